@@ -1,0 +1,26 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) extendCommand() *cobra.Command {
+	var rounds string
+	command := withPassword(&cobra.Command{
+		Use:     "extend NAME",
+		Short:   "Give a finished sweep more rounds, work them and print its report",
+		Example: "  pgdyno extend nightly --rounds 10",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, names []string) error {
+			if err := a.open(command.Context(), readyOnly); err != nil {
+				return err
+			}
+			_, err := a.conn.Exec(command.Context(),
+				`SELECT pgdyno.extend($1, CASE WHEN $2 <> '' THEN _pgdyno.read_rounds($2) END)`, names[0], rounds)
+			if err != nil {
+				return err
+			}
+			return a.finish(command, names[0])
+		},
+	})
+	command.Flags().StringVar(&rounds, "rounds", "", "add `N` rounds (default 5)")
+	return command
+}

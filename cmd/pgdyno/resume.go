@@ -1,0 +1,24 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) resumeCommand() *cobra.Command {
+	return withPassword(&cobra.Command{
+		Use:     "resume NAME",
+		Short:   "Work a paused or interrupted sweep to its end, and print its report",
+		Example: "  pgdyno resume nightly",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, names []string) error {
+			if err := a.call(command.Context(), "resume", names[0]); err != nil {
+				return err
+			}
+			return a.finish(command, names[0])
+		},
+	})
+}
+
+// withPassword is for verbs that work on the target of a sweep that is already in the store.
+func withPassword(command *cobra.Command) *cobra.Command {
+	command.Flags().String("target", "", "the target's `URL` with its password, unless a password file has it")
+	return command
+}

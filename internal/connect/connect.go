@@ -1,0 +1,176 @@
+// Package connect opens sessions that behave alike whatever a role or a server has configured.
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/pgdyno/pgdyno/internal/hint"
+)
+
+// Patience is how long a silent peer is waited for before it counts as gone.
+const Patience = 10 * time.Second
+
+// IgnoreAmbientServer keeps the environment from choosing a server, for this process and its
+// children: these variables often point at production.
+func IgnoreAmbientServer() {
+	for _, name := range []string{"PGHOST", "PGHOSTADDR", "PGPORT", "PGDATABASE", "PGSERVICE", "PGOPTIONS", "PGDATA"} {
+		_ = os.Unsetenv(name) // fails only for an invalid name
+	}
+}
+
+// Parse reads a URL or a keyword connection string.
+func Parse(conninfo string) (*pgx.ConnConfig, error) {
+	public, _, err := WithoutPassword(conninfo)
+	if err != nil {
+		return nil, err
+	}
+	config, err := pgx.ParseConfig(conninfo)
+	if err != nil {
+		if _, err := pgx.ParseConfig(public); err != nil {
+			return nil, hint.With(err, "Write it like postgres://user@host/database.")
+		}
+		return nil, errMalformed
+	}
+	return config, nil
+}
+
+// Idle sessions end by themselves where they hold something, which frees a frozen runner's locks.
+const (
+	storeSettings = `SET default_transaction_isolation = 'read committed'; SET jit = off;
+		SET idle_in_transaction_session_timeout = '15s'; SET idle_session_timeout = 0;`
+	// A synchronized scan starts in the middle of a table, and so undoes its order.
+	targetSettings = `SET default_transaction_isolation = 'read committed'; SET synchronize_seqscans = off; SET row_security = off;
+		SET idle_in_transaction_session_timeout = '60s'; SET idle_session_timeout = '60s'; SET extra_float_digits = 1;`
+	commonSettings = `SET statement_timeout = 0; SET lock_timeout = 0; SET standard_conforming_strings = on; SET DateStyle = ISO;
+		SET IntervalStyle = postgres; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;`
+)
+
+// ForStore returns a copy of config for sessions on the store.
+func ForStore(config *pgx.ConnConfig) *pgx.ConnConfig {
+	return prepared(config, "pgdyno", storeSettings)
+}
+
+// ForTarget returns a copy of config for sessions on a target, which show as application.
+func ForTarget(config *pgx.ConnConfig, application string) *pgx.ConnConfig {
+	return prepared(config, application, targetSettings)
+}
+
+func prepared(config *pgx.ConnConfig, application, settings string) *pgx.ConnConfig {
+	config = config.Copy()
+	config.RuntimeParams["application_name"] = application
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = Patience
+	}
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3}}
+	config.DialFunc = dialer.DialContext
+	config.AfterConnect = nil
+	bare := config.Config.Copy()
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		ctx, cancel := context.WithTimeout(ctx, Patience)
+		defer cancel()
+		// Before any SET, which a pooler would hand on to other clients.
+		if err := refuseSharedSession(ctx, conn, bare); err != nil {
+			return err
+		}
+		return configure(ctx, conn, settings)
+	}
+	return config
+}
+
+func configure(ctx context.Context, conn *pgconn.PgConn, settings string) error {
+	version := conn.ParameterStatus("server_version")
+	major, _ := strconv.Atoi(version[:len(version)-len(strings.TrimLeft(version, "0123456789"))])
+	if major < 14 {
+		return hint.With(fmt.Errorf("the server runs PostgreSQL %s", version), "pgdyno needs PostgreSQL 14 or later.")
+	}
+	if major >= 17 {
+		settings += "SET transaction_timeout = 0;"
+	}
+	if err := conn.Exec(ctx, commonSettings+settings).Close(); err != nil {
+		return err
+	}
+	// Ends a statement whose client has died. Not every operating system can, so a refusal is fine.
+	if err := conn.Exec(ctx, "SET client_connection_check_interval = 250").Close(); hint.Code(err) == "" {
+		return err
+	}
+	return nil
+}
+
+// Open connects, and on failure says to what: role is "the store" or the like.
+func Open(ctx context.Context, config *pgx.ConnConfig, role string) (*pgx.Conn, error) {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, unreachable(config, role, err)
+	}
+	return conn, nil
+}
+
+// Pool returns a pool of at most size sessions, which connects when first used.
+func Pool(ctx context.Context, config *pgx.ConnConfig, size int32) (*pgxpool.Pool, error) {
+	poolConfig, err := pgxpool.ParseConfig("")
+	if err != nil {
+		return nil, err
+	}
+	poolConfig.ConnConfig, poolConfig.MaxConns = config, size
+	// A session that died during a long build must not cost that build's result.
+	poolConfig.PingTimeout = time.Second
+	return pgxpool.NewWithConfig(ctx, poolConfig)
+}
+
+type connectError struct {
+	message string
+	cause   error
+}
+
+func (e connectError) Error() string { return e.message }
+func (e connectError) Unwrap() error { return e.cause }
+
+// unreachable puts a failure to connect into one line.
+func unreachable(config *pgx.ConnConfig, role string, err error) error {
+	cause := err
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		cause = pgErr
+	} else if netErr, ok := errors.AsType[*net.OpError](err); ok {
+		cause = netErr.Err
+	} else {
+		for inner := err; inner != nil; inner = errors.Unwrap(inner) {
+			cause = inner
+		}
+	}
+	reason, _ := hint.Split(cause)
+	reason, _, _ = strings.Cut(reason, "\n")
+	_, advice := hint.Split(err)
+	switch {
+	case advice != "":
+	case strings.HasPrefix(hint.Code(err), "28"):
+		advice = "Give the password in the URL, in the password file or in a service file."
+	default:
+		advice = "Check the address and the database's name, and that the server is running."
+	}
+	message := fmt.Sprintf("cannot connect to %s at %s as %s: %s", role, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.User, reason)
+	return hint.With(connectError{message, err}, advice)
+}
+
+// Close ends a session. If a statement was given up, it waits for the request that cancels it,
+// which an exiting process would otherwise never send.
+func Close(conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx) // the session is over either way
+	select {
+	case <-conn.PgConn().CleanupDone():
+	case <-ctx.Done():
+	}
+}

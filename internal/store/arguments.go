@@ -1,0 +1,122 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/pgdyno/pgdyno/internal/hint"
+)
+
+// Shape is how an argument is written on the command line.
+type Shape int
+
+// The shapes of arguments.
+const (
+	// Single takes one value.
+	Single Shape = iota
+	// Switch takes none.
+	Switch
+	// Repeated takes comma-separated values, and may be given again.
+	Repeated
+)
+
+// Argument is one of pgdyno.sweep(). Its defaults and checks are all in SQL.
+type Argument struct {
+	Name  string
+	Shape Shape
+	// Help names the value in backquotes.
+	Help string
+	// read is the SQL that turns the text @ into the argument.
+	read string
+}
+
+const (
+	asText     = "@"
+	asCount    = "_pgdyno.read_count(NAME, @)"
+	asInterval = "_pgdyno.read_interval(NAME, @)"
+	asBoolean  = "@::boolean"
+	asJSON     = "@::jsonb"
+)
+
+// Arguments lists them in the order of the function's signature.
+var Arguments = []Argument{
+	{"name", Single, "the sweep's `NAME` (default: made up)", asText},
+	{"preset", Single, "`classic`, the whole experiment at 2^29 rows, or quick; other flags override it", asText},
+	{"rows", Single, "generate `N` rows: 5M, 5_000_000, 5e6 or 2^29 (default 1M)", asCount},
+	{"ordering", Repeated, "a `LIST` of sorted, random, reversed, nearly_sorted (default sorted,random)", "string_to_array(@, ',')"},
+	{"key", Single, "the key's `TYPE`: int4, int8, uuid, text, timestamptz, numeric, point, int4[], vector(N)", asText},
+	{"distinct_keys", Single, "generate only `N` distinct keys (default: all distinct)", asCount},
+	{"definition", Single, "the `INDEX` on generated rows (default 'btree (id)')", asText},
+	{"index", Single, "rehearse the existing index `NAME`, on a copy of its table", asText},
+	{"indexes_of", Single, "rehearse each index of `TABLE`, on one copy", asText},
+	{"ddl", Single, "rehearse a CREATE INDEX `STATEMENT`, on a copy of its table", asText},
+	{"vary", Repeated, "try `SETTING=A,B,...`; several make a grid (default: chosen for the subject)", asJSON},
+	{"settings", Repeated, "fix `SETTING=VALUE` for all trials", asJSON},
+	{"rounds", Single, "run exactly `N` rounds (default: until the answer is clear, at most 10)", "_pgdyno.read_rounds(@)"},
+	{"tolerance", Single, "times within `PERCENT` count as equal (default 5)", "_pgdyno.read_percent(NAME, @)"},
+	{"budget", Single, "answer within `TIME`, such as 2h", asInterval},
+	{"trial_timeout", Single, "give up on a candidate whose build takes longer than `TIME`", asInterval},
+	{"disk_limit", Single, "refuse a plan that needs more than `SIZE`, such as 50GB", asText},
+	{"unlogged", Switch, "use unlogged scratch tables", asBoolean},
+	{"keep", Switch, "keep the scratch tables afterwards", asBoolean},
+	{"target", Single, "the server to measure: a `NAME` or a URL (default: the store)", asText},
+	{"seed", Single, "`N` decides the data and the order of trials (default: random)", asCount},
+}
+
+// Flag is the argument's name on the command line.
+func (a Argument) Flag() string { return strings.ReplaceAll(a.Name, "_", "-") }
+
+// Request has the text of each argument that was given, by name.
+type Request map[string]string
+
+// Set takes the values of an argument's flag.
+func (r Request) Set(argument Argument, values []string) (err error) {
+	r[argument.Name] = strings.Join(values, ",")
+	if argument.read == asJSON {
+		r[argument.Name], err = settingsJSON(argument, values)
+	}
+	return err
+}
+
+var assignment = regexp.MustCompile(`(?s)^\s*([\w.]+)\s*=(.*)$`)
+
+// settingsJSON reads lists like "a=1,2,b=3" into {"a": ["1", "2"], "b": ["3"]}.
+func settingsJSON(argument Argument, lists []string) (string, error) {
+	settings := map[string][]string{}
+	for _, list := range lists {
+		name := ""
+		for item := range strings.SplitSeq(list, ",") {
+			m := assignment.FindStringSubmatch(item)
+			switch {
+			case m != nil:
+				name = strings.ToLower(m[1])
+				settings[name] = append(settings[name], strings.TrimSpace(m[2]))
+			case name == "":
+				return "", hint.With(fmt.Errorf("--%s %q names no setting", argument.Flag(), list),
+					fmt.Sprintf("Write it like --%s maintenance_work_mem=64MB.", argument.Flag()))
+			case strings.TrimSpace(item) == "":
+			case argument.Name == "settings":
+				// A fixed value may itself be a list, as for temp_tablespaces.
+				settings[name][len(settings[name])-1] += "," + item
+			default:
+				settings[name] = append(settings[name], strings.TrimSpace(item))
+			}
+		}
+	}
+	encoded, err := json.Marshal(settings)
+	return string(encoded), err
+}
+
+// call returns the query for pgdyno.sweep(). Its one parameter is the request, so values stay data.
+func (r Request) call() string {
+	var arguments []string
+	for _, a := range Arguments {
+		if _, given := r[a.Name]; given {
+			name := "'" + a.Name + "'"
+			arguments = append(arguments, a.Name+" => "+strings.NewReplacer("NAME", name, "@", "($1::jsonb->>"+name+")").Replace(a.read))
+		}
+	}
+	return "SELECT pgdyno.sweep(" + strings.Join(arguments, ", ") + ") WHERE $1::jsonb IS NOT NULL"
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"maps"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// Submission is a sweep on its way into the store.
+type Submission struct {
+	Request Request
+	// Targets leads to the target, with the password of the request's URL.
+	Targets target.Addresses
+	// FreeBytes is the room on the store's disk, where that is known.
+	FreeBytes *uint64
+	// DryRun plans the sweep and enqueues nothing.
+	DryRun bool
+}
+
+// Enqueue checks the sweep against its target, and returns its plan. After an error nothing is
+// enqueued.
+func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep, error) {
+	request := maps.Clone(submission.Request)
+	if url := request["target"]; connect.IsConninfo(url) {
+		var err error
+		if request["target"], _, err = connect.WithoutPassword(url); err != nil {
+			return Sweep{}, err
+		}
+	}
+
+	tx, err := conn.Begin(ctx)
+	if err != nil {
+		return Sweep{}, err
+	}
+	defer func() { _ = tx.Rollback(ctx) }()
+	// The transaction waits while a slow target answers.
+	if _, err := tx.Exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
+		return Sweep{}, err
+	}
+	var name string
+	if err := tx.QueryRow(ctx, request.call(), request).Scan(&name); err != nil {
+		return Sweep{}, err
+	}
+	if err := preflight(ctx, tx, name, submission); err != nil {
+		return Sweep{}, err
+	}
+	sweep, err := read(ctx, tx, name)
+	if err != nil || submission.DryRun {
+		return sweep, err
+	}
+	return sweep, tx.Commit(ctx)
+}
+
+// preflight makes the checks that SQL cannot: on another server, and of the free disk.
+func preflight(ctx context.Context, tx pgx.Tx, name string, submission Submission) error {
+	var id int64
+	var targetName, token string
+	var conninfo *string
+	err := tx.QueryRow(ctx, `SELECT s.id, t.name, t.token, t.conninfo FROM _pgdyno.sweep s JOIN _pgdyno.target t ON t.id = s.target_id WHERE s.name = $1`,
+		name).Scan(&id, &targetName, &token, &conninfo)
+	if err != nil {
+		return err
+	}
+	if conninfo == nil {
+		_, err = tx.Exec(ctx, `SELECT _pgdyno.check_disk($1, $2, 'the local server''s disk has only',
+			'Free some, use fewer rows, or set PGDYNO_DIR to a larger disk.')`, id, submission.FreeBytes)
+		return err
+	}
+
+	server, err := submission.Targets.Resolve(targetName, token, conninfo)
+	if err != nil {
+		return err
+	}
+	session, err := server.Open(ctx, 0)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	facts, err := session.Inquire(ctx, func(ctx context.Context, facts target.Facts) (topic, script *string, err error) {
+		err = tx.QueryRow(ctx, `SELECT * FROM _pgdyno.next_inquiry($1, $2)`, id, facts).Scan(&topic, &script)
+		return topic, script, err
+	})
+	if err == nil {
+		_, err = tx.Exec(ctx, `SELECT _pgdyno.plan($1, $2)`, id, facts)
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+// Package target acts on a server that is measured. The store says what to run there.
+package target
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/trace"
+)
+
+// Target is a server and the way to it.
+type Target struct {
+	Name string
+	// Token marks the sessions that work for this target, among those of other stores and targets.
+	Token  string
+	Config *pgx.ConnConfig
+}
+
+// Addresses finds the way to targets, with the passwords that this process was given.
+type Addresses struct {
+	Store *pgx.ConnConfig
+	// URLs are connection strings with passwords. Each serves the targets of its host, port and user.
+	URLs []string
+}
+
+// Resolve takes a row of the store's targets, where no conninfo means the store itself.
+func (a Addresses) Resolve(name, token string, conninfo *string) (Target, error) {
+	target := Target{Name: name, Token: token, Config: a.Store}
+	if conninfo == nil {
+		return target, nil
+	}
+	stored, err := connect.Parse(*conninfo)
+	if err != nil {
+		return target, err
+	}
+	target.Config = stored
+	for _, url := range a.URLs {
+		given, err := connect.Parse(url)
+		if public, _, _ := connect.WithoutPassword(url); err == nil && public == *conninfo {
+			target.Config = given
+		} else if err == nil && given.Password != "" && sameAccount(given, stored) {
+			stored.Password = given.Password
+		}
+	}
+	return target, nil
+}
+
+func sameAccount(a, b *pgx.ConnConfig) bool {
+	return a.Host == b.Host && a.Port == b.Port && a.User == b.User
+}
+
+// Session is one backend of a target, used for one step.
+type Session struct {
+	conn   *pgx.Conn
+	target Target
+	job    int64
+	pid    uint32
+	// trace takes the notices while a build runs.
+	trace    *trace.Parser
+	farewell atomic.Pointer[pgconn.PgError]
+}
+
+// Open starts a session for the River job with this id, or with 0 for something that is no step.
+func (t Target) Open(ctx context.Context, job int64) (*Session, error) {
+	session := &Session{target: t, job: job}
+	application := "pgdyno " + t.Token
+	if job != 0 {
+		application += fmt.Sprint(" job ", job)
+	}
+	config := connect.ForTarget(t.Config, application)
+	config.OnNotice = session.notice
+	// Nothing runs often enough to be worth preparing.
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+
+	ctx, cancel := context.WithTimeout(ctx, 2*connect.Patience)
+	defer cancel()
+	var err error
+	if session.conn, err = connect.Open(ctx, config, "the target"); err != nil {
+		return nil, err
+	}
+	if session.pid, err = connect.BackendPID(ctx, session.conn.PgConn()); err != nil {
+		session.Close()
+		return nil, err
+	}
+	return session, nil
+}
+
+func (s *Session) notice(_ *pgconn.PgConn, notice *pgconn.Notice) {
+	if notice.Code == "57P01" || notice.Code == "57P02" {
+		s.farewell.Store((*pgconn.PgError)(notice))
+	} else if s.trace != nil {
+		s.trace.Line(notice.Message)
+	}
+}
+
+// Farewell is the warning with which the server ended the session in a crash or an immediate
+// shutdown, or nil. A backend that is killed outright gives none.
+func (s *Session) Farewell() *pgconn.PgError { return s.farewell.Load() }
+
+// Close ends the session, and any statement that it runs.
+func (s *Session) Close() { connect.Close(s.conn) }
+
+// Run sends a script of the store's. It returns the value of the last statement, which is JSON, or
+// an empty object if that has none.
+func (s *Session) Run(ctx context.Context, script string) (json.RawMessage, error) {
+	results, err := s.conn.PgConn().Exec(ctx, script).ReadAll()
+	if err != nil {
+		return nil, err
+	}
+	if n := len(results); n > 0 && len(results[n-1].Rows) > 0 {
+		return results[n-1].Rows[0][0], nil
+	}
+	return json.RawMessage("{}"), nil
+}
+
+// RunAll runs scripts in turn and returns their replies.
+func (s *Session) RunAll(ctx context.Context, scripts ...string) ([]json.RawMessage, error) {
+	replies := make([]json.RawMessage, len(scripts))
+	for i, script := range scripts {
+		var err error
+		if replies[i], err = s.Run(ctx, script); err != nil {
+			return nil, err
+		}
+	}
+	return replies, nil
+}

@@ -1,0 +1,178 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/connect"
+)
+
+const watchInterval = 100 * time.Millisecond
+
+// ErrSilent means that a session's backend is gone or waits for us while we wait for it, or that
+// the target no longer answers: a connection was dropped without a word.
+var ErrSilent = errors.New("the connection to the target went silent")
+
+// Observations are what a Watcher saw of one build.
+type Observations struct {
+	Overlapped    bool `json:"overlapped"`
+	WaitedForLock bool `json:"waited_for_lock"`
+	// Phases has the seconds in each phase of pg_stat_progress_create_index, as often as it was sampled.
+	Phases map[string]float64 `json:"phases"`
+	// FrozenSeconds is how long this process stood still.
+	FrozenSeconds float64 `json:"frozen_seconds"`
+}
+
+// Watcher looks at a session's backend from a second connection.
+type Watcher struct {
+	target Target
+	own    *Session
+
+	mu       sync.Mutex
+	phase    string
+	observed *Observations
+}
+
+// NewWatcher connects to the target.
+func NewWatcher(ctx context.Context, target Target) (*Watcher, error) {
+	own, err := target.Open(ctx, 0)
+	return &Watcher{target: target, own: own}, err
+}
+
+// Close ends the watcher's connection. Watch must have returned.
+func (w *Watcher) Close() {
+	if w.own != nil {
+		w.own.Close()
+		w.own = nil
+	}
+}
+
+// Phase says what the watched backend is doing, or nothing.
+func (w *Watcher) Phase() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.phase
+}
+
+// Observe returns what was seen while build ran.
+func (w *Watcher) Observe(build func()) Observations {
+	var observed Observations
+	w.record(&observed)
+	done := make(chan struct{})
+	frozen := make(chan time.Duration)
+	go func() { frozen <- timeFrozen(done) }()
+	build()
+	close(done)
+	w.record(nil)
+	observed.FrozenSeconds = (<-frozen).Seconds()
+	return observed
+}
+
+func (w *Watcher) record(into *Observations) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.observed, w.phase = into, ""
+}
+
+func timeFrozen(done <-chan struct{}) (frozen time.Duration) {
+	for over := false; !over; {
+		before := time.Now()
+		select {
+		case <-done:
+			over = true
+		case <-time.After(watchInterval):
+		}
+		if gap := time.Since(before); gap > time.Second {
+			frozen += gap
+		}
+	}
+	return frozen
+}
+
+type sample struct {
+	// WaitsFor is the type of the backend's wait event, and "Client" too if it is gone.
+	WaitsFor string
+	// Position changes whenever the backend hears from its client.
+	Position   string
+	Phase      string
+	Percent    *int
+	OtherBuild bool
+}
+
+const sampleQuery = `
+SELECT CASE WHEN a.pid IS NULL THEN 'Client' ELSE coalesce(a.wait_event_type, '') END,
+       concat(a.state_change, c.bytes_processed), coalesce(i.phase, ''),
+       CASE WHEN i.phase LIKE '%scanning%' OR i.tuples_total = 0 THEN 100 * i.blocks_done / nullif(i.blocks_total, 0)
+            WHEN i.phase NOT LIKE '%sorting%' THEN 100 * i.tuples_done / nullif(i.tuples_total, 0) END::int,
+       EXISTS (SELECT FROM pg_stat_progress_create_index other WHERE other.pid <> $1)
+FROM (SELECT) one LEFT JOIN pg_stat_get_activity($1) a ON true
+LEFT JOIN pg_stat_progress_create_index i ON i.pid = $1 LEFT JOIN pg_stat_progress_copy c ON c.pid = $1`
+
+// Watch samples the session until ctx ends, or returns ErrSilent.
+func (w *Watcher) Watch(ctx context.Context, session *Session) error {
+	var last sample
+	sampled, moved := time.Now(), time.Now()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(watchInterval):
+		}
+		// Losing this connection alone is no reason to give up a build of hours.
+		now, err := w.sample(ctx, session.pid)
+		if err == nil {
+			w.note(now, last, time.Since(sampled))
+			if now.WaitsFor != "Client" || now.Position != last.Position {
+				moved = time.Now()
+			}
+			last, sampled = now, time.Now()
+		}
+		if time.Since(moved) > connect.Patience+time.Second && ctx.Err() == nil {
+			return ErrSilent
+		}
+	}
+}
+
+func (w *Watcher) sample(ctx context.Context, pid uint32) (s sample, err error) {
+	if w.own == nil {
+		if w.own, err = w.target.Open(ctx, 0); err != nil {
+			return s, err
+		}
+	}
+	// Cancelling a query would cost the connection, and steps end all the time.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.Patience/2)
+	defer cancel()
+	err = w.own.conn.QueryRow(ctx, sampleQuery, pgx.QueryExecModeCacheStatement, int32(pid)).Scan(&s.WaitsFor, &s.Position, &s.Phase, &s.Percent, &s.OtherBuild)
+	if err != nil {
+		w.Close()
+	}
+	return s, err
+}
+
+func (w *Watcher) note(now, last sample, elapsed time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.observed == nil {
+		return
+	}
+	w.observed.Overlapped = w.observed.Overlapped || now.OtherBuild
+	w.observed.WaitedForLock = w.observed.WaitedForLock || (now.WaitsFor == "Lock" && last.WaitsFor == "Lock")
+	w.phase = strings.TrimPrefix(now.Phase, "building index: ")
+	if w.phase == "" {
+		return
+	}
+	if w.observed.Phases == nil {
+		w.observed.Phases = map[string]float64{}
+	}
+	w.observed.Phases[w.phase] = math.Round((w.observed.Phases[w.phase]+elapsed.Seconds())*1000) / 1000
+	if now.Percent != nil {
+		w.phase += fmt.Sprintf(" %d%%", min(100, *now.Percent))
+	}
+}

@@ -1,0 +1,123 @@
+// Package text puts figures and users' words on a terminal.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Unknown stands for a NULL.
+const Unknown = "-"
+
+// Clean makes words that came from a user or a server safe to print: no control codes, one line.
+func Clean(words string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '\n' || r == '\t' || r == '\r':
+			return ' '
+		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, words)
+}
+
+// Width counts columns as characters.
+func Width(words string) int { return utf8.RuneCountInString(words) }
+
+// Shorten cuts words to width.
+func Shorten(words string, width int) string {
+	if Width(words) <= width {
+		return words
+	}
+	return string([]rune(words)[:max(0, width-1)]) + "…"
+}
+
+// Wrap cleans words and breaks them into lines of at most width: the first after first, the others
+// after indent.
+func Wrap(words, first, indent string, width int) string {
+	var out strings.Builder
+	line, empty := first, true
+	for word := range strings.FieldsSeq(Clean(words)) {
+		if !empty && Width(line)+1+Width(word) > width {
+			out.WriteString(line + "\n")
+			line, empty = indent, true
+		}
+		if !empty {
+			line += " "
+		}
+		line, empty = line+word, false
+		for runes := []rune(line); len(runes) > width; runes = []rune(line) {
+			out.WriteString(string(runes[:width]) + "\n")
+			line = indent + string(runes[width:])
+		}
+	}
+	return out.String() + line + "\n"
+}
+
+// Table aligns cells in columns: to the left where align has an 'l', else to the right.
+func Table(indent, align string, rows [][]string) string {
+	widths := make([]int, len(align))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], Width(cell))
+		}
+	}
+	var out strings.Builder
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			padding := strings.Repeat(" ", widths[i]-Width(cell))
+			if cells[i] = padding + Clean(cell); align[i] == 'l' {
+				cells[i] = Clean(cell) + padding
+			}
+		}
+		out.WriteString(strings.TrimRight(indent+strings.Join(cells, "  "), " ") + "\n")
+	}
+	return out.String()
+}
+
+// Maybe formats a value that may be unknown.
+func Maybe[T any](value *T, format func(T) string) string {
+	if value == nil {
+		return Unknown
+	}
+	return format(*value)
+}
+
+// Count groups thousands.
+func Count(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Bytes uses PostgreSQL's units, which go by 1024.
+func Bytes(n int64) string {
+	value, units := float64(n), []string{"B", "kB", "MB", "GB", "TB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
+	}
+	if value >= 100 {
+		return fmt.Sprintf("%.0f%s", value, units[0])
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + units[0]
+}
+
+// Seconds keeps about three digits, which is more than the noise leaves.
+func Seconds(seconds float64) string {
+	decimals := 0
+	for limit := 100.0; seconds < limit && decimals < 3; limit /= 10 {
+		decimals++
+	}
+	return strconv.FormatFloat(seconds, 'f', decimals, 64)
+}
+
+// Duration is to the second.
+func Duration(d time.Duration) string { return d.Round(time.Second).String() }

@@ -1,0 +1,173 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/target"
+	"github.com/pgdyno/pgdyno/migrations"
+)
+
+const heartbeatInterval = 500 * time.Millisecond
+
+var errUndelivered = errors.New("the queue stopped delivering jobs")
+
+// shift is the time for which a lane holds the lease.
+type shift struct {
+	*lane
+	lease *pgx.Conn
+	// client names the River client. A job in any other's hands is an orphan.
+	client  string
+	target  target.Target
+	watcher *target.Watcher
+	pool    *pgxpool.Pool
+	ctx     context.Context
+	end     context.CancelCauseFunc
+
+	// busy is held while a step runs.
+	busy   sync.Mutex
+	mu     sync.Mutex
+	inHand inHand
+}
+
+// inHand is the step that is being worked; job is 0 between steps.
+type inHand struct {
+	job        int64
+	waitingFor string
+	abandon    context.CancelCauseFunc
+}
+
+func (s *shift) holding() inHand {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.inHand
+}
+
+func (s *shift) hold(step inHand) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inHand = step
+}
+
+func (s *shift) reachTarget(ctx context.Context) (err error) {
+	if s.target, err = s.runner.targets.Resolve(s.row.Name, s.row.Token, s.row.Conninfo); err == nil {
+		s.watcher, err = target.NewWatcher(ctx, s.target)
+	}
+	var problem *string
+	if err != nil {
+		message, advice := hint.Split(err)
+		problem = new(strings.TrimSuffix(message+". "+advice, ". "))
+	}
+	// Should this fail, so will the first heartbeat.
+	_ = ask(ctx, func(ctx context.Context) error {
+		_, err := s.lease.Exec(ctx, `SELECT _pgdyno.note_target_problem($1, $2)`, s.row.ID, problem)
+		return err
+	})
+	return err
+}
+
+func (s *shift) work(ctx context.Context) error {
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	defer s.end(nil)
+	client, err := s.startRiver()
+	if err != nil {
+		return err
+	}
+	if err := s.beat(); s.ctx.Err() == nil {
+		s.end(errors.Join(errLostStore, err))
+	}
+	s.busy.Lock()
+	defer s.busy.Unlock()
+	// Without a store River takes long to stop. It has nothing left to save, so nobody waits for it.
+	go func() {
+		<-client.Stopped()
+		s.pool.Close()
+	}()
+	return context.Cause(s.ctx)
+}
+
+func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
+	var err error
+	if s.pool, err = connect.Pool(s.ctx, s.runner.store, 3); err != nil {
+		return nil, err
+	}
+	workers := river.NewWorkers()
+	addStep[inspectArgs](workers, s, inspect)
+	addStep[loadArgs](workers, s, load)
+	addStep[freezeArgs](workers, s, freeze)
+	addStep[trialArgs](workers, s, trial)
+	addStep[cleanupArgs](workers, s, cleanup)
+
+	client, err := river.NewClient(riverpgxv5.New(s.pool), &river.Config{
+		ID:      s.client,
+		Schema:  migrations.RiverSchema,
+		Queues:  map[string]river.QueueConfig{s.row.Queue: {MaxWorkers: 1}},
+		Workers: workers,
+		// A build may take hours. River then rescues no job, which the heartbeat does instead.
+		JobTimeout: -1,
+		// The default of 100 ms would come between any two steps.
+		FetchCooldown: time.Millisecond,
+		// The leader's chores would write during builds.
+		LeaderElectionDisabled: true,
+		Logger:                 slog.New(slog.DiscardHandler),
+	})
+	if err == nil {
+		// Start may hang on a connection that went silent, while the lease runs out.
+		timeout := time.AfterFunc(connect.Patience, func() { s.end(errLostStore) })
+		err = client.Start(s.ctx)
+		timeout.Stop()
+	}
+	if err != nil {
+		go s.pool.Close()
+	}
+	return client, err
+}
+
+// beat keeps the lease, has the store replace orphaned steps, and stops a step that no longer counts.
+func (s *shift) beat() error {
+	var noted progress
+	var waiting int64
+	waitingSince := time.Now()
+	for s.ctx.Err() == nil {
+		step := s.holding()
+		var live int64
+		// The lease must outlive an order to stop, until the step has been handed back.
+		err := ask(context.WithoutCancel(s.ctx), func(ctx context.Context) error {
+			if now := (progress{step.job, s.watcher.Phase(), step.waitingFor}); now != noted && step.job != 0 {
+				noted = now
+				if _, err := s.lease.Exec(ctx, `SELECT _pgdyno.note_progress($1, $2, $3, $4)`, s.row.ID, now.job, now.phase, now.waitingFor); err != nil {
+					return err
+				}
+			}
+			return s.lease.QueryRow(ctx, `SELECT coalesce(_pgdyno.heartbeat($1, $2), 0)`, s.row.ID, s.client).Scan(&live)
+		})
+		switch {
+		case err != nil:
+			return err
+		case step.job != 0 && step.job != live:
+			step.abandon(errWithdrawn)
+		case step.job != 0 || live == 0 || live != waiting:
+			waiting, waitingSince = live, time.Now()
+		case time.Since(waitingSince) > connect.Patience:
+			return errUndelivered
+		}
+		pause(s.ctx, heartbeatInterval)
+	}
+	return nil
+}
+
+type progress struct {
+	job               int64
+	phase, waitingFor string
+}

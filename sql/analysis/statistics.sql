@@ -1,0 +1,61 @@
+-- Statistics of one candidate's times. They assume nothing about the distribution.
+
+-- The narrowest pair of order statistics that holds the true median with 95% confidence: the
+-- rank-th from each end. Under six values even the extremes fall short, and coverage says by how much.
+CREATE OR REPLACE FUNCTION _pgdyno.median_interval(p_n int, OUT rank int, OUT coverage float8)
+LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+DECLARE
+    -- Binomial probabilities, by their logarithm, which cannot underflow.
+    log_term float8 := p_n * ln(0.5);
+    tail     float8 := exp(greatest(log_term, -700));
+BEGIN
+    IF p_n < 2 THEN
+        RETURN;
+    END IF;
+    rank := 1;
+    LOOP
+        coverage := 1 - 2 * tail;
+        log_term := log_term + ln((p_n - rank + 1)::float8 / rank);
+        tail := tail + exp(greatest(log_term, -700));
+        EXIT WHEN 1 - 2 * tail < 0.95;
+        rank := rank + 1;
+    END LOOP;
+END $$;
+
+-- An outlier lies 3.5 robust standard deviations and a tenth away from the median of five or more.
+CREATE OR REPLACE FUNCTION _pgdyno.flag_outliers(p_candidate_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    WITH timed AS (SELECT id, seconds FROM _pgdyno.trial WHERE candidate_id = p_candidate_id AND outcome = 'ok' AND round > 0),
+    centre AS (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) AS median FROM timed HAVING count(*) >= 5),
+    fence AS (SELECT median, greatest(0.1 * median, 3.5 * 1.4826 * percentile_cont(0.5) WITHIN GROUP (ORDER BY abs(seconds - median))) AS reach
+              FROM timed, centre GROUP BY median)
+    UPDATE _pgdyno.trial t SET outlier = abs(timed.seconds - median) > reach
+    FROM timed, fence WHERE t.id = timed.id AND t.outlier IS DISTINCT FROM (abs(timed.seconds - median) > reach)
+$$;
+
+-- Each candidate's timed trials in one row. Evidence is the median, or for counts the commonest value.
+CREATE OR REPLACE FUNCTION _pgdyno.summaries(p_subject_id bigint)
+RETURNS TABLE (candidate_id bigint, table_rows bigint, n int, median_seconds float8, low_seconds float8, high_seconds float8,
+               coverage float8, outliers int, workers_requested int, workers_launched int, spilled boolean, sort_runs int,
+               merge_passes int, graph_full_at bigint, temp_bytes bigint, wal_bytes bigint, index_bytes bigint, cpu_seconds float8)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 7 AS $$
+    SELECT c.id, t.table_rows, t.n, t.median, t.times[i.rank], t.times[t.n + 1 - i.rank], i.coverage, t.outliers, t.requested, t.launched,
+           t.spilled, t.runs, t.passes, t.graph_full_at, t.temp, t.wal, t.index, t.cpu
+    FROM _pgdyno.candidate c, LATERAL (
+        SELECT max(table_rows) AS table_rows, count(*)::int AS n, array_agg(seconds ORDER BY seconds) AS times,
+               percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) AS median,
+               count(*) FILTER (WHERE outlier)::int AS outliers,
+               mode() WITHIN GROUP (ORDER BY workers_requested) AS requested,
+               mode() WITHIN GROUP (ORDER BY workers_launched) AS launched,
+               mode() WITHIN GROUP (ORDER BY spilled) AS spilled,
+               mode() WITHIN GROUP (ORDER BY sort_runs) AS runs,
+               mode() WITHIN GROUP (ORDER BY merge_passes) AS passes,
+               percentile_disc(0.5) WITHIN GROUP (ORDER BY graph_full_at) AS graph_full_at,
+               percentile_disc(0.5) WITHIN GROUP (ORDER BY temp_bytes) AS temp,
+               percentile_disc(0.5) WITHIN GROUP (ORDER BY wal_bytes) AS wal,
+               percentile_disc(0.5) WITHIN GROUP (ORDER BY index_bytes) AS index,
+               percentile_cont(0.5) WITHIN GROUP (ORDER BY cpu_seconds) AS cpu
+        FROM _pgdyno.trial WHERE candidate_id = c.id AND outcome = 'ok' AND round > 0 HAVING count(*) > 0) t,
+        _pgdyno.median_interval(t.n) i
+    WHERE c.subject_id = p_subject_id
+$$;

@@ -1,0 +1,70 @@
+-- Starting a sweep.
+
+CREATE OR REPLACE FUNCTION pgdyno.sweep(
+    name text DEFAULT NULL, preset text DEFAULT NULL,
+    rows bigint DEFAULT NULL, ordering text[] DEFAULT NULL, key text DEFAULT NULL,
+    distinct_keys bigint DEFAULT NULL, definition text DEFAULT NULL,
+    index text DEFAULT NULL, indexes_of text DEFAULT NULL, ddl text DEFAULT NULL,
+    vary jsonb DEFAULT NULL, settings jsonb DEFAULT NULL,
+    rounds int DEFAULT NULL, tolerance numeric DEFAULT NULL, budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
+    disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
+    target text DEFAULT NULL, seed bigint DEFAULT NULL)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    new _pgdyno.sweep;
+BEGIN
+    new.name := name;
+    new.rows := rows;
+    new.ordering := ordering;
+    new.key := key;
+    new.distinct_keys := distinct_keys;
+    new.definition := definition;
+    new.index_name := index;
+    new.indexes_of := indexes_of;
+    new.ddl := ddl;
+    new.vary := nullif(vary, '{}');
+    new.settings := settings;
+    new.rounds := rounds;
+    new.tolerance := tolerance;
+    new.budget := budget;
+    new.trial_timeout := trial_timeout;
+    new.disk_limit := _pgdyno.read_disk_limit(disk_limit);
+    new.unlogged := coalesce(unlogged, false);
+    new.keep := coalesce(keep, false);
+    new.seed := seed;
+    RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_question(new, preset), _pgdyno.target_for(coalesce(target, 'store')));
+END $$;
+COMMENT ON FUNCTION pgdyno.sweep IS
+    'Checks a sweep, enqueues it in the caller''s transaction and returns its name. Give arguments by name; all are optional.';
+
+CREATE OR REPLACE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF p_target.conninfo IS NOT NULL THEN
+        -- SQL cannot reach that server. Its runner checks the rest.
+        PERFORM _pgdyno.with_canonical_settings(p_sweep, _pgdyno.ask_here(_pgdyno.script('_pgdyno.describe_server', '{}'))->'catalog', false);
+    END IF;
+    p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
+    WHILE p_sweep.name IS NULL AND EXISTS (SELECT FROM _pgdyno.sweep s WHERE s.name = 'sweep-' || p_sweep.id) LOOP
+        p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
+    END LOOP;
+    p_sweep.name := coalesce(p_sweep.name, 'sweep-' || p_sweep.id);
+    PERFORM _pgdyno.check_name('sweep', p_sweep.name);
+    p_sweep.target_id := p_target.id;
+    p_sweep.target_name := p_target.name;
+    p_sweep.state := 'queued';
+    p_sweep.inspected := false;
+    p_sweep.spent := '0';
+    p_sweep.created_at := clock_timestamp();
+
+    INSERT INTO _pgdyno.sweep SELECT p_sweep.* ON CONFLICT ON CONSTRAINT one_sweep_per_name DO NOTHING;
+    IF NOT FOUND THEN
+        PERFORM _pgdyno.refuse(format('the name "%s" is in use by another sweep', p_sweep.name),
+                               'Choose another name, or drop that sweep first.');
+    END IF;
+    IF p_target.conninfo IS NULL THEN
+        PERFORM _pgdyno.plan_here(p_sweep.id);
+    END IF;
+    PERFORM _pgdyno.advance(p_target.id);
+    RETURN p_sweep.name;
+END $$;

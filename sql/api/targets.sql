@@ -1,0 +1,84 @@
+-- Targets: the servers that are measured.
+
+CREATE OR REPLACE FUNCTION _pgdyno.is_conninfo(p_text text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~ '^postgres(ql)?://|^\s*\w+\s*=' $$;
+
+-- The messages never quote the string, which may hold a password.
+CREATE OR REPLACE FUNCTION _pgdyno.check_conninfo(p_conninfo text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF _pgdyno.is_conninfo(p_conninfo) IS NOT TRUE OR p_conninfo ~ '[[:cntrl:]]' THEN
+        PERFORM _pgdyno.refuse('the target is not a connection string', 'Write it like postgres://user@host/database or host=... dbname=...');
+    -- A key in a URL may be percent-encoded, so any such key counts.
+    ELSIF p_conninfo ~* '://[^/@]*:[^@]*@|(password|secret|_key)\s*=|[?&][^=&]*%[^=&]*=' THEN
+        PERFORM _pgdyno.refuse('the connection string holds a password, which pgdyno never stores',
+            'Leave it out. Put it in the runner''s password file or service file, or give the whole URL to pgdyno work --target.');
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION pgdyno.add_target(name text, conninfo text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF _pgdyno.is_conninfo(name) OR name LIKE '%://%' THEN
+        PERFORM _pgdyno.refuse('the name of a target cannot be a connection string', 'Give the name first and the connection string second.');
+    END IF;
+    PERFORM _pgdyno.check_name('target', name);
+    PERFORM _pgdyno.check_conninfo(conninfo);
+    INSERT INTO _pgdyno.target (name, conninfo) VALUES (add_target.name, add_target.conninfo)
+    ON CONFLICT ON CONSTRAINT one_target_per_name DO NOTHING;
+    IF NOT EXISTS (SELECT FROM _pgdyno.target t WHERE t.name = add_target.name AND t.conninfo = add_target.conninfo) THEN
+        PERFORM _pgdyno.refuse(format('the name "%s" is in use by another target', name), 'Choose another name, or remove that target first.');
+    END IF;
+END $$;
+COMMENT ON FUNCTION pgdyno.add_target IS 'Names a server to measure. The connection string may not hold a password.';
+
+CREATE OR REPLACE FUNCTION _pgdyno.target_named(p_name text) RETURNS _pgdyno.target
+LANGUAGE plpgsql AS $$
+DECLARE
+    target _pgdyno.target := (SELECT t FROM _pgdyno.target t WHERE t.name = p_name);
+BEGIN
+    IF target.id IS NULL THEN
+        PERFORM _pgdyno.refuse(
+            CASE WHEN p_name ~ '[@=]' THEN 'the target is neither a known name nor a connection string' ELSE format('there is no target "%s"', p_name) END,
+            'Give a name from pgdyno.targets, or a URL such as postgres://user@host/database.');
+    END IF;
+    RETURN target;
+END $$;
+
+-- A connection string that is new becomes a target, and is its name.
+CREATE OR REPLACE FUNCTION _pgdyno.target_for(p_target text) RETURNS _pgdyno.target
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT _pgdyno.is_conninfo(p_target) THEN
+        RETURN _pgdyno.target_named(p_target);
+    END IF;
+    PERFORM _pgdyno.check_conninfo(p_target);
+    INSERT INTO _pgdyno.target (name, conninfo)
+    SELECT p_target, p_target WHERE NOT EXISTS (SELECT FROM _pgdyno.target t WHERE t.conninfo = p_target)
+    ON CONFLICT DO NOTHING;
+    RETURN (SELECT t FROM _pgdyno.target t WHERE t.conninfo = p_target ORDER BY t.id LIMIT 1);
+END $$;
+
+CREATE OR REPLACE FUNCTION pgdyno.remove_target(name text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    target _pgdyno.target := _pgdyno.target_named(name);
+    busy   text;
+    tables text;
+BEGIN
+    PERFORM FROM _pgdyno.target t WHERE t.id = target.id FOR UPDATE;
+    busy := (SELECT min(s.name) FROM _pgdyno.sweep s WHERE s.target_id = target.id AND s.state IN ('queued', 'running', 'paused'));
+    IF target.conninfo IS NULL THEN
+        PERFORM _pgdyno.refuse('the target "store" is built in', 'Only targets that were added can be removed.');
+    ELSIF busy IS NOT NULL THEN
+        PERFORM _pgdyno.refuse(format('sweep "%s" still needs the target "%s"', busy, name), 'Let it finish, or cancel it.');
+    END IF;
+    tables := (SELECT string_agg(_pgdyno.in_scratch(t.table_name), ', ') FROM _pgdyno.scratch t WHERE t.target_id = target.id);
+    IF tables IS NOT NULL THEN
+        RAISE WARNING USING MESSAGE = format('%s may be left on the target', tables),
+            HINT = 'If the server still exists, drop the schema pgdyno_scratch there.';
+    END IF;
+    PERFORM _pgdyno.withdraw(t.job_id, NULL) FROM _pgdyno.step t WHERE t.target_id = target.id;
+    DELETE FROM _pgdyno.target t WHERE t.id = target.id;
+END $$;
+COMMENT ON FUNCTION pgdyno.remove_target IS 'Forgets a target that has no unfinished sweep. Its results stay.';

@@ -1,0 +1,20 @@
+-- Figures as they stand in messages.
+
+CREATE OR REPLACE FUNCTION _pgdyno.plural(p_count bigint, p_noun text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_count || ' ' || p_noun || CASE WHEN p_count = 1 THEN '' WHEN p_noun LIKE '%s' THEN 'es' ELSE 's' END
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.size(p_bytes numeric) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT trim_scale(round(p_bytes / u.size, (p_bytes / u.size < 100)::int)) || u.shown
+    FROM _pgdyno.units() u WHERE u.kind = 'bytes' AND u.size <= greatest(p_bytes, 1) ORDER BY u.size DESC LIMIT 1
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.seconds(p_seconds float8) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT round(p_seconds::numeric, CASE WHEN p_seconds < 1 THEN 3 WHEN p_seconds < 10 THEN 2 WHEN p_seconds < 100 THEN 1 ELSE 0 END) || ' s'
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.percent(p_share float8) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT round(100 * p_share::numeric) || '%' $$;

@@ -1,0 +1,116 @@
+-- Before a sweep is planned its target is asked a few questions, each resting on the answers so far.
+-- The answers are "facts": a JSON object with a key for each topic.
+
+CREATE OR REPLACE FUNCTION _pgdyno.check_server(p_sweep _pgdyno.sweep, p_server jsonb) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(message, hint)
+    FROM (VALUES
+        (1, (p_server->>'standby')::boolean,
+         'the target is a standby, where no index can be built', 'Promote a clone of it, or use the primary.'),
+        (2, (p_server->>'read_only')::boolean,
+         format('sessions of role "%s" on the target are read-only', p_server->>'role'),
+         'Use a role that has default_transaction_read_only off.'),
+        (3, NOT (p_server->>'may_create')::boolean,
+         format('role "%s" may not create the scratch schema in database "%s"', p_server->>'role', p_server->>'database'),
+         format('GRANT CREATE ON DATABASE %I TO %I;', p_server->>'database', p_server->>'role')),
+        (4, NOT (p_server->>'may_use_scratch')::boolean,
+         format('the schema pgdyno_scratch on the target belongs to another role than "%s"', p_server->>'role'),
+         'Wait for that role''s sweep to end, or have it drop the schema.'),
+        (5, p_server->'publications' <> '[]' AND NOT p_sweep.unlogged,
+         format('publication "%s" is FOR ALL TABLES or covers the scratch schema: it would send scratch tables to subscribers, and stop those that lack them',
+                p_server->'publications'->>0),
+         'Use unlogged (--unlogged): unlogged tables are never published.'),
+        (6, p_sweep.key LIKE 'vector%' AND p_server->>'pgvector' IS NULL,
+         format('the key %s needs pgvector, which database "%s" lacks', p_sweep.key, p_server->>'database'),
+         'Run CREATE EXTENSION vector; there.')
+    ) rule (rank, broken, message, hint)
+    WHERE broken ORDER BY rank LIMIT 1
+$$;
+
+-- The statements that the sweep is about, as they would be run on the real table.
+CREATE OR REPLACE FUNCTION _pgdyno.wanted_indexes(p_sweep _pgdyno.sweep, p_source jsonb)
+RETURNS TABLE (place bigint, ddl text, existing jsonb) LANGUAGE sql AS $$
+    SELECT i.place, i.existing->>'ddl', i.existing FROM jsonb_array_elements(p_source->'indexes') WITH ORDINALITY i (existing, place)
+    UNION ALL SELECT 1, p_sweep.ddl, NULL WHERE p_sweep.ddl IS NOT NULL
+    UNION ALL SELECT 1, _pgdyno.ddl_of_definition(p_sweep.definition), NULL WHERE p_sweep.definition IS NOT NULL
+$$;
+
+-- The share of a source's blocks that is read for estimates: about 8MB.
+CREATE OR REPLACE FUNCTION _pgdyno.sample_percent(p_source jsonb) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT least(100, round(100 * 8388608.0 / greatest(1, sum((r->>'heap_bytes')::bigint)), 8))
+    FROM jsonb_array_elements(p_source->'relations') r
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.try_indexes_script(p_sweep _pgdyno.sweep, p_source jsonb) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    -- Never committed. The table has the source's name, which a predicate may mention.
+    schema text := 'pgdyno_probe_' || left(md5(gen_random_uuid()::text), 12);
+    name   text := coalesce(p_source->>'bare_name', 'your_table');
+    recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, 'random');
+BEGIN
+    IF p_sweep.indexes_of IS NOT NULL AND p_source->'indexes' = '[]' THEN
+        PERFORM _pgdyno.refuse(format('%s has no indexes', p_source->>'name'), 'To rehearse a new one, use ddl.');
+    ELSIF p_sweep.ddl IS NOT NULL AND (p_source->>'partitioned')::boolean AND (_pgdyno.read_ddl(p_sweep.ddl)).is_concurrent THEN
+        PERFORM _pgdyno.refuse(format('PostgreSQL cannot build an index on the partitioned table %s concurrently', p_source->>'name'),
+                               'Leave CONCURRENTLY out, or rehearse the index on one partition.');
+    END IF;
+    RETURN _pgdyno.script('_pgdyno.try_indexes', jsonb_build_object(
+        'table', format('%I.%I', schema, name),
+        'create', format('CREATE SCHEMA %I', schema) || _pgdyno.create_statements(p_sweep, p_source, schema, name),
+        'indexes', (SELECT jsonb_agg(_pgdyno.create_index(d.is_unique, false, 'pgdyno_probe', format('%I.%I', schema, name), d.definition) ORDER BY w.place)
+                    FROM _pgdyno.wanted_indexes(p_sweep, p_source) w, _pgdyno.read_ddl(w.ddl) d),
+        'sample', CASE WHEN p_source IS NULL
+            THEN format('(SELECT id, %L::text AS name FROM (%s) k OFFSET 0) sample', _pgdyno.filler(),
+                        _pgdyno.keys_query(recipe, '0', (least(_pgdyno.slots(recipe), CASE WHEN p_sweep.key LIKE 'vector%' THEN 32 ELSE 2048 END) - 1)::text))
+            ELSE format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (1)', _pgdyno.source_rows(p_source), _pgdyno.sample_percent(p_source)) END,
+        'row_bytes', CASE WHEN p_source IS NULL THEN 'pg_column_size(ROW(id, name))' ELSE '0' END,
+        'hint', CASE WHEN p_source IS NULL THEN format('Generated rows have the columns id (%s) and name (text).', p_sweep.key)
+                     ELSE format('It must be an index that the role could build on a table like %s.', p_source->>'name') END));
+END $$;
+
+-- The next question, or NULLs when the facts suffice.
+CREATE OR REPLACE FUNCTION _pgdyno.next_inquiry(p_sweep_id bigint, p_facts jsonb, OUT topic text, OUT script text)
+LANGUAGE plpgsql AS $$
+DECLARE
+    sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = p_sweep_id);
+    catalog jsonb := p_facts->'server'->'catalog';
+BEGIN
+    IF NOT p_facts ? 'server' THEN
+        topic := 'server';
+        script := _pgdyno.script('_pgdyno.describe_server', '{}');
+    ELSIF NOT p_facts ? 'settings' THEN
+        PERFORM _pgdyno.check_server(sweep, p_facts->'server');
+        sweep := _pgdyno.with_canonical_settings(sweep, catalog, true);
+        topic := 'settings';
+        script := _pgdyno.script('_pgdyno.try_settings', (
+            SELECT coalesce(jsonb_agg(jsonb_build_array(s.key, value)), '[]')
+            FROM jsonb_each(coalesce(sweep.vary, '{}') || sweep.settings) s (key, listed), jsonb_path_query(s.listed, 'lax $[*]') value
+            WHERE catalog->s.key->>'type' = 'string'));
+    ELSIF _pgdyno.is_rehearsal(sweep) AND NOT p_facts ? 'source' THEN
+        topic := 'source';
+        script := _pgdyno.script('_pgdyno.describe_source', jsonb_build_object(
+            'index', sweep.index_name, 'list_indexes', sweep.ddl IS NULL,
+            'table', CASE WHEN sweep.ddl IS NULL THEN sweep.indexes_of ELSE (_pgdyno.read_ddl(sweep.ddl)).table_name END));
+    ELSIF NOT p_facts ? 'indexes' THEN
+        topic := 'indexes';
+        script := _pgdyno.try_indexes_script(sweep, p_facts->'source');
+    END IF;
+END $$;
+
+-- Plans a sweep whose target is the store, with no runner.
+CREATE OR REPLACE FUNCTION _pgdyno.plan_here(p_sweep_id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    facts  jsonb := '{}';
+    topic  text;
+    script text;
+BEGIN
+    LOOP
+        SELECT i.topic, i.script INTO topic, script FROM _pgdyno.next_inquiry(p_sweep_id, facts) i;
+        EXIT WHEN topic IS NULL;
+        facts := facts || jsonb_build_object(topic, _pgdyno.ask_here(script));
+    END LOOP;
+    PERFORM _pgdyno.plan(p_sweep_id, facts);
+END $$;

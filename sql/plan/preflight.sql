@@ -1,0 +1,73 @@
+-- What can be said before any work: the disk that a sweep needs, and its risks.
+
+-- The most that is on disk at one time, if every sort spills.
+CREATE OR REPLACE FUNCTION _pgdyno.disk_needs(p_sweep_id bigint,
+    OUT table_bytes bigint, OUT index_bytes bigint, OUT temp_bytes bigint, OUT wal_bytes bigint)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT n.tables::bigint, n.indexes::bigint, n.temp,
+           CASE WHEN s.unlogged THEN 0
+                ELSE least(pg_size_bytes(_pgdyno.server_setting(s.server, 'max_wal_size')), n.tables + n.indexes) END::bigint
+    FROM _pgdyno.sweep s, LATERAL (
+        SELECT CASE WHEN s.keep THEN sum(d.heap_bytes + d.toast_bytes) ELSE max(d.heap_bytes + d.toast_bytes) END,
+               CASE WHEN s.keep THEN sum(largest.index) ELSE max(largest.index) END, max(largest.temp)
+        FROM _pgdyno.dataset d,
+             LATERAL (SELECT max(j.index_bytes), max(j.temp_bytes) FROM _pgdyno.subject j WHERE j.dataset_id = d.id) largest (index, temp)
+        WHERE d.sweep_id = s.id) n (tables, indexes, temp)
+    WHERE s.id = p_sweep_id AND s.server IS NOT NULL
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.check_disk(p_sweep_id bigint, p_available numeric, p_what text, p_hint text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(
+        format('the sweep needs about %s of disk (table %s + index %s + temp files %s + WAL %s), but %s %s',
+               _pgdyno.size(total), _pgdyno.size(n.table_bytes), _pgdyno.size(n.index_bytes), _pgdyno.size(n.temp_bytes),
+               _pgdyno.size(n.wal_bytes), p_what, _pgdyno.size(p_available)),
+        p_hint)
+    FROM _pgdyno.disk_needs(p_sweep_id) n, LATERAL (SELECT n.table_bytes + n.index_bytes + n.temp_bytes + n.wal_bytes) t (total)
+    WHERE total > p_available
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_facts jsonb) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.warning (sweep_id, subject, code, message, hint)
+    SELECT p_sweep.id, risk.*
+    FROM (
+        SELECT NULL, 'replicas', 'The target has replicas or replication slots, which get the WAL of the scratch table and of every build.',
+               'Watch their lag, or use unlogged, which leaves WAL out of the times.'
+        WHERE (p_sweep.server->>'replicas')::int > 0 AND NOT p_sweep.unlogged
+        UNION ALL
+        SELECT NULL, 'unlogged', 'Unlogged scratch tables write no WAL, so a build on a logged table will take longer.',
+               'Rely on the ranking more than on the seconds.'
+        WHERE p_sweep.unlogged
+        UNION ALL
+        SELECT NULL, 'pooler', 'The target is reached through a proxy or a pooler. Each connection had a session of its own, so settings hold.',
+               'Connect directly if you can: a proxy may cut off a long build.'
+        WHERE (p_facts->>'proxied')::boolean
+        UNION ALL
+        SELECT NULL, 'role_timeout', format('Role "%s" has %s = %s. pgdyno lifts it in its own sessions.', p_sweep.server->>'role', name, value),
+               format('Run SET %s = 0 before the real build too.', name)
+        FROM unnest('{statement_timeout,transaction_timeout}'::text[]) name, _pgdyno.server_setting(p_sweep.server, name) value
+        WHERE value <> '0'
+        UNION ALL
+        SELECT j.name, 'memory_capped',
+               format('The build needs about %s to fit in memory. pgdyno asks for at most %s, since it cannot see the server''s RAM.',
+                      _pgdyno.size(j.needed_kb * 1024), _pgdyno.show_quantity(ceiling, 'kB')),
+               format('If the server has it to spare: --vary maintenance_work_mem=%s,%s',
+                      _pgdyno.show_quantity(ceiling, 'kB'), _pgdyno.show_quantity(_pgdyno.memory_to_fit(j.needed_kb), 'kB'))
+        FROM _pgdyno.subject j, _pgdyno.memory_ceiling(p_sweep.server) ceiling
+        WHERE j.sweep_id = p_sweep.id AND j.needed_kb > ceiling AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem'
+        UNION ALL
+        SELECT j.name, 'concurrent_build', 'The concurrent build is timed on a quiet copy. Live writes and long transactions will add to it.',
+               'Take the time as a lower bound, and build when the table is least busy.'
+        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.is_concurrent
+        UNION ALL
+        SELECT i->>'name', 'exclusion_constraint', 'Only the index is built. Checking the exclusion constraint is a second pass over the table.',
+               'Allow extra time for the check.'
+        FROM jsonb_array_elements(p_facts->'source'->'indexes') i WHERE (i->>'exclusion')::boolean
+        UNION ALL
+        SELECT DISTINCT NULL, 'copy_differs', format('The role may not use tablespace "%s", so the default one stands in for it.', o->>'tablespace'),
+               format('GRANT CREATE ON TABLESPACE %I TO %I;', o->>'tablespace', p_sweep.server->>'role')
+        FROM jsonb_array_elements((p_facts->'source'->'relations') || (p_facts->'source'->'indexes')) o
+        WHERE NOT (o->>'may_use_tablespace')::boolean
+    ) risk
+$$;

@@ -1,0 +1,175 @@
+-- The load and freeze steps. The target knows how far a table is loaded; the store only follows.
+
+CREATE OR REPLACE FUNCTION _pgdyno.survey_script(p_dataset _pgdyno.dataset, p_mark jsonb DEFAULT NULL) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.script('_pgdyno.survey_scratch', jsonb_strip_nulls(jsonb_build_object(
+        'table', p_dataset.table_name, 'index', _pgdyno.index_of(p_dataset.table_name), 'mark', p_mark)))
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.index_of(p_table text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_table || '_idx' $$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.load_surveys(p_dataset _pgdyno.dataset) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT array_remove(ARRAY[_pgdyno.survey_script(p_dataset), CASE WHEN p_dataset.source IS NOT NULL AND p_dataset.pieces > 1 THEN
+        _pgdyno.script('_pgdyno.survey_source', (SELECT jsonb_agg(l.source) FROM _pgdyno.leaves(p_dataset) l)) END], NULL)
+$$;
+
+-- The pieces that can be built on: none if the table or its source was tampered with.
+CREATE OR REPLACE FUNCTION _pgdyno.sound_pieces(p_survey jsonb) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN (p_survey->>'intact')::boolean
+                 AND (p_survey ? 'frozen' OR p_survey->>'source_files' IS NOT DISTINCT FROM p_survey->>'source_files_now')
+                THEN (p_survey->>'pieces')::int ELSE 0 END
+$$;
+
+-- COPY's text for a piece, some thousand lines to a row: a message for each line would cost more
+-- than making the keys does.
+CREATE OR REPLACE FUNCTION _pgdyno.feed_query(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_piece int) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, p_dataset.ordering);
+    first  bigint := div(_pgdyno.slots(recipe)::numeric * p_piece, p_dataset.pieces);
+    last   bigint := div(_pgdyno.slots(recipe)::numeric * (p_piece + 1), p_dataset.pieces) - 1;
+    chunk  bigint := greatest(1, least(8192, 400000 * p_sweep.rows / greatest(1, p_dataset.heap_bytes + p_dataset.toast_bytes)));
+BEGIN
+    RETURN format($q$SELECT (SELECT string_agg(id::text, E'\n') || E'\n' FROM (%s) k) FROM generate_series(%s::int8, %s::int8, %s) chunk$q$,
+                  _pgdyno.keys_query(recipe, 'chunk', format('least(chunk + %s, %s)', chunk - 1, last)), first, last, chunk);
+END $$;
+
+-- A piece of a copy is a range of blocks, the same in every partition. Pieces have different
+-- snapshots, so a row that an UPDATE moves could be copied twice, and a unique index would then
+-- fail. For such an index, rows written since the copy began are left out.
+CREATE OR REPLACE FUNCTION _pgdyno.copy_statement(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_piece int, p_horizon bigint)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT format('INSERT INTO %s SELECT %s FROM %s WHERE %s', _pgdyno.in_scratch(p_dataset.table_name),
+        (SELECT string_agg(quote_ident(c->>'name'), ', ') FROM jsonb_array_elements(p_dataset.source->'columns') c WHERE NOT (c->>'virtual')::boolean),
+        _pgdyno.source_rows(p_dataset.source),
+        concat_ws(' AND ',
+            format('ctid >= ''(%s,0)''', blocks * p_piece / p_dataset.pieces),
+            CASE WHEN p_piece < p_dataset.pieces - 1 THEN format('ctid < ''(%s,0)''', blocks * (p_piece + 1) / p_dataset.pieces) END,
+            CASE WHEN p_piece > 0 AND EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = p_dataset.id AND j.is_unique)
+                 THEN format('age(xmin) NOT BETWEEN -100000 AND age(%L::xid)', p_horizon) END))
+    FROM (SELECT max(l.heap_bytes) / _pgdyno.server_setting(p_sweep.server, 'block_size')::int FROM _pgdyno.leaves(p_dataset) l) b (blocks)
+$$;
+
+-- What to run for the next piece: the scripts of "prepare", then "fill" (a COPY of what "feed"
+-- returns, or an INSERT), then "mark", then COMMIT. With no "fill", nothing is left to load.
+CREATE OR REPLACE FUNCTION _pgdyno.plan_piece(p_job_id bigint, p_replies jsonb,
+    OUT prepare text[], OUT fill text, OUT feed text, OUT mark text, OUT private_rows boolean)
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    step    _pgdyno.step := (SELECT t FROM _pgdyno.step t WHERE t.job_id = p_job_id);
+    sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = step.sweep_id);
+    dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
+    survey  jsonb := _pgdyno.merged(p_replies);
+    piece   int := _pgdyno.sound_pieces(survey);
+    scratch text := _pgdyno.in_scratch(dataset.table_name);
+    noted   jsonb := jsonb_build_object('pieces', piece + 1);
+BEGIN
+    private_rows := dataset.source IS NOT NULL;
+    IF dataset.id IS NULL OR piece = dataset.pieces THEN
+        RETURN;
+    END IF;
+
+    IF piece = 0 THEN
+        prepare := ARRAY[_pgdyno.script('_pgdyno.make_scratch_schema', '{}')];
+        noted := noted || jsonb_build_object('source_files', survey->'source_files_now', 'horizon', survey->'horizon_now');
+    ELSIF dataset.source IS NULL OR (survey->>'has_dead_rows')::boolean THEN
+        -- Clears out a piece that was cut off, and sets the free space map right, so that rows go on
+        -- in order. It also freezes the last piece while that is cached. A copy's rows vary in
+        -- width and would slip into the gaps that VACUUM records, so there it runs only at need.
+        prepare := ARRAY[format('VACUUM (FREEZE, TRUNCATE false) %s', scratch)];
+    END IF;
+    prepare := prepare || 'BEGIN; SET LOCAL lock_timeout = ''2s''; SET LOCAL enable_seqscan = off; SET LOCAL jit = off'::text;
+    IF piece = 0 THEN
+        prepare := prepare || _pgdyno.script('_pgdyno.make_scratch', jsonb_build_object(
+            'table', dataset.table_name, 'create', _pgdyno.create_statements(sweep, dataset.source, 'pgdyno_scratch', dataset.table_name)));
+    END IF;
+
+    IF dataset.source IS NULL THEN
+        -- FREEZE is allowed only in the transaction that made the table.
+        fill := format('COPY %s (id) FROM STDIN (FREEZE %s)', scratch, (piece = 0)::text);
+        feed := _pgdyno.feed_query(sweep, dataset, piece);
+    ELSE
+        fill := _pgdyno.copy_statement(sweep, dataset, piece, (survey->>'horizon')::bigint);
+    END IF;
+    mark := _pgdyno.survey_script(dataset, noted);
+END $$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.finish_load(p_job_id bigint, p_replies jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    step _pgdyno.step := _pgdyno.hold_step(p_job_id);
+BEGIN
+    IF step.job_id IS NOT NULL THEN
+        UPDATE _pgdyno.dataset d SET pieces_done = _pgdyno.sound_pieces(_pgdyno.merged(p_replies)) WHERE d.id = (_pgdyno.dataset_of(step)).id;
+        PERFORM _pgdyno.end_step(step);
+    END IF;
+END $$;
+
+-- The scripts that make a loaded table ready for trials; none if it is not whole.
+CREATE OR REPLACE FUNCTION _pgdyno.plan_freeze(p_job_id bigint, p_replies jsonb) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT ARRAY[
+        format('VACUUM (FREEZE, ANALYZE) %s', _pgdyno.in_scratch(d.table_name)),
+        _pgdyno.script('_pgdyno.measure_scratch', jsonb_build_object(
+            'leaves', (SELECT jsonb_agg(jsonb_build_object('name', l.name, 'source', l.source)) FROM _pgdyno.leaves(d) l))),
+        _pgdyno.survey_script(d, '{"frozen": true}')]
+    FROM _pgdyno.step t, _pgdyno.dataset_of(t) d
+    WHERE t.job_id = p_job_id AND _pgdyno.sound_pieces(_pgdyno.merged(p_replies)) = d.pieces
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.note_differences(p_dataset _pgdyno.dataset, p_loaded jsonb) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
+    SELECT p_dataset.sweep_id, w.code, w.message, w.hint
+    FROM (SELECT sum(l.heap_bytes) FROM _pgdyno.leaves(p_dataset) l) original (bytes),
+         LATERAL (VALUES
+        (p_dataset.source IS NOT NULL AND abs((p_loaded->>'bytes')::bigint - original.bytes) > greatest(0.02 * original.bytes, 524288), 'copy_differs',
+         format('The copy takes %s and %s takes %s: free space, dead rows and dropped columns are not copied.',
+                _pgdyno.size((p_loaded->>'bytes')::bigint), p_dataset.source->>'name', _pgdyno.size(original.bytes)),
+         'Expect the scan of the real table to differ in that proportion.'),
+        (p_dataset.source IS NOT NULL AND abs((p_loaded->>'rows')::bigint - p_dataset.rows) > 0.05 * p_dataset.rows, 'copy_differs',
+         format('The copy has %s rows, and a sample of %s suggested %s.', p_loaded->>'rows', p_dataset.source->>'name', p_dataset.rows),
+         'If the table was being written to, copy it again at a quieter time.'),
+        (p_loaded->>'reordered' IS NOT NULL, 'copy_differs',
+         format('The copy''s rows are not in the order that the statistics of %s show for column "%s".', p_dataset.source->>'name', p_loaded->'reordered'->>0),
+         'Those statistics may be stale. If they are not, an index on that column will build at another speed.'),
+        ((p_loaded->>'unfrozen_pages')::bigint > 64 + 0.1 * (p_loaded->>'pages')::bigint, 'not_frozen',
+         'An old transaction or replication slot on the target kept VACUUM from freezing the scratch table.',
+         'Builds check each row a little longer. Look for old transactions in pg_stat_activity.')
+    ) w (applies, code, message, hint)
+    WHERE w.applies
+      AND NOT EXISTS (SELECT FROM _pgdyno.warning old WHERE old.sweep_id = p_dataset.sweep_id AND old.message = w.message)
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.finish_freeze(p_job_id bigint, p_replies jsonb) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    step    _pgdyno.step := _pgdyno.hold_step(p_job_id);
+    dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
+    loaded  jsonb := _pgdyno.merged(p_replies);
+BEGIN
+    IF step.job_id IS NULL THEN
+        RETURN;
+    ELSIF _pgdyno.sound_pieces(loaded) < dataset.pieces THEN
+        PERFORM _pgdyno.unload(dataset.id);
+    ELSE
+        IF dataset.source IS NULL AND (loaded->>'rows')::bigint <> dataset.rows THEN
+            RAISE data_corrupted USING MESSAGE = format('the scratch table got %s rows instead of %s', loaded->>'rows', dataset.rows);
+        END IF;
+        PERFORM _pgdyno.note_differences(dataset, loaded);
+        UPDATE _pgdyno.dataset d
+        SET ready = true, rows = (loaded->>'rows')::bigint, heap_bytes = (loaded->>'bytes')::bigint, toast_bytes = (loaded->>'toast_bytes')::bigint
+        WHERE d.id = dataset.id;
+    END IF;
+    PERFORM _pgdyno.end_step(step);
+END $$;
+
+-- Forgets that a dataset was loaded.
+CREATE OR REPLACE FUNCTION _pgdyno.unload(p_dataset_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.dataset SET ready = false, pieces_done = 0 WHERE id = p_dataset_id;
+    UPDATE _pgdyno.subject SET warm_in = NULL WHERE dataset_id = p_dataset_id;
+$$;

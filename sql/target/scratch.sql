@@ -1,0 +1,145 @@
+-- On the target: the life of a scratch table. Its comment says how far it is loaded, and changes in
+-- the same transaction as its rows, so that no piece can be loaded twice.
+
+-- Makes the table, private to the role, in place of whatever has its name.
+CREATE OR REPLACE FUNCTION _pgdyno.make_scratch() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    request   jsonb := current_setting('pgdyno.request')::jsonb;
+    statement text;
+BEGIN
+    EXECUTE format('DROP TABLE IF EXISTS pgdyno_scratch.%I', request->>'table');
+    FOR statement IN SELECT jsonb_array_elements_text(request->'create') LOOP
+        EXECUTE statement;
+    END LOOP;
+    -- Default privileges may have opened it to others.
+    FOR statement IN
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', c.oid::regclass, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+        FROM pg_class c, aclexplode(c.relacl) a
+        WHERE c.relnamespace = 'pgdyno_scratch'::regnamespace AND starts_with(c.relname, request->>'table') AND a.grantee <> c.relowner
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+    PERFORM set_config('pgdyno.reply', '{}', true);
+END $$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.make_scratch_schema() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF to_regnamespace('pgdyno_scratch') IS NULL THEN
+        CREATE SCHEMA pgdyno_scratch;
+        COMMENT ON SCHEMA pgdyno_scratch IS 'Made by pgdyno, which drops it when it is empty.';
+    END IF;
+    PERFORM set_config('pgdyno.reply', '{}', true);
+END $$;
+
+-- Reports whether the table is as pgdyno left it. With "mark" in the request, that is noted first.
+CREATE OR REPLACE FUNCTION _pgdyno.survey_scratch() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    request jsonb := current_setting('pgdyno.request')::jsonb;
+    scratch regclass := to_regclass(format('pgdyno_scratch.%I', request->>'table'));
+    index   regclass := to_regclass(format('pgdyno_scratch.%I', request->>'index'));
+    comment text := obj_description(scratch, 'pg_class');
+    noted   jsonb := CASE WHEN comment LIKE '{%}' THEN comment::jsonb ELSE '{}' END;
+    leaves  regclass[];
+    files   text;
+    bytes   bigint;
+    filled  boolean;
+    changed boolean := false;
+BEGIN
+    IF scratch IS NULL THEN
+        PERFORM set_config('pgdyno.reply', '{"intact": false}', true);
+        RETURN;
+    END IF;
+    leaves := coalesce((SELECT array_agg(t.relid) FROM pg_partition_tree(scratch) t WHERE t.isleaf), ARRAY[scratch]);
+    SELECT md5(string_agg(pg_relation_filenode(leaf)::text, ' ' ORDER BY leaf)), sum(pg_relation_size(leaf))
+    INTO files, bytes FROM unnest(leaves) leaf;
+
+    IF request ? 'mark' THEN
+        noted := noted || (request->'mark') || jsonb_build_object('files', files, 'bytes', bytes, 'rows',
+            coalesce((noted->>'rows')::bigint, 0) + coalesce(nullif(current_setting('pgdyno.rows_added', true), '')::bigint, 0));
+        EXECUTE format('COMMENT ON TABLE %s IS %L', scratch, noted);
+    END IF;
+
+    -- TRUNCATE gives a table new files; DELETE, and a crash if it is unlogged, do not.
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s)', scratch) INTO filled;
+    -- Before version 15 this counter takes tens of milliseconds to read.
+    IF current_setting('server_version_num')::int >= 150000 THEN
+        changed := EXISTS (SELECT FROM unnest(leaves) leaf WHERE pg_stat_get_tuples_deleted(leaf) + pg_stat_get_tuples_updated(leaf) > 0);
+    END IF;
+
+    PERFORM set_config('pgdyno.reply', (noted || jsonb_build_object(
+        'intact', coalesce(noted->>'files' = files AND filled = ((noted->>'rows')::bigint > 0) AND NOT changed
+                           AND (NOT noted ? 'frozen' OR (noted->>'bytes')::bigint = bytes), false),
+        'has_dead_rows', bytes > (noted->>'bytes')::bigint,
+        'index_valid', (SELECT i.indisvalid FROM pg_index i WHERE i.indexrelid = index),
+        'index_bytes', coalesce((SELECT sum(pg_relation_size(t.relid)) FROM pg_partition_tree(index) t), pg_relation_size(index))
+    ))::text, true);
+END $$;
+
+-- Names the server's present life, which ends with a restart or a crash. A crash of one backend
+-- leaves the postmaster's start time as it was, but empties every unlogged table.
+CREATE OR REPLACE FUNCTION _pgdyno.feel_pulse() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    canary  text := format('pgdyno_scratch.%I', current_setting('pgdyno.request')::jsonb->>'canary');
+    existed boolean := to_regclass(canary) IS NOT NULL;
+    token   uuid;
+    crashed boolean;
+BEGIN
+    IF to_regnamespace('pgdyno_scratch') IS NULL THEN
+        PERFORM set_config('pgdyno.reply', '{}', true);
+        RETURN;
+    ELSIF NOT existed THEN
+        EXECUTE format('CREATE UNLOGGED TABLE %s (token uuid, after_crash boolean)', canary);
+    END IF;
+    EXECUTE format('SELECT token, after_crash FROM %s', canary) INTO token, crashed;
+    IF token IS NULL THEN
+        EXECUTE format('INSERT INTO %s VALUES (gen_random_uuid(), $1) RETURNING token, after_crash', canary) INTO token, crashed USING existed;
+    END IF;
+    PERFORM set_config('pgdyno.reply', jsonb_build_object(
+        'life', token || ' ' || extract(epoch FROM pg_postmaster_start_time()), 'token', token, 'after_crash', crashed)::text, true);
+END $$;
+
+-- What the loaded table is like, and for a copy how its order compares with the source's.
+CREATE OR REPLACE FUNCTION _pgdyno.measure_scratch() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    request jsonb := current_setting('pgdyno.request')::jsonb;
+BEGIN
+    PERFORM set_config('pgdyno.reply', (
+        SELECT jsonb_build_object(
+            'toast_bytes', coalesce(sum(CASE c.reltoastrelid WHEN 0 THEN 0 ELSE pg_total_relation_size(c.reltoastrelid) END), 0),
+            'unfrozen_pages', sum(c.relpages - c.relallvisible),
+            'pages', sum(c.relpages),
+            'reordered', jsonb_agg(drift.attname) FILTER (WHERE drift.attname IS NOT NULL))
+        FROM jsonb_to_recordset(request->'leaves') leaf (name text, source text)
+        JOIN pg_class c ON c.oid = format('pgdyno_scratch.%I', leaf.name)::regclass
+        LEFT JOIN LATERAL (
+            SELECT copy.attname
+            FROM pg_stats copy, pg_stats original
+            WHERE copy.schemaname = 'pgdyno_scratch' AND copy.tablename = c.relname
+              AND original.schemaname = (parse_ident(leaf.source))[1] AND original.tablename = (parse_ident(leaf.source))[2]
+              AND original.attname = copy.attname AND NOT original.inherited
+              AND abs(copy.correlation - original.correlation) > 0.1
+            ORDER BY abs(copy.correlation - original.correlation) DESC LIMIT 1) drift ON true)::text, true);
+END $$;
+
+-- Drops by name and never with CASCADE, so nothing goes that pgdyno did not make.
+CREATE OR REPLACE FUNCTION _pgdyno.drop_scratch() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    name text;
+BEGIN
+    FOR name IN SELECT jsonb_array_elements_text(current_setting('pgdyno.request')::jsonb->'tables') LOOP
+        EXECUTE format('DROP TABLE IF EXISTS pgdyno_scratch.%I', name);
+    END LOOP;
+    IF EXISTS (SELECT FROM pg_namespace n
+               WHERE n.nspname = 'pgdyno_scratch' AND pg_has_role(n.nspowner, 'USAGE')
+                 AND obj_description(n.oid, 'pg_namespace') LIKE 'Made by pgdyno%'
+                 AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = n.oid)) THEN
+        DROP SCHEMA pgdyno_scratch;
+    END IF;
+    PERFORM set_config('pgdyno.reply', '{}', true);
+END $$;

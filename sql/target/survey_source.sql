@@ -1,0 +1,11 @@
+-- On the target: what a copy in several pieces must know about its source before each piece.
+
+CREATE OR REPLACE FUNCTION _pgdyno.survey_source() RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('pgdyno.reply', jsonb_build_object(
+        -- New files mean that the table was rewritten, and its rows are in other blocks.
+        'source_files_now', (SELECT md5(string_agg(coalesce(pg_relation_filenode(to_regclass(leaf.name))::text, ''), ' ' ORDER BY leaf.name))
+                             FROM jsonb_array_elements_text(current_setting('pgdyno.request')::jsonb) leaf (name)),
+        'horizon_now', pg_snapshot_xmin(pg_current_snapshot())::text::bigint % 4294967296)::text, true);
+END $$;

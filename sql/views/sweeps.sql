@@ -1,0 +1,20 @@
+-- Sweeps and targets. Columns are only ever appended.
+
+CREATE OR REPLACE VIEW pgdyno.sweeps AS
+SELECT s.name, s.target_name AS target, s.state, a.waiting_for,
+       coalesce(n.done, 0) AS trials_done,
+       n.done + CASE WHEN s.state IN ('queued', 'running', 'paused') THEN n.remaining ELSE 0 END AS trials_planned,
+       s.error, s.hint, a.step, a.phase,
+       CASE WHEN s.state IN ('queued', 'running', 'paused') AND n.time_left IS NOT NULL
+            THEN date_trunc('second', greatest(least(n.time_left, s.budget - s.spent), '0')) END AS time_left,
+       s.created_at, s.started_at, s.finished_at, s.spent,
+       s.vary, s.settings, s.rounds, s.tolerance, s.budget, s.trial_timeout, s.unlogged, s.keep, s.seed,
+       s.server->>'version' AS server_version, s.server->'settings' AS server_settings, s.server - 'settings' AS server,
+       disk.table_bytes AS disk_table_bytes, disk.index_bytes AS disk_index_bytes,
+       disk.temp_bytes AS disk_temp_bytes, disk.wal_bytes AS disk_wal_bytes
+FROM _pgdyno.sweep s, _pgdyno.activity(s.id) a, _pgdyno.trial_counts(s.id) n, _pgdyno.disk_needs(s.id) disk;
+COMMENT ON VIEW pgdyno.sweeps IS 'A row for each sweep: its state, what it waits for, its arguments and its server.';
+
+CREATE OR REPLACE VIEW pgdyno.targets AS
+SELECT t.name, t.conninfo, t.problem FROM _pgdyno.target t;
+COMMENT ON VIEW pgdyno.targets IS 'A row for each server that can be measured.';
