@@ -29,7 +29,7 @@ type shift struct {
 	lease *pgx.Conn
 	// client names the River client. A job in any other's hands is an orphan.
 	client  string
-	target  target.Target
+	spares  target.Spares
 	watcher *target.Watcher
 	pool    *pgxpool.Pool
 	ctx     context.Context
@@ -61,8 +61,8 @@ func (s *shift) hold(step inHand) {
 }
 
 func (s *shift) reachTarget(ctx context.Context) (err error) {
-	if s.target, err = s.runner.targets.Resolve(s.row.Name, s.row.Token, s.row.Conninfo); err == nil {
-		s.watcher, err = target.NewWatcher(ctx, s.target)
+	if s.spares.Target, err = s.runner.targets.Resolve(s.row.Name, s.row.Token, s.row.Conninfo); err == nil {
+		s.watcher, err = target.NewWatcher(ctx, s.spares.Target)
 	}
 	var problem *string
 	if err != nil {

@@ -55,7 +55,7 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 
 	st := &step{shift: s, job: job}
 	var err error
-	if st.session, err = s.target.Open(ctx, job); err != nil {
+	if st.session, err = s.spares.Take(ctx, job); err != nil {
 		// The next shift says in the store why the target cannot be reached.
 		s.end(err)
 		return err
@@ -64,6 +64,7 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 
 	result, err := st.perform(ctx, abandon, act)
 	if err == nil {
+		s.spares.Prepare(s.ctx)
 		st.privateRows = false
 		err = st.save(lasting, result, complete)
 	}
@@ -110,7 +111,7 @@ func (st *step) perform(ctx context.Context, abandon context.CancelCauseFunc, ac
 	if scripts == nil {
 		return nil, errWithdrawn
 	}
-	if st.surveys, err = st.session.RunAll(ctx, scripts...); err != nil {
+	if st.surveys, err = st.watcher.Survey(ctx, scripts...); err != nil {
 		return nil, err
 	}
 	return act(ctx, st)

@@ -23,7 +23,7 @@ type trialReport struct {
 	// SetupSeconds is the time of the drop and the checkpoint.
 	SetupSeconds float64             `json:"setup_seconds"`
 	Watched      target.Observations `json:"watched"`
-	Survey       json.RawMessage     `json:"survey"`
+	Surveys      []json.RawMessage   `json:"surveys"`
 }
 
 // trial drops the index, checkpoints, sets and builds. One job does it all, since a pause between
@@ -64,6 +64,6 @@ func (st *step) runTrial(ctx context.Context, order trialOrder) (report trialRep
 	if err != nil {
 		return report, err
 	}
-	report.Survey, err = st.session.Run(ctx, order.survey)
+	report.Surveys, err = st.watcher.Survey(ctx, order.survey)
 	return report, err
 }

@@ -33,7 +33,7 @@ func Text(sweep store.Sweep) string {
 
 const legend = "> is the pick and = the server's current setting. A bar is solid up to the interval, and shaded within it. " +
 	"The interval holds the true median with the stated confidence. The ratio to the fastest is taken within rounds, " +
-	"which cancels the machine's drift. A * marks outliers, which are kept."
+	"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
 
 func paragraph(words string) string { return text.Wrap(words, "", "  ", columns) }
 
@@ -86,7 +86,7 @@ func warnings(sweep store.Sweep) (out string) {
 }
 
 func footer(sweep store.Sweep) string {
-	words := fmt.Sprintf("Sweep %s: %s, %d trials in %s, seed %d. %s", sweep.Name, sweep.State, sweep.TrialsDone, text.Duration(sweep.Spent), sweep.Seed, server(sweep))
+	words := fmt.Sprintf("Sweep %s: %s after %s; trials: %d; seed: %d. %s", sweep.Name, sweep.State, text.Duration(sweep.Spent), sweep.TrialsDone, sweep.Seed, server(sweep))
 	var kept []string
 	for _, subject := range sweep.Subjects {
 		if subject.ScratchTable != "" && sweep.AtRest() && !slices.Contains(kept, subject.ScratchTable) {

@@ -69,11 +69,7 @@ type Session struct {
 // Open starts a session for the River job with this id, or with 0 for something that is no step.
 func (t Target) Open(ctx context.Context, job int64) (*Session, error) {
 	session := &Session{target: t, job: job}
-	application := "pgdyno " + t.Token
-	if job != 0 {
-		application += fmt.Sprint(" job ", job)
-	}
-	config := connect.ForTarget(t.Config, application)
+	config := connect.ForTarget(t.Config, session.application())
 	config.OnNotice = session.notice
 	// Nothing runs often enough to be worth preparing.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -89,6 +85,22 @@ func (t Target) Open(ctx context.Context, job int64) (*Session, error) {
 		return nil, err
 	}
 	return session, nil
+}
+
+// application is the name by which Lock finds orphans.
+func (s *Session) application() string {
+	if s.job == 0 {
+		return "pgdyno " + s.target.Token
+	}
+	return fmt.Sprint("pgdyno ", s.target.Token, " job ", s.job)
+}
+
+func (s *Session) assign(ctx context.Context, job int64) error {
+	ctx, cancel := context.WithTimeout(ctx, connect.Patience/2)
+	defer cancel()
+	s.job = job
+	_, err := s.conn.Exec(ctx, `SELECT set_config('application_name', $1, false)`, s.application())
+	return err
 }
 
 func (s *Session) notice(_ *pgconn.PgConn, notice *pgconn.Notice) {

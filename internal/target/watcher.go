@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -30,10 +31,13 @@ type Observations struct {
 	FrozenSeconds float64 `json:"frozen_seconds"`
 }
 
-// Watcher looks at a session's backend from a second connection.
+// Watcher looks at a session's backend and its tables from a second connection, which lasts from
+// step to step.
 type Watcher struct {
 	target Target
-	own    *Session
+	// using is held while own is in use.
+	using sync.Mutex
+	own   *Session
 
 	mu       sync.Mutex
 	phase    string
@@ -46,7 +50,7 @@ func NewWatcher(ctx context.Context, target Target) (*Watcher, error) {
 	return &Watcher{target: target, own: own}, err
 }
 
-// Close ends the watcher's connection. Watch must have returned.
+// Close ends the watcher's connection. It must not be in use.
 func (w *Watcher) Close() {
 	if w.own != nil {
 		w.own.Close()
@@ -141,19 +145,45 @@ func (w *Watcher) Watch(ctx context.Context, session *Session) error {
 }
 
 func (w *Watcher) sample(ctx context.Context, pid uint32) (s sample, err error) {
+	err = w.use(ctx, func() error {
+		// Cancelling a query would cost the connection, and steps end all the time.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.Patience/2)
+		defer cancel()
+		return w.own.conn.QueryRow(ctx, sampleQuery, pgx.QueryExecModeCacheStatement, int32(pid)).
+			Scan(&s.WaitsFor, &s.Position, &s.Phase, &s.Percent, &s.OtherBuild)
+	})
+	return s, err
+}
+
+// Survey runs scripts that are safe to repeat. Here they take a third of the time that they would in
+// a step's new session, whose caches are cold.
+func (w *Watcher) Survey(ctx context.Context, scripts ...string) (replies []json.RawMessage, err error) {
+	run := func() (err error) {
+		ctx, cancel := context.WithTimeout(ctx, connect.Patience)
+		defer cancel()
+		replies, err = w.own.RunAll(ctx, scripts...)
+		return err
+	}
+	// The connection may have died unnoticed since its last use.
+	if err = w.use(ctx, run); err != nil && ctx.Err() == nil {
+		err = w.use(ctx, run)
+	}
+	return replies, err
+}
+
+// use connects if need be, and hangs up after any error.
+func (w *Watcher) use(ctx context.Context, call func() error) (err error) {
+	w.using.Lock()
+	defer w.using.Unlock()
 	if w.own == nil {
 		if w.own, err = w.target.Open(ctx, 0); err != nil {
-			return s, err
+			return err
 		}
 	}
-	// Cancelling a query would cost the connection, and steps end all the time.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.Patience/2)
-	defer cancel()
-	err = w.own.conn.QueryRow(ctx, sampleQuery, pgx.QueryExecModeCacheStatement, int32(pid)).Scan(&s.WaitsFor, &s.Position, &s.Phase, &s.Percent, &s.OtherBuild)
-	if err != nil {
+	if err = call(); err != nil {
 		w.Close()
 	}
-	return s, err
+	return err
 }
 
 func (w *Watcher) note(now, last sample, elapsed time.Duration) {

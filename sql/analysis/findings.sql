@@ -50,7 +50,7 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
            format('About %s would help (pgdyno extend), or a wider tolerance, more rows or a quieter machine.',
                   _pgdyno.plural(greatest(5 - j.rounds, 1, ceil(2 * (2.1 * j.noise / tolerance) ^ 2) - j.rounds)::bigint, 'more round'))
     FROM _pgdyno.judge(p_subject.id) j, _pgdyno.log_tolerance(p_subject.id) tolerance
-    WHERE p_subject.state = 'done' AND j.verdict = 'provisional' AND j.rivals IS NOT NULL AND j.margin > tolerance
+    WHERE p_subject.state = 'done' AND j.verdict = 'provisional' AND j.rounds >= 3 AND j.rivals IS NOT NULL AND j.margin > tolerance
     UNION ALL
     SELECT 'all_alike', format('Every candidate built the index in the same way: %s.', _pgdyno.nature(p_subject, min(r.id))),
            'Differences in time are likely noise. Use more rows, or values far enough apart to change the build.'
@@ -70,7 +70,7 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
            'pgdyno.trials shows which. Add rounds when the server is quiet.'
     FROM timed t HAVING bool_or(t.overlapped OR t.waited_for_lock)
     UNION ALL
-    SELECT 'checkpoint_inside', format('A checkpoint fell inside %s of %s.', count(*) FILTER (WHERE t.checkpoint_inside), _pgdyno.plural(count(*), 'trial')),
+    SELECT 'checkpoint_inside', 'A checkpoint ran during some builds; pgdyno.trials shows which.',
            'The real build will meet them too. A larger max_wal_size or checkpoint_timeout makes them rarer.'
     FROM timed t HAVING bool_or(t.checkpoint_inside)
     UNION ALL

@@ -13,10 +13,10 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The share of the current setting's time that the pick saves, and whether that is more than noise.
-CREATE OR REPLACE FUNCTION _pgdyno.gain(p_subject_id bigint, p_pick bigint, OUT share float8, OUT shown boolean, OUT over _pgdyno.candidate)
+CREATE OR REPLACE FUNCTION _pgdyno.gain(p_subject_id bigint, p_pick bigint, OUT share float8, OUT shown boolean, OUT same_build boolean, OUT over _pgdyno.candidate)
 LANGUAGE sql STABLE AS $$
     WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject_id))
-    SELECT 1 - exp(p.gap - b.gap), abs(b.gap - p.gap) > _pgdyno.margin(p.noise, p.freedom, p.n, b.n), c
+    SELECT 1 - exp(p.gap - b.gap), abs(b.gap - p.gap) > _pgdyno.margin(p.noise, p.freedom, p.n, b.n), b.build = p.build, c
     FROM _pgdyno.candidate c JOIN standing b ON b.candidate_id = c.id, standing p
     WHERE c.baseline AND p.candidate_id = p_pick
 $$;
@@ -25,11 +25,11 @@ CREATE OR REPLACE FUNCTION _pgdyno.doubt(p_subject_id bigint) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN j.untried > 0 THEN format('%s had no trial', _pgdyno.plural(j.untried, 'candidate'))
-        WHEN j.rivals IS NOT NULL THEN format('after %s the noise leaves room for %s%s', _pgdyno.plural(j.rounds, 'round'),
+        WHEN j.rivals IS NOT NULL AND j.rounds >= 3 THEN format('after %s the noise leaves room for %s%s', _pgdyno.plural(j.rounds, 'round'),
             (SELECT string_agg(CASE WHEN c.label LIKE '%,%' THEN '(' || c.label || ')' ELSE c.label END, ', ' ORDER BY r.place)
              FROM unnest(j.rivals[:4]) WITH ORDINALITY r (id, place) JOIN _pgdyno.candidate c ON c.id = r.id),
             ' and ' || nullif(greatest(cardinality(j.rivals) - 4, 0), 0) || ' more')
-        WHEN j.rounds < 5 THEN format('a clear verdict takes five rounds, and there were %s', j.rounds)
+        WHEN j.rounds < 5 THEN format('a clear verdict takes five rounds, not %s', j.rounds)
         ELSE 'no candidate is surely slower' END
     FROM _pgdyno.judge(p_subject_id) j WHERE j.verdict = 'provisional'
 $$;
@@ -39,11 +39,15 @@ RETURNS text LANGUAGE sql STABLE AS $$
     WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject.id))
     SELECT concat_ws('; ',
         CASE WHEN (SELECT count(*) FROM standing) = 1 THEN format('%s is the only candidate with a time', p_pick.label)
+             WHEN (SELECT count(DISTINCT build) FROM standing) = 1 THEN format('All candidates do the same build, and %s is the cheapest', p_pick.label)
              WHEN p_verdict = 'no_difference' THEN format('All candidates are within %s%% of each other, and %s is the cheapest', p_sweep.tolerance, p_pick.label)
              WHEN p.gap = 0 THEN format('%s is the fastest', p_pick.label)
              ELSE format('%s is the cheapest within %s%% of the fastest', p_pick.label, p_sweep.tolerance) END
             || coalesce(' (' || _pgdyno.nature(p_subject, p_pick.id) || ')', ''),
+        (SELECT 'more memory does not change that build' FROM standing s
+         HAVING count(DISTINCT s.build) > 1 AND count(*) FILTER (WHERE s.build = p.build) > 1),
         CASE WHEN p_pick.baseline THEN 'it is what the server does now'
+             WHEN g.same_build THEN format('the current %s does the same build', (g.over).label)
              WHEN g.shown AND g.share > 0 THEN format('it saves %s of the time at the current %s', _pgdyno.percent(g.share), (g.over).label)
              WHEN g.shown THEN format('it takes %s longer than the current %s', _pgdyno.percent(-g.share), (g.over).label)
              WHEN g.share IS NOT NULL THEN format('it cannot be told apart from the current %s', (g.over).label) END,

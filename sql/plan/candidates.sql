@@ -50,7 +50,9 @@ BEGIN
         RETURN QUERY SELECT fit + CASE WHEN p_workers > 0 THEN 4096 ELSE 0 END, 'the graph fits';
         RETURN QUERY SELECT fit / 2, 'half of the graph fits' WHERE p_workers = 0;
     ELSIF fit IS NOT NULL THEN
-        RETURN QUERY VALUES (fit, 'no spill'), (least(fit, one_pass * (p_workers + 1)), 'one merge pass');
+        -- Processes get equal shares of the memory, but not of the rows.
+        RETURN QUERY VALUES (fit * CASE WHEN p_workers > 0 THEN 1.4 ELSE 1 END, 'no spill'),
+                            (least(fit, one_pass * (p_workers + 1)), 'one merge pass' || CASE WHEN p_workers > 0 THEN ' in each process' ELSE '' END);
         RETURN QUERY SELECT * FROM (VALUES (least(fit, one_pass) / 4, 'several merge passes'), (fit / 2, 'a few long runs')) v WHERE p_workers = 0;
         RETURN QUERY SELECT sqrt(one_pass * fit / 2), 'between one merge pass and no spill' WHERE p_workers = 0 AND fit > 32 * one_pass;
     ELSE

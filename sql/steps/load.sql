@@ -1,13 +1,9 @@
 -- The load and freeze steps. The target knows how far a table is loaded; the store only follows.
 
-CREATE OR REPLACE FUNCTION _pgdyno.survey_script(p_dataset _pgdyno.dataset, p_mark jsonb DEFAULT NULL) RETURNS text
+CREATE OR REPLACE FUNCTION _pgdyno.survey_script(p_dataset _pgdyno.dataset, p_request jsonb DEFAULT '{}') RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.script('_pgdyno.survey_scratch', jsonb_strip_nulls(jsonb_build_object(
-        'table', p_dataset.table_name, 'index', _pgdyno.index_of(p_dataset.table_name), 'mark', p_mark)))
+    SELECT _pgdyno.script('_pgdyno.survey_scratch', jsonb_build_object('table', _pgdyno.in_scratch(p_dataset.table_name)) || p_request)
 $$;
-
-CREATE OR REPLACE FUNCTION _pgdyno.index_of(p_table text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_table || '_idx' $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.load_surveys(p_dataset _pgdyno.dataset) RETURNS text[]
 LANGUAGE sql STABLE AS $$
@@ -94,7 +90,7 @@ BEGIN
     ELSE
         fill := _pgdyno.copy_statement(sweep, dataset, piece, (survey->>'horizon')::bigint);
     END IF;
-    mark := _pgdyno.survey_script(dataset, noted);
+    mark := _pgdyno.survey_script(dataset, jsonb_build_object('mark', noted));
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.finish_load(p_job_id bigint, p_replies jsonb) RETURNS void
@@ -112,10 +108,11 @@ END $$;
 CREATE OR REPLACE FUNCTION _pgdyno.plan_freeze(p_job_id bigint, p_replies jsonb) RETURNS text[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY[
+        _pgdyno.script('_pgdyno.await_old_snapshots', '{}'),
         format('VACUUM (FREEZE, ANALYZE) %s', _pgdyno.in_scratch(d.table_name)),
         _pgdyno.script('_pgdyno.measure_scratch', jsonb_build_object(
             'leaves', (SELECT jsonb_agg(jsonb_build_object('name', l.name, 'source', l.source)) FROM _pgdyno.leaves(d) l))),
-        _pgdyno.survey_script(d, '{"frozen": true}')]
+        _pgdyno.survey_script(d, '{"mark": {"frozen": true}}')]
     FROM _pgdyno.step t, _pgdyno.dataset_of(t) d
     WHERE t.job_id = p_job_id AND _pgdyno.sound_pieces(_pgdyno.merged(p_replies)) = d.pieces
 $$;

@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE FUNCTION _pgdyno.trial_surveys(p_dataset _pgdyno.dataset) RETURNS text[]
 LANGUAGE sql STABLE AS $$
-    SELECT ARRAY[_pgdyno.script('_pgdyno.feel_pulse', jsonb_build_object('canary', _pgdyno.canary_of(p_dataset.table_name))),
+    SELECT ARRAY[_pgdyno.script('_pgdyno.feel_pulse', jsonb_build_object(
+                     'table', _pgdyno.in_scratch(p_dataset.table_name), 'canary', _pgdyno.in_scratch(_pgdyno.canary_of(p_dataset.table_name)))),
                  _pgdyno.survey_script(p_dataset)]
 $$;
 
@@ -38,6 +39,7 @@ DECLARE
     dataset   _pgdyno.dataset := _pgdyno.dataset_of(step);
     seen      jsonb := _pgdyno.merged(p_replies);
     warm      boolean := coalesce(subject.warm_in = seen->>'life', false);
+    index     text := dataset.table_name || '_idx';
     candidate _pgdyno.candidate;
 BEGIN
     private_rows := dataset.source IS NOT NULL;
@@ -58,7 +60,7 @@ BEGIN
     INSERT INTO _pgdyno.trial (candidate_id, round, job_id, server_life, table_rows)
     VALUES (candidate.id, CASE WHEN warm THEN subject.round ELSE 0 END, p_job_id, seen->>'life', dataset.rows);
 
-    clear := concat_ws('; ', format('DROP INDEX IF EXISTS %s', _pgdyno.in_scratch(_pgdyno.index_of(dataset.table_name))), (
+    clear := concat_ws('; ', format('DROP INDEX IF EXISTS %s', _pgdyno.in_scratch(index)), (
         SELECT string_agg(_pgdyno.workers_statement(_pgdyno.in_scratch(l.name), coalesce(candidate.workers, l.parallel_workers)), '; ')
         FROM _pgdyno.leaves(dataset) l WHERE candidate.workers IS DISTINCT FROM 0));
     configure := concat_ws('; ',
@@ -67,9 +69,9 @@ BEGIN
         format('SET trace_sort = %s; SET client_min_messages = debug1', subject.traced::text),
         'SET statement_timeout = ' || ceil(1000 * extract(epoch FROM _pgdyno.time_allowed(sweep))));
     SELECT w.start, w.stop INTO start, stop FROM _pgdyno.stopwatch(sweep, candidate.settings) w;
-    build := _pgdyno.create_index(subject.is_unique, subject.is_concurrent, _pgdyno.index_of(dataset.table_name),
+    build := _pgdyno.create_index(subject.is_unique, subject.is_concurrent, index,
                                   _pgdyno.in_scratch(dataset.table_name), subject.definition);
-    survey := 'SET statement_timeout = 0; SET client_min_messages = warning; ' || _pgdyno.survey_script(dataset);
+    survey := _pgdyno.survey_script(dataset, jsonb_build_object('index', _pgdyno.in_scratch(index)));
 END $$;
 
 -- A checkpoint that began inside the build may end after it, so its causes are checked as well.
@@ -104,7 +106,7 @@ LANGUAGE sql AS $$
         -- A GiST build that does not sort may buffer in a file of its own.
         temp_bytes = coalesce(trace.temp_blocks * _pgdyno.server_setting(p_server, 'block_size')::int, CASE WHEN known AND p_subject.method <> 'gist' THEN 0 END),
         wal_bytes = (p_report->'stop'->>'lsn')::pg_lsn - (p_report->'start'->>'lsn')::pg_lsn,
-        index_bytes = (p_report->'survey'->>'index_bytes')::bigint,
+        index_bytes = (p_report->'surveys'->0->>'index_bytes')::bigint,
         -- IVFFlat does much of its work before its sort begins.
         cpu_seconds = CASE WHEN p_subject.method <> 'ivfflat' THEN trace.cpu_seconds END,
         phases = coalesce(CASE WHEN p_subject.method <> 'ivfflat' THEN trace.phases END, nullif(p_report->'watched'->'phases', 'null')),
@@ -130,8 +132,8 @@ DECLARE
     trial   _pgdyno.trial := (SELECT t FROM _pgdyno.trial t WHERE t.job_id = p_job_id);
     chatty  boolean := (p_report->'trace'->>'sorts_per_table')::float8 > 1000;
     spoiled text := CASE
-        WHEN NOT (p_report->'survey'->>'intact')::boolean THEN 'the scratch table was changed during the build'
-        WHEN (p_report->'survey'->>'index_valid')::boolean IS NOT TRUE THEN 'the index was missing or invalid after the build'
+        WHEN NOT (p_report->'surveys'->0->>'intact')::boolean THEN 'the scratch table was changed during the build'
+        WHEN (p_report->'surveys'->0->>'index_valid')::boolean IS NOT TRUE THEN 'the index was missing or invalid after the build'
         -- A runner that does not read lets the socket fill up with the trace, and then the build waits.
         WHEN (p_report->'trace'->>'lines')::int > 200 AND (p_report->'watched'->>'frozen_seconds')::float8 > 0.02 * _pgdyno.build_seconds(p_report)
             THEN 'the runner stood still, and the build may have waited for it'

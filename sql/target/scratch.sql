@@ -33,49 +33,72 @@ BEGIN
     PERFORM set_config('pgdyno.reply', '{}', true);
 END $$;
 
--- Reports whether the table is as pgdyno left it. With "mark" in the request, that is noted first.
+-- Reports whether the table is as pgdyno left it. With "mark" in the request, that is noted first;
+-- with "index", that is reported on too. It runs twice for each trial, so it keeps to few queries.
 CREATE OR REPLACE FUNCTION _pgdyno.survey_scratch() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    request jsonb := current_setting('pgdyno.request')::jsonb;
-    scratch regclass := to_regclass(format('pgdyno_scratch.%I', request->>'table'));
-    index   regclass := to_regclass(format('pgdyno_scratch.%I', request->>'index'));
-    comment text := obj_description(scratch, 'pg_class');
-    noted   jsonb := CASE WHEN comment LIKE '{%}' THEN comment::jsonb ELSE '{}' END;
-    leaves  regclass[];
-    files   text;
-    bytes   bigint;
+    request jsonb := current_setting('pgdyno.request');
+    scratch regclass := to_regclass(request->>'table');
+    index   regclass := to_regclass(request->>'index');
+    leaves  oid[] := ARRAY[scratch];
+    leaf    oid;
+    noted   jsonb;
+    files   bigint := 0;
+    bytes   bigint := 0;
+    changes bigint := 0;
     filled  boolean;
-    changed boolean := false;
 BEGIN
     IF scratch IS NULL THEN
         PERFORM set_config('pgdyno.reply', '{"intact": false}', true);
         RETURN;
+    ELSIF pg_relation_filenode(scratch) IS NULL THEN
+        leaves := ARRAY(SELECT t.relid::oid FROM pg_partition_tree(scratch) t WHERE t.isleaf);
     END IF;
-    leaves := coalesce((SELECT array_agg(t.relid) FROM pg_partition_tree(scratch) t WHERE t.isleaf), ARRAY[scratch]);
-    SELECT md5(string_agg(pg_relation_filenode(leaf)::text, ' ' ORDER BY leaf)), sum(pg_relation_size(leaf))
-    INTO files, bytes FROM unnest(leaves) leaf;
-
+    FOREACH leaf IN ARRAY leaves LOOP
+        files := files + pg_relation_filenode(leaf)::bigint;
+        bytes := bytes + pg_relation_size(leaf, 'main');
+        -- Before version 15 these counters take tens of milliseconds to read.
+        IF current_setting('server_version_num')::int >= 150000 THEN
+            changes := changes + pg_stat_get_tuples_deleted(leaf) + pg_stat_get_tuples_updated(leaf);
+        END IF;
+    END LOOP;
+    noted := obj_description(scratch, 'pg_class');
     IF request ? 'mark' THEN
-        noted := noted || (request->'mark') || jsonb_build_object('files', files, 'bytes', bytes, 'rows',
+        noted := coalesce(noted, '{}') || (request->'mark') || jsonb_build_object('files', files, 'bytes', bytes, 'rows',
             coalesce((noted->>'rows')::bigint, 0) + coalesce(nullif(current_setting('pgdyno.rows_added', true), '')::bigint, 0));
         EXECUTE format('COMMENT ON TABLE %s IS %L', scratch, noted);
     END IF;
-
     -- TRUNCATE gives a table new files; DELETE, and a crash if it is unlogged, do not.
     EXECUTE format('SELECT EXISTS (SELECT FROM %s)', scratch) INTO filled;
-    -- Before version 15 this counter takes tens of milliseconds to read.
-    IF current_setting('server_version_num')::int >= 150000 THEN
-        changed := EXISTS (SELECT FROM unnest(leaves) leaf WHERE pg_stat_get_tuples_deleted(leaf) + pg_stat_get_tuples_updated(leaf) > 0);
-    END IF;
 
-    PERFORM set_config('pgdyno.reply', (noted || jsonb_build_object(
-        'intact', coalesce(noted->>'files' = files AND filled = ((noted->>'rows')::bigint > 0) AND NOT changed
-                           AND (NOT noted ? 'frozen' OR (noted->>'bytes')::bigint = bytes), false),
-        'has_dead_rows', bytes > (noted->>'bytes')::bigint,
-        'index_valid', (SELECT i.indisvalid FROM pg_index i WHERE i.indexrelid = index),
-        'index_bytes', coalesce((SELECT sum(pg_relation_size(t.relid)) FROM pg_partition_tree(index) t), pg_relation_size(index))
-    ))::text, true);
+    noted := coalesce(noted, '{}') || jsonb_build_object(
+        'intact', ((noted->>'files')::bigint = files AND filled = ((noted->>'rows')::bigint > 0) AND changes = 0
+                   AND (NOT noted ? 'frozen' OR (noted->>'bytes')::bigint = bytes)) IS TRUE,
+        'has_dead_rows', bytes > (noted->>'bytes')::bigint);
+    IF index IS NOT NULL THEN
+        bytes := pg_relation_size(index, 'main');
+        IF pg_relation_filenode(index) IS NULL THEN
+            bytes := (SELECT sum(pg_relation_size(t.relid)) FROM pg_partition_tree(index) t);
+        END IF;
+        noted := noted || jsonb_build_object('index_bytes', bytes, 'index_valid', (SELECT i.indisvalid FROM pg_index i WHERE i.indexrelid = index));
+    END IF;
+    PERFORM set_config('pgdyno.reply', noted::text, true);
+END $$;
+
+-- VACUUM freezes only rows that every snapshot sees. This gives older ones five seconds to end.
+CREATE OR REPLACE FUNCTION _pgdyno.await_old_snapshots() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    loaded xid := (pg_snapshot_xmax(pg_current_snapshot())::text::bigint % 4294967296)::text;
+BEGIN
+    FOR tries IN 1..100 LOOP
+        EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity a
+                              WHERE a.pid <> pg_backend_pid()
+                                AND (age(a.backend_xid) > age(loaded) OR (a.datname = current_database() AND age(a.backend_xmin) > age(loaded))));
+        PERFORM pg_sleep(0.05), pg_stat_clear_snapshot();
+    END LOOP;
+    PERFORM set_config('pgdyno.reply', '{}', true);
 END $$;
 
 -- Names the server's present life, which ends with a restart or a crash. A crash of one backend
@@ -83,12 +106,13 @@ END $$;
 CREATE OR REPLACE FUNCTION _pgdyno.feel_pulse() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    canary  text := format('pgdyno_scratch.%I', current_setting('pgdyno.request')::jsonb->>'canary');
+    request jsonb := current_setting('pgdyno.request');
+    canary  text := request->>'canary';
     existed boolean := to_regclass(canary) IS NOT NULL;
     token   uuid;
     crashed boolean;
 BEGIN
-    IF to_regnamespace('pgdyno_scratch') IS NULL THEN
+    IF to_regclass(request->>'table') IS NULL THEN
         PERFORM set_config('pgdyno.reply', '{}', true);
         RETURN;
     ELSIF NOT existed THEN

@@ -5,7 +5,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         -- New files mean that the table was rewritten, and its rows are in other blocks.
-        'source_files_now', (SELECT md5(string_agg(coalesce(pg_relation_filenode(to_regclass(leaf.name))::text, ''), ' ' ORDER BY leaf.name))
+        'source_files_now', (SELECT sum(pg_relation_filenode(to_regclass(leaf.name))::bigint)
                              FROM jsonb_array_elements_text(current_setting('pgdyno.request')::jsonb) leaf (name)),
         'horizon_now', pg_snapshot_xmin(pg_current_snapshot())::text::bigint % 4294967296)::text, true);
 END $$;

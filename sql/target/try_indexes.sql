@@ -10,7 +10,7 @@ DECLARE
     probe     regclass;
     index     pg_index;
     widths    text;
-    matching  bigint;
+    share     numeric;
     key_bytes numeric;
     sampled   bigint;
     row_bytes numeric;
@@ -41,13 +41,17 @@ BEGIN
 
         SET LOCAL search_path = pg_catalog;
         SELECT * INTO index FROM pg_index i WHERE i.indrelid = probe;
-        SELECT string_agg(format('coalesce(pg_column_size(%s), 0)', pg_get_indexdef(index.indexrelid, n, false)), ' + ') INTO widths
-        FROM generate_series(1, index.indnatts) n;
+        SELECT string_agg(CASE WHEN a.attlen > 0 THEN a.attlen::text
+                               ELSE format('coalesce(pg_column_size(%s), 0)', pg_get_indexdef(index.indexrelid, a.attnum, false)) END, ' + ')
+        INTO widths FROM pg_attribute a WHERE a.attrelid = index.indexrelid;
         BEGIN
-            EXECUTE format('SELECT count(*), avg(%s) FROM %s WHERE %s', widths, request->>'sample',
-                           coalesce(pg_get_expr(index.indpred, probe), 'true')) INTO matching, key_bytes;
+            -- An expression may be slow, so the sample ends after a second.
+            EXECUTE format('SELECT count(*) FILTER (WHERE %1$s)::numeric / nullif(count(*), 0), avg(%2$s) FILTER (WHERE %1$s)'
+                           ' FROM (SELECT * FROM %3$s WHERE clock_timestamp() < $1 OFFSET 0) sample',
+                           coalesce(pg_get_expr(index.indpred, probe), 'true'), widths, request->>'sample')
+                INTO share, key_bytes USING clock_timestamp() + interval '1 s';
         EXCEPTION WHEN OTHERS THEN
-            matching := sampled; -- the message may quote a row; the first build will fail likewise
+            share := NULL; -- the message may quote a row; the first build will fail likewise
             key_bytes := NULL;
         END;
 
@@ -61,7 +65,7 @@ BEGIN
                 'unsafe_function', (SELECT min(p.oid::regprocedure::text) FROM pg_depend d JOIN pg_proc p ON p.oid = d.refobjid
                                     WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid
                                       AND d.refclassid = 'pg_proc'::regclass AND p.proparallel <> 's'),
-                'share', matching::numeric / greatest(sampled, 1),
+                'share', coalesce(share, 1),
                 'key_bytes', key_bytes)
             FROM pg_class c WHERE c.oid = index.indexrelid);
         EXECUTE format('DROP INDEX %s', index.indexrelid::regclass);

@@ -1,0 +1,153 @@
+// Package pgtest starts real PostgreSQL servers for tests.
+//
+// Most tests use the binaries in PGDYNO_PG_BIN, or the newest installed. Tests of one version look
+// in the list of folders PGDYNO_TEST_BINS and in the usual places. A test that lacks something is
+// skipped, unless PGDYNO_TEST_STRICT is set.
+package pgtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/localserver"
+)
+
+// Default stands for the version that most tests use.
+const Default = 0
+
+// Lacks skips the test, or fails it where nothing may be skipped.
+func Lacks(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("PGDYNO_TEST_STRICT") != "" {
+		t.Fatalf("this test needs %s", what)
+	}
+	t.Skipf("this test needs %s", what)
+}
+
+// Binaries finds a major version, or Default.
+func Binaries(t testing.TB, major int) localserver.Binaries {
+	t.Helper()
+	dirs := append(filepath.SplitList(os.Getenv("PGDYNO_TEST_BINS")), localserver.UsualPlaces(t.Context())...)
+	if chosen := os.Getenv("PGDYNO_PG_BIN"); chosen != "" && major == Default {
+		dirs = []string{chosen}
+	} else if chosen != "" {
+		dirs = append(dirs, chosen)
+	}
+	binaries, found := localserver.Newest(t.Context(), dirs, major)
+	if !found && major == Default {
+		t.Fatal("the tests need PostgreSQL 14 or later: install it, or set PGDYNO_PG_BIN")
+	} else if !found {
+		Lacks(t, fmt.Sprint("PostgreSQL ", major, " in PGDYNO_TEST_BINS"))
+	}
+	return binaries
+}
+
+// Server is a running server, on a socket and on loopback.
+type Server struct {
+	*localserver.Server
+	Binaries localserver.Binaries
+}
+
+// Settings go into a server's configuration.
+type Settings = map[string]string
+
+// Start gives a test a server of its own, to crash or to configure.
+func Start(t testing.TB, major int, settings Settings) *Server {
+	t.Helper()
+	server := start(t, major, settings)
+	t.Cleanup(func() {
+		if err := server.remove(); err != nil {
+			t.Error(err)
+		}
+	})
+	return server
+}
+
+func start(t testing.TB, major int, settings Settings) *Server {
+	t.Helper()
+	binaries := Binaries(t, major)
+	// Not t.TempDir, which the account that runs root's servers cannot enter.
+	dir, err := os.MkdirTemp("", "pgdyno-test-")
+	Must(t, err)
+	all := Settings{"fsync": "off", "listen_addresses": "127.0.0.1", "port": strconv.Itoa(FreePort(t))}
+	maps.Copy(all, settings)
+	server := &Server{&localserver.Server{Dir: dir, BinDir: binaries.Dir, Settings: all, Say: func(string) {}}, binaries}
+	if _, err := server.Start(context.Background()); err != nil {
+		log, _ := os.ReadFile(server.LogFile())
+		t.Fatalf("%v\n%s%v", err, log, server.remove())
+	}
+	return server
+}
+
+func (s *Server) remove() error {
+	_, err := s.Stop(context.Background(), "immediate")
+	return errors.Join(err, os.RemoveAll(s.Dir))
+}
+
+// Restart stops the server in one of pg_ctl's modes, and starts it again.
+func (s *Server) Restart(t testing.TB, mode string) {
+	t.Helper()
+	_, err := s.Stop(t.Context(), mode)
+	Must(t, err)
+	_, err = s.Start(t.Context())
+	Must(t, err)
+}
+
+// Log returns all that the server has logged.
+func (s *Server) Log(t testing.TB) string {
+	t.Helper()
+	log, err := os.ReadFile(s.LogFile())
+	Must(t, err)
+	return string(log)
+}
+
+// FreePort returns a port on loopback that nothing listens on.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	listener := listen(t)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+func listen(t testing.TB) net.Listener {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	Must(t, err)
+	return listener
+}
+
+var shared = struct {
+	sync.Mutex
+	byMajor map[int]*Server
+}{byMajor: map[int]*Server{}}
+
+// Shared returns the package's server of a version. The package's TestMain must call Main.
+func Shared(t testing.TB, major int) *Server {
+	t.Helper()
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.byMajor[major] == nil {
+		shared.byMajor[major] = start(t, major, nil)
+	}
+	return shared.byMajor[major]
+}
+
+// Main runs a package's tests, and removes its shared servers.
+func Main(m *testing.M) {
+	connect.IgnoreAmbientServer()
+	m.Run()
+	for _, server := range shared.byMajor {
+		if err := server.remove(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+		}
+	}
+}
