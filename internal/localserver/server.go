@@ -98,7 +98,7 @@ func (s *Server) Port() int {
 
 // Conninfo is the connection string of its superuser.
 func (s *Server) Conninfo() string {
-	return fmt.Sprintf("host=%s port=%d user=pgdyno dbname=postgres", connect.Quote(s.SocketDir()), s.Port())
+	return fmt.Sprintf("host=%s port=%d user=postgres dbname=postgres", connect.Quote(s.SocketDir()), s.Port())
 }
 
 // Start makes the server if it does not exist, starts it if it is down, and returns its binaries
@@ -177,7 +177,7 @@ func (s *Server) create(ctx context.Context, binaries Binaries, owner account) e
 		return err
 	}
 	// The C locale exists everywhere, so text sorts alike on every machine.
-	arguments := []string{"-D", draft, "-U", "pgdyno", "--auth-local=trust", "--auth-host=scram-sha-256", "-E", "UTF8", "--locale=C"}
+	arguments := []string{"-D", draft, "-U", "postgres", "--auth-local=trust", "--auth-host=scram-sha-256", "-E", "UTF8", "--locale=C"}
 	if s.Settings["fsync"] == "off" {
 		arguments = append(arguments, "--no-sync")
 	}

@@ -48,18 +48,24 @@ var serial atomic.Int32
 func (s *Server) Database(t testing.TB) *DB {
 	t.Helper()
 	name := fmt.Sprint("db", serial.Add(1))
-	admin := s.open(t, "postgres", "pgdyno")
+	admin := s.open(t, "postgres", "postgres")
 	defer admin.Close()
 	admin.Exec("CREATE DATABASE " + name)
-	return s.open(t, name, "pgdyno")
+	return s.open(t, name, "postgres")
 }
 
 // Store makes a database with pgdyno installed.
 func (s *Server) Store(t testing.TB) *DB {
 	t.Helper()
 	db := s.Database(t)
-	Must(t, migrations.Migrate(t.Context(), db.Config()))
+	db.Install()
 	return db
+}
+
+// Install makes the database a store of this role's.
+func (db *DB) Install() {
+	db.t.Helper()
+	Must(db.t, migrations.Migrate(db.t.Context(), db.Config()))
 }
 
 // Store makes one on the package's shared server.

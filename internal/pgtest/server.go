@@ -8,6 +8,7 @@ package pgtest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"net"
@@ -144,6 +145,10 @@ func Shared(t testing.TB, major int) *Server {
 // Main runs a package's tests, and removes its shared servers.
 func Main(m *testing.M) {
 	connect.IgnoreAmbientServer()
+	// Property tests draw the same cases every time, unless the command line gives another seed.
+	if seed := flag.Lookup("rapid.seed"); seed != nil {
+		_ = seed.Value.Set("1")
+	}
 	m.Run()
 	for _, server := range shared.byMajor {
 		if err := server.remove(); err != nil {

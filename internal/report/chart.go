@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -10,13 +11,19 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-const (
-	barWidth   = 26
-	labelWidth = 22
-)
+const barWidth = 26
 
 // results is a subject's two tables: the times with their bars, and the evidence.
 func results(subject store.Subject) string {
+	roomy := tables(subject, true)
+	if slices.ContainsFunc(strings.Split(roomy, "\n"), func(line string) bool { return text.Width(line) > columns }) {
+		return tables(subject, false)
+	}
+	return roomy
+}
+
+// tables has either the candidates' labels, or numbers in their place and the labels below.
+func tables(subject store.Subject, labelled bool) string {
 	longest := 0.0
 	for _, c := range subject.Candidates {
 		if c.N > 0 {
@@ -28,7 +35,7 @@ func results(subject store.Subject) string {
 	footnotes := ""
 	for i, c := range subject.Candidates {
 		label := c.Label
-		if text.Width(label) > labelWidth {
+		if !labelled {
 			label = fmt.Sprintf("[%d]", i+1)
 			footnotes += text.Wrap(c.Label, "  "+label+" ", "      ", columns)
 		}

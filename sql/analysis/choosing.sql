@@ -84,7 +84,7 @@ BEGIN
     picked AS (SELECT * FROM standing WHERE gap <= tolerance ORDER BY cost LIMIT 1)
     SELECT p.candidate_id, p.rounds, p.noise, max(s.margin) FILTER (WHERE NOT s.too_slow), count(*), count(DISTINCT s.build), max(s.gap) <= tolerance,
            -- A wider margin, since the slowest of many equal candidates looks slower by chance.
-           bool_or(s.too_slow OR s.gap > greatest(tolerance, 1.5 * s.margin)),
+           bool_or(s.too_slow OR s.gap > greatest(tolerance, 2 * s.margin)),
            array_agg(s.candidate_id ORDER BY s.cost) FILTER (WHERE s.build <> p.build AND s.build = s.candidate_id AND NOT s.too_slow AND
                (s.cost < p.cost OR (p.gap - s.gap + _pgdyno.margin(p.noise, p.freedom, p.n, s.n) <= tolerance) IS NOT TRUE))
     INTO pick, rounds, noise, margin, measured, builds, alike, one_slower, rivals

@@ -79,7 +79,7 @@ DECLARE
     places int[];  -- of the tokens that are not blank
     words  text[];
     at     int := 2;
-    name   constant text := '^(?:[a-z_"]|[^\x01-\x7f])';
+    name   constant text := '^(?:[a-z_]|"..|[^\x01-\x7f])';
     valid  boolean;
 BEGIN
     SELECT array_agg(t.place::int ORDER BY t.place), array_agg(lower(t.token COLLATE "C") ORDER BY t.place) INTO places, words

@@ -109,6 +109,8 @@ CREATE OR REPLACE FUNCTION _pgdyno.plan_freeze(p_job_id bigint, p_replies jsonb)
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY[
         _pgdyno.script('_pgdyno.await_old_snapshots', '{}'),
+        -- Twice: after anyone's asynchronous commit, one pass freezes rows but cannot yet mark their pages.
+        format('VACUUM (FREEZE) %s', _pgdyno.in_scratch(d.table_name)),
         format('VACUUM (FREEZE, ANALYZE) %s', _pgdyno.in_scratch(d.table_name)),
         _pgdyno.script('_pgdyno.measure_scratch', jsonb_build_object(
             'leaves', (SELECT jsonb_agg(jsonb_build_object('name', l.name, 'source', l.source)) FROM _pgdyno.leaves(d) l))),

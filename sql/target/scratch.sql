@@ -16,7 +16,7 @@ BEGIN
     FOR statement IN
         SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', c.oid::regclass, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
         FROM pg_class c, aclexplode(c.relacl) a
-        WHERE c.relnamespace = 'pgdyno_scratch'::regnamespace AND starts_with(c.relname, request->>'table') AND a.grantee <> c.relowner
+        WHERE c.relnamespace = to_regnamespace('pgdyno_scratch') AND starts_with(c.relname, request->>'table') AND a.grantee <> c.relowner
     LOOP
         EXECUTE statement;
     END LOOP;

@@ -10,6 +10,7 @@ DECLARE
     probe     regclass;
     index     pg_index;
     widths    text;
+    predicate text;
     share     numeric;
     key_bytes numeric;
     sampled   bigint;
@@ -44,17 +45,20 @@ BEGIN
         SELECT string_agg(CASE WHEN a.attlen > 0 THEN a.attlen::text
                                ELSE format('coalesce(pg_column_size(%s), 0)', pg_get_indexdef(index.indexrelid, a.attnum, false)) END, ' + ')
         INTO widths FROM pg_attribute a WHERE a.attrelid = index.indexrelid;
+        predicate := coalesce(pg_get_expr(index.indpred, probe), 'true');
+        PERFORM set_config('search_path', user_path, true);
         BEGIN
             -- An expression may be slow, so the sample ends after a second.
             EXECUTE format('SELECT count(*) FILTER (WHERE %1$s)::numeric / nullif(count(*), 0), avg(%2$s) FILTER (WHERE %1$s)'
                            ' FROM (SELECT * FROM %3$s WHERE clock_timestamp() < $1 OFFSET 0) sample',
-                           coalesce(pg_get_expr(index.indpred, probe), 'true'), widths, request->>'sample')
+                           predicate, widths, request->>'sample')
                 INTO share, key_bytes USING clock_timestamp() + interval '1 s';
         EXCEPTION WHEN OTHERS THEN
             share := NULL; -- the message may quote a row; the first build will fail likewise
             key_bytes := NULL;
         END;
 
+        SET LOCAL search_path = pg_catalog;
         indexes := indexes || (
             SELECT jsonb_build_object(
                 'ddl', pg_get_indexdef(c.oid),

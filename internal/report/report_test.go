@@ -1,0 +1,70 @@
+package report_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/internal/report"
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
+)
+
+func timed(label string, low, median, high float64) store.Candidate {
+	return store.Candidate{Label: label, State: "active", N: 3, LowSeconds: &low, MedianSeconds: &median, HighSeconds: &high, Coverage: new(0.75), PairedRatio: new(median / 6.5)}
+}
+
+func sweepOf(subject store.Subject) store.Sweep {
+	return store.Sweep{Status: store.Status{Name: "s", State: "done"}, Subjects: []store.Subject{subject}}
+}
+
+func TestBarsStartAtZeroAndUnknownIsNotZero(t *testing.T) {
+	slow, fast := timed("1MB", 10, 12, 13), timed("64MB", 6, 6.5, 7)
+	slow.Spilled, slow.SortRuns, slow.TempBytes, slow.Outliers = new(true), new(int64(1200)), new(int64(3<<29)), 1
+	fast.Spilled, fast.TempBytes, fast.Baseline = new(false), new(int64(0)), true
+	pgtest.Contains(t, report.Text(sweepOf(store.Subject{Pick: "64MB", Candidates: []store.Candidate{slow, fast, {Label: "4GB", State: "set_aside"}}})), `
+          seconds                                   interval  conf.  ratio  n
+    1MB      12.0  ████████████████████░░░░░░   10.0 to 13.0    75%   1.85  3*
+>=  64MB     6.50  ████████████░░               6.00 to 7.00    75%   1.00  3
+    4GB         -  set aside; see the warnings
+
+          workers  spilled   runs  passes   temp  WAL  index  CPU s
+    1MB         -      yes  1,200       -  1.5GB    -      -      -
+>=  64MB        -       no      -       -     0B    -      -      -
+`)
+}
+
+func TestAnyWordsFitAndCarryNoControlCodes(t *testing.T) {
+	nasty := "a\x1b[2J\u202eb\r" + strings.Repeat("long ", 40) + strings.Repeat("é", 150)
+	huge := timed("2047GB, 1024 workers", 100000, 200000, 300000)
+	huge.N, huge.Outliers, huge.GraphFullAt, huge.SortRuns, huge.CPUSeconds = 1000, 1, new(int64(1<<36)), new(int64(9999999)), new(999999.0)
+	huge.TempBytes, huge.WALBytes, huge.IndexBytes = new(int64(1023<<20)), new(int64(1023<<20)), new(int64(1023<<20))
+	sweep := sweepOf(store.Subject{Name: nasty, Pick: nasty, Reason: nasty, Definition: nasty, Seconds: new(1.0),
+		Statement: "CREATE INDEX ON t (" + strings.Repeat("a, ", 60) + "b);", Candidates: []store.Candidate{timed(nasty, 1, 2, 3), huge}})
+	sweep.Name, sweep.Target, sweep.Warnings = nasty, nasty, []store.Warning{{Subjects: nasty, Message: nasty, Hint: nasty}}
+
+	for line := range strings.Lines(report.Text(sweep)) {
+		if text.Width(line) > 101 || strings.ContainsAny(line, "\x1b\r\u202e") {
+			t.Errorf("%d columns: %q", text.Width(line), line)
+		}
+	}
+	if status := report.Statuses([]store.Status{sweep.Status}) + report.Progress(sweep.Status); strings.ContainsAny(status, "\x1b\r") {
+		t.Errorf("%q", status)
+	}
+}
+
+func TestStatementsAreNeverBrokenInsideQuotes(t *testing.T) {
+	words := strings.Repeat("two  blanks ", 12)
+	for _, literal := range []string{"'" + words + "\nend'", `"` + words + `"`, "$$" + words + "\nend$$", `E'\'` + words + "'"} {
+		pgtest.Contains(t, report.Text(sweepOf(store.Subject{Statement: "CREATE INDEX ON t (a) WHERE b = " + literal + ";"})), literal)
+	}
+}
+
+func TestProgressShowsTheStepThePhaseAndTheTimeLeft(t *testing.T) {
+	status := store.Status{Name: "s", State: "running", Step: "random, round 2: 1GB", Phase: "scanning table 40%",
+		TrialsDone: 9, TrialsPlanned: new(int64(70)), TimeLeft: new(90 * time.Minute), Adaptive: true}
+	if got := report.Progress(status); got != "s [9/≤70] random, round 2: 1GB, scanning table 40%; up to 1h30m0s left" {
+		t.Error(got)
+	}
+}

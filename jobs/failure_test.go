@@ -1,0 +1,126 @@
+package jobs_test
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+const outcomes = `SELECT string_agg(candidate || ' ' || outcome, ', ' ORDER BY memory_kb, attempt) FROM pgdyno.trials WHERE sweep = 's' AND NOT warmup`
+
+func TestACandidateFailsOnceAndTheSweepGoesOn(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '4MB'")
+	// No test can safely exhaust the machine's memory or disk, so a function raises their errors.
+	store.Exec(`CREATE FUNCTION want(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+		CASE current_setting('maintenance_work_mem')
+			WHEN '8MB' THEN RAISE out_of_memory USING MESSAGE = 'no memory';
+			WHEN '16MB' THEN RAISE disk_full USING MESSAGE = 'no disk';
+			ELSE RETURN id; END CASE; END $$`)
+	sweep(t, store, `rows => 50000, definition => 'btree (gate(want(id)))', rounds => 2, trial_timeout => '4s', settings => '{"temp_file_limit": "64kB"}',
+		vary => '{"maintenance_work_mem": ["1MB", "4MB", "8MB", "16MB", "32MB"]}', `+oneSubject)
+
+	store.Expect("done|6|6|", sweepState)
+	store.Expect("1MB failed, 4MB timed_out, 8MB failed, 16MB failed, 32MB ok, 32MB ok", outcomes)
+	pgtest.Contains(t, store.Text(warning, "candidate_failed"),
+		"1MB: temporary file size exceeds", "Raise temp_file_limit", "4MB: canceling statement due to statement timeout", "Raise trial_timeout",
+		"8MB: no memory|The server does not have this much", "16MB: no disk|Free some disk")
+	store.Expect("32MB", `SELECT candidate FROM pgdyno.recommend('s')`)
+}
+
+func TestASubjectThatCannotBeBuiltFailsOnce(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	sweep(t, store, `rows => 100, distinct_keys => 5, definition => 'UNIQUE btree (id)', rounds => 5, `+oneSubject+twoValues)
+	store.Expect("w:failed", attempts)
+	pgtest.Contains(t, store.Text(sweepState), "failed|0|0|could not create unique index")
+	store.ExpectTidy()
+}
+
+func TestIVFFlatWithTooLittleMemory(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Shared(t, 18).Store(t)
+	store.Extension("vector")
+	sweep(t, store, `rows => 3000, key => 'vector(16)', definition => 'ivfflat (id) WITH (lists = 200)', `+oneSubject+twoValues)
+	store.Expect("1MB failed, 64MB ok", outcomes)
+	pgtest.Contains(t, store.Text(warning, "candidate_failed"), "memory required is", "does not spill")
+}
+
+func TestParallelHNSWWithTooLittleSharedMemory(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		pgtest.Lacks(t, "Linux, which refuses at once a segment larger than /dev/shm")
+	}
+	store := pgtest.Shared(t, 18).Store(t)
+	store.Extension("vector")
+	sweep(t, store, `rows => 300, key => 'vector(8)', definition => 'hnsw (id vector_l2_ops)', vary => '{"maintenance_work_mem": ["16MB", "2047GB"]}',
+		settings => '{"max_parallel_maintenance_workers": 1}', `+oneSubject)
+	store.Expect("16MB ok, 2047GB failed", outcomes)
+	pgtest.Contains(t, store.Text(warning, "candidate_failed"), "shared memory segment", "/dev/shm", "shm_size")
+}
+
+func TestACandidateThatCrashesTheServerTwiceIsSetAside(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	gate := pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '1GB'")
+	// This seed puts 1GB before 2GB in the first round.
+	enqueue(store, gated+`rounds => 2, seed => 1, vary => '{"maintenance_work_mem": ["64MB", "1GB", "2GB"]}', `)
+	wait, _ := startRunner(t, store)
+	first := gate.AwaitBuild("")
+	pgtest.Kill(t, first)
+	pgtest.Kill(t, gate.AwaitBuild(first))
+	wait()
+
+	store.Expect("64MB ok, 64MB ok, 1GB interrupted, 1GB failed, 2GB skipped", outcomes)
+	store.Expect("3", `SELECT count(*) FROM pgdyno.trials WHERE warmup AND outcome = 'ok'`)
+	pgtest.Contains(t, store.Text(warning, "candidate_failed"), "1GB: the server crashed twice", "2GB: set aside, since the server crashed twice at 1GB")
+	store.Expect("done|4|4|", sweepState)
+	store.ExpectTidy()
+}
+
+func TestRestartsAreNotTheCandidatesFault(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	gate := pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '1MB'")
+	enqueue(store, gated+twoValues)
+	wait, _ := startRunner(t, store)
+	for _, mode := range []string{"immediate", "immediate", "fast"} {
+		gate.AwaitBuild("")
+		store.Server.Restart(t, mode)
+	}
+	gate.AwaitBuild("")
+	gate.Open()
+	wait()
+	store.Expect("1MB interrupted, 1MB interrupted, 1MB interrupted, 1MB ok, 64MB ok", outcomes)
+	store.Expect("4", `SELECT count(*) FROM pgdyno.trials WHERE warmup AND outcome = 'ok'`)
+}
+
+func TestABuildThatIsAlwaysCutOffIsNotTriedForEver(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	gate := pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '1MB'")
+	enqueue(store, gated+twoValues)
+	wait, _ := startRunner(t, store)
+	pid := ""
+	for _, function := range []string{"pg_cancel_backend", "pg_terminate_backend", "pg_cancel_backend", "pg_terminate_backend", "pg_cancel_backend"} {
+		pid = gate.AwaitBuild(pid)
+		store.Exec("SELECT "+function+"($1)", pid)
+	}
+	wait()
+	store.Expect("1MB interrupted, 1MB interrupted, 1MB interrupted, 1MB interrupted, 1MB failed, 64MB ok", outcomes)
+}
+
+func TestLosingTheWatchersConnectionCostsNoBuild(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	gate := pgtest.NewGate(store, "true")
+	enqueue(store, gated+oneValue)
+	wait, _ := startRunner(t, store)
+	gate.AwaitBuild("")
+	store.Expect("t", `SELECT bool_and(pg_terminate_backend(pid, 5000)) FROM pg_stat_activity WHERE application_name ~ '^pgdyno \w+$'`)
+	gate.Open()
+	wait()
+	store.Expect("w:ok ok", attempts)
+}

@@ -1,0 +1,96 @@
+package jobs_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/jobs"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// Arguments that many sweeps share.
+const (
+	oneSubject = `ordering => '{random}', `
+	serial     = `settings => '{"max_parallel_maintenance_workers": 0}', `
+	oneValue   = `vary => '{"maintenance_work_mem": ["4MB"]}', `
+	twoValues  = `vary => '{"maintenance_work_mem": ["1MB", "64MB"]}', `
+	gated      = `rows => 100, definition => '` + pgtest.GatedIndex + `', ` + oneSubject
+)
+
+// enqueue makes the sweep "s" of one round, unless the arguments say otherwise.
+func enqueue(store *pgtest.DB, arguments string) {
+	for _, standard := range [][2]string{{"name", "'s'"}, {"rounds", "1"}} {
+		if !regexp.MustCompile(`\b` + standard[0] + ` =>`).MatchString(arguments) {
+			arguments += standard[0] + " => " + standard[1] + ", "
+		}
+	}
+	store.Exec("SELECT pgdyno.sweep(" + strings.TrimSuffix(arguments, ", ") + ")")
+}
+
+// startRunner works in the background until the store is idle. wait waits for that, and stop ends
+// the runner as Ctrl-C does.
+func startRunner(t *testing.T, store *pgtest.DB) (wait, stop func()) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	config := jobs.Config{Store: store.Config(), UntilIdle: true}
+	ended := make(chan error, 1)
+	go func() { ended <- jobs.Work(ctx, config) }()
+	wait = sync.OnceFunc(func() {
+		if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
+			t.Errorf("the runner ended with: %v", err)
+		}
+	})
+	stop = func() {
+		cancel()
+		wait()
+	}
+	t.Cleanup(stop)
+	return wait, stop
+}
+
+func work(t *testing.T, store *pgtest.DB) {
+	t.Helper()
+	wait, _ := startRunner(t, store)
+	wait()
+}
+
+// sweep enqueues one and works it to its end.
+func sweep(t *testing.T, store *pgtest.DB, arguments string) {
+	t.Helper()
+	enqueue(store, arguments)
+	work(t, store)
+}
+
+// ownStore is on a server of its own, for tests that hold its build lock for long, or crash it.
+func ownStore(t *testing.T) *pgtest.DB {
+	t.Helper()
+	return pgtest.Start(t, pgtest.Default, nil).Store(t)
+}
+
+func onOldestAndNewest(t *testing.T, test func(t *testing.T, major int)) {
+	for _, major := range []int{14, 18} {
+		t.Run(fmt.Sprint(major), func(t *testing.T) {
+			t.Parallel()
+			test(t, major)
+		})
+	}
+}
+
+const (
+	sweepState = `SELECT state, trials_done, trials_planned, error FROM pgdyno.sweeps WHERE name = 's'`
+	// attempts lists them in order, with a w for each warm-up.
+	attempts = `SELECT string_agg(CASE WHEN warmup THEN 'w:' ELSE '' END || outcome, ' ' ORDER BY attempt) FROM pgdyno.trials WHERE sweep = 's'`
+	warning  = `SELECT message, hint FROM pgdyno.warnings WHERE sweep = 's' AND code = $1`
+)
+
+func scratchTable(store *pgtest.DB) string {
+	return store.Text(`SELECT max(scratch_table) FROM pgdyno.subjects WHERE sweep = 's'`)
+}

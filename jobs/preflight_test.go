@@ -1,0 +1,50 @@
+package jobs_test
+
+import (
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+func TestAPublicationOfAllTablesNeedsUnlogged(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "logical"}).Store(t)
+	store.Exec(`CREATE PUBLICATION everything FOR ALL TABLES`)
+	store.Refuses(`SELECT pgdyno.sweep()`, `"everything" is FOR ALL TABLES`, "unlogged")
+
+	sweep(t, store, `rows => 10, unlogged => true, keep => true, `+oneSubject+oneValue)
+	store.Expect("done|1|1|", sweepState)
+	store.Expect("0", `SELECT count(*) FROM pg_publication_tables WHERE schemaname = 'pgdyno_scratch'`)
+}
+
+func TestReplicasAreARisk(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	store.Exec(`SELECT pg_create_physical_replication_slot('replica')`)
+	enqueue(store, "")
+	pgtest.Contains(t, store.Text(warning, "replicas"), "WAL", "unlogged")
+}
+
+func TestRowLevelSecurityNeverShrinksACopy(t *testing.T) {
+	t.Parallel()
+	admin := pgtest.Shared(t, pgtest.Default).Database(t)
+	bench := admin.NewRole("CREATE")
+	bench.Install()
+	admin.Exec(`CREATE TABLE t AS SELECT generate_series(1, 1000) AS id; CREATE POLICY few ON t USING (id < 10)`)
+	const rehearse = `SELECT pgdyno.sweep(ddl => 'CREATE INDEX ON t (id)')`
+	bench.Refuses(rehearse, "may not read public.t", "GRANT SELECT ON public.t TO "+bench.User)
+
+	admin.Exec(`GRANT SELECT ON t TO PUBLIC`)
+	enqueue(bench, `ddl => 'CREATE INDEX ON t (id)', `)
+	admin.Exec(`ALTER TABLE t ENABLE ROW LEVEL SECURITY`)
+	bench.Refuses(rehearse, "row-level security on public.t", "BYPASSRLS")
+	work(t, bench)
+	pgtest.Contains(t, bench.Text(sweepState), "failed|0|", "row-level security")
+}
+
+func TestAConcurrentBuildOnAPartitionedTableIsRefused(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1)`)
+	store.Refuses(`SELECT pgdyno.sweep(ddl => 'CREATE INDEX CONCURRENTLY ON p (id)')`, "partitioned table public.p", "one partition")
+}

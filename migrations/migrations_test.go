@@ -1,0 +1,194 @@
+package migrations_test
+
+import (
+	"compress/gzip"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/jobs"
+	"github.com/pgdyno/pgdyno/migrations"
+	"github.com/pgdyno/pgdyno/sql"
+)
+
+var snapshot = flag.Bool("snapshot", false, "write testdata/revision-N.sql.gz, a filled store of this revision")
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func TestSeveralOrdinaryRolesInstallAtOnce(t *testing.T) {
+	t.Parallel()
+	admin := pgtest.Shared(t, pgtest.Default).Database(t)
+	_, advice := hint.Split(migrations.Migrate(t.Context(), admin.NewRole("").Config()))
+	pgtest.Contains(t, advice, "CREATE privilege")
+
+	owner := admin.NewRole("CREATE")
+	var installs sync.WaitGroup
+	for range 6 {
+		config := owner.Config()
+		installs.Go(func() {
+			if err := migrations.Migrate(t.Context(), config); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	installs.Wait()
+	pgtest.Must(t, migrations.Check(t.Context(), owner.Conn()))
+	admin.Expect("plpgsql", `SELECT string_agg(extname, ',') FROM pg_extension`)
+
+	const written = `SELECT xmin FROM _pgdyno.installation`
+	before := admin.Text(written)
+	owner.Install()
+	admin.Expect(before, written)
+
+	// Whoever upgrades it, the store keeps its owner.
+	admin.Exec(`DROP FUNCTION pgdyno.pause; UPDATE _pgdyno.installation SET checksum = 'older'`)
+	admin.Install()
+	admin.Expect(owner.User, `SELECT DISTINCT proowner::regrole FROM pg_proc WHERE pronamespace = 'pgdyno'::regnamespace`)
+	owner.Refuses(`SELECT pgdyno.pause('none')`, "there is no sweep")
+}
+
+func TestANewerStoreIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, upgrade := range []string{`UPDATE _pgdyno.schema_version SET version = version + 1`, `UPDATE _pgdyno.installation SET revision = revision + 1, checksum = 'newer'`} {
+		db := pgtest.Store(t)
+		db.Exec(upgrade)
+		before := db.Dump()
+		for _, err := range []error{migrations.Migrate(t.Context(), db.Config()), jobs.Work(t.Context(), jobs.Config{Store: db.Config()})} {
+			if !errors.Is(err, migrations.ErrNewerStore) {
+				t.Errorf("got %v", err)
+			}
+		}
+		if db.Dump() != before {
+			t.Error("the store was changed")
+		}
+	}
+}
+
+func work(t *testing.T, db *pgtest.DB) {
+	t.Helper()
+	pgtest.Must(t, jobs.Work(t.Context(), jobs.Config{Store: db.Config(), UntilIdle: true}))
+}
+
+// fill leaves a finished sweep, a failed one, one that is paused half-way with its scratch table, and one in the queue.
+func fill(t *testing.T, db *pgtest.DB) {
+	t.Helper()
+	const vary = `vary => '{"maintenance_work_mem": ["1MB", "8MB"]}'`
+	db.Exec(`SELECT pgdyno.add_target('far', 'host=/nowhere'), pgdyno.sweep(name => 'done', rows => 50000, rounds => 3, ` + vary + `),
+			pgdyno.sweep(name => 'failed', rows => 9, distinct_keys => 1, definition => 'UNIQUE btree (id)'),
+			pgdyno.sweep(name => 'paused', rows => 20, rounds => 3, ` + vary + `);
+		CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused' WHERE name = 'paused'; RETURN NEW; END $$;
+		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.trial FOR EACH ROW WHEN (NEW.table_rows = 20 AND NEW.round = 2) EXECUTE FUNCTION halt()`)
+	work(t, db)
+	db.Exec(`DROP FUNCTION halt CASCADE; SELECT pgdyno.sweep(name => 'queued', rows => 30, rounds => 3, ` + vary + `)`)
+}
+
+// expectUsable finishes what fill left.
+func expectUsable(t *testing.T, db *pgtest.DB) {
+	t.Helper()
+	db.Exec(`SELECT pgdyno.resume('paused'), pgdyno.extend('done', 1)`)
+	work(t, db)
+	db.Expect("done|done|16\nfailed|failed|0\npaused|done|12\nqueued|done|12", `SELECT name, state, trials_done FROM pgdyno.sweeps ORDER BY 1`)
+	db.Expect("2", `SELECT count(statement) FROM pgdyno.recommend('done')`)
+	db.ExpectTidy()
+}
+
+func TestAStoreRestoredFromADumpWorks(t *testing.T) {
+	t.Parallel()
+	original := pgtest.Store(t)
+	fill(t, original)
+	restored := pgtest.Start(t, pgtest.Default, nil).Database(t)
+	restored.Restore(original.Dump())
+	const results = `SELECT * FROM pgdyno.results ORDER BY sweep, subject, memory_kb`
+	restored.Expect(original.Text(results), results)
+	pgtest.Must(t, migrations.Check(t.Context(), restored.Conn()))
+	expectUsable(t, restored)
+}
+
+// Each file in testdata is a filled store as a release left it.
+func TestEveryReleasedStoreUpgrades(t *testing.T) {
+	t.Parallel()
+	if *snapshot {
+		writeSnapshot(t)
+	}
+	released, err := filepath.Glob("testdata/revision-*.sql.gz")
+	if err != nil || len(released) == 0 {
+		t.Fatal("no released store was found", err)
+	}
+	fresh := schemaOf(pgtest.Store(t))
+
+	for _, path := range released {
+		db := pgtest.Shared(t, pgtest.Default).Database(t)
+		db.Restore(readSnapshot(t, path))
+		db.Expect("t", `SELECT revision < $1 OR checksum = $2 FROM pgdyno.version()`, fmt.Sprint(sql.Revision), sql.Checksum())
+		if t.Failed() {
+			t.Fatalf("sql/ has changed since %s was released: raise sql.Revision", path)
+		}
+		// A user's view for each of ours holds on to its columns as they were, and shows the data before and after.
+		views := []string{"results", "trials", "candidates", "subjects", "targets"}
+		contents := map[string]string{}
+		for _, view := range views {
+			db.Exec("CREATE VIEW my_" + view + " AS TABLE pgdyno." + view)
+			contents[view] = db.Text("SELECT v::text FROM my_" + view + " v ORDER BY 1")
+		}
+
+		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'so that even the current revision is installed again'`)
+		db.Install()
+		for _, view := range views {
+			db.Expect(contents[view], "SELECT v::text FROM my_"+view+" v ORDER BY 1")
+		}
+		if got := schemaOf(db); got != fresh {
+			t.Errorf("%s upgrades to another schema than a fresh one: %s", path, firstDifference(got, fresh))
+		}
+		expectUsable(t, db)
+	}
+}
+
+// From 18 on NOT NULL constraints have names, which a dump of an older server does not carry.
+var notNullName = regexp.MustCompile(`CONSTRAINT \w+_not_null\d* `)
+
+func schemaOf(db *pgtest.DB) string {
+	return notNullName.ReplaceAllString(db.Dump("--schema-only", "--no-owner", "--schema=*pgdyno", "--schema=_pgdyno_river"), "")
+}
+
+func firstDifference(got, want string) string {
+	gotLines, wantLines := strings.Split(got, "\n"), strings.Split(want, "\n")
+	for i := range min(len(gotLines), len(wantLines)) {
+		if gotLines[i] != wantLines[i] {
+			return fmt.Sprintf("line %d is %q, not %q", i+1, gotLines[i], wantLines[i])
+		}
+	}
+	return "one is longer"
+}
+
+// The oldest server's dump restores on all the others.
+func writeSnapshot(t *testing.T) {
+	db := pgtest.Shared(t, 14).Store(t)
+	fill(t, db)
+	db.Exec(`UPDATE _pgdyno.sweep SET server = server - 'build'`)
+	file, err := os.Create(fmt.Sprintf("testdata/revision-%d.sql.gz", sql.Revision))
+	pgtest.Must(t, err)
+	packed := gzip.NewWriter(file)
+	_, err = io.WriteString(packed, db.Dump("--no-owner"))
+	pgtest.Must(t, errors.Join(err, packed.Close(), file.Close()))
+}
+
+func readSnapshot(t *testing.T, path string) string {
+	t.Helper()
+	file, err := os.Open(path)
+	pgtest.Must(t, err)
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	pgtest.Must(t, err)
+	script, err := io.ReadAll(unpacked)
+	pgtest.Must(t, err)
+	return string(script)
+}

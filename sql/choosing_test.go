@@ -1,0 +1,170 @@
+package sql_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/perf/benchmath"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+// The runner's part of a sweep, with made-up times: true ones by rising memory, times lognormal noise,
+// times a drift that walks by 5% from round to round. Order, dropping and stopping are the real ones.
+const simulator = `
+CREATE OR REPLACE FUNCTION pg_temp.normal() RETURNS float8 LANGUAGE sql AS 'SELECT sqrt(-2 * ln(1 - random())) * cos(2 * pi() * random())';
+CREATE OR REPLACE FUNCTION pg_temp.simulate(p_name text, p_true float8[], p_noise float8) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    sweep   _pgdyno.sweep := _pgdyno.sweep_named(p_name);
+    subject _pgdyno.subject;
+    next    _pgdyno.candidate;
+    drift   float8 := 0;
+    round   int := 0;
+BEGIN
+    PERFORM setseed(1.0 / sweep.seed);
+    FOR subject IN SELECT * FROM _pgdyno.subject j WHERE j.sweep_id = sweep.id LOOP
+        WHILE _pgdyno.settle(sweep, subject) LOOP
+            SELECT * INTO subject FROM _pgdyno.subject j WHERE j.id = subject.id;
+            drift := drift + CASE WHEN subject.round <> round THEN 0.05 * pg_temp.normal() ELSE 0 END;
+            round := subject.round;
+            next := _pgdyno.next_candidate(sweep, subject);
+            INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds)
+            VALUES (next.id, round, 'ok', coalesce(p_true[next.memory_kb / 32768], 1) * exp(drift + p_noise * pg_temp.normal()));
+        END LOOP;
+    END LOOP;
+END $$`
+
+func simulate(db *pgtest.DB, name, trueTimes string, noise float64) {
+	db.Exec(simulator)
+	db.Exec(`SELECT pg_temp.simulate($1, $2, $3)`, name, trueTimes, fmt.Sprint(noise))
+}
+
+// The second of these is the server's current 64MB.
+const sevenValues = `'{"maintenance_work_mem": ["32MB", "64MB", "96MB", "128MB", "160MB", "192MB", "224MB"]}'`
+
+type simulation struct {
+	// picked is the share of sweeps that picked each candidate, from 0.
+	picked           [7]float64
+	clear, sameAsAll float64
+	// builds is the share of ten full rounds.
+	builds float64
+}
+
+// simulateMany runs four subjects to a sweep, since planning costs more than they do.
+func simulateMany(t *testing.T, subjects int, trueTimes string) (s simulation) {
+	t.Helper()
+	db := pgtest.Store(t)
+	for seed := range subjects / 4 {
+		name := db.Text(`SELECT pgdyno.sweep(rows => 1, ordering => '{sorted,random,reversed,nearly_sorted}', seed => $1, vary => `+sevenValues+`)`, fmt.Sprint(seed+1))
+		simulate(db, name, trueTimes, 0.03)
+	}
+	for line := range strings.Lines(db.Text(`SELECT r.memory_kb / 32768 - 1, r.verdict FROM _pgdyno.sweep s, pgdyno.recommend(s.name) r`)) {
+		pick, verdict, _ := strings.Cut(strings.TrimSpace(line), "|")
+		i, err := strconv.Atoi(pick)
+		pgtest.Must(t, err)
+		s.picked[i] += 1 / float64(subjects)
+		switch verdict {
+		case "clear":
+			s.clear += 1 / float64(subjects)
+		case "no_difference":
+			s.sameAsAll += 1 / float64(subjects)
+		}
+	}
+	builds, err := strconv.ParseFloat(db.Text(`SELECT count(*) FROM pgdyno.trials`), 64)
+	pgtest.Must(t, err)
+	s.builds = builds / float64(subjects*70)
+	t.Logf("%d subjects: picked %.3f, clear %.3f, no_difference %.3f, builds %.3f of ten rounds", subjects, s.picked, s.clear, s.sameAsAll, s.builds)
+	return s
+}
+
+func TestSimulatedFallingCurve(t *testing.T) {
+	t.Parallel()
+	s := simulateMany(t, 300, "{1.6, 1.3, 1.12, 1.02, 1, 1, 1.01}")
+	if s.picked[3] < 0.85 || s.picked[0]+s.picked[1]+s.picked[2] > 0.02 || s.builds > 0.75 {
+		t.Error("want the fourth in at least 85%, a slower one in at most 2%, and at most 75% of the builds")
+	}
+}
+
+func TestSimulatedBestInTheMiddle(t *testing.T) {
+	t.Parallel()
+	if s := simulateMany(t, 100, "{1.5, 1.25, 1.12, 1, 1.1, 1.2, 1.3}"); s.picked[3] < 0.95 || s.clear < 0.8 {
+		t.Error("want the fourth in at least 95%, and clearly so in at least 80%")
+	}
+}
+
+func TestSimulatedIdenticalCandidates(t *testing.T) {
+	t.Parallel()
+	if s := simulateMany(t, 200, "{1, 1, 1, 1, 1, 1, 1}"); s.clear > 0.05 || s.sameAsAll < 0.7 {
+		t.Error("want clear in at most 5%, and no_difference in at least 70%")
+	}
+}
+
+func TestVerdictsAndTheirWords(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	sweep := func(name, more, trueTimes string, noise float64) {
+		db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 1, ordering => '{random}', seed => 1, vary => `+sevenValues+more+`)`, name)
+		simulate(db, name, trueTimes, noise)
+	}
+	const answer = `SELECT candidate, verdict, round(gain_percent), reason FROM pgdyno.recommend($1)`
+
+	sweep("plain", "", "{3, 2, 1.04, 1, 1.5, 1.5, 1.5}", 0.0001)
+	db.Expect("96MB|clear|48|96MB is the cheapest within 5% of the fastest; it saves 48% of the time at the current 64MB; 64MB takes 92% longer.", answer, "plain")
+	db.Expect("SET maintenance_work_mem = '96MB';\nCREATE INDEX ON your_table USING btree (id);", `SELECT statement FROM pgdyno.recommend('plain')`)
+	db.Expect("3 3 5 5 3 3 3", `SELECT string_agg(n::text, ' ' ORDER BY memory_kb) FROM pgdyno.results WHERE sweep = 'plain'`)
+
+	sweep("brief", ", rounds => 2", "{3, 2, 1}", 0.0001)
+	pgtest.Contains(t, db.Text(answer, "brief"), "96MB|provisional|50|", "five rounds, not 2")
+
+	sweep("noisy", ", rounds => 5", "{1}", 0.15)
+	pgtest.Contains(t, db.Text(answer, "noisy"), "|provisional|", "the noise leaves room for")
+	db.Expect("noisy|t", `SELECT sweep, substring(hint FROM 'About (\d+) more rounds')::int BETWEEN 30 AND 150 FROM pgdyno.warnings WHERE code = 'noisy'`)
+}
+
+func TestStatisticsAgreeWithBenchmath(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(rows => 1, ordering => '{sorted}', vary => '{"work_mem": "1MB"}')`)
+	random := rand.New(rand.NewPCG(1, 1))
+	var times []float64
+	for n := 1; n <= 30; n++ {
+		times = append(times, math.Exp(random.NormFloat64()/10))
+		db.Exec(`INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds) SELECT id, $1, 'ok', $2 FROM _pgdyno.candidate`, fmt.Sprint(n), fmt.Sprint(times[n-1]))
+		var median float64
+		var low, high, coverage *float64
+		pgtest.Must(t, db.Conn().QueryRow(t.Context(), `SELECT median_seconds, low_seconds, high_seconds, coverage FROM pgdyno.results`).Scan(&median, &low, &high, &coverage))
+
+		sample := benchmath.NewSample(slices.Clone(times), &benchmath.DefaultThresholds)
+		if want := benchmath.AssumeNothing.Summary(sample, 0.95); math.Abs(median-want.Center) > 1e-12 {
+			t.Errorf("n=%d: median %v, want %v", n, median, want.Center)
+		}
+		if n == 1 {
+			if low != nil || high != nil || coverage != nil {
+				t.Error("one time has no interval")
+			}
+			continue
+		}
+		// Asked for just our coverage, benchmath must come to the same interval.
+		want := benchmath.AssumeNothing.Summary(sample, *coverage-1e-9)
+		if *low != want.Lo || *high != want.Hi || math.Abs(*coverage-want.Confidence) > 1e-9 || (*coverage >= 0.95) != (n >= 6) {
+			t.Errorf("n=%d: %v to %v at %v, want %+v", n, *low, *high, *coverage, want)
+		}
+	}
+	db.Expect("469|0.9537", `SELECT rank, round(coverage::numeric, 4) FROM _pgdyno.median_interval(1000)`)
+}
+
+func TestOutliersAreFlaggedAndKept(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(rows => 1, ordering => '{sorted}', vary => '{"work_mem": "1MB"}');
+		INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds)
+		SELECT id, round, 'ok', seconds FROM _pgdyno.candidate, unnest('{1, 1.02, 0.99, 3, 1.06}'::float8[]) WITH ORDINALITY t (seconds, round);
+		SELECT _pgdyno.flag_outliers(id) FROM _pgdyno.candidate`)
+	db.Expect("3", `SELECT seconds FROM pgdyno.trials WHERE outlier`)
+	db.Expect("5|1|1.02|3", `SELECT n, outliers, median_seconds, high_seconds FROM pgdyno.results`)
+}
