@@ -55,7 +55,7 @@ func TestARunnerKilledWhileLoading(t *testing.T) {
 		CREATE EVENT TRIGGER hold ON ddl_command_end WHEN TAG IN ('COMMENT') EXECUTE FUNCTION hold()`)
 	c := cliOn(t, db)
 	runner := c.start("run", "--rows", "400k", "--ordering", "sorted", "--rounds", "1", "--vary", "work_mem=1MB", "--keep")
-	db.Await("loading sorted, piece 3 of 5|1", `SELECT step, (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep') FROM pgdyno.sweeps`)
+	db.Await("loading sorted, piece 3 of 5|1", `SELECT left(step, 28), (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep') FROM pgdyno.sweeps`)
 	runner.kill()
 	c.run("work", "--until-idle")
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 )
@@ -74,6 +75,10 @@ type Request map[string]string
 // Set takes the values of an argument's flag.
 func (r Request) Set(argument Argument, values []string) (err error) {
 	r[argument.Name] = strings.Join(values, ",")
+	// JSON would quietly put other characters in their place.
+	if !utf8.ValidString(r[argument.Name]) {
+		return hint.With(fmt.Errorf("--%s is not valid UTF-8", argument.Flag()), "If it comes from a file, save that as UTF-8, or convert it with iconv.")
+	}
 	if argument.read == asJSON {
 		r[argument.Name], err = settingsJSON(argument, values)
 	}

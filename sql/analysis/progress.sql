@@ -4,10 +4,11 @@
 CREATE OR REPLACE FUNCTION _pgdyno.trial_counts(p_sweep_id bigint, OUT done bigint, OUT remaining bigint, OUT time_left interval)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_candidate AS (
-        SELECT t.done, t.took, CASE WHEN c.state = 'active' AND j.state = 'open' THEN _pgdyno.last_round(j.last_round) - t.done ELSE 0 END AS remaining
+        SELECT t.done, t.took, t.under_way, CASE WHEN c.state = 'active' AND j.state = 'open' THEN _pgdyno.last_round(j.last_round) - t.done ELSE 0 END AS remaining
         FROM _pgdyno.subject j, LATERAL (SELECT * FROM _pgdyno.candidate WHERE subject_id = j.id OFFSET 0) c,
              LATERAL (SELECT count(*) FILTER (WHERE round > 0 AND outcome <> 'interrupted') AS done,
-                             avg(finished_at - started_at) FILTER (WHERE outcome = 'ok') AS took
+                             avg(finished_at - started_at) FILTER (WHERE outcome = 'ok') AS took,
+                             coalesce(max(now() - started_at) FILTER (WHERE round > 0 AND outcome IS NULL), '0') AS under_way
                       FROM _pgdyno.trial WHERE candidate_id = c.id) t
         WHERE j.sweep_id = p_sweep_id),
     loading AS (
@@ -16,8 +17,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
         FROM _pgdyno.dataset d, LATERAL (SELECT EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = d.id AND j.state = 'open')) o (needed)
         WHERE d.sweep_id = p_sweep_id)
     SELECT sum(done)::bigint, sum(remaining)::bigint,
-           sum(remaining * coalesce(took, (SELECT avg(took) FROM per_candidate))) + (SELECT time_left FROM loading)
-    FROM per_candidate
+           sum(remaining * expected - least(under_way, expected)) + (SELECT time_left FROM loading)
+    FROM per_candidate, coalesce(took, (SELECT avg(took) FROM per_candidate)) expected
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.describe_step(p_step _pgdyno.step) RETURNS text
@@ -26,6 +27,8 @@ LANGUAGE sql STABLE AS $$
         WHEN 'inspect' THEN 'inspecting the target'
         WHEN 'load' THEN format('%s %s, piece %s of %s', CASE WHEN d.source IS NULL THEN 'loading' ELSE 'copying' END,
                                 coalesce(d.ordering, d.source->>'name'), least(d.pieces_done + 1, d.pieces), d.pieces)
+            -- Until a build has been timed, this is all that can be said of the time left.
+            || coalesce(' (' || nullif(date_trunc('second', d.spent / nullif(d.pieces_done, 0) * (d.pieces - d.pieces_done)), '0') || ' to go)', '')
         WHEN 'freeze' THEN 'freezing ' || coalesce(d.ordering, 'the copy')
         WHEN 'cleanup' THEN 'cleaning up'
         ELSE (SELECT j.name FROM _pgdyno.subject j WHERE j.id = p_step.subject_id) || coalesce((
