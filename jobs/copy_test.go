@@ -172,7 +172,7 @@ func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
 	locker := s.admin.As("postgres")
 	locker.Exec(`BEGIN; LOCK orders`)
 	wait, _ := startRunner(t, s.store)
-	s.store.Await("t|a lock that another session holds on the table to copy", `SELECT step LIKE 'copying public.orders, piece 3 of %', waiting_for FROM pgdyno.sweeps`)
+	s.store.Await("t|a lock that another session holds on the table", `SELECT step LIKE 'copying public.orders, piece 3 of %', waiting_for FROM pgdyno.sweeps`)
 	locker.Exec(`CREATE INDEX backwards ON orders (id DESC); CLUSTER orders USING backwards; ANALYZE orders; COMMIT`)
 	wait()
 
@@ -183,12 +183,13 @@ func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
 func TestNoRowLeavesTheTarget(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Shared(t, pgtest.Default), orders+`
-		CREATE FUNCTION blab(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE out_of_memory USING MESSAGE = $1, HINT = $1; END $$;`)
+		CREATE FUNCTION blab(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE out_of_memory USING MESSAGE = $1, HINT = $1; END $$;
+		CREATE FUNCTION insist(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN ASSERT false, $1; END $$;`)
 	snoop := s.admin.NewRole("")
 	s.bench.Exec(`ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, ` + snoop.User + `; ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC`)
 	for name, ddl := range map[string]string{
 		"twins": "UNIQUE INDEX ON orders (secret)", "cast": "INDEX ON orders ((secret::int))", "raise": "INDEX ON orders (blab(secret))",
-		"width": "INDEX ON orders ((secret::numeric))", "s": "INDEX ON orders (secret)",
+		"assert": "INDEX ON orders (insist(secret))", "width": "INDEX ON orders ((secret::numeric))", "s": "INDEX ON orders (secret)",
 	} {
 		enqueue(s.store, onShop+oneValue+`keep => true, name => '`+name+`', ddl => 'CREATE `+ddl+`', `)
 	}
@@ -236,4 +237,56 @@ func TestBloatIsReportedAndTablespacesAreKept(t *testing.T) {
 		pgtest.Contains(t, s.store.Text(warning, "copy_differs"), "dead rows", "GRANT CREATE ON TABLESPACE closed")
 		s.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
+}
+
+func TestAnOldTransactionCostsACopyNoRows(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Start(t, pgtest.Default, nil)
+	s := newShop(t, server, "CREATE TABLE orders (id int PRIMARY KEY)")
+	s.admin.As("postgres").Exec(`BEGIN; SELECT pg_current_xact_id()`)
+	s.admin.Exec(`INSERT INTO orders SELECT generate_series(1, 60000)`)
+	sweep(t, s.store, onShop+oneValue+`index => 'orders_pkey', `)
+	s.store.Expect("60000", `SELECT table_rows FROM pgdyno.results`)
+	pgtest.Contains(t, s.store.Text(warning, "not_frozen"), "old transaction")
+}
+
+func TestTimesOfDifferentSizesAreNeverMixed(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, pgtest.Shared(t, pgtest.Default), orders)
+	sweep(t, s.store, onShop+oneValue+`index => 'orders_pkey', `)
+	s.admin.Exec(`INSERT INTO orders SELECT generate_series(60001, 70000)`)
+	s.store.Exec(`SELECT pgdyno.extend('s', 1)`)
+	work(t, s.store)
+	s.store.Expect("1|60000|60000", `SELECT n, r.table_rows, s.table_rows FROM pgdyno.results r, pgdyno.subjects s`)
+	pgtest.Contains(t, s.store.Text(warning, "source_changed"), "70000 rows", "new sweep")
+	s.admin.ExpectTidy()
+}
+
+func TestNamesMeanWhatTheyMeantToTheCaller(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT 1 AS id; CREATE SCHEMA "A B"; SET search_path = "A B";
+		CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2);
+		CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END'`)
+	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON ONLY t (f(id))', `)
+	store.Expect(`"A B".t|2`, `SELECT source, table_rows FROM pgdyno.subjects`)
+	store.Expect("SET maintenance_work_mem = '4MB';\nCREATE INDEX ON t (f(id));", `SELECT statement FROM pgdyno.recommend('s')`)
+}
+
+func TestColumnsThatOnlyVersion18Has(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Shared(t, 18).Store(t)
+	store.Exec(`CREATE TABLE t (id int, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL); INSERT INTO t VALUES (1), (NULL);
+		ALTER TABLE t ADD NOT NULL id NOT VALID`)
+	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON t (id)', keep => true, `)
+	store.Expect("(1) ()", `SELECT string_agg(t::text, ' ') FROM `+scratchTable(store)+` t`)
+}
+
+func TestTheDiskForANewGINIndexFollowsItsValues(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Extension("pg_trgm")
+	store.Exec(`CREATE TABLE t AS SELECT (SELECT string_agg(md5(n || '-' || k), ' ') FROM generate_series(1, 10) k) AS body FROM generate_series(1, 5000) n`)
+	sweep(t, store, `vary => '{"work_mem": "4MB"}', ddl => 'CREATE INDEX ON t USING gin (body gin_trgm_ops)', `)
+	store.Expect("t", `SELECT disk_index_bytes::float8 / index_bytes BETWEEN 0.5 AND 2 FROM pgdyno.sweeps, pgdyno.results`)
 }

@@ -40,11 +40,8 @@ func (f *failure) tell(ctx context.Context, store executor) error {
 	return err
 }
 
-// fail hands a step back. stepCtx says why it was abandoned, if it was.
-func (st *step) fail(stepCtx, ctx context.Context, err error) {
-	f := st.describe(err, context.Cause(stepCtx))
-	// The build must be over before its attempt is.
-	st.session.Close()
+// handBack tells the store of a failure, even if stepCtx has ended.
+func (st *step) handBack(stepCtx, ctx context.Context, f *failure) {
 	if err := f.tell(ctx, st.pool); err != nil {
 		st.untold = f
 		st.end(errors.Join(errLostStore, err))

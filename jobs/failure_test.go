@@ -27,7 +27,7 @@ func TestACandidateFailsOnceAndTheSweepGoesOn(t *testing.T) {
 	pgtest.Contains(t, store.Text(warning, "candidate_failed"),
 		"1MB: temporary file size exceeds", "Raise temp_file_limit", "4MB: canceling statement due to statement timeout", "Raise trial_timeout",
 		"8MB: no memory|The server does not have this much", "16MB: no disk|Free some disk")
-	store.Expect("32MB", `SELECT candidate FROM pgdyno.recommend('s')`)
+	store.Expect("32MB|provisional|t", `SELECT candidate, verdict, reason LIKE '%no index came of 1MB, 4MB, 8MB, 16MB%' FROM pgdyno.recommend('s')`)
 }
 
 func TestASubjectThatCannotBeBuiltFailsOnce(t *testing.T) {
@@ -35,7 +35,8 @@ func TestASubjectThatCannotBeBuiltFailsOnce(t *testing.T) {
 	store := pgtest.Store(t)
 	sweep(t, store, `rows => 100, distinct_keys => 5, definition => 'UNIQUE btree (id)', rounds => 5, `+oneSubject+twoValues)
 	store.Expect("w:failed", attempts)
-	pgtest.Contains(t, store.Text(sweepState), "failed|0|0|could not create unique index")
+	pgtest.Contains(t, store.Text(sweepState), `failed|0|0|could not create unique index "random"`)
+	pgtest.Contains(t, store.Text(warning, "subject_failed"), "Remove the duplicates")
 	store.ExpectTidy()
 }
 
@@ -123,4 +124,56 @@ func TestLosingTheWatchersConnectionCostsNoBuild(t *testing.T) {
 	gate.Open()
 	wait()
 	store.Expect("w:ok ok", attempts)
+}
+
+func TestAStepThatIsAlwaysCutOffFailsItsSweep(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	store.Exec(`CREATE FUNCTION watchdog() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled USING MESSAGE = ''too long''; END';
+		CREATE EVENT TRIGGER watchdog ON ddl_command_end WHEN TAG IN ('COMMENT') EXECUTE FUNCTION watchdog()`)
+	sweep(t, store, `rows => 10, `+oneSubject+oneValue)
+	store.Expect("failed|0|0|the load step was cut off ten times in a row, last by: too long", sweepState)
+	store.ExpectTidy()
+}
+
+func TestAReaderOfTheScratchTableIsWaitedForInTheOpen(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	gate := pgtest.NewGate(store, "true")
+	enqueue(store, gated+oneValue)
+	wait, _ := startRunner(t, store)
+	gate.AwaitBuild("")
+	dump := store.As(store.User)
+	dump.Exec(`BEGIN; LOCK ` + scratchTable(store) + ` IN ACCESS SHARE MODE`)
+	gate.Open()
+	store.Await("a lock that another session holds on the table", `SELECT waiting_for FROM pgdyno.sweeps`)
+	dump.Exec(`COMMIT`)
+	wait()
+	store.Expect("w:ok ok", attempts)
+}
+
+func TestWaitingForALockedSourceKeepsTheBudget(t *testing.T) {
+	t.Parallel()
+	store := ownStore(t)
+	store.Exec(`CREATE TABLE t AS SELECT 1 AS id`)
+	enqueue(store, `ddl => 'CREATE INDEX ON t (id)', budget => '1s', `)
+	store.As(store.User).Exec(`BEGIN; LOCK t`)
+	work(t, store)
+	pgtest.Contains(t, store.Text(sweepState), "failed|", "the budget ran out while waiting for a lock")
+}
+
+func TestATargetThatIsGoneKeepsNoRunnerBusy(t *testing.T) {
+	t.Parallel()
+	store, target := pgtest.Store(t), pgtest.Start(t, pgtest.Default, nil).Database(t)
+	gate := pgtest.NewGate(target, "true")
+	enqueue(store, gated+oneValue+`target => '`+target.Conninfo()+`', `)
+	wait, _ := startRunner(t, store)
+	gate.AwaitBuild("")
+	_, err := target.Server.Stop(t.Context(), "immediate")
+	pgtest.Must(t, err)
+	store.Exec(`SELECT pgdyno.cancel('s')`)
+	wait()
+	store.Await("cancelled|no runner", `SELECT state, waiting_for FROM pgdyno.sweeps`)
+	store.Exec(`SELECT pgdyno.remove_target($1)`, target.Conninfo())
+	store.ExpectTidy()
 }

@@ -8,8 +8,9 @@ import (
 
 func TestAPublicationOfAllTablesNeedsUnlogged(t *testing.T) {
 	t.Parallel()
-	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "logical"}).Store(t)
+	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "logical"}).Database(t)
 	store.Exec(`CREATE PUBLICATION everything FOR ALL TABLES`)
+	store.Install()
 	store.Refuses(`SELECT pgdyno.sweep()`, `"everything" is FOR ALL TABLES`, "unlogged")
 
 	sweep(t, store, `rows => 10, unlogged => true, keep => true, `+oneSubject+oneValue)
@@ -47,4 +48,28 @@ func TestAConcurrentBuildOnAPartitionedTableIsRefused(t *testing.T) {
 	store := pgtest.Store(t)
 	store.Exec(`CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1)`)
 	store.Refuses(`SELECT pgdyno.sweep(ddl => 'CREATE INDEX CONCURRENTLY ON p (id)')`, "partitioned table public.p", "one partition")
+}
+
+func TestARoleWithTooFewConnectionsIsRefused(t *testing.T) {
+	t.Parallel()
+	admin := pgtest.Shared(t, pgtest.Default).Database(t)
+	role := admin.NewRole("CREATE")
+	role.Install()
+	admin.Exec("ALTER ROLE " + role.User + " CONNECTION LIMIT 2")
+	role.Refuses(`SELECT pgdyno.sweep()`, "only 2 connections", "CONNECTION LIMIT 20")
+}
+
+func TestStatementsThatWouldNotBuildTheIndex(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1); CREATE INDEX hollow ON ONLY p (id)`)
+	sweep(t, store, oneValue+`name => 'rebuild', index => 'hollow', `)
+	store.Exec(store.Text(`SELECT statement FROM pgdyno.recommend('rebuild')`))
+	store.Expect("t", `SELECT indisvalid FROM pg_index WHERE indexrelid = 'hollow'::regclass`)
+
+	enqueue(store, `ddl => 'CREATE INDEX IF NOT EXISTS hollow ON p (id)', `)
+	pgtest.Contains(t, store.Text(warning, "name_in_use"), "another name")
+
+	store.As(store.User).Exec(`BEGIN; LOCK p`)
+	store.Refuses(`SELECT pgdyno.sweep(indexes_of => 'p')`, "exclusive lock on public.p", "Try again")
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,8 @@ type Config struct {
 
 // pollInterval bounds how long new work, a free lease or a server that is back goes unnoticed.
 const pollInterval = 250 * time.Millisecond
+
+const strandedPatience = 3 * time.Second
 
 type runner struct {
 	Config
@@ -92,13 +95,21 @@ func (r *runner) supervise(ctx context.Context, outage *outageLog) error {
 		_, err := conn.Exec(ctx, `SELECT _pgdyno.announce_runner(coalesce((SELECT id FROM _pgdyno.target WHERE name = $1), 0))`, r.OnlyTarget)
 		return err
 	})
+	needed := time.Now()
 	for err == nil {
 		var busy []targetRow
 		if busy, err = r.busyTargets(ctx, conn); err != nil {
 			break
 		}
 		outage.ended()
-		if len(busy) == 0 && r.UntilIdle {
+		if slices.ContainsFunc(busy, func(row targetRow) bool { return !row.Stranded }) {
+			needed = time.Now()
+		}
+		// A stranded target gets a moment, since the store's word on it may be old.
+		if r.UntilIdle && (len(busy) == 0 || time.Since(needed) > strandedPatience) {
+			for _, row := range busy {
+				r.Logger.Warn("scratch tables are left on a target that is out of reach", "target", row.Name)
+			}
 			break
 		}
 		r.keepLanes(ctx, busy)
@@ -113,6 +124,7 @@ type targetRow struct {
 	Conninfo *string
 	Token    string
 	Queue    string
+	Stranded bool
 }
 
 func (r *runner) busyTargets(ctx context.Context, conn *pgx.Conn) (busy []targetRow, err error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
@@ -56,7 +57,9 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 	st := &step{shift: s, job: job}
 	var err error
 	if st.session, err = s.spares.Take(ctx, job); err != nil {
-		// The next shift says in the store why the target cannot be reached.
+		message, _ := hint.Split(err)
+		st.handBack(ctx, lasting, &failure{job: job, Code: "08001", Message: message})
+		// If the whole target is out of reach, another runner may fare better.
 		s.end(err)
 		return err
 	}
@@ -69,7 +72,10 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 		err = st.save(lasting, result, complete)
 	}
 	if err != nil {
-		st.fail(ctx, lasting, err)
+		f := st.describe(err, context.Cause(ctx))
+		// The build must be over before its attempt is.
+		st.session.Close()
+		st.handBack(ctx, lasting, f)
 		return err
 	}
 	// Held until now, so that attempts on one server never overlap in the store either.

@@ -1,6 +1,9 @@
 -- The store's tables. A sweep runs on a target and has datasets; a dataset has subjects; a subject
 -- has candidates; a candidate has trials. A target works one step at a time.
 
+-- tern's table has no key, and under a FOR ALL TABLES publication could then not be updated.
+ALTER TABLE _pgdyno.schema_version REPLICA IDENTITY FULL;
+
 -- Which edition of sql/ is installed.
 CREATE TABLE _pgdyno.installation (
     only_row boolean PRIMARY KEY DEFAULT true CONSTRAINT one_installation CHECK (only_row),
@@ -27,6 +30,7 @@ CREATE TABLE _pgdyno.sweep (
     error         text,
     hint          text,
     obstacle      text, -- why the last step has to be tried again
+    setbacks      int NOT NULL, -- steps in a row that were cut off
 
     -- The question, with presets and defaults applied.
     rows          bigint,
@@ -37,6 +41,7 @@ CREATE TABLE _pgdyno.sweep (
     index_name    text,
     indexes_of    text,
     ddl           text,
+    search_path   text, -- the caller's, where the target is the store
     vary          jsonb,
     settings      jsonb NOT NULL,
     rounds        int,
@@ -165,6 +170,7 @@ CREATE UNIQUE INDEX one_result_per_trial ON _pgdyno.trial (candidate_id, round)
 
 -- Warnings that rest on what a runner saw once. The others are derived from the trials.
 CREATE TABLE _pgdyno.warning (
+    id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     sweep_id bigint NOT NULL REFERENCES _pgdyno.sweep ON DELETE CASCADE,
     subject  text,
     code     text NOT NULL,

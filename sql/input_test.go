@@ -163,3 +163,12 @@ func TestChosenCandidatesStayWithinTheServersMemory(t *testing.T) {
 	db.Expect("3072|1|0,1,2", most, "told")
 	db.Expect("3072|1|", most, "hash")
 }
+
+func TestFixedSettingsShapeTheChosenCandidates(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(name => 'memory', ordering => '{random}', settings => '{"maintenance_work_mem": "1MB"}'),
+		pgdyno.sweep(name => 'workers', ordering => '{random}', settings => '{"max_parallel_maintenance_workers": 2}')`)
+	db.Expect("0", `SELECT count(*) FROM pgdyno.candidates WHERE sweep = 'memory' AND (baseline OR chosen_for LIKE '%current%')`)
+	db.Expect("t", `SELECT memory_kb > 1.4 * needed_kb FROM pgdyno.candidates JOIN pgdyno.subjects USING (sweep) WHERE sweep = 'workers' AND chosen_for = 'no spill'`)
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -33,12 +34,9 @@ func addSweepFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	for _, argument := range store.Arguments {
-		switch argument.Shape {
-		case store.Single:
-			flags.String(argument.Flag(), "", argument.Help)
-		case store.Switch:
+		if argument.Shape == store.Switch {
 			flags.Bool(argument.Flag(), false, argument.Help)
-		case store.Repeated:
+		} else {
 			flags.StringArray(argument.Flag(), nil, argument.Help)
 		}
 	}
@@ -49,27 +47,27 @@ func addSweepFlags(command *cobra.Command) {
 func requestOf(command *cobra.Command) (store.Request, error) {
 	request := store.Request{}
 	for _, argument := range store.Arguments {
-		flag := command.Flag(argument.Flag())
-		if !flag.Changed {
+		if !command.Flags().Changed(argument.Flag()) {
 			continue
 		}
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(interface{ GetSlice() []string }); ok {
-			values = list.GetSlice()
-		}
-		if err := request.Set(argument, values); err != nil {
+		if err := request.Set(argument, valuesOf(command, argument.Flag())); err != nil {
 			return nil, usageError{err}
 		}
 	}
 	return request, nil
 }
 
+func valuesOf(command *cobra.Command, flag string) []string {
+	value := command.Flag(flag).Value
+	if list, ok := value.(interface{ GetSlice() []string }); ok {
+		return list.GetSlice()
+	}
+	return []string{value.String()}
+}
+
 // targetURLs is the --target flag if that is a connection string, which may hold a password.
 func targetURLs(command *cobra.Command) []string {
-	if url := command.Flag("target").Value.String(); connect.IsConninfo(url) {
-		return []string{url}
-	}
-	return nil
+	return slices.DeleteFunc(valuesOf(command, "target"), func(value string) bool { return !connect.IsConninfo(value) })
 }
 
 func (a *app) enqueue(command *cobra.Command) (sweep store.Sweep, enqueued bool, err error) {

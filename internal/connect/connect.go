@@ -51,7 +51,8 @@ const (
 		SET idle_in_transaction_session_timeout = '15s'; SET idle_session_timeout = 0;`
 	// A synchronized scan starts in the middle of a table, and so undoes its order.
 	targetSettings = `SET default_transaction_isolation = 'read committed'; SET synchronize_seqscans = off; SET row_security = off;
-		SET idle_in_transaction_session_timeout = '60s'; SET idle_session_timeout = '60s'; SET extra_float_digits = 1;`
+		SET idle_in_transaction_session_timeout = '60s'; SET idle_session_timeout = '60s'; SET extra_float_digits = 1;
+		SET lock_timeout = '2s';`
 	commonSettings = `SET statement_timeout = 0; SET lock_timeout = 0; SET standard_conforming_strings = on; SET DateStyle = ISO;
 		SET IntervalStyle = postgres; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;`
 )
@@ -155,7 +156,7 @@ func unreachable(config *pgx.ConnConfig, role string, err error) error {
 	switch {
 	case advice != "":
 	case strings.HasPrefix(hint.Code(err), "28"):
-		advice = "Give the password in the URL, in the password file or in a service file."
+		advice = "Give the right password in the URL of --db or --target, in the password file or in a service file."
 	default:
 		advice = "Check the address and the database's name, and that the server is running."
 	}

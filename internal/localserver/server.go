@@ -222,7 +222,9 @@ func (s *Server) Stop(ctx context.Context, mode string) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	return true, s.run(ctx, owner, binaries.Program("pg_ctl"), "stop", "-D", s.DataDir(), "-m", mode, "-w", "-t", "86400")
+	err = s.run(ctx, owner, binaries.Program("pg_ctl"), "stop", "-D", s.DataDir(), "-m", mode, "-w", "-t", "86400")
+	_ = os.Remove(s.SocketDir()) // it goes only if it is empty
+	return true, err
 }
 
 func (s *Server) run(ctx context.Context, owner account, program string, arguments ...string) error {

@@ -74,6 +74,9 @@ type Request map[string]string
 
 // Set takes the values of an argument's flag.
 func (r Request) Set(argument Argument, values []string) (err error) {
+	if argument.Shape == Single && len(values) > 1 {
+		return hint.With(fmt.Errorf("--%s is given %d times", argument.Flag(), len(values)), "Give it once, and start a sweep for each value.")
+	}
 	r[argument.Name] = strings.Join(values, ",")
 	// JSON would quietly put other characters in their place.
 	if !utf8.ValidString(r[argument.Name]) {

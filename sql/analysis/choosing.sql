@@ -79,6 +79,7 @@ DECLARE
     builds     int;
     alike      boolean;
     one_slower boolean;
+    one_failed boolean := EXISTS (SELECT FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id AND c.state IN ('failed', 'set_aside'));
 BEGIN
     WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject_id)),
     picked AS (SELECT * FROM standing WHERE gap <= tolerance ORDER BY cost LIMIT 1)
@@ -93,10 +94,10 @@ BEGIN
     untried := (SELECT count(*) FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id AND c.state IN ('active', 'dropped')) - measured;
     verdict := CASE
         WHEN pick IS NULL THEN NULL
-        WHEN measured = 1 AND untried = 0 THEN 'no_difference'
+        WHEN measured = 1 AND untried = 0 AND NOT one_failed THEN 'no_difference'
         WHEN rounds < 5 OR untried > 0 THEN 'provisional'
-        WHEN builds = 1 OR (alike AND margin <= tolerance) THEN 'no_difference'
-        WHEN rivals IS NULL AND one_slower THEN 'clear'
+        WHEN (builds = 1 OR (alike AND margin <= tolerance)) AND NOT one_failed THEN 'no_difference'
+        WHEN rivals IS NULL AND (one_slower OR one_failed) THEN 'clear'
         ELSE 'provisional' END;
     settled := verdict <> 'provisional' AND rivals IS NULL AND rounds >= 5;
 END $$;

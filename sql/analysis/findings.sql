@@ -55,7 +55,8 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
     SELECT 'all_alike', format('Every candidate built the index in the same way: %s.', _pgdyno.nature(p_subject, min(r.id))),
            'Differences in time are likely noise. Use more rows, or values far enough apart to change the build.'
     FROM result r
-    HAVING count(DISTINCT r.memory_kb) > 1 AND count(*) = count(r.spilled) AND _pgdyno.nature(p_subject, min(r.id)) IS NOT NULL
+    HAVING count(DISTINCT r.memory_kb) > 1 AND count(r.spilled) = (SELECT count(*) FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id)
+       AND _pgdyno.nature(p_subject, min(r.id)) IS NOT NULL
        AND count(DISTINCT (r.spilled, r.sort_runs, r.graph_full_at, r.workers_launched)) = 1
     UNION ALL
     SELECT 'workers_varied', format('Memory was not the only thing that changed: the server launched from %s to %s, since each process needs 32MB.',

@@ -59,6 +59,7 @@ BEGIN
         phase := progress.phase;
     END IF;
     waiting_for := CASE
+        WHEN sweep.state = 'paused' AND NOT leased THEN 'resume'
         WHEN NOT leased AND NOT _pgdyno.is_locked('presence', ARRAY[0, sweep.target_id]) THEN 'no runner'
         WHEN problem IS NOT NULL THEN 'the target: ' || problem
         WHEN sweep.state = 'paused' THEN 'the current step to end'

@@ -21,14 +21,20 @@ LANGUAGE sql STABLE AS $$
     WHERE c.baseline AND p.candidate_id = p_pick
 $$;
 
+-- The first four by name; NULL for none.
+CREATE OR REPLACE FUNCTION _pgdyno.list_candidates(p_ids bigint[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT string_agg(CASE WHEN c.label LIKE '%,%' THEN '(' || c.label || ')' ELSE c.label END, ', ' ORDER BY r.place)
+           || CASE WHEN cardinality(p_ids) > 4 THEN format(' and %s more', cardinality(p_ids) - 4) ELSE '' END
+    FROM unnest(p_ids[:4]) WITH ORDINALITY r (id, place) JOIN _pgdyno.candidate c ON c.id = r.id
+$$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.doubt(p_subject_id bigint) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN j.untried > 0 THEN format('%s had no trial', _pgdyno.plural(j.untried, 'candidate'))
-        WHEN j.rivals IS NOT NULL AND j.rounds >= 3 THEN format('after %s the noise leaves room for %s%s', _pgdyno.plural(j.rounds, 'round'),
-            (SELECT string_agg(CASE WHEN c.label LIKE '%,%' THEN '(' || c.label || ')' ELSE c.label END, ', ' ORDER BY r.place)
-             FROM unnest(j.rivals[:4]) WITH ORDINALITY r (id, place) JOIN _pgdyno.candidate c ON c.id = r.id),
-            ' and ' || nullif(greatest(cardinality(j.rivals) - 4, 0), 0) || ' more')
+        WHEN j.rivals IS NOT NULL AND j.rounds >= 3
+            THEN format('after %s rounds the noise leaves room for %s', j.rounds, _pgdyno.list_candidates(j.rivals))
         WHEN j.rounds < 5 THEN format('a clear verdict takes five rounds, not %s', j.rounds)
         ELSE 'no candidate is surely slower' END
     FROM _pgdyno.judge(p_subject_id) j WHERE j.verdict = 'provisional'
@@ -39,14 +45,14 @@ RETURNS text LANGUAGE sql STABLE AS $$
     WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject.id))
     SELECT concat_ws('; ',
         CASE WHEN (SELECT count(*) FROM standing) = 1 THEN format('%s is the only candidate with a time', p_pick.label)
-             WHEN (SELECT count(DISTINCT build) FROM standing) = 1 THEN format('All candidates do the same build, and %s is the cheapest', p_pick.label)
+             WHEN (SELECT count(DISTINCT build) FROM standing) = 1 THEN format('All candidates%s do the same build, and %s is the cheapest', CASE WHEN failed.labels IS NOT NULL THEN ' that worked' END, p_pick.label)
              WHEN p_verdict = 'no_difference' THEN format('All candidates are within %s%% of each other, and %s is the cheapest', p_sweep.tolerance, p_pick.label)
+             WHEN twins > 1 THEN format('%s is the cheapest of %s candidates that do the same build and together are %s', p_pick.label, twins,
+                                        CASE WHEN p.gap = 0 THEN 'the fastest' ELSE format('within %s%% of the fastest', p_sweep.tolerance) END)
              WHEN p.gap = 0 THEN format('%s is the fastest', p_pick.label)
              ELSE format('%s is the cheapest within %s%% of the fastest', p_pick.label, p_sweep.tolerance) END
             || coalesce(' (' || _pgdyno.nature(p_subject, p_pick.id) || ')', ''),
-        (SELECT 'more memory does not change that build' FROM standing s
-         HAVING count(DISTINCT s.build) > 1 AND count(*) FILTER (WHERE s.build = p.build) > 1),
-        CASE WHEN p_pick.baseline THEN 'it is what the server does now'
+        CASE WHEN p_pick.baseline THEN 'that is the server''s current value'
              WHEN g.same_build THEN format('the current %s does the same build', (g.over).label)
              WHEN g.shown AND g.share > 0 THEN format('it saves %s of the time at the current %s', _pgdyno.percent(g.share), (g.over).label)
              WHEN g.shown THEN format('it takes %s longer than the current %s', _pgdyno.percent(-g.share), (g.over).label)
@@ -55,8 +61,12 @@ RETURNS text LANGUAGE sql STABLE AS $$
         (SELECT format('%s takes %s longer', c.label, _pgdyno.percent(exp(s.gap - p.gap) - 1))
                 || coalesce(' (' || _pgdyno.nature(p_subject, c.id) || ')', '')
          FROM standing s JOIN _pgdyno.candidate c ON c.id = s.candidate_id WHERE s.cost < p.cost ORDER BY s.gap LIMIT 1),
+        'no index came of ' || failed.labels,
         _pgdyno.doubt(p_subject.id)) || '.'
-    FROM standing p, _pgdyno.gain(p_subject.id, p_pick.id) g WHERE p.candidate_id = p_pick.id
+    FROM standing p, _pgdyno.gain(p_subject.id, p_pick.id) g, LATERAL (SELECT count(*) FROM standing s WHERE s.build = p.build) t (twins),
+         _pgdyno.list_candidates(ARRAY(SELECT c.id FROM _pgdyno.candidate c
+                                       WHERE c.subject_id = p_subject.id AND c.state IN ('failed', 'set_aside') ORDER BY c.id)) failed (labels)
+    WHERE p.candidate_id = p_pick.id
 $$;
 
 -- Where the real table would get fewer workers than the scratch table did, it needs the option too.

@@ -55,6 +55,8 @@ BEGIN
     p_sweep.state := 'queued';
     p_sweep.inspected := false;
     p_sweep.spent := '0';
+    p_sweep.setbacks := 0;
+    p_sweep.search_path := (SELECT string_agg(quote_ident(s), ', ') FROM unnest(current_schemas(false)) s WHERE p_target.conninfo IS NULL);
     p_sweep.created_at := clock_timestamp();
 
     INSERT INTO _pgdyno.sweep SELECT p_sweep.* ON CONFLICT ON CONSTRAINT one_sweep_per_name DO NOTHING;

@@ -65,7 +65,7 @@ BEGIN
         PERFORM _pgdyno.refuse(
             format('%s holds a second statement: %s', p_argument,
                    left(btrim(array_to_string(tokens[array_position(tokens, ';') + 1:], '')), 60)),
-            'Give one index, and nothing after it.');
+            'Give the one index alone, without BEGIN, SET, COMMIT or anything else.');
     END IF;
     RETURN tokens;
 END $$;
@@ -100,7 +100,12 @@ BEGIN
         at := at + 1;
     END IF;
     valid := valid AND words[at] = 'on';
-    at := at + 1 + (words[at + 1] = 'only')::int;
+    -- The partitions' builds are what is timed, and ON ONLY would do none of them.
+    IF words[at + 1] = 'only' THEN
+        at := at + 1;
+        statement := array_to_string(tokens[:places[at] - 1] || tokens[places[at + 1]:], '');
+    END IF;
+    at := at + 1;
     LOOP
         valid := valid AND words[at] ~ name;
         table_name := concat_ws('.', table_name, tokens[places[at]]);
@@ -111,7 +116,9 @@ BEGIN
 
     IF (valid AND words[at] IN ('using', '(')) IS NOT TRUE THEN
         PERFORM _pgdyno.refuse(format('ddl is not a CREATE INDEX statement: %s', left(statement, 80)),
-                               'Give one statement, such as CREATE INDEX ON orders (customer_id).');
+            CASE WHEN words[1] = 'reindex' THEN 'To rehearse rebuilding an index, give its name in index (--index).'
+                 WHEN statement ~* '^\S+\.sql$' THEN 'Give the text rather than the file: --ddl "$(cat FILE)".'
+                 ELSE 'Give one statement, such as CREATE INDEX ON orders (customer_id). An index''s name takes no schema.' END);
     END IF;
     definition := array_to_string(tokens[places[at]:], '');
 END $$;

@@ -92,7 +92,7 @@ BEGIN
                 PERFORM _pgdyno.refuse(format('the server has no setting "%s"', setting), coalesce(
                     'Did you mean ' || meant || '?',
                     CASE WHEN setting LIKE '%.%' THEN 'A name with a dot must be defined by an extension that the server has loaded.'
-                         ELSE 'pg_settings lists the names.' END));
+                         ELSE 'pg_settings lists the names. An option of the index, such as fillfactor, belongs in its WITH clause.' END));
             END IF;
         END IF;
         PERFORM _pgdyno.check_settable(setting, entry);

@@ -38,26 +38,27 @@ CREATE OR REPLACE FUNCTION _pgdyno.memory_to_fit(p_needed_kb bigint) RETURNS big
 LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT _pgdyno.round_memory(p_needed_kb * 1.1) $$;
 
 -- Memory around the points at which the build changes its nature, for a build with p_workers.
-CREATE OR REPLACE FUNCTION _pgdyno.telling_memory(p_subject _pgdyno.subject, p_current_kb bigint, p_workers int)
+CREATE OR REPLACE FUNCTION _pgdyno.telling_memory(p_subject _pgdyno.subject, p_current_kb bigint, p_workers int, p_small_too boolean)
 RETURNS TABLE (kb numeric, why text) LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     fit      numeric := _pgdyno.memory_to_fit(p_subject.needed_kb);
     -- A merge takes 272kB for each run, and at most 500 runs.
     one_pass numeric := 1.25 * greatest(sqrt(p_subject.needed_kb * 272.0), p_subject.needed_kb / 500.0);
+    -- A parallel HNSW build keeps about 4MB for other things.
+    reserve  int := CASE WHEN p_workers > 0 THEN 4096 ELSE 0 END;
 BEGIN
     IF p_subject.method = 'hnsw' THEN
-        -- A parallel build keeps about 4MB for other things.
-        RETURN QUERY SELECT fit + CASE WHEN p_workers > 0 THEN 4096 ELSE 0 END, 'the graph fits';
-        RETURN QUERY SELECT fit / 2, 'half of the graph fits' WHERE p_workers = 0;
+        RETURN QUERY SELECT fit + reserve, 'the graph fits';
+        RETURN QUERY SELECT fit / 2 + reserve, 'half of the graph fits' WHERE p_small_too;
     ELSIF fit IS NOT NULL THEN
         -- Processes get equal shares of the memory, but not of the rows.
         RETURN QUERY VALUES (fit * CASE WHEN p_workers > 0 THEN 1.4 ELSE 1 END, 'no spill'),
                             (least(fit, one_pass * (p_workers + 1)), 'one merge pass' || CASE WHEN p_workers > 0 THEN ' in each process' ELSE '' END);
-        RETURN QUERY SELECT * FROM (VALUES (least(fit, one_pass) / 4, 'several merge passes'), (fit / 2, 'a few long runs')) v WHERE p_workers = 0;
-        RETURN QUERY SELECT sqrt(one_pass * fit / 2), 'between one merge pass and no spill' WHERE p_workers = 0 AND fit > 32 * one_pass;
+        RETURN QUERY SELECT * FROM (VALUES (least(fit, one_pass) / 4, 'several merge passes'), (fit / 2, 'a few long runs')) v WHERE p_small_too;
+        RETURN QUERY SELECT sqrt(one_pass * fit / 2), 'between one merge pass and no spill' WHERE p_small_too AND fit > 32 * one_pass;
     ELSE
         RETURN QUERY VALUES (p_current_kb::numeric, 'the current memory'), (p_current_kb * 4.0, 'more than now');
-        RETURN QUERY SELECT * FROM (VALUES (p_current_kb / 16.0, 'much less than now'), (p_current_kb / 4.0, 'less than now')) v WHERE p_workers = 0;
+        RETURN QUERY SELECT * FROM (VALUES (p_current_kb / 16.0, 'much less than now'), (p_current_kb / 4.0, 'less than now')) v WHERE p_small_too;
     END IF;
 END $$;
 
@@ -68,15 +69,16 @@ DECLARE
     fixed   int := p_sweep.settings->>'max_parallel_maintenance_workers';
     most    int := (SELECT min(coalesce(p_sweep.settings->>name, _pgdyno.server_setting(p_sweep.server, name))::int)
                     FROM unnest('{max_parallel_maintenance_workers,max_parallel_workers,max_worker_processes}'::text[]) name);
+    parallel boolean := p_subject.unsafe_function IS NULL AND _pgdyno.builds_in_parallel(p_sweep.server, p_subject.method) IS TRUE;
     -- An HNSW build is long even on a small heap.
-    vary_workers boolean := fixed IS NULL AND most > 0 AND p_subject.unsafe_function IS NULL
-        AND _pgdyno.builds_in_parallel(p_sweep.server, p_subject.method) IS TRUE
+    vary_workers boolean := fixed IS NULL AND most > 0 AND parallel
         AND (p_subject.method = 'hnsw' OR p_dataset.heap_bytes + p_dataset.toast_bytes
                 >= pg_size_bytes(_pgdyno.server_setting(p_sweep.server, 'min_parallel_table_scan_size')));
 BEGIN
     RETURN QUERY
     SELECT DISTINCT ON (c.point) c.point, c.purpose
-    FROM (SELECT jsonb_build_object('maintenance_work_mem', current) || p_sweep.settings, 'the server''s current setting', 0
+    FROM (SELECT jsonb_build_object('maintenance_work_mem', current) || p_sweep.settings,
+                 CASE WHEN p_sweep.settings ? 'maintenance_work_mem' THEN 'the fixed settings' ELSE 'the server''s current setting' END, 0
           UNION ALL
           SELECT jsonb_strip_nulls(jsonb_build_object(
                      'maintenance_work_mem', _pgdyno.show_quantity(least(_pgdyno.round_memory(m.kb), ceiling), 'kB'),
@@ -84,8 +86,9 @@ BEGIN
                  CASE WHEN p_sweep.settings ? 'maintenance_work_mem' THEN 'another number of workers'
                       WHEN _pgdyno.round_memory(m.kb) > ceiling THEN 'the most that the server can be expected to have' ELSE m.why END,
                  m.place
-          FROM unnest(CASE WHEN vary_workers THEN ARRAY[0, (most + 1) / 2, most] ELSE '{0}' END) w (workers),
-               _pgdyno.telling_memory(p_subject, _pgdyno.kilobytes(current), w.workers) WITH ORDINALITY m (kb, why, place),
+          FROM unnest(CASE WHEN vary_workers THEN ARRAY[0, (most + 1) / 2, most] WHEN parallel THEN ARRAY[coalesce(fixed, 0)] ELSE '{0}' END) w (workers),
+               _pgdyno.telling_memory(p_subject, _pgdyno.kilobytes(current), w.workers, w.workers = 0 OR NOT vary_workers)
+                   WITH ORDINALITY m (kb, why, place),
                _pgdyno.memory_ceiling(p_sweep.server) ceiling) c (point, purpose, place)
     ORDER BY c.point, c.place;
 END $$;
@@ -102,7 +105,7 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE NOT p_fixed ? s.key OR s.key = 'maintenance_work_mem'
 $$;
 
--- Whether the varied settings give the build that the server would do by itself.
+-- Whether the memory and the varied settings give the build that the server would do by itself.
 CREATE OR REPLACE FUNCTION _pgdyno.is_current(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_dataset _pgdyno.dataset, p_settings jsonb)
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT coalesce(bool_and(s.value IS NOT DISTINCT FROM CASE s.key
@@ -111,7 +114,7 @@ RETURNS boolean LANGUAGE sql STABLE AS $$
                 _pgdyno.kilobytes(coalesce(p_settings->>'maintenance_work_mem', _pgdyno.server_setting(p_sweep.server, 'maintenance_work_mem'))),
                 _pgdyno.server_setting(p_sweep.server, s.key)::int))::text FROM _pgdyno.leaves(p_dataset) l)
         ELSE _pgdyno.server_setting(p_sweep.server, s.key) END), true)
-    FROM jsonb_each_text(p_settings) s WHERE NOT p_sweep.settings ? s.key
+    FROM jsonb_each_text(p_settings) s WHERE NOT p_sweep.settings ? s.key OR s.key = 'maintenance_work_mem'
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.add_candidates(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_dataset _pgdyno.dataset)

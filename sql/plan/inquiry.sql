@@ -20,7 +20,10 @@ LANGUAGE sql AS $$
          format('publication "%s" is FOR ALL TABLES or covers the scratch schema: it would send scratch tables to subscribers, and stop those that lack them',
                 p_server->'publications'->>0),
          'Use unlogged (--unlogged): unlogged tables are never published.'),
-        (6, p_sweep.key LIKE 'vector%' AND p_server->>'pgvector' IS NULL,
+        (6, (p_server->>'connection_limit')::int BETWEEN 0 AND 4,
+         format('role "%s" may have only %s, and a runner needs more', p_server->>'role', _pgdyno.plural((p_server->>'connection_limit')::int, 'connection')),
+         format('ALTER ROLE %I CONNECTION LIMIT 20;', p_server->>'role')),
+        (7, p_sweep.key LIKE 'vector%' AND p_server->>'pgvector' IS NULL,
          format('the key %s needs pgvector, which database "%s" lacks', p_sweep.key, p_server->>'database'),
          'Run CREATE EXTENSION vector; there.')
     ) rule (rank, broken, message, hint)
@@ -90,13 +93,15 @@ BEGIN
             WHERE catalog->s.key->>'type' = 'string'));
     ELSIF _pgdyno.is_rehearsal(sweep) AND NOT p_facts ? 'source' THEN
         topic := 'source';
-        script := _pgdyno.script('_pgdyno.describe_source', jsonb_build_object(
-            'index', sweep.index_name, 'list_indexes', sweep.ddl IS NULL,
-            'table', CASE WHEN sweep.ddl IS NULL THEN sweep.indexes_of ELSE (_pgdyno.read_ddl(sweep.ddl)).table_name END));
+        script := _pgdyno.script('_pgdyno.describe_source', CASE WHEN sweep.ddl IS NULL
+            THEN jsonb_build_object('index', sweep.index_name, 'table', sweep.indexes_of, 'list_indexes', true)
+            ELSE (SELECT jsonb_build_object('table', d.table_name, 'new_name', d.index_name) FROM _pgdyno.read_ddl(sweep.ddl) d) END);
     ELSIF NOT p_facts ? 'indexes' THEN
         topic := 'indexes';
         script := _pgdyno.try_indexes_script(sweep, p_facts->'source');
     END IF;
+    -- Names must mean to the runner what they meant to the caller.
+    script := coalesce('SET LOCAL search_path = ' || sweep.search_path || '; ', '') || script;
 END $$;
 
 -- Plans a sweep whose target is the store, with no runner.

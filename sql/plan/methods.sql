@@ -42,8 +42,10 @@ DECLARE
     tuple  numeric := _pgdyno.aligned(8 + key);
     links  int := coalesce((p_index->'options'->>'m')::int, 16);
 BEGIN
-    IF method IN ('btree', 'hash', 'gist', 'ivfflat', 'gin') THEN
+    IF method IN ('btree', 'hash', 'gist', 'ivfflat') THEN
         temp := tuple + 4;
+    ELSIF method = 'gin' THEN
+        temp := tuple * 2;
     END IF;
     IF method IN ('btree', 'hash') THEN
         memory := CASE (p_server->>'version_num')::int / 10000
@@ -54,6 +56,7 @@ BEGIN
     index := CASE method
         WHEN 'btree' THEN (tuple + 4) / 0.9
         WHEN 'brin' THEN 0.01
+        WHEN 'gin' THEN tuple * 3
         WHEN 'hnsw' THEN (key + 12 * links + 100) * 1.2
         ELSE (tuple + 4) * 2 END;
 END $$;

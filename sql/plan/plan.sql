@@ -60,11 +60,14 @@ RETURNS SETOF _pgdyno.subject LANGUAGE sql AS $$
            (_pgdyno.read_ddl(tried.index->>'ddl')).definition,
            asked.is_unique, asked.is_concurrent,
            CASE WHEN (w.existing->>'may_use_tablespace')::boolean THEN w.existing->>'tablespace' ELSE tried.index->>'tablespace' END,
-           coalesce('REINDEX INDEX ' || (w.existing->>'qualified_name'), asked.statement),
+           CASE WHEN w.existing IS NULL THEN asked.statement
+                -- REINDEX would skip the partitions that have no index yet.
+                WHEN (w.existing->>'lacks_partitions')::boolean THEN format(E'DROP INDEX %s;\n%s', w.existing->>'qualified_name', asked.statement)
+                ELSE 'REINDEX INDEX ' || (w.existing->>'qualified_name') END,
            (SELECT array_agg(c) FROM jsonb_array_elements_text(nullif(tried.index->'collations', 'null')) c),
            tried.index->>'unsafe_function',
            ceil(indexed * largest.share * per_row.memory / 1024),
-           coalesce(nullif((w.existing->>'bytes')::numeric, 0), indexed * per_row.index),
+           coalesce(nullif((w.existing->>'bytes')::numeric, 0), indexed * per_row.index + 8192 * coalesce((tried.index->'options'->>'lists')::int, 0)),
            coalesce(indexed * largest.share * per_row.temp, 0),
            p_sweep.rounds
     FROM _pgdyno.wanted_indexes(p_sweep, p_facts->'source') w,

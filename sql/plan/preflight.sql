@@ -61,6 +61,10 @@ LANGUAGE sql AS $$
                'Take the time as a lower bound, and build when the table is least busy.'
         FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.is_concurrent
         UNION ALL
+        SELECT j.name, 'name_in_use', 'That name is taken in the table''s schema, so the real statement would fail, or with IF NOT EXISTS do nothing.',
+               'Give the index another name, or drop the old one first.'
+        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND (p_facts->'source'->>'name_in_use')::boolean
+        UNION ALL
         SELECT i->>'name', 'exclusion_constraint', 'Only the index is built. Checking the exclusion constraint is a second pass over the table.',
                'Allow extra time for the check.'
         FROM jsonb_array_elements(p_facts->'source'->'indexes') i WHERE (i->>'exclusion')::boolean

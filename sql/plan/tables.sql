@@ -51,9 +51,9 @@ BEGIN
                 || format(', ALTER %I SET COMPRESSION %s', s."column", CASE s.compression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' ELSE 'default' END)
             FROM jsonb_to_recordset(member->'storage') s ("column" text, storage text, compression text);
     END LOOP;
-    -- LIKE makes a virtual column a stored one, which would widen the rows.
-    RETURN QUERY SELECT format('ALTER TABLE %I.%I DROP COLUMN %I', p_schema, p_name, c->>'name')
-                 FROM jsonb_array_elements(p_source->'columns') c WHERE (c->>'virtual')::boolean;
+    -- LIKE makes a virtual column a stored one, which would widen the rows, and enforces a NOT NULL that is NOT VALID.
+    RETURN QUERY SELECT format(CASE WHEN c.virtual THEN 'ALTER TABLE %I.%I DROP %I' ELSE 'ALTER TABLE %I.%I ALTER %I DROP NOT NULL' END, p_schema, p_name, c.name)
+                 FROM jsonb_to_recordset(p_source->'columns') c (name text, virtual boolean, unchecked boolean) WHERE c.virtual OR c.unchecked;
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.create_statements(p_sweep _pgdyno.sweep, p_source jsonb, p_schema text, p_name text)

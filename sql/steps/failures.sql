@@ -1,6 +1,7 @@
 -- Whose fault a failed step is. Bad luck is tried again; otherwise the candidate, the subject or the
 -- sweep fails. Codes of pgdyno's own: DY001 a spoiled measurement, DY002 a runner told to stop,
--- DY003 the end of the budget; and of SQL's, 08003 for a lost store and 08006 for a lost target.
+-- DY003 the end of the budget; and of SQL's, 08001 for no connection, 08003 for a lost
+-- store and 08006 for a lost target.
 
 CREATE OR REPLACE FUNCTION _pgdyno.is_passing(p_code text, p_message text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
@@ -86,7 +87,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = p_step.sweep_id);
     code    text := p_failure->>'code';
-    message text := p_failure->>'message';
+    message text := replace(p_failure->>'message', '"' || p_step.table_name || '_idx"', (SELECT '"' || j.name || '"' FROM _pgdyno.subject j WHERE j.id = p_step.subject_id));
     advice  text := _pgdyno.candidate_hint(code, message, p_failure->>'file');
 BEGIN
     -- A timeout and a cancel have one code, and the message may be in any language.
@@ -102,11 +103,17 @@ BEGIN
     ELSIF advice IS NOT NULL THEN
         PERFORM _pgdyno.fail_trial(p_trial, 'failed', code, message, advice);
     ELSE
-        advice := coalesce(nullif(p_failure->>'hint', ''), 'No setting would help. Change the index or the data.');
+        advice := coalesce(nullif(p_failure->>'hint', ''), CASE code WHEN '23505' THEN 'Some rows have the same key. Remove the duplicates, or leave out UNIQUE.'
+                                                           ELSE 'No setting would help. Change the index or the data.' END);
         PERFORM _pgdyno.fail_trial(p_trial, 'failed', code, message, advice);
         UPDATE _pgdyno.subject j SET state = 'failed', error = message, hint = advice WHERE j.id = p_step.subject_id;
     END IF;
 END $$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.fail_sweep(p_sweep_id bigint, p_error text, p_hint text) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.sweep SET state = 'failed', error = p_error, hint = nullif(p_hint, ''), finished_at = clock_timestamp() WHERE id = p_sweep_id
+$$;
 
 -- p_failure has code, message, hint, file and build_seconds.
 CREATE OR REPLACE FUNCTION _pgdyno.fail_step(p_job_id bigint, p_failure jsonb) RETURNS void
@@ -117,6 +124,7 @@ DECLARE
     code     text := p_failure->>'code';
     message  text := p_failure->>'message';
     obstacle text;
+    setbacks int;
 BEGIN
     IF step.job_id IS NULL THEN
         -- Another runner took over first, without knowing that the server had been shut down.
@@ -126,11 +134,20 @@ BEGIN
     END IF;
     PERFORM _pgdyno.discard_job(p_job_id);
 
-    IF trial.id IS NOT NULL THEN
+    IF code = '55P03' AND (p_failure->>'build_seconds')::float8 = 0 THEN
+        -- No build began, so there was no attempt.
+        DELETE FROM _pgdyno.trial t WHERE t.id = trial.id;
+        obstacle := 'a lock that another session holds on the table';
+    ELSIF trial.id IS NOT NULL THEN
         PERFORM _pgdyno.fail_build(step, trial, p_failure);
     ELSIF _pgdyno.is_passing(code, message) THEN
-        obstacle := CASE WHEN code = '55P03' THEN 'a lock that another session holds on the table to copy'
-                         WHEN code <> 'DY002' THEN 'another try after: ' || message END;
+        obstacle := CASE WHEN code <> 'DY002' THEN 'another try after: ' || message END;
+        -- A server that takes no connections is waited for; one that ends every step is not.
+        UPDATE _pgdyno.sweep s SET setbacks = s.setbacks + 1 WHERE s.id = step.sweep_id AND code ~ '^(57|08006)' AND step.kind <> 'cleanup'
+        RETURNING s.setbacks INTO setbacks;
+        PERFORM _pgdyno.fail_sweep(step.sweep_id, format('the %s step was cut off ten times in a row, last by: %s', step.kind, message),
+                                   'Look for something that ends long statements or connections on the target, and at its log.')
+        WHERE setbacks >= 10;
     ELSIF step.kind = 'cleanup' THEN
         PERFORM _pgdyno.forget_scratch(step.table_name, false);
         INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
@@ -138,8 +155,7 @@ BEGIN
                format('DROP TABLE IF EXISTS %s, %s;', _pgdyno.in_scratch(step.table_name), _pgdyno.in_scratch(_pgdyno.canary_of(step.table_name)))
         WHERE step.sweep_id IS NOT NULL;
     ELSE
-        UPDATE _pgdyno.sweep s SET state = 'failed', error = message, hint = nullif(p_failure->>'hint', ''), finished_at = clock_timestamp()
-        WHERE s.id = step.sweep_id;
+        PERFORM _pgdyno.fail_sweep(step.sweep_id, message, p_failure->>'hint');
     END IF;
     PERFORM _pgdyno.end_step(step, obstacle);
 END $$;

@@ -36,7 +36,7 @@ END $$;
 -- A piece of a copy is a range of blocks, the same in every partition. Pieces have different
 -- snapshots, so a row that an UPDATE moves could be copied twice, and a unique index would then
 -- fail. For such an index, rows written since the copy began are left out.
-CREATE OR REPLACE FUNCTION _pgdyno.copy_statement(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_piece int, p_horizon bigint)
+CREATE OR REPLACE FUNCTION _pgdyno.copy_statement(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_piece int, p_began pg_snapshot)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT format('INSERT INTO %s SELECT %s FROM %s WHERE %s', _pgdyno.in_scratch(p_dataset.table_name),
         (SELECT string_agg(quote_ident(c->>'name'), ', ') FROM jsonb_array_elements(p_dataset.source->'columns') c WHERE NOT (c->>'virtual')::boolean),
@@ -45,7 +45,8 @@ RETURNS text LANGUAGE sql STABLE AS $$
             format('ctid >= ''(%s,0)''', blocks * p_piece / p_dataset.pieces),
             CASE WHEN p_piece < p_dataset.pieces - 1 THEN format('ctid < ''(%s,0)''', blocks * (p_piece + 1) / p_dataset.pieces) END,
             CASE WHEN p_piece > 0 AND EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = p_dataset.id AND j.is_unique)
-                 THEN format('age(xmin) NOT BETWEEN -100000 AND age(%L::xid)', p_horizon) END))
+                 THEN format('age(xmin) NOT BETWEEN -100000 AND age(%L::xid) AND xmin <> ALL (%L::xid[])',
+                             pg_snapshot_xmax(p_began)::xid, ARRAY(SELECT pg_snapshot_xip(p_began)::xid)) END))
     FROM (SELECT max(l.heap_bytes) / _pgdyno.server_setting(p_sweep.server, 'block_size')::int FROM _pgdyno.leaves(p_dataset) l) b (blocks)
 $$;
 
@@ -70,14 +71,16 @@ BEGIN
 
     IF piece = 0 THEN
         prepare := ARRAY[_pgdyno.script('_pgdyno.make_scratch_schema', '{}')];
-        noted := noted || jsonb_build_object('source_files', survey->'source_files_now', 'horizon', survey->'horizon_now');
+        noted := noted || jsonb_build_object('source_files', survey->'source_files_now', 'snapshot', survey->'snapshot_now');
+        -- A snapshot does not list subtransactions, so those under way are given time to end.
+        prepare := prepare || ARRAY(SELECT _pgdyno.script('_pgdyno.await_old_snapshots', '{}') WHERE survey ? 'snapshot_now');
     ELSIF dataset.source IS NULL OR (survey->>'has_dead_rows')::boolean THEN
         -- Clears out a piece that was cut off, and sets the free space map right, so that rows go on
         -- in order. It also freezes the last piece while that is cached. A copy's rows vary in
         -- width and would slip into the gaps that VACUUM records, so there it runs only at need.
         prepare := ARRAY[format('VACUUM (FREEZE, TRUNCATE false) %s', scratch)];
     END IF;
-    prepare := prepare || 'BEGIN; SET LOCAL lock_timeout = ''2s''; SET LOCAL enable_seqscan = off; SET LOCAL jit = off'::text;
+    prepare := prepare || 'BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off'::text;
     IF piece = 0 THEN
         prepare := prepare || _pgdyno.script('_pgdyno.make_scratch', jsonb_build_object(
             'table', dataset.table_name, 'create', _pgdyno.create_statements(sweep, dataset.source, 'pgdyno_scratch', dataset.table_name)));
@@ -88,7 +91,7 @@ BEGIN
         fill := format('COPY %s (id) FROM STDIN (FREEZE %s)', scratch, (piece = 0)::text);
         feed := _pgdyno.feed_query(sweep, dataset, piece);
     ELSE
-        fill := _pgdyno.copy_statement(sweep, dataset, piece, (survey->>'horizon')::bigint);
+        fill := _pgdyno.copy_statement(sweep, dataset, piece, (survey->>'snapshot')::pg_snapshot);
     END IF;
     mark := _pgdyno.survey_script(dataset, jsonb_build_object('mark', noted));
 END $$;
@@ -154,6 +157,15 @@ BEGIN
         RETURN;
     ELSIF _pgdyno.sound_pieces(loaded) < dataset.pieces THEN
         PERFORM _pgdyno.unload(dataset.id);
+    ELSIF abs((loaded->>'rows')::bigint - dataset.rows) > 0.02 * dataset.rows AND EXISTS (
+            SELECT FROM _pgdyno.subject j JOIN _pgdyno.candidate c ON c.subject_id = j.id JOIN _pgdyno.trial t ON t.candidate_id = c.id
+            WHERE j.dataset_id = dataset.id AND t.outcome = 'ok' AND t.round > 0) THEN
+        -- Times from tables of different sizes must not be mixed.
+        INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
+        VALUES (dataset.sweep_id, 'source_changed',
+                format('No more trials were run: a new copy of %s has %s rows, and the times so far are for %s.', dataset.source->>'name', loaded->>'rows', dataset.rows),
+                'Start a new sweep for the table as it is now.');
+        PERFORM _pgdyno.close_subject(j.id, false) FROM _pgdyno.subject j WHERE j.dataset_id = dataset.id AND j.state = 'open';
     ELSE
         IF dataset.source IS NULL AND (loaded->>'rows')::bigint <> dataset.rows THEN
             RAISE data_corrupted USING MESSAGE = format('the scratch table got %s rows instead of %s', loaded->>'rows', dataset.rows);

@@ -1,12 +1,13 @@
 -- Runners and recovery. One runner at a time holds a target's lease, an advisory lock that ends with
 -- its session. So any job of that target in other hands is an orphan, whatever became of its runner.
 
-CREATE OR REPLACE FUNCTION _pgdyno.targets_with_work() RETURNS TABLE (id int, name text, conninfo text, token text, queue text)
+-- A target is stranded if it is out of reach and only clean-up waits for it.
+CREATE OR REPLACE FUNCTION _pgdyno.targets_with_work() RETURNS TABLE (id int, name text, conninfo text, token text, queue text, stranded boolean)
 LANGUAGE sql STABLE AS $$
-    SELECT t.id, t.name, t.conninfo, t.token, _pgdyno.queue_of(t.id) FROM _pgdyno.target t
-    WHERE EXISTS (SELECT FROM _pgdyno.step p WHERE p.target_id = t.id)
-       OR EXISTS (SELECT FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running'))
-       OR EXISTS (SELECT FROM _pgdyno.garbage(t.id))
+    SELECT t.id, t.name, t.conninfo, t.token, _pgdyno.queue_of(t.id), t.problem IS NOT NULL AND NOT active
+    FROM _pgdyno.target t,
+         LATERAL (SELECT EXISTS (SELECT FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running'))) a (active)
+    WHERE active OR EXISTS (SELECT FROM _pgdyno.step p WHERE p.target_id = t.id) OR EXISTS (SELECT FROM _pgdyno.garbage(t.id))
 $$;
 
 -- Shows for as long as the session lasts that a runner serves this target, or with 0 all of them.

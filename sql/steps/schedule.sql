@@ -26,7 +26,7 @@ RETURNS void LANGUAGE sql AS $$
     VALUES (p_target_id, _pgdyno.insert_job(p_target_id, p_kind), p_kind, p_sweep_id, p_subject_id, p_table)
 $$;
 
--- A sweep that measured nothing at all has failed.
+-- A sweep has failed if all of its subjects have.
 CREATE OR REPLACE FUNCTION _pgdyno.conclude(p_sweep_id bigint) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.sweep s
@@ -45,7 +45,10 @@ DECLARE
     subject _pgdyno.subject;
     dataset _pgdyno.dataset;
 BEGIN
-    IF NOT p_sweep.inspected THEN
+    IF NOT p_sweep.inspected AND p_sweep.spent >= p_sweep.budget THEN
+        PERFORM _pgdyno.fail_sweep(p_sweep.id, 'the budget ran out while waiting for ' || p_sweep.obstacle, 'Start the sweep again when that is over.');
+        RETURN;
+    ELSIF NOT p_sweep.inspected THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL, NULL);
         RETURN;
     END IF;
@@ -150,7 +153,8 @@ DECLARE
     took interval := coalesce(clock_timestamp() - p_step.started_at + least(p_step.started_at - p_step.enqueued_at, interval '1 s'), '0');
 BEGIN
     DELETE FROM _pgdyno.step t WHERE t.job_id = p_step.job_id;
-    UPDATE _pgdyno.sweep s SET spent = s.spent + took, obstacle = p_obstacle WHERE s.id = p_step.sweep_id;
+    UPDATE _pgdyno.sweep s SET spent = s.spent + took, obstacle = p_obstacle, setbacks = CASE WHEN p_obstacle IS NULL THEN 0 ELSE s.setbacks END
+    WHERE s.id = p_step.sweep_id;
     IF p_step.kind = 'trial' THEN
         UPDATE _pgdyno.subject j SET spent = j.spent + took WHERE j.id = p_step.subject_id;
     ELSIF p_step.kind IN ('load', 'freeze') THEN

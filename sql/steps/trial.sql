@@ -66,7 +66,7 @@ BEGIN
     configure := concat_ws('; ',
         CASE WHEN subject.tablespace IS NOT NULL THEN format('SET default_tablespace = %L', subject.tablespace) END,
         (SELECT string_agg(_pgdyno.set_statement(s.key, s.value), '; ') FROM jsonb_each_text(candidate.settings) s),
-        format('SET trace_sort = %s; SET client_min_messages = debug1', subject.traced::text),
+        format('SET trace_sort = %s; SET client_min_messages = debug1; SET lock_timeout = 0', subject.traced::text),
         'SET statement_timeout = ' || ceil(1000 * extract(epoch FROM _pgdyno.time_allowed(sweep))));
     SELECT w.start, w.stop INTO start, stop FROM _pgdyno.stopwatch(sweep, candidate.settings) w;
     build := _pgdyno.create_index(subject.is_unique, subject.is_concurrent, index,

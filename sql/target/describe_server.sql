@@ -35,6 +35,7 @@ BEGIN
         'collation', (SELECT coalesce(to_jsonb(d)->>'datlocale', to_jsonb(d)->>'daticulocale', d.datcollate::text)
                       FROM pg_database d WHERE d.datname = current_database()),
         'role', current_user,
+        'connection_limit', (SELECT r.rolconnlimit FROM pg_roles r WHERE r.rolname = session_user AND NOT superuser),
         'standby', pg_is_in_recovery(),
         'read_only', current_setting('transaction_read_only')::boolean,
         'may_create', has_database_privilege(current_database(), 'CREATE'),

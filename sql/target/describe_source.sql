@@ -38,25 +38,28 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = format('%s is not a permanent table or a materialized view', source),
             HINT = 'Name the table that holds the rows. To rehearse one existing index, use index.';
     ELSIF NOT has_table_privilege(source, 'SELECT') THEN
-        RAISE insufficient_privilege USING MESSAGE = format('role "%s" may not read %s', current_user, source),
+        RAISE invalid_parameter_value USING MESSAGE = format('role "%s" may not read %s', current_user, source),
             HINT = format('GRANT SELECT ON %s TO %I;', source, current_user);
     ELSIF row_security_active(source) THEN
-        RAISE insufficient_privilege USING
+        RAISE invalid_parameter_value USING
             MESSAGE = format('row-level security on %s would hide rows from role "%s", so a copy would be too small', source, current_user),
             HINT = 'Connect as a role that sees every row: one with BYPASSRLS, or the owner unless the policies are forced.';
     END IF;
 
     members := CASE kind WHEN 'p' THEN ARRAY(SELECT t.relid FROM pg_partition_tree(source) t ORDER BY t.level, t.relid::oid) ELSE ARRAY[source] END;
     IF EXISTS (SELECT FROM pg_class c WHERE c.oid = ANY (members) AND c.relkind = 'f') THEN
-        RAISE feature_not_supported USING MESSAGE = format('%s has a foreign table among its partitions', source),
+        RAISE invalid_parameter_value USING MESSAGE = format('%s has a foreign table among its partitions', source),
             HINT = 'Rehearse the index on a local partition instead.';
     END IF;
 
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'name', source::text,
         'bare_name', (SELECT c.relname FROM pg_class c WHERE c.oid = source),
+        'name_in_use', EXISTS (SELECT FROM pg_class c, pg_class t WHERE t.oid = source AND c.relnamespace = t.relnamespace AND c.relname = request->>'new_name'),
         'partitioned', kind = 'p',
-        'columns', (SELECT jsonb_agg(jsonb_build_object('name', a.attname, 'virtual', a.attgenerated = 'v') ORDER BY a.attnum)
+        'columns', (SELECT jsonb_agg(jsonb_build_object('name', a.attname, 'virtual', a.attgenerated = 'v', 'unchecked', EXISTS (
+                        SELECT FROM pg_constraint k WHERE k.conrelid = source AND k.contype = 'n' AND k.conkey = ARRAY[a.attnum] AND NOT k.convalidated))
+                        ORDER BY a.attnum)
                     FROM pg_attribute a WHERE a.attrelid = source AND a.attnum > 0 AND NOT a.attisdropped),
         'relations', (
             SELECT jsonb_agg(jsonb_strip_nulls(jsonb_build_object(
@@ -86,6 +89,7 @@ BEGIN
                 'name', c.relname,
                 'qualified_name', c.oid::regclass::text,
                 'ddl', pg_get_indexdef(c.oid),
+                'lacks_partitions', kind = 'p' AND NOT i.indisvalid,
                 'exclusion', i.indisexclusion,
                 'tablespace', coalesce((SELECT t.spcname FROM pg_tablespace t WHERE t.oid = c.reltablespace), ''),
                 'may_use_tablespace', c.reltablespace = 0 OR has_tablespace_privilege(c.reltablespace, 'CREATE'),
@@ -94,4 +98,7 @@ BEGIN
             FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
             WHERE i.indrelid = source AND (request->>'list_indexes')::boolean AND (wanted = 'table' OR c.oid = object))
     )::text, true);
+EXCEPTION WHEN lock_not_available THEN
+    RAISE lock_not_available USING MESSAGE = format('another session holds an exclusive lock on %s', source),
+        HINT = 'Try again when it has finished; pg_locks shows which session it is.';
 END $$;

@@ -86,11 +86,11 @@ BEGIN
     PERFORM set_config('pgdyno.reply', noted::text, true);
 END $$;
 
--- VACUUM freezes only rows that every snapshot sees. This gives older ones five seconds to end.
+-- Gives older transactions and snapshots five seconds to end. VACUUM freezes only rows that all of them see.
 CREATE OR REPLACE FUNCTION _pgdyno.await_old_snapshots() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    loaded xid := (pg_snapshot_xmax(pg_current_snapshot())::text::bigint % 4294967296)::text;
+    loaded xid := pg_snapshot_xmax(pg_current_snapshot())::xid;
 BEGIN
     FOR tries IN 1..100 LOOP
         EXIT WHEN NOT EXISTS (SELECT FROM pg_stat_activity a

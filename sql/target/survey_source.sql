@@ -7,5 +7,5 @@ BEGIN
         -- New files mean that the table was rewritten, and its rows are in other blocks.
         'source_files_now', (SELECT sum(pg_relation_filenode(to_regclass(leaf.name))::bigint)
                              FROM jsonb_array_elements_text(current_setting('pgdyno.request')::jsonb) leaf (name)),
-        'horizon_now', pg_snapshot_xmin(pg_current_snapshot())::text::bigint % 4294967296)::text, true);
+        'snapshot_now', pg_current_snapshot())::text, true);
 END $$;

@@ -42,9 +42,10 @@ BEGIN
 
         SET LOCAL search_path = pg_catalog;
         SELECT * INTO index FROM pg_index i WHERE i.indrelid = probe;
-        SELECT string_agg(CASE WHEN a.attlen > 0 THEN a.attlen::text
+        -- GIN's columns have the type of one entry, of which a value makes many.
+        SELECT string_agg(CASE WHEN a.attlen > 0 AND am.amname <> 'gin' THEN a.attlen::text
                                ELSE format('coalesce(pg_column_size(%s), 0)', pg_get_indexdef(index.indexrelid, a.attnum, false)) END, ' + ')
-        INTO widths FROM pg_attribute a WHERE a.attrelid = index.indexrelid;
+        INTO widths FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_am am ON am.oid = c.relam WHERE a.attrelid = index.indexrelid;
         predicate := coalesce(pg_get_expr(index.indpred, probe), 'true');
         PERFORM set_config('search_path', user_path, true);
         BEGIN
@@ -53,7 +54,7 @@ BEGIN
                            ' FROM (SELECT * FROM %3$s WHERE clock_timestamp() < $1 OFFSET 0) sample',
                            predicate, widths, request->>'sample')
                 INTO share, key_bytes USING clock_timestamp() + interval '1 s';
-        EXCEPTION WHEN OTHERS THEN
+        EXCEPTION WHEN OTHERS OR assert_failure THEN
             share := NULL; -- the message may quote a row; the first build will fail likewise
             key_bytes := NULL;
         END;
