@@ -71,5 +71,5 @@ func TestStatementsThatWouldNotBuildTheIndex(t *testing.T) {
 	pgtest.Contains(t, store.Text(warning, "name_in_use"), "another name")
 
 	store.As(store.User).Exec(`BEGIN; LOCK p`)
-	store.Refuses(`SELECT pgdyno.sweep(indexes_of => 'p')`, "exclusive lock on public.p", "Try again")
+	store.Refuses(`SELECT pgdyno.sweep(indexes_of => 'p')`, "exclusive lock on p", "Try again")
 }
