@@ -188,3 +188,11 @@ func TestEvidenceInGerman(t *testing.T) {
 	}
 	store.Expect("1|t|2|t|t", `SELECT workers_launched, spilled, merge_passes, temp_bytes > 0, cpu_seconds > 0 FROM pgdyno.results`)
 }
+
+func TestTheValidationOfAConcurrentBuildSaysNothingOfItsMemory(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT box(point(n, n)) AS b FROM generate_series(1, 500) n`)
+	sweep(t, store, twoValues+`ddl => 'CREATE INDEX CONCURRENTLY ON t USING gist (b)', `)
+	store.Expect("2|0|0", `SELECT count(*), count(spilled), count(cpu_seconds) FROM pgdyno.results`)
+}

@@ -20,6 +20,8 @@ type trialOrder struct {
 type trialReport struct {
 	target.Timing
 	Checkpointed bool `json:"checkpointed"`
+	// RunnerSeconds is the build's time by this process's monotonic clock, as a check on the server's.
+	RunnerSeconds float64 `json:"runner_seconds"`
 	// SetupSeconds is the time of the drop and the checkpoint.
 	SetupSeconds float64             `json:"setup_seconds"`
 	Watched      target.Observations `json:"watched"`
@@ -61,6 +63,7 @@ func (st *step) runTrial(ctx context.Context, order trialOrder) (report trialRep
 		report.Timing, err = st.session.Time(ctx, order.start, order.build, order.stop)
 	})
 	st.buildTime = time.Since(began)
+	report.RunnerSeconds = st.buildTime.Seconds()
 	if err != nil {
 		return report, err
 	}
