@@ -1,12 +1,15 @@
 package sql_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5"
 	"pgregory.net/rapid"
 
+	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
@@ -98,11 +101,18 @@ func TestReadDDLAgreesWithTheServer(t *testing.T) {
 func FuzzReadDDL(f *testing.F) {
 	for _, seeds := range []map[string]string{goodDDL, badDDL} {
 		for ddl := range seeds {
-			f.Add(ddl)
+			// The reader's time grows with the square of the length.
+			f.Add(ddl[:min(len(ddl), 200)])
 		}
 	}
-	store := pgtest.Start(f, pgtest.Default, nil).Store(f)
-	conn := store.Conn()
+	// The fuzzer kills its workers, so they use the server of the process that started them.
+	const inherited = "PGDYNO_TEST_FUZZ_STORE"
+	if os.Getenv(inherited) == "" {
+		f.Setenv(inherited, pgtest.Store(f).Conninfo())
+	}
+	conn, err := pgx.Connect(f.Context(), os.Getenv(inherited))
+	pgtest.Must(f, err)
+	defer connect.Close(conn)
 	f.Fuzz(func(t *testing.T, ddl string) {
 		if !utf8.ValidString(ddl) || strings.ContainsRune(ddl, 0) {
 			return
