@@ -11,10 +11,5 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
     FROM _pgdyno.units() u WHERE u.kind = 'bytes' AND u.size <= greatest(p_bytes, 1) ORDER BY u.size DESC LIMIT 1
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.seconds(p_seconds float8) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT round(p_seconds::numeric, CASE WHEN p_seconds < 1 THEN 3 WHEN p_seconds < 10 THEN 2 WHEN p_seconds < 100 THEN 1 ELSE 0 END) || ' s'
-$$;
-
 CREATE OR REPLACE FUNCTION _pgdyno.percent(p_share float8) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT round(100 * p_share::numeric) || '%' $$;
