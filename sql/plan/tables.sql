@@ -3,6 +3,9 @@
 CREATE OR REPLACE FUNCTION _pgdyno.in_scratch(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('pgdyno_scratch.%I', p_name) $$;
 
+CREATE OR REPLACE FUNCTION _pgdyno.index_of(p_table text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_table || '_idx' $$;
+
 -- Relation 0 of a source is the table itself; the others are its partitions.
 CREATE OR REPLACE FUNCTION _pgdyno.member_name(p_table text, p_number int) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$

@@ -87,7 +87,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = p_step.sweep_id);
     code    text := p_failure->>'code';
-    message text := replace(p_failure->>'message', '"' || p_step.table_name || '_idx"', (SELECT '"' || j.name || '"' FROM _pgdyno.subject j WHERE j.id = p_step.subject_id));
+    message text := replace(p_failure->>'message', '"' || _pgdyno.index_of(p_step.table_name) || '"',
+                            (SELECT '"' || j.name || '"' FROM _pgdyno.subject j WHERE j.id = p_step.subject_id));
     advice  text := _pgdyno.candidate_hint(code, message, p_failure->>'file');
 BEGIN
     -- A timeout and a cancel have one code, and the message may be in any language.

@@ -39,7 +39,7 @@ DECLARE
     dataset   _pgdyno.dataset := _pgdyno.dataset_of(step);
     seen      jsonb := _pgdyno.merged(p_replies);
     warm      boolean := coalesce(subject.warm_in = seen->>'life', false);
-    index     text := dataset.table_name || '_idx';
+    index     text := _pgdyno.index_of(dataset.table_name);
     candidate _pgdyno.candidate;
 BEGIN
     private_rows := dataset.source IS NOT NULL;
