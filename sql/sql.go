@@ -5,6 +5,7 @@
 //	target/    routines whose bodies run on a target
 //	steps/     what runners call: scheduling, each kind of step, recovery
 //	analysis/  statistics, the choice, warnings, progress
+//	forecast/  the model of a build's time and bytes at other sizes
 //	api/       the public functions
 //	views/     the public views
 package sql
@@ -20,13 +21,13 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 1
+const Revision = 2
 
 //go:embed */*.sql *.sql
 var files embed.FS
 
 // Views need the functions that they call. Functions need nothing: their bodies are not checked yet.
-var installOrder = []string{"input/*", "plan/*", "target/*", "steps/*", "analysis/*", "api/*", "views/*", "*.sql"}
+var installOrder = []string{"input/*", "plan/*", "target/*", "steps/*", "analysis/*", "forecast/*", "api/*", "views/*", "*.sql"}
 
 // Script returns the statements that install or replace all code. Run them in one transaction.
 var Script = sync.OnceValue(func() string {

@@ -64,6 +64,8 @@ var Arguments = []Argument{
 	{"keep", Switch, "keep the scratch tables afterwards", asBoolean},
 	{"target", Single, "the server to measure: a `NAME` or a URL (default: the store)", asText},
 	{"seed", Single, "`N` decides the data and the order of trials (default: random)", asCount},
+	{"sample", Single, "build on samples of at most `SIZE` (5%, 1/8 or 2M rows), and answer for the full size", asText},
+	{"confirm", Switch, "after the samples, build the finalists at full size", asBoolean},
 }
 
 // Flag is the argument's name on the command line.

@@ -14,6 +14,9 @@ LANGUAGE sql STABLE AS $$
     SELECT ln(1 + s.tolerance::float8 / 100) FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id WHERE j.id = p_subject_id
 $$;
 
+CREATE OR REPLACE FUNCTION _pgdyno.other_settings(p_settings jsonb) RETURNS jsonb
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_settings - '{maintenance_work_mem,max_parallel_maintenance_workers}'::text[] $$;
+
 -- A row for each candidate that has times and has not failed. cost is its rank by memory and then
 -- by workers. Once a build fits, more memory changes nothing: candidates that differ in nothing else
 -- do the same build, which is named by the cheapest of them.
@@ -22,7 +25,7 @@ RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, dropped boolean, 
 LANGUAGE sql STABLE ROWS 7 AS $$
     SELECT id, cost,
            CASE WHEN fits THEN first_value(id) OVER (
-               PARTITION BY fits, workers, settings - '{maintenance_work_mem,max_parallel_maintenance_workers}'::text[] ORDER BY cost) ELSE id END,
+               PARTITION BY fits, workers, _pgdyno.other_settings(settings) ORDER BY cost) ELSE id END,
            state = 'dropped', rounds, seconds
     FROM (SELECT c.id, c.settings, c.state, t.*,
                  row_number() OVER (ORDER BY c.memory_kb, coalesce(t.workers, c.workers), c.baseline DESC, c.id) AS cost

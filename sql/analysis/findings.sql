@@ -35,13 +35,16 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
     WITH result AS MATERIALIZED (SELECT c.*, m.* FROM _pgdyno.candidate c JOIN _pgdyno.summaries(p_subject.id) m ON m.candidate_id = c.id),
     timed AS (SELECT t.* FROM result r JOIN _pgdyno.trial t ON t.candidate_id = r.id WHERE t.outcome = 'ok' AND t.round > 0)
 
-    SELECT 'subject_failed', p_subject.error, p_subject.hint WHERE p_subject.state = 'failed'
+    SELECT 'subject_failed', p_subject.error, p_subject.hint WHERE p_subject.state = 'failed' AND p_subject.sample_of IS NULL
     UNION ALL
     SELECT 'candidate_failed', format('%s: %s', string_agg(c.label, '; ' ORDER BY c.id), c.reason), c.hint
     FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id AND c.state IN ('failed', 'set_aside') AND c.reason IS DISTINCT FROM p_subject.error
+      AND c.stands_for IS NULL
     GROUP BY c.reason, c.hint
     UNION ALL
-    SELECT 'out_of_budget', format('The budget of %s ended the trials in round %s.', p_sweep.budget, p_subject.round),
+    SELECT 'out_of_budget', CASE WHEN _pgdyno.is_sampled(p_subject.id) AND NOT _pgdyno.has_finalists(p_subject.id)
+                                 THEN format('The budget of %s left no time to build the finalists at full size.', p_sweep.budget)
+                                 ELSE format('The budget of %s ended the trials in round %s.', p_sweep.budget, p_subject.round) END,
            'For more rounds, use pgdyno extend or pgdyno.extend().'
     WHERE p_subject.out_of_budget
     UNION ALL
@@ -50,12 +53,12 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
            format('About %s would help (pgdyno extend), or a wider tolerance, more rows or a quieter machine.',
                   _pgdyno.plural(greatest(5 - j.rounds, 1, ceil(2 * (2.1 * j.noise / tolerance) ^ 2) - j.rounds)::bigint, 'more round'))
     FROM _pgdyno.judge(p_subject.id) j, _pgdyno.log_tolerance(p_subject.id) tolerance
-    WHERE p_subject.state = 'done' AND j.verdict = 'provisional' AND j.rounds >= 3 AND j.rivals IS NOT NULL AND j.margin > tolerance
+    WHERE p_subject.state = 'done' AND p_subject.sample_of IS NULL AND j.verdict = 'provisional' AND j.rounds >= 3 AND j.rivals IS NOT NULL AND j.margin > tolerance
     UNION ALL
     SELECT 'all_alike', format('Every candidate built the index in the same way: %s.', _pgdyno.nature(p_subject, min(r.id))),
            'Differences in time are likely noise. Use more rows, or values far enough apart to change the build.'
     FROM result r
-    HAVING count(DISTINCT r.memory_kb) > 1 AND count(r.spilled) = (SELECT count(*) FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id)
+    HAVING p_subject.sample_of IS NULL AND count(DISTINCT r.memory_kb) > 1 AND count(r.spilled) = (SELECT count(*) FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id)
        AND _pgdyno.nature(p_subject, min(r.id)) IS NOT NULL
        AND count(DISTINCT (r.spilled, r.sort_runs, r.graph_full_at, r.workers_launched)) = 1
     UNION ALL
@@ -82,7 +85,10 @@ $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.findings(p_sweep_id bigint) RETURNS TABLE (subject text, code text, message text, hint text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
-    SELECT j.name, f.* FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id, _pgdyno.subject_findings(s, j) f WHERE s.id = p_sweep_id
+    -- Samples of one subject often have the same to say.
+    (SELECT j.name, f.code, f.message, f.hint
+     FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id, _pgdyno.subject_findings(s, j) WITH ORDINALITY f (code, message, hint, place)
+     WHERE s.id = p_sweep_id GROUP BY j.name, f.code, f.message, f.hint ORDER BY min(j.id), min(f.place))
     UNION ALL
     SELECT NULL, 'no_checkpoint',
            format('Role "%s" may not run CHECKPOINT, so a build can pay for the writes of the one before it.', s.server->>'role'),

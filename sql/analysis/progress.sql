@@ -4,21 +4,27 @@
 CREATE OR REPLACE FUNCTION _pgdyno.trial_counts(p_sweep_id bigint, OUT done bigint, OUT remaining bigint, OUT time_left interval)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_candidate AS (
-        SELECT t.done, t.took, t.under_way, CASE WHEN c.state = 'active' AND j.state = 'open' THEN _pgdyno.last_round(j.last_round) - t.done ELSE 0 END AS remaining
-        FROM _pgdyno.subject j, LATERAL (SELECT * FROM _pgdyno.candidate WHERE subject_id = j.id OFFSET 0) c,
+        SELECT t.done, t.took, t.under_way, d.rows,
+               CASE WHEN j.state = 'open' AND (c.state = 'active' OR (s.confirm AND c.state = 'forecast' AND c.place <= _pgdyno.most_finalists()
+                                                                      AND NOT _pgdyno.has_finalists(j.id)))
+                    THEN _pgdyno.last_round(j.last_round) - t.done ELSE 0 END AS remaining
+        FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id JOIN _pgdyno.dataset d ON d.id = j.dataset_id,
+             LATERAL (SELECT *, row_number() OVER () AS place FROM _pgdyno.candidate WHERE subject_id = j.id) c,
              LATERAL (SELECT count(*) FILTER (WHERE round > 0 AND outcome <> 'interrupted') AS done,
                              avg(finished_at - started_at) FILTER (WHERE outcome = 'ok') AS took,
                              coalesce(max(now() - started_at) FILTER (WHERE round > 0 AND outcome IS NULL), '0') AS under_way
                       FROM _pgdyno.trial WHERE candidate_id = c.id) t
-        WHERE j.sweep_id = p_sweep_id),
+        WHERE s.id = p_sweep_id),
     loading AS (
         SELECT coalesce(max(d.spent / nullif(CASE WHEN d.spent > '0' AND NOT needed THEN d.pieces ELSE d.pieces_done END, 0))
                         * sum(d.pieces - d.pieces_done) FILTER (WHERE needed), '0') AS time_left
-        FROM _pgdyno.dataset d, LATERAL (SELECT EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = d.id AND j.state = 'open')) o (needed)
-        WHERE d.sweep_id = p_sweep_id)
+        FROM _pgdyno.sweep s JOIN _pgdyno.dataset d ON d.sweep_id = s.id,
+             LATERAL (SELECT EXISTS (SELECT FROM _pgdyno.subject j
+                                     WHERE j.dataset_id = d.id AND j.state = 'open' AND (s.confirm OR NOT _pgdyno.is_sampled(j.id)))) o (needed)
+        WHERE s.id = p_sweep_id)
     SELECT sum(done)::bigint, sum(remaining)::bigint,
            sum(remaining * expected - least(under_way, expected)) + (SELECT time_left FROM loading)
-    FROM per_candidate, coalesce(took, (SELECT avg(took) FROM per_candidate)) expected
+    FROM per_candidate, coalesce(took, (SELECT sum(took) FROM per_candidate) * (per_candidate.rows / (SELECT greatest(1, sum(o.rows)) FROM per_candidate o WHERE o.took IS NOT NULL))) expected
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.describe_step(p_step _pgdyno.step) RETURNS text
@@ -26,16 +32,16 @@ LANGUAGE sql STABLE AS $$
     SELECT CASE p_step.kind
         WHEN 'inspect' THEN 'inspecting the target'
         WHEN 'load' THEN format('%s %s, piece %s of %s', CASE WHEN d.source IS NULL THEN 'loading' ELSE 'copying' END,
-                                coalesce(d.ordering, d.source->>'name'), least(d.pieces_done + 1, d.pieces), d.pieces)
+                                coalesce(d.ordering, d.source->>'name') || sample, least(d.pieces_done + 1, d.pieces), d.pieces)
             -- Until a build has been timed, this is all that can be said of the time left.
             || coalesce(' (' || nullif(date_trunc('second', d.spent / nullif(d.pieces_done, 0) * (d.pieces - d.pieces_done)), '0') || ' to go)', '')
-        WHEN 'freeze' THEN 'freezing ' || coalesce(d.ordering, 'the copy')
+        WHEN 'freeze' THEN 'freezing ' || coalesce(d.ordering, 'the copy') || sample
         WHEN 'cleanup' THEN 'cleaning up'
-        ELSE (SELECT j.name FROM _pgdyno.subject j WHERE j.id = p_step.subject_id) || coalesce((
+        ELSE (SELECT j.name FROM _pgdyno.subject j WHERE j.id = p_step.subject_id) || sample || coalesce((
             SELECT format(', %s: %s', CASE t.round WHEN 0 THEN 'warm-up' ELSE 'round ' || t.round END, c.label)
             FROM _pgdyno.trial t JOIN _pgdyno.candidate c ON c.id = t.candidate_id WHERE t.job_id = p_step.job_id), '')
     END
-    FROM _pgdyno.dataset_of(p_step) d
+    FROM _pgdyno.dataset_of(p_step) d, concat(CASE WHEN d.sample_of IS NOT NULL THEN format(' (sample of %s rows)', _pgdyno.grouped(d.rows)) END) sample
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.activity(p_sweep_id bigint, OUT step text, OUT phase text, OUT waiting_for text)

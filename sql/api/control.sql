@@ -85,9 +85,9 @@ DECLARE
 BEGIN
     PERFORM _pgdyno.check_count('rounds', more, _pgdyno.limit_on('rounds') - max(j.round))
     FROM _pgdyno.subject j WHERE j.sweep_id = held.id;
-    -- A round that the budget cut short is the first of the new ones.
+    -- A round that the budget cut short is the first of the new ones. Finalists get them in place of their samples.
     UPDATE _pgdyno.subject j SET state = 'open', last_round = j.round - j.out_of_budget::int + more, out_of_budget = false
-    WHERE j.sweep_id = held.id AND j.state = 'done';
+    WHERE j.sweep_id = held.id AND j.state = 'done' AND NOT _pgdyno.has_finalists(j.sample_of);
     UPDATE _pgdyno.sweep s SET budget = NULL, rounds = s.rounds + more WHERE s.id = held.id;
     PERFORM _pgdyno.requeue(held);
 END $$;

@@ -8,7 +8,7 @@ CREATE OR REPLACE FUNCTION pgdyno.sweep(
     vary jsonb DEFAULT NULL, settings jsonb DEFAULT NULL,
     rounds int DEFAULT NULL, tolerance numeric DEFAULT NULL, budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
-    target text DEFAULT NULL, seed bigint DEFAULT NULL)
+    target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -32,6 +32,8 @@ BEGIN
     new.unlogged := coalesce(unlogged, false);
     new.keep := coalesce(keep, false);
     new.seed := seed;
+    new.sample := btrim(sample);
+    new.confirm := coalesce(confirm, false);
     RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_question(new, preset), _pgdyno.target_for(coalesce(target, 'store')));
 END $$;
 COMMENT ON FUNCTION pgdyno.sweep IS

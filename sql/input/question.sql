@@ -35,6 +35,15 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(p_sweep.rows, p_ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.seed)::_pgdyno.recipe
 $$;
 
+-- A sample keeps the rows to a key, on which deduplication depends, up to a thousand.
+CREATE OR REPLACE FUNCTION _pgdyno.dataset_recipe(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.recipe
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ROW(p_dataset.rows, p_dataset.ordering, p_sweep.key,
+               (SELECT least(p_sweep.distinct_keys, p_dataset.rows, greatest(ceil(p_sweep.distinct_keys * p_dataset.share), p_dataset.rows / 1000))::bigint
+                WHERE p_sweep.distinct_keys IS NOT NULL),
+               p_sweep.seed)::_pgdyno.recipe
+$$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.is_rehearsal(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT num_nonnulls(p_sweep.index_name, p_sweep.indexes_of, p_sweep.ddl) > 0 $$;
 
@@ -126,6 +135,10 @@ BEGIN
     IF NOT (p_sweep.tolerance > 0 AND p_sweep.tolerance <= 100) THEN
         PERFORM _pgdyno.refuse(format('tolerance is %s, which is out of range', p_sweep.tolerance),
                                'Give a percentage above 0 and up to 100.');
+    END IF;
+    PERFORM _pgdyno.read_sample(p_sweep.sample, 1);
+    IF p_sweep.confirm AND p_sweep.sample IS NULL AND p_sweep.budget IS NULL THEN
+        PERFORM _pgdyno.refuse('confirm checks the answer of samples, and this sweep takes none', 'Add a sample, such as 5%, or leave out confirm.');
     END IF;
     -- statement_timeout, which enforces both, ends at 2^31 ms.
     PERFORM _pgdyno.refuse(format('%s is %s, which is out of range', a.name, a.value), 'Give a time from 1 millisecond to 24 days.')

@@ -10,6 +10,7 @@ CREATE OR REPLACE FUNCTION _pgdyno.limit_on(p_what text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE p_what
         WHEN 'rows' THEN 1::bigint << 36
+        WHEN 'forecast' THEN 1::bigint << 40
         WHEN 'candidates' THEN 1000
         WHEN 'rounds' THEN 1000
         WHEN 'name' THEN 200

@@ -5,6 +5,13 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT p_count || ' ' || p_noun || CASE WHEN p_count = 1 THEN '' WHEN p_noun LIKE '%s' THEN 'es' ELSE 's' END
 $$;
 
+CREATE OR REPLACE FUNCTION _pgdyno.grouped(p_count bigint) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT regexp_replace(p_count::text, '(?<=\d)(?=(\d{3})+$)', ',', 'g') $$;
+
+-- About three digits, which is more than the noise leaves.
+CREATE OR REPLACE FUNCTION _pgdyno.seconds(p_seconds float8) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT round(p_seconds::numeric, least(3, greatest(0, 2 - floor(log(p_seconds))))::int) || ' s' $$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.size(p_bytes numeric) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$
     SELECT trim_scale(round(p_bytes / u.size, (p_bytes / u.size < 100)::int)) || u.shown

@@ -37,6 +37,14 @@ $$;
 CREATE OR REPLACE FUNCTION _pgdyno.memory_to_fit(p_needed_kb bigint) RETURNS bigint
 LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT _pgdyno.round_memory(p_needed_kb * 1.1) $$;
 
+-- The processes of a sort get equal shares of the memory, but not of the rows. A parallel HNSW build
+-- keeps about 4MB for other things.
+CREATE OR REPLACE FUNCTION _pgdyno.no_spill_kb(p_method text, p_needed_kb bigint, p_workers int) RETURNS bigint
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT _pgdyno.round_memory(CASE WHEN p_workers = 0 THEN fit WHEN p_method = 'hnsw' THEN fit + 4096 ELSE fit * 1.4 END)
+    FROM _pgdyno.memory_to_fit(p_needed_kb) fit
+$$;
+
 -- Memory around the points at which the build changes its nature, for a build with p_workers.
 CREATE OR REPLACE FUNCTION _pgdyno.telling_memory(p_subject _pgdyno.subject, p_current_kb bigint, p_workers int, p_small_too boolean)
 RETURNS TABLE (kb numeric, why text) LANGUAGE plpgsql IMMUTABLE AS $$
@@ -44,15 +52,13 @@ DECLARE
     fit      numeric := _pgdyno.memory_to_fit(p_subject.needed_kb);
     -- A merge takes 272kB for each run, and at most 500 runs.
     one_pass numeric := 1.25 * greatest(sqrt(p_subject.needed_kb * 272.0), p_subject.needed_kb / 500.0);
-    -- A parallel HNSW build keeps about 4MB for other things.
-    reserve  int := CASE WHEN p_workers > 0 THEN 4096 ELSE 0 END;
+    no_spill numeric := _pgdyno.no_spill_kb(p_subject.method, p_subject.needed_kb, p_workers);
 BEGIN
     IF p_subject.method = 'hnsw' THEN
-        RETURN QUERY SELECT fit + reserve, 'the graph fits';
-        RETURN QUERY SELECT fit / 2 + reserve, 'half of the graph fits' WHERE p_small_too;
+        RETURN QUERY SELECT no_spill, 'the graph fits';
+        RETURN QUERY SELECT no_spill - fit / 2, 'half of the graph fits' WHERE p_small_too;
     ELSIF fit IS NOT NULL THEN
-        -- Processes get equal shares of the memory, but not of the rows.
-        RETURN QUERY VALUES (fit * CASE WHEN p_workers > 0 THEN 1.4 ELSE 1 END, 'no spill'),
+        RETURN QUERY VALUES (no_spill, 'no spill'),
                             (least(fit, one_pass * (p_workers + 1)), 'one merge pass' || CASE WHEN p_workers > 0 THEN ' in each process' ELSE '' END);
         RETURN QUERY SELECT * FROM (VALUES (least(fit, one_pass) / 4, 'several merge passes'), (fit / 2, 'a few long runs')) v WHERE p_small_too;
         RETURN QUERY SELECT sqrt(one_pass * fit / 2), 'between one merge pass and no spill' WHERE p_small_too AND fit > 32 * one_pass;
@@ -110,9 +116,8 @@ CREATE OR REPLACE FUNCTION _pgdyno.is_current(p_sweep _pgdyno.sweep, p_subject _
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT coalesce(bool_and(s.value IS NOT DISTINCT FROM CASE s.key
         WHEN 'max_parallel_maintenance_workers' THEN (
-            SELECT max(_pgdyno.natural_workers(p_sweep.server, p_subject.method, l.heap_bytes, l.parallel_workers,
-                _pgdyno.kilobytes(coalesce(p_settings->>'maintenance_work_mem', _pgdyno.server_setting(p_sweep.server, 'maintenance_work_mem'))),
-                _pgdyno.server_setting(p_sweep.server, s.key)::int))::text FROM _pgdyno.leaves(p_dataset) l)
+            SELECT _pgdyno.unpinned_workers(p_sweep, p_subject, p_dataset,
+                _pgdyno.kilobytes(coalesce(p_settings->>'maintenance_work_mem', _pgdyno.server_setting(p_sweep.server, 'maintenance_work_mem'))), 1)::text)
         ELSE _pgdyno.server_setting(p_sweep.server, s.key) END), true)
     FROM jsonb_each_text(p_settings) s WHERE NOT p_sweep.settings ? s.key OR s.key = 'maintenance_work_mem'
 $$;

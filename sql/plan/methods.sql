@@ -30,6 +30,21 @@ RETURNS int LANGUAGE sql IMMUTABLE AS $$
     FROM greatest(8192, pg_size_bytes(_pgdyno.server_setting(p_server, 'min_parallel_table_scan_size'))) smallest
 $$;
 
+-- The same for a subject's largest partition, if the table were p_scale times its size.
+CREATE OR REPLACE FUNCTION _pgdyno.unpinned_workers(
+    p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_dataset _pgdyno.dataset, p_memory_kb bigint, p_scale float8)
+RETURNS int LANGUAGE sql IMMUTABLE AS $$
+    SELECT max(_pgdyno.natural_workers(p_sweep.server, p_subject.method, (l.heap_bytes * p_scale)::bigint, l.parallel_workers, p_memory_kb,
+                                       _pgdyno.server_setting(p_sweep.server, 'max_parallel_maintenance_workers')::int))
+    FROM _pgdyno.leaves(p_dataset) l
+$$;
+
+-- A guess that is good to a factor of three. It only ever sizes samples, and is never shown.
+CREATE OR REPLACE FUNCTION _pgdyno.rough_seconds(p_method text, p_table_bytes bigint, p_index_bytes bigint) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 3e-9 * p_table_bytes + 1e-9 * p_index_bytes * CASE WHEN p_method IN ('btree', 'hash', 'gin', 'ivfflat') THEN 30 WHEN p_method = 'hnsw' THEN 1500 ELSE 100 END
+$$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.aligned(p_bytes numeric) RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT ceil(p_bytes / 8) * 8 $$;
 

@@ -100,6 +100,7 @@ BEGIN
             PERFORM _pgdyno.add_candidates(sweep, subject, dataset);
         END LOOP;
     END LOOP;
-    PERFORM _pgdyno.check_disk(p_sweep_id, sweep.disk_limit, 'disk_limit is', 'Raise disk_limit, or build on fewer rows.');
+    PERFORM _pgdyno.plan_samples(sweep);
+    PERFORM _pgdyno.check_disk(p_sweep_id, sweep.disk_limit, 'disk_limit is', 'Raise disk_limit, or build on fewer rows or on a sample.');
     PERFORM _pgdyno.note_risks(sweep, p_facts);
 END $$;

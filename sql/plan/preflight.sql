@@ -8,11 +8,13 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
            CASE WHEN s.unlogged THEN 0
                 ELSE least(pg_size_bytes(_pgdyno.server_setting(s.server, 'max_wal_size')), n.tables + n.indexes) END::bigint
     FROM _pgdyno.sweep s, LATERAL (
-        SELECT CASE WHEN s.keep THEN sum(d.heap_bytes + d.toast_bytes) ELSE max(d.heap_bytes + d.toast_bytes) END,
-               CASE WHEN s.keep THEN sum(largest.index) ELSE max(largest.index) END, max(largest.temp)
-        FROM _pgdyno.dataset d,
-             LATERAL (SELECT max(j.index_bytes), max(j.temp_bytes) FROM _pgdyno.subject j WHERE j.dataset_id = d.id) largest (index, temp)
-        WHERE d.sweep_id = s.id) n (tables, indexes, temp)
+        SELECT CASE WHEN s.keep THEN sum(f.tables) ELSE max(f.tables) END, CASE WHEN s.keep THEN sum(f.indexes) ELSE max(f.indexes) END, max(f.temp)
+        -- The samples of a table are there together.
+        FROM (SELECT sum(d.heap_bytes + d.toast_bytes), sum(largest.index), max(largest.temp)
+              FROM _pgdyno.dataset d,
+                   LATERAL (SELECT max(j.index_bytes), max(j.temp_bytes) FROM _pgdyno.subject j WHERE j.dataset_id = d.id) largest (index, temp)
+              WHERE d.sweep_id = s.id AND (s.confirm OR NOT EXISTS (SELECT FROM _pgdyno.dataset part WHERE part.sample_of = d.id))
+              GROUP BY coalesce(d.sample_of, d.id)) f (tables, indexes, temp)) n (tables, indexes, temp)
     WHERE s.id = p_sweep_id AND s.server IS NOT NULL
 $$;
 
@@ -55,15 +57,15 @@ LANGUAGE sql AS $$
                format('If the server has it to spare: --vary maintenance_work_mem=%s,%s',
                       _pgdyno.show_quantity(ceiling, 'kB'), _pgdyno.show_quantity(_pgdyno.memory_to_fit(j.needed_kb), 'kB'))
         FROM _pgdyno.subject j, _pgdyno.memory_ceiling(p_sweep.server) ceiling
-        WHERE j.sweep_id = p_sweep.id AND j.needed_kb > ceiling AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem'
+        WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND j.needed_kb > ceiling AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem'
         UNION ALL
         SELECT j.name, 'concurrent_build', 'The concurrent build is timed on a quiet copy. Live writes and long transactions will add to it.',
                'Take the time as a lower bound, and build when the table is least busy.'
-        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.is_concurrent
+        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND j.is_concurrent
         UNION ALL
         SELECT j.name, 'name_in_use', 'That name is taken in the table''s schema, so the real statement would fail, or with IF NOT EXISTS do nothing.',
                'Give the index another name, or drop the old one first.'
-        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND (p_facts->'source'->>'name_in_use')::boolean
+        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND (p_facts->'source'->>'name_in_use')::boolean
         UNION ALL
         SELECT i->>'name', 'exclusion_constraint', 'Only the index is built. Checking the exclusion constraint is a second pass over the table.',
                'Allow extra time for the check.'

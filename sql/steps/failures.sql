@@ -107,7 +107,8 @@ BEGIN
         advice := coalesce(nullif(p_failure->>'hint', ''), CASE code WHEN '23505' THEN 'Some rows have the same key. Remove the duplicates, or leave out UNIQUE.'
                                                            ELSE 'No setting would help. Change the index or the data.' END);
         PERFORM _pgdyno.fail_trial(p_trial, 'failed', code, message, advice);
-        UPDATE _pgdyno.subject j SET state = 'failed', error = message, hint = advice WHERE j.id = p_step.subject_id;
+        UPDATE _pgdyno.subject j SET state = 'failed', error = message, hint = advice
+        FROM _pgdyno.subject own WHERE own.id = p_step.subject_id AND (j.id = own.id OR own.sample_of IN (j.id, j.sample_of));
     END IF;
 END $$;
 

@@ -24,31 +24,50 @@ $$;
 CREATE OR REPLACE FUNCTION _pgdyno.feed_query(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_piece int) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, p_dataset.ordering);
+    recipe _pgdyno.recipe := _pgdyno.dataset_recipe(p_sweep, p_dataset);
     first  bigint := div(_pgdyno.slots(recipe)::numeric * p_piece, p_dataset.pieces);
     last   bigint := div(_pgdyno.slots(recipe)::numeric * (p_piece + 1), p_dataset.pieces) - 1;
-    chunk  bigint := greatest(1, least(8192, 400000 * p_sweep.rows / greatest(1, p_dataset.heap_bytes + p_dataset.toast_bytes)));
+    stretch bigint := div(coalesce(p_sweep.distinct_keys, p_sweep.rows), coalesce(recipe.distinct_keys, recipe.rows))::bigint | 1;
+    chunk  bigint := greatest(1, least(8192, 400000 * p_dataset.rows / greatest(1, p_dataset.heap_bytes + p_dataset.toast_bytes)));
 BEGIN
-    RETURN format($q$SELECT (SELECT string_agg(id::text, E'\n') || E'\n' FROM (%s) k) FROM generate_series(%s::int8, %s::int8, %s) chunk$q$,
+    RETURN format($q$SELECT (SELECT string_agg(%s::text, E'\n') || E'\n' FROM (%s) k) FROM generate_series(%s::int8, %s::int8, %s) chunk$q$,
+                  -- A numeric is as wide as its digits, so a sample's keys are spread over the whole table's range.
+                  CASE WHEN p_sweep.key = 'numeric' AND p_dataset.sample_of IS NOT NULL
+                       THEN format('(id * %s)', stretch + 2 * (stretch % 5 = 0)::int) ELSE 'id' END,
                   _pgdyno.keys_query(recipe, 'chunk', format('least(chunk + %s, %s)', chunk - 1, last)), first, last, chunk);
 END $$;
 
 -- A piece of a copy is a range of blocks, the same in every partition. Pieces have different
 -- snapshots, so a row that an UPDATE moves could be copied twice, and a unique index would then
 -- fail. For such an index, rows written since the copy began are left out.
+-- A sample draws single rows as BERNOULLI does, but by a hash of their place: TABLESAMPLE would read
+-- the whole table for each piece.
 CREATE OR REPLACE FUNCTION _pgdyno.copy_statement(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_piece int, p_began pg_snapshot)
-RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('INSERT INTO %s SELECT %s FROM %s WHERE %s', _pgdyno.in_scratch(p_dataset.table_name),
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    blocks bigint := (SELECT max(l.heap_bytes) / _pgdyno.server_setting(p_sweep.server, 'block_size')::int FROM _pgdyno.leaves(p_dataset) l);
+    rows   text := format('SELECT %s FROM %s WHERE ',
         (SELECT string_agg(quote_ident(c->>'name'), ', ') FROM jsonb_array_elements(p_dataset.source->'columns') c WHERE NOT (c->>'virtual')::boolean),
-        _pgdyno.source_rows(p_dataset.source),
-        concat_ws(' AND ',
+        _pgdyno.source_rows(p_dataset.source));
+BEGIN
+    IF p_piece > 0 AND EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = p_dataset.id AND j.is_unique) THEN
+        rows := rows || format('age(xmin) NOT BETWEEN -100000 AND age(%L::xid) AND xmin <> ALL (%L::xid[]) AND ',
+                               pg_snapshot_xmax(p_began)::xid, ARRAY(SELECT pg_snapshot_xip(p_began)::xid));
+    END IF;
+    IF p_dataset.sample_of IS NULL THEN
+        rows := rows || concat_ws(' AND ',
             format('ctid >= ''(%s,0)''', blocks * p_piece / p_dataset.pieces),
-            CASE WHEN p_piece < p_dataset.pieces - 1 THEN format('ctid < ''(%s,0)''', blocks * (p_piece + 1) / p_dataset.pieces) END,
-            CASE WHEN p_piece > 0 AND EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = p_dataset.id AND j.is_unique)
-                 THEN format('age(xmin) NOT BETWEEN -100000 AND age(%L::xid) AND xmin <> ALL (%L::xid[])',
-                             pg_snapshot_xmax(p_began)::xid, ARRAY(SELECT pg_snapshot_xip(p_began)::xid)) END))
-    FROM (SELECT max(l.heap_bytes) / _pgdyno.server_setting(p_sweep.server, 'block_size')::int FROM _pgdyno.leaves(p_dataset) l) b (blocks)
-$$;
+            CASE WHEN p_piece < p_dataset.pieces - 1 THEN format('ctid < ''(%s,0)''', blocks * (p_piece + 1) / p_dataset.pieces) END);
+    ELSE
+        SELECT format($q$SELECT drawn.* FROM generate_series(%s::int8, %s::int8, %s) pgdyno_strip (block), LATERAL (
+                         %s ctid >= format('(%%s,0)', pgdyno_strip.block)::tid AND ctid < format('(%%s,0)', pgdyno_strip.block + %s)::tid
+                         AND hashtidextended(ctid, %s # tableoid::int8) & 4294967295 < %s OFFSET 0) drawn$q$,
+                      strips * p_piece / p_dataset.pieces * s.period, strips * (p_piece + 1) / p_dataset.pieces * s.period - 1, s.period,
+                      rows, s.length, _pgdyno.seeded(p_sweep.seed, 'sample'), round(4294967296 * p_dataset.share * s.period / s.length)::bigint)
+        INTO rows FROM _pgdyno.strips(p_dataset.share) s, div(blocks + s.period - 1, s.period) n, CAST(n AS bigint) strips;
+    END IF;
+    RETURN format('INSERT INTO %s %s', _pgdyno.in_scratch(p_dataset.table_name), rows);
+END $$;
 
 -- What to run for the next piece: the scripts of "prepare", then "fill" (a COPY of what "feed"
 -- returns, or an INSERT), then "mark", then COMMIT. With no "fill", nothing is left to load.
@@ -127,15 +146,19 @@ LANGUAGE sql AS $$
     INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
     SELECT p_dataset.sweep_id, w.code, w.message, w.hint
     FROM (SELECT sum(l.heap_bytes) FROM _pgdyno.leaves(p_dataset) l) original (bytes),
+         LATERAL (SELECT p_dataset.source IS NOT NULL AND p_dataset.sample_of IS NULL) copy (whole),
          LATERAL (VALUES
-        (p_dataset.source IS NOT NULL AND abs((p_loaded->>'bytes')::bigint - original.bytes) > greatest(0.02 * original.bytes, 524288), 'copy_differs',
+        (whole AND abs((p_loaded->>'bytes')::bigint - original.bytes) > greatest(0.02 * original.bytes, 524288), 'copy_differs',
          format('The copy takes %s and %s takes %s: free space, dead rows and dropped columns are not copied.',
                 _pgdyno.size((p_loaded->>'bytes')::bigint), p_dataset.source->>'name', _pgdyno.size(original.bytes)),
          'Expect the scan of the real table to differ in that proportion.'),
-        (p_dataset.source IS NOT NULL AND abs((p_loaded->>'rows')::bigint - p_dataset.rows) > 0.05 * p_dataset.rows, 'copy_differs',
+        (p_dataset.source IS NOT NULL AND NOT whole AND p_dataset.rows > 10000 AND (p_loaded->>'bytes')::bigint < 0.8 * p_dataset.share * original.bytes, 'copy_differs',
+         format('The samples are denser than %s: free space, dead rows and dropped columns are not copied.', p_dataset.source->>'name'),
+         'Expect the scan of the real table to take longer than forecast.'),
+        (whole AND abs((p_loaded->>'rows')::bigint - p_dataset.rows) > 0.05 * p_dataset.rows, 'copy_differs',
          format('The copy has %s rows, and a sample of %s suggested %s.', p_loaded->>'rows', p_dataset.source->>'name', p_dataset.rows),
          'If the table was being written to, copy it again at a quieter time.'),
-        (p_loaded->>'reordered' IS NOT NULL, 'copy_differs',
+        (whole AND p_loaded->>'reordered' IS NOT NULL, 'copy_differs',
          format('The copy''s rows are not in the order that the statistics of %s show for column "%s".', p_dataset.source->>'name', p_loaded->'reordered'->>0),
          'Those statistics may be stale. If they are not, an index on that column will build at another speed.'),
         ((p_loaded->>'unfrozen_pages')::bigint > 64 + 0.1 * (p_loaded->>'pages')::bigint, 'not_frozen',
@@ -174,6 +197,10 @@ BEGIN
         UPDATE _pgdyno.dataset d
         SET ready = true, rows = (loaded->>'rows')::bigint, heap_bytes = (loaded->>'bytes')::bigint, toast_bytes = (loaded->>'toast_bytes')::bigint
         WHERE d.id = dataset.id;
+        -- A large sample counts a large table's rows better than the plan could.
+        UPDATE _pgdyno.dataset d SET rows = (loaded->>'rows')::bigint / dataset.share
+        WHERE d.id = dataset.sample_of AND d.source IS NOT NULL AND d.spent = '0'
+          AND _pgdyno.sample_percent(d.source) < 100 AND (loaded->>'rows')::bigint > 100000;
     END IF;
     PERFORM _pgdyno.end_step(step);
 END $$;

@@ -27,17 +27,21 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT least(p_sweep.trial_timeout, CASE WHEN p_sweep.budget IS NOT NULL THEN greatest(p_sweep.budget - p_sweep.spent, '1 ms') END)
 $$;
 
--- Open subjects share what is left of the budget equally, after the loading still to come.
+-- Open subjects share what is left of the budget equally, after the loading still to come. A subject
+-- and its samples count as one.
 CREATE OR REPLACE FUNCTION _pgdyno.fits_budget(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_candidate_id bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT p_sweep.spent < p_sweep.budget AND (expected.took IS NULL OR p_subject.spent + expected.took
-               <= (p_sweep.budget - p_sweep.spent + p_subject.spent - (open.datasets - 1) * d.spent) / open.subjects)
-    FROM _pgdyno.dataset d,
-         (SELECT count(*), count(DISTINCT j.dataset_id) FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.state = 'open') open (subjects, datasets),
-         (SELECT coalesce(max(t.finished_at - t.started_at) FILTER (WHERE c.id = p_candidate_id), avg(t.finished_at - t.started_at))
-          FROM _pgdyno.candidate c JOIN _pgdyno.trial t ON t.candidate_id = c.id
-          WHERE c.subject_id = p_subject.id AND t.outcome = 'ok') expected (took)
-    WHERE d.id = p_subject.dataset_id
+    WITH own AS (SELECT j.id, j.spent, d.spent AS loading, d.rows FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id
+                 WHERE j.sweep_id = p_sweep.id AND coalesce(j.sample_of, j.id) = coalesce(p_subject.sample_of, p_subject.id))
+    SELECT p_sweep.spent < p_sweep.budget AND (expected.took IS NULL OR used.spent + expected.took
+               <= (p_sweep.budget - p_sweep.spent + used.spent - (open.datasets - 1) * used.loading) / open.subjects)
+    FROM (SELECT sum(spent), sum(loading) FROM own) used (spent, loading),
+         (SELECT count(*), count(DISTINCT j.dataset_id) FROM _pgdyno.subject j
+          WHERE j.sweep_id = p_sweep.id AND j.state = 'open' AND j.sample_of IS NULL) open (subjects, datasets),
+         (SELECT coalesce(max(t.finished_at - t.started_at) FILTER (WHERE c.id = p_candidate_id),
+                          avg(t.finished_at - t.started_at) FILTER (WHERE o.id = p_subject.id),
+                          sum(t.finished_at - t.started_at) * ((SELECT rows FROM own WHERE id = p_subject.id) / greatest(1, sum(o.rows))))
+          FROM own o JOIN _pgdyno.candidate c ON c.subject_id = o.id JOIN _pgdyno.trial t ON t.candidate_id = c.id WHERE t.outcome = 'ok') expected (took)
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.close_subject(p_subject_id bigint, p_out_of_budget boolean) RETURNS void
@@ -48,7 +52,7 @@ LANGUAGE sql AS $$
     FROM (SELECT CASE WHEN every THEN 'every candidate failed; the first with: ' || reason END, CASE WHEN every THEN hint END
           FROM (SELECT bool_and(c.state IN ('failed', 'set_aside')) AS every,
                        (array_agg(c.reason ORDER BY c.id))[1] AS reason, (array_agg(c.hint ORDER BY c.id))[1] AS hint
-                FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id) a) failure (error, hint)
+                FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id AND (c.state <> 'forecast' OR NOT _pgdyno.has_finalists(p_subject_id))) a) failure (error, hint)
     WHERE j.id = p_subject_id
 $$;
 

@@ -2,6 +2,7 @@
 --
 --   inspect, then for each dataset: load (a step a piece), freeze, trials, cleanup
 --
+-- A subject's samples take turns round by round, so that drift is not mistaken for an effect of size.--
 -- Whoever changes a sweep's step locks the sweep first and the step second.
 
 -- The first half of each advisory lock's key, 'dyn' and a digit in ASCII. The second is a target's id.
@@ -34,7 +35,7 @@ LANGUAGE sql AS $$
         error = failure.error, hint = failure.hint, finished_at = clock_timestamp()
     FROM (SELECT CASE WHEN bool_and(j.state = 'failed') THEN (array_agg(j.error ORDER BY j.id))[1] END,
                  CASE WHEN bool_and(j.state = 'failed') THEN (array_agg(j.hint ORDER BY j.id))[1] END
-          FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep_id) failure (error, hint)
+          FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep_id AND j.sample_of IS NULL) failure (error, hint)
     WHERE s.id = p_sweep_id
 $$;
 
@@ -52,9 +53,12 @@ BEGIN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL, NULL);
         RETURN;
     END IF;
-    SELECT * INTO subject FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.state = 'open' ORDER BY j.id LIMIT 1;
+    SELECT * INTO subject FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.state = 'open'
+    ORDER BY coalesce(j.sample_of, j.id), j.sample_of IS NULL, j.round, j.id LIMIT 1;
     IF NOT FOUND THEN
         PERFORM _pgdyno.conclude(p_sweep.id);
+    ELSIF _pgdyno.is_sampled(subject.id) AND NOT _pgdyno.has_finalists(subject.id) THEN
+        PERFORM _pgdyno.end_sampling(p_sweep, subject);
     ELSIF _pgdyno.settle(p_sweep, subject) THEN
         SELECT * INTO dataset FROM _pgdyno.dataset d WHERE d.id = subject.dataset_id;
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id,

@@ -21,7 +21,7 @@ CROSS JOIN LATERAL (
     SELECT m.*, m.median_seconds / min(m.median_seconds) OVER () AS vs_fastest, exp(p.gap) AS paired_ratio
     FROM _pgdyno.summaries(j.id) m LEFT JOIN _pgdyno.standings(j.id) p USING (candidate_id)) r
 JOIN _pgdyno.candidate c ON c.id = r.candidate_id;
-COMMENT ON VIEW pgdyno.results IS 'A row for each subject and candidate that has a timed trial: the median, its interval, and typical evidence.';
+COMMENT ON VIEW pgdyno.results IS 'A row for each subject, size and candidate that has a timed trial: the median, its interval, and typical evidence.';
 
 CREATE OR REPLACE VIEW pgdyno.warnings AS
 SELECT s.name AS sweep, f.subject, f.code, f.message, f.hint FROM _pgdyno.sweep s, _pgdyno.findings(s.id) f;

@@ -11,7 +11,8 @@ SELECT s.name, s.target_name AS target, s.state, a.waiting_for,
        s.vary, s.settings, s.rounds, s.tolerance, s.budget, s.trial_timeout, s.unlogged, s.keep, s.seed,
        s.server->>'version' AS server_version, s.server->'settings' AS server_settings, s.server - 'settings' AS server,
        disk.table_bytes AS disk_table_bytes, disk.index_bytes AS disk_index_bytes,
-       disk.temp_bytes AS disk_temp_bytes, disk.wal_bytes AS disk_wal_bytes
+       disk.temp_bytes AS disk_temp_bytes, disk.wal_bytes AS disk_wal_bytes,
+       s.sample, s.confirm
 FROM _pgdyno.sweep s, _pgdyno.activity(s.id) a, _pgdyno.trial_counts(s.id) n, _pgdyno.disk_needs(s.id) disk;
 COMMENT ON VIEW pgdyno.sweeps IS 'A row for each sweep: its state, what it waits for, its arguments and its server.';
 

@@ -1,0 +1,78 @@
+-- A subject's candidates at any size: the time with its range, the bytes, and what to distrust.
+
+-- A row for each candidate that something can be said of; p_rows is by default the subject's own.
+-- Candidates with one "build" do the same work. "terms" are scaled to seconds by "factors", whose
+-- covariance holds for all candidates of one "model".
+CREATE OR REPLACE FUNCTION _pgdyno.predictions(p_subject_id bigint, p_rows bigint)
+RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, table_rows bigint, seconds float8, low_seconds float8, high_seconds float8,
+               workers int, spills boolean, merge_passes int, no_spill_kb bigint, temp_bytes bigint, wal_bytes bigint, index_bytes bigint,
+               measured_rows bigint, rounds int, miss float8, doublings float8, outgrows_cache boolean, caveat text,
+               model bigint, terms float8[], covariance float8[])
+LANGUAGE plpgsql STABLE SET jit = off ROWS 7 AS $$
+#variable_conflict use_column
+DECLARE
+    subject _pgdyno.subject := (SELECT j FROM _pgdyno.subject j WHERE j.id = p_subject_id);
+    sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = subject.sweep_id);
+    dataset _pgdyno.dataset := (SELECT d FROM _pgdyno.dataset d WHERE d.id = subject.dataset_id);
+    version int := sweep.server->>'version_num';
+    size    float8 := greatest(1, coalesce(p_rows, dataset.rows));
+    scale   float8 := size / greatest(1, dataset.rows);
+    cache   float8 := pg_size_bytes(_pgdyno.server_setting(sweep.server, 'effective_cache_size'));
+    seen    _pgdyno.observation[] := ARRAY(SELECT _pgdyno.observations(p_subject_id, _pgdyno.is_sampled(p_subject_id) AND abs(ln(scale)) < 0.05));
+    need    record := _pgdyno.memory_need(subject, dataset.rows, seen);
+BEGIN
+    RETURN QUERY
+    WITH fitted AS MATERIALIZED (
+        SELECT g.*, row_number() OVER () AS model, f.*, _pgdyno.miss(version, subject.method, need.sorts, need.kb_per_row, g.seen) AS miss,
+               index.bytes AS index_bytes, index.bend, wal.bytes AS wal_bytes, temp.bytes AS temp_bytes,
+               greatest(0, ln(size / g.largest), ln(g.smallest / size)) / ln(2.0::float8) AS doublings
+        FROM (SELECT o.kind, o.workers, array_agg(o) AS seen, mode() WITHIN GROUP (ORDER BY o.launched) AS launched, min(o.n) AS rounds,
+                     min(o.rows) AS smallest, max(o.rows) AS largest, bool_or(o.spilled) AS saw_spill,
+                     array_agg(o.rows) AS sizes, array_agg(o.index_bytes) AS indexes, array_agg(o.wal_bytes) AS wals, array_agg(o.temp_bytes) AS temps
+              FROM unnest(seen) o GROUP BY o.kind, o.workers) g,
+             _pgdyno.fit(version, subject.method, need.sorts, need.kb_per_row, g.seen) f,
+             _pgdyno.bytes_at(size, g.sizes, g.indexes) index, _pgdyno.bytes_at(size, g.sizes, g.wals) wal, _pgdyno.bytes_at(size, g.sizes, g.temps) temp),
+    matched AS (
+        SELECT c.id, c.memory_kb, wanted, f.*, t.total, shape.passes, own.residual,
+               row_number() OVER (ORDER BY c.memory_kb, f.launched, c.baseline DESC, c.id) AS cost,
+               CASE WHEN need.known THEN need.kb_per_row * size > c.memory_kb END AS spills
+        FROM _pgdyno.candidate c, coalesce(c.workers, _pgdyno.unpinned_workers(sweep, subject, dataset, c.memory_kb, scale)) wanted,
+             LATERAL (SELECT * FROM fitted m WHERE m.kind = _pgdyno.other_settings(c.settings) ORDER BY abs(m.workers - wanted), m.workers LIMIT 1) f,
+             _pgdyno.terms(version, subject.method, need.sorts, size, need.kb_per_row * size, c.memory_kb, f.launched) t,
+             _pgdyno.sort_shape(version, need.kb_per_row * size, c.memory_kb, f.launched + 1) shape,
+             -- How far the candidate's own times are from the model. That counts for less at a distance, if the model knows what memory does.
+             LATERAL (SELECT coalesce(avg(ln(o.seconds / greatest(1e-9, _pgdyno.dot(ot.total, f.factors)))), 0) * CASE WHEN need.known THEN 0.5 ^ f.doublings ELSE 1 END
+                      FROM unnest(f.seen) o, _pgdyno.observed_terms(version, subject.method, need.sorts, need.kb_per_row, o) ot
+                      WHERE o.candidate_id = c.id) own (residual)
+        WHERE c.subject_id = p_subject_id AND c.state NOT IN ('failed', 'set_aside')
+          AND NOT EXISTS (SELECT FROM _pgdyno.candidate s WHERE s.stands_for = c.id AND s.state IN ('failed', 'set_aside'))),
+    pooled AS (
+        SELECT *, first_value(id) OVER twins AS build, greatest(1e-6, _pgdyno.dot(total, factors)) * exp(avg(residual) OVER twins) AS time
+        FROM matched
+        WINDOW twins AS (PARTITION BY model, CASE WHEN spills IS NOT FALSE THEN id END ORDER BY cost ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
+    SELECT p.id, p.cost, p.build, size::bigint, p.time, p.time * exp(-reach), p.time * exp(reach) * CASE WHEN outgrows THEN 1.5 ELSE 1 END * lacking,
+           p.launched, p.spills, CASE WHEN need.sorts THEN p.passes + (p.launched > 0)::int END,
+           CASE WHEN need.known THEN _pgdyno.no_spill_kb(subject.method, ceil(need.kb_per_row * size)::bigint, p.launched) END,
+           temp, p.wal_bytes, p.index_bytes, p.largest, p.rounds, p.miss, p.doublings, outgrows,
+           nullif(concat_ws(' ',
+               CASE WHEN outgrows THEN format('The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), which the measured rows did not: a slow disk can make it longer still.',
+                                              _pgdyno.size(bytes::numeric), _pgdyno.size(cache::numeric)) END,
+               CASE WHEN subject.method <> 'btree' AND p.doublings > 0.1 THEN format('The cost of a %s build is not modelled well, and its size need not be linear in the rows.', subject.method)
+                    WHEN p.bend > 0.05 AND p.index_bytes > 1048576 THEN 'The index''s size is not linear in the rows, so its bytes are rough.' END,
+               CASE WHEN p.smallest = p.largest AND p.doublings > 0.1 THEN 'The sweep had a single size, so the model could not check itself; use sample.'
+                    WHEN abs(p.miss) > 0.15 THEN format('Fitted without its largest size, the model missed that by %s.', _pgdyno.percent(abs(exp(p.miss) - 1))) END,
+               CASE WHEN p.spills AND p.saw_spill IS NOT TRUE THEN 'This build will spill and none of the measured ones did, so the cost of that is a guess.' END,
+               CASE WHEN p.wanted <> p.workers AND subject.unsafe_function IS NULL
+                    THEN format('At this size the server asks for %s, and the time is for %s.', _pgdyno.plural(p.wanted, 'worker'), p.launched) END,
+               CASE WHEN (SELECT max(o.seconds) FROM unnest(p.seen) o) < 0.1 AND p.doublings > 1 THEN 'The measured builds took under a tenth of a second, too little to scale well.' END,
+               CASE WHEN temp > 1024 * nullif(_pgdyno.read_quantity(_pgdyno.server_setting(sweep.server, 'temp_file_limit'), 'kB'), -1) * (p.launched + 1)
+                    THEN 'Its temp files will pass temp_file_limit, and the build will then fail.' END), ''),
+           p.model, p.total, p.covariance
+    FROM pooled p,
+         LATERAL (SELECT CASE WHEN NOT need.sorts THEN p.temp_bytes WHEN p.spills OR p.launched > 0 THEN (need.temp_per_row * size)::bigint ELSE 0 END) t (temp),
+         LATERAL (SELECT (dataset.heap_bytes + dataset.toast_bytes) * scale + coalesce(temp, 0)) b (bytes),
+         LATERAL (SELECT bytes > cache AND bytes * p.largest / size <= cache,
+                         CASE WHEN p.wanted < p.launched THEN (p.launched + 1.0) / (p.wanted + 1) ELSE 1 END::float8) o (outgrows, lacking),
+         LATERAL (SELECT sqrt(_pgdyno.model_doubt(subject.method, p.doublings, p.miss) ^ 2
+                              + 1.64 ^ 2 * least(1, _pgdyno.variance_along(p.total, p.covariance) / p.time ^ 2))) r (reach);
+END $$;
