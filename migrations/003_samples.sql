@@ -43,3 +43,15 @@ BEGIN
     DROP FUNCTION IF EXISTS pgdyno.sweep;
     ALTER FUNCTION pgdyno.new_sweep RENAME TO sweep;
 END $$;
+
+-- Reports now read pgdyno.samples too, so whoever may read pgdyno.subjects gets it. Its columns come with the code.
+DO $$
+DECLARE
+    grantee text;
+BEGIN
+    CREATE VIEW pgdyno.samples AS SELECT NULL::text AS sweep;
+    FOR grantee IN SELECT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END FROM pg_class c, aclexplode(c.relacl) a
+                   WHERE c.oid = to_regclass('pgdyno.subjects') AND a.privilege_type = 'SELECT' AND a.grantee <> c.relowner LOOP
+        EXECUTE 'GRANT SELECT ON pgdyno.samples TO ' || grantee;
+    END LOOP;
+END $$;

@@ -28,7 +28,7 @@ const RiverSchema = "_pgdyno_river"
 const versionTable = "_pgdyno.schema_version"
 
 // The same key as _pgdyno.lock_class('install'), which does not exist yet when it is needed.
-const takeInstallLock = `SELECT pg_try_advisory_lock(x'64796e31'::int, 0)`
+const installLock = `x'64796e31'::int, 0`
 
 //go:embed *.sql
 var files embed.FS
@@ -106,7 +106,7 @@ func lockIfOutdated(ctx context.Context, conn *pgx.Conn) (current bool, err erro
 		if locked {
 			return false, prepareSchemas(ctx, conn)
 		}
-		if err := conn.QueryRow(ctx, takeInstallLock).Scan(&locked); err != nil {
+		if err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock(`+installLock+`)`).Scan(&locked); err != nil {
 			return false, err
 		}
 		if !locked {
@@ -117,8 +117,8 @@ func lockIfOutdated(ctx context.Context, conn *pgx.Conn) (current bool, err erro
 
 // An upgrade by a member or a superuser acts as the owner, so that the store keeps one owner.
 const createSchemas = `
-SELECT set_config('role', pg_get_userbyid(nspowner), false) FROM pg_namespace WHERE nspname = '_pgdyno';
 DO $$ BEGIN
+    PERFORM set_config('role', pg_get_userbyid(nspowner), false) FROM pg_namespace WHERE nspname = '_pgdyno';
     IF to_regnamespace('_pgdyno') IS NULL THEN
         CREATE SCHEMA IF NOT EXISTS pgdyno;
         CREATE SCHEMA _pgdyno;

@@ -8,6 +8,8 @@
 //	forecast/  the model of a build's time and bytes at other sizes
 //	api/       the public functions
 //	views/     the public views
+//
+// The files at the top come last: the comments of the views' columns, and the privileges.
 package sql
 
 import (

@@ -39,9 +39,12 @@ func (a *app) print(output string) error {
 	return err
 }
 
+// namedStore is empty if the store is the private server.
+func (a *app) namedStore() string { return cmp.Or(a.db, os.Getenv("PGDYNO_DB")) }
+
 // locate finds the store, and starts it if it is the private server.
 func (a *app) locate(ctx context.Context) (err error) {
-	if a.conninfo = cmp.Or(a.db, os.Getenv("PGDYNO_DB")); a.conninfo == "" {
+	if a.conninfo = a.namedStore(); a.conninfo == "" {
 		if a.local, err = localserver.FromEnvironment(a.say); err != nil {
 			return err
 		}

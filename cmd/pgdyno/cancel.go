@@ -13,10 +13,11 @@ import (
 
 func (a *app) cancelCommand() *cobra.Command {
 	return withPassword(&cobra.Command{
-		Use:     "cancel NAME",
-		Short:   "Stop a sweep and clean up after it; its results stay",
-		Example: "  pgdyno cancel nightly",
-		Args:    cobra.ExactArgs(1),
+		Use:               "cancel NAME",
+		Short:             "Stop a sweep and clean up after it; its results stay",
+		Example:           "  pgdyno cancel nightly",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
 			return a.endSweep(command, "cancel", names[0])
 		},
@@ -45,7 +46,7 @@ func (a *app) endSweep(command *cobra.Command, function, name string) error {
 
 	waiting, stop := context.WithTimeout(ctx, cleanupPatience)
 	defer stop()
-	err = a.workWhile(waiting, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(command)}, func(ctx context.Context) error {
+	err = a.workWhile(waiting, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(valuesOf(command, "target")...)}, func(ctx context.Context) error {
 		for {
 			if clean, err := store.IsClean(ctx, a.conn, status.Target); err != nil || clean {
 				return err

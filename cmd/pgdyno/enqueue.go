@@ -1,25 +1,34 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/report"
 	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/sweepfile"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 func (a *app) enqueueCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "enqueue [flags]",
-		Short:   "Check a sweep, enqueue it and print its name",
-		Example: "  pgdyno enqueue --name nightly --rows 100M --key uuid --budget 6h",
-		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			sweep, enqueued, err := a.enqueue(command)
+		Use:   "enqueue [FILE.toml] [flags]",
+		Short: "Check a sweep, enqueue it and print its name",
+		Example: `  pgdyno enqueue --name nightly --rows 100M --key uuid --budget 6h
+  pgdyno enqueue sweep.toml --seed 7`,
+		RunE: func(command *cobra.Command, files []string) error {
+			request, err := requestOf(command, files)
+			if err != nil {
+				return err
+			}
+			sweep, enqueued, err := a.enqueue(command, request)
 			if !enqueued {
 				return err
 			}
@@ -31,6 +40,7 @@ func (a *app) enqueueCommand() *cobra.Command {
 }
 
 func addSweepFlags(command *cobra.Command) {
+	command.Args, command.ValidArgsFunction = cobra.MaximumNArgs(1), completeSweepFile
 	flags := command.Flags()
 	flags.SortFlags = false
 	for _, argument := range store.Arguments {
@@ -43,9 +53,13 @@ func addSweepFlags(command *cobra.Command) {
 	flags.Bool("dry-run", false, "print the plan, the disk it needs and its risks, and stop")
 }
 
-// requestOf has only the flags that were given: the defaults are the store's.
-func requestOf(command *cobra.Command) (store.Request, error) {
-	request := store.Request{}
+// requestOf has only what the file and the flags give, the flags last: the defaults are the store's.
+func requestOf(command *cobra.Command, files []string) (request store.Request, err error) {
+	if request = (store.Request{}); len(files) > 0 {
+		if request, err = readSweepFile(files[0], command.InOrStdin()); err != nil {
+			return nil, usageError{err}
+		}
+	}
 	for _, argument := range store.Arguments {
 		if !command.Flags().Changed(argument.Flag()) {
 			continue
@@ -57,6 +71,21 @@ func requestOf(command *cobra.Command) (store.Request, error) {
 	return request, nil
 }
 
+func readSweepFile(path string, stdin io.Reader) (store.Request, error) {
+	if path == "-" {
+		return sweepfile.Read("standard input", stdin)
+	}
+	if connect.IsConninfo(path) {
+		return nil, hint.With(errors.New("a connection string stands where a sweep file belongs"), "Put --target before it.")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, hint.With(fmt.Errorf("cannot read the sweep file: %w", err), "Give the path of a TOML file, or only flags.")
+	}
+	defer file.Close()
+	return sweepfile.Read(path, file)
+}
+
 func valuesOf(command *cobra.Command, flag string) []string {
 	value := command.Flag(flag).Value
 	if list, ok := value.(interface{ GetSlice() []string }); ok {
@@ -65,20 +94,17 @@ func valuesOf(command *cobra.Command, flag string) []string {
 	return []string{value.String()}
 }
 
-// targetURLs is the --target flag if that is a connection string, which may hold a password.
-func targetURLs(command *cobra.Command) []string {
-	return slices.DeleteFunc(valuesOf(command, "target"), func(value string) bool { return !connect.IsConninfo(value) })
+// targetURLs are those values of --target that are connection strings, which may hold a password.
+func targetURLs(values ...string) []string {
+	return slices.DeleteFunc(values, func(value string) bool { return !connect.IsConninfo(value) })
 }
 
-func (a *app) enqueue(command *cobra.Command) (sweep store.Sweep, enqueued bool, err error) {
-	submission := store.Submission{DryRun: command.Flag("dry-run").Value.String() == "true"}
-	if submission.Request, err = requestOf(command); err != nil {
-		return sweep, false, err
-	}
+func (a *app) enqueue(command *cobra.Command, request store.Request) (sweep store.Sweep, enqueued bool, err error) {
+	submission := store.Submission{Request: request, DryRun: command.Flag("dry-run").Value.String() == "true"}
 	if err := a.open(command.Context(), install); err != nil {
 		return sweep, false, err
 	}
-	submission.Targets = target.Addresses{Store: a.config, URLs: targetURLs(command)}
+	submission.Targets = target.Addresses{Store: a.config, URLs: targetURLs(request["target"])}
 	if a.local != nil {
 		if free, err := a.local.FreeBytes(); err == nil {
 			submission.FreeBytes = &free

@@ -4,12 +4,17 @@ import "github.com/spf13/cobra"
 
 func (a *app) extendCommand() *cobra.Command {
 	var rounds string
+	var out output
 	command := withPassword(&cobra.Command{
-		Use:     "extend NAME",
-		Short:   "Give a finished sweep more rounds, work them and print its report",
-		Example: "  pgdyno extend nightly --rounds 10",
-		Args:    cobra.ExactArgs(1),
+		Use:               "extend NAME",
+		Short:             "Give a finished sweep more rounds, work them and print its report",
+		Example:           "  pgdyno extend nightly --rounds 10",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
+			if err := out.prepare(); err != nil {
+				return err
+			}
 			if err := a.open(command.Context(), readyOnly); err != nil {
 				return err
 			}
@@ -18,9 +23,10 @@ func (a *app) extendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.finish(command, names[0])
+			return a.finish(command, names[0], out, command.Flag("target").Value.String())
 		},
 	})
 	command.Flags().StringVar(&rounds, "rounds", "", "add `N` rounds (default 5)")
+	out.addFlags(command)
 	return command
 }

@@ -50,6 +50,7 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 		Short: "Measure how settings change the time of a PostgreSQL index build, and say what to set",
 		Example: `  pgdyno run
   pgdyno run --target postgres://me@db.example.com/shop --ddl 'CREATE INDEX ON orders (customer_id)'`,
+		Version:          version(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
@@ -61,6 +62,13 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 	root.SetArgs(arguments)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		a.completeFlags(command)
+		if command.Name() == "completion" {
+			command.Example = "  source <(pgdyno completion bash)"
+		}
+	}
 
 	command, err := root.ExecuteContextC(ctx)
 	a.close()

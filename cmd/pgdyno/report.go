@@ -1,41 +1,120 @@
 package main
 
 import (
-	"fmt"
-	"os"
+	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/report"
 	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/sweepfile"
 )
 
 func (a *app) reportCommand() *cobra.Command {
-	var format, output string
+	var out output
+	var rows string
 	command := &cobra.Command{
-		Use:     "report NAME",
-		Short:   "Print a sweep's recommendation, times, evidence and warnings",
-		Example: "  pgdyno report nightly -o nightly.txt",
-		Args:    cobra.ExactArgs(1),
+		Use:   "report NAME [OTHER]",
+		Short: "Print a sweep's recommendation, times, evidence and warnings, or compare two sweeps",
+		Example: `  pgdyno report nightly -o nightly.html
+  pgdyno report nightly --rows 2B
+  pgdyno report nightly --format toml
+  pgdyno report on17 on18 --format markdown`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: a.completeSweeps(2),
 		RunE: func(command *cobra.Command, names []string) error {
-			if format != "text" {
-				return usageError{hint.With(fmt.Errorf("there is no format %q", format), "Use text, or query the views with pgdyno psql.")}
-			}
-			if err := a.open(command.Context(), readyOnly); err != nil {
+			ctx, forecast := command.Context(), command.Flags().Changed("rows")
+			if err := out.prepare(); err != nil {
 				return err
 			}
-			sweep, err := store.Read(command.Context(), a.conn, names[0])
-			if err != nil {
+			if len(names) == 2 && (forecast || out.format == "toml") {
+				return usageError{hint.With(errors.New("--rows and the format toml are for one sweep, not for a comparison"), "Name one sweep.")}
+			}
+			if err := a.open(ctx, readyOnly); err != nil {
 				return err
 			}
-			if output == "" || output == "-" {
-				return a.print(report.Text(sweep))
+			if len(names) == 2 {
+				return a.compare(ctx, out, names[0], names[1])
 			}
-			return os.WriteFile(output, []byte(report.Text(sweep)), 0o666)
+			if !forecast {
+				return a.report(ctx, out, names[0], nil)
+			}
+			count, err := store.ReadCount(ctx, a.conn, rows)
+			if err == nil {
+				err = a.report(ctx, out, names[0], &count)
+			}
+			return refusedAsUsage(err)
 		},
 	}
-	command.Flags().StringVar(&format, "format", "text", "the report's `FORMAT`")
-	command.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`")
+	out.addFlags(command)
+	command.Flags().StringVar(&rows, "rows", "", "add a forecast for `N` rows, such as 2B or 2^31")
 	return command
+}
+
+func (a *app) report(ctx context.Context, out output, name string, rows *int64) error {
+	rendered, err := a.renderSweep(ctx, out.format, name, rows)
+	if err != nil {
+		return err
+	}
+	return a.deliver(out, rendered)
+}
+
+func (a *app) compare(ctx context.Context, out output, first, second string) error {
+	rendered, err := a.renderComparison(ctx, out.format, first, second)
+	if err != nil {
+		return err
+	}
+	return a.deliver(out, rendered)
+}
+
+func (a *app) renderSweep(ctx context.Context, format, name string, rows *int64) (string, error) {
+	if format == "json" || format == "csv" {
+		export, err := store.ExportSweep(ctx, a.conn, name, rows)
+		switch {
+		case err != nil:
+			return "", err
+		case format == "json":
+			return report.JSON(export)
+		case rows != nil:
+			return report.CSV(export.Forecast)
+		}
+		return report.CSV(export.Trials)
+	}
+	sweep, err := store.Read(ctx, a.conn, name, store.Detail{Rows: rows, Trials: format == "html"})
+	switch {
+	case err != nil:
+		return "", err
+	case format == "html":
+		return report.Of(sweep).HTML()
+	case format == "markdown":
+		return report.Of(sweep).Markdown(), nil
+	case format == "toml":
+		return sweepfile.Write(sweep), nil
+	}
+	return report.Text(sweep), nil
+}
+
+func (a *app) renderComparison(ctx context.Context, format, first, second string) (string, error) {
+	if format == "json" || format == "csv" {
+		export, err := store.ExportComparison(ctx, a.conn, first, second)
+		switch {
+		case err != nil:
+			return "", err
+		case format == "json":
+			return report.JSON(export)
+		}
+		return report.CSV(export.Comparison)
+	}
+	comparison, err := store.Compare(ctx, a.conn, first, second, store.Detail{Trials: format == "html"})
+	switch {
+	case err != nil:
+		return "", err
+	case format == "html":
+		return report.OfComparison(comparison).HTML()
+	case format == "markdown":
+		return report.OfComparison(comparison).Markdown(), nil
+	}
+	return report.ComparisonText(comparison), nil
 }

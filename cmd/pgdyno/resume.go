@@ -3,18 +3,25 @@ package main
 import "github.com/spf13/cobra"
 
 func (a *app) resumeCommand() *cobra.Command {
-	return withPassword(&cobra.Command{
-		Use:     "resume NAME",
-		Short:   "Work a paused or interrupted sweep to its end, and print its report",
-		Example: "  pgdyno resume nightly",
-		Args:    cobra.ExactArgs(1),
+	var out output
+	command := withPassword(&cobra.Command{
+		Use:               "resume NAME",
+		Short:             "Work a paused or interrupted sweep to its end, and print its report",
+		Example:           "  pgdyno resume nightly",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
+			if err := out.prepare(); err != nil {
+				return err
+			}
 			if err := a.call(command.Context(), "resume", names[0]); err != nil {
 				return err
 			}
-			return a.finish(command, names[0])
+			return a.finish(command, names[0], out, command.Flag("target").Value.String())
 		},
 	})
+	out.addFlags(command)
+	return command
 }
 
 // withPassword is for verbs that work on the target of a sweep that is already in the store.

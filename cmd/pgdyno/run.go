@@ -4,40 +4,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/progress"
-	"github.com/pgdyno/pgdyno/internal/report"
 	"github.com/pgdyno/pgdyno/internal/store"
 	"github.com/pgdyno/pgdyno/jobs"
 )
 
 func (a *app) runCommand() *cobra.Command {
+	var out output
 	command := &cobra.Command{
-		Use:   "run [flags]",
+		Use:   "run [FILE.toml] [flags]",
 		Short: "Enqueue a sweep, work it and print its report",
-		Long:  "Enqueue a sweep, work it and print its report. With no flags it is the classic experiment in small.",
-		Example: `  pgdyno run --rows 20M --ordering random --key uuid
+		Long: "Enqueue a sweep, work it and print its report. With no flags it is the classic experiment in small.\n" +
+			"A sweep file has the flags' names as its keys, and flags override it.",
+		Example: `  pgdyno run --rows 20M --ordering random --key uuid -o report.html
+  pgdyno run --rows 500M --sample 1%
   pgdyno run --vary maintenance_work_mem=64MB,1GB --vary max_parallel_maintenance_workers=0,2
-  pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --dry-run`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			sweep, enqueued, err := a.enqueue(command)
+  pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --dry-run
+  pgdyno run sweep.toml --rounds 3`,
+		RunE: func(command *cobra.Command, files []string) error {
+			request, err := requestOf(command, files)
+			if err != nil {
+				return err
+			}
+			if len(files) > 0 && sameFile(files[0], out.path) {
+				return usageError{hint.With(errors.New("the report would overwrite the sweep file"), "Give -o another name.")}
+			}
+			if err := out.prepare(); err != nil {
+				return err
+			}
+			sweep, enqueued, err := a.enqueue(command, request)
 			if !enqueued {
 				return err
 			}
-			return a.finish(command, sweep.Name)
+			return a.finish(command, sweep.Name, out, request["target"])
 		},
 	}
 	addSweepFlags(command)
+	out.addFlags(command)
 	return command
 }
 
-// finish works a sweep to its end and prints its report.
-func (a *app) finish(command *cobra.Command, name string) error {
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && first.Mode().IsRegular() && os.SameFile(first, second)
+}
+
+// finish works a sweep to its end and gives its report. target may be a URL with the password.
+func (a *app) finish(command *cobra.Command, name string, out output, target string) error {
 	ctx := command.Context()
 	status, err := store.StatusOf(ctx, a.conn, name)
 	if err != nil {
@@ -45,7 +65,7 @@ func (a *app) finish(command *cobra.Command, name string) error {
 	}
 	a.close()
 	follower := progress.Follower{Store: a.config, Display: a.stderr}
-	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(command)},
+	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(target)},
 		func(ctx context.Context) error { return follower.One(ctx, name) })
 	resume := "To go on: pgdyno resume " + shellWord(name)
 	if ctx.Err() != nil {
@@ -58,17 +78,21 @@ func (a *app) finish(command *cobra.Command, name string) error {
 		return err
 	}
 
-	sweep, err := store.Read(ctx, a.conn, name)
-	if err != nil {
-		return err
-	}
 	a.say("")
-	if err := a.print(report.Text(sweep)); err != nil {
+	if out.path != "" {
+		if err := a.report(ctx, output{format: "text"}, name, nil); err != nil {
+			return err
+		}
+	}
+	if err := a.report(ctx, out, name, nil); err != nil {
 		return err
 	}
-	switch sweep.State {
+	if status, err = store.StatusOf(ctx, a.conn, name); err != nil {
+		return err
+	}
+	switch status.State {
 	case "failed":
-		return hint.With(errors.New(sweep.Error), sweep.Hint)
+		return hint.With(errors.New(status.Error), status.Hint)
 	case "cancelled":
 		return fmt.Errorf("sweep %q was cancelled", name)
 	case "paused":

@@ -11,10 +11,11 @@ import (
 func (a *app) statusCommand() *cobra.Command {
 	var watch bool
 	command := &cobra.Command{
-		Use:     "status [NAME]",
-		Short:   "Show where sweeps stand, and what they wait for",
-		Example: "  pgdyno status nightly --watch",
-		Args:    cobra.MaximumNArgs(1),
+		Use:               "status [NAME]",
+		Short:             "Show where sweeps stand, and what they wait for",
+		Example:           "  pgdyno status nightly --watch",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
 			ctx := command.Context()
 			if err := a.open(ctx, readyOnly); err != nil {

@@ -17,10 +17,13 @@ func (a *app) targetCommand() *cobra.Command {
 		RunE:    a.listTargets,
 	}
 	command.AddCommand(
-		&cobra.Command{Use: "add NAME URL", Short: "Give a server a name", Args: cobra.ExactArgs(2), RunE: a.addTarget},
-		&cobra.Command{Use: "list", Short: "List the targets", Args: cobra.NoArgs, RunE: a.listTargets},
 		&cobra.Command{
-			Use: "remove NAME", Short: "Forget a target; its results stay", Args: cobra.ExactArgs(1),
+			Use: "add NAME URL", Short: "Give a server a name", Example: command.Example, Args: cobra.ExactArgs(2), RunE: a.addTarget,
+		},
+		&cobra.Command{Use: "list", Short: "List the targets", Example: "  pgdyno target list", Args: cobra.NoArgs, RunE: a.listTargets},
+		&cobra.Command{
+			Use: "remove NAME", Short: "Forget a target; its results stay", Example: "  pgdyno target remove clone", Args: cobra.ExactArgs(1),
+			ValidArgsFunction: a.completeNames(store.TargetNames),
 			RunE: func(command *cobra.Command, names []string) error {
 				return a.call(command.Context(), "remove_target", names[0])
 			},

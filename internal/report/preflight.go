@@ -21,18 +21,42 @@ func Preflight(sweep store.Sweep) string {
 			labels = append(labels, label)
 		}
 		out += text.Wrap(describe(subject), "Subject ", "  ", columns) + text.Wrap(strings.Join(labels, "; "), "  Candidates: ", "    ", columns)
+		if len(subject.Samples) > 0 {
+			out += text.Wrap(samplePlan(sweep, subject), "  Samples: ", "    ", columns)
+		}
 	}
 
-	trials := text.Count(*sweep.TrialsPlanned)
+	trials, warmed := text.Count(*sweep.TrialsPlanned), "subject"
+	if len(sweep.Subjects[0].Samples) > 0 {
+		warmed = "size"
+	}
 	if sweep.Adaptive {
 		trials = "at most " + trials
 	}
 	table, index, temp, wal := *sweep.DiskTableBytes, *sweep.DiskIndexBytes, *sweep.DiskTempBytes, *sweep.DiskWALBytes
-	out += fmt.Sprintf("Trials: %s, and a warm-up for each subject\n", trials) +
+	out += fmt.Sprintf("Trials: %s, and a warm-up for each %s\n", trials, warmed) +
 		fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
 			text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
 	if len(sweep.Warnings) > 0 {
-		out += "Risks:\n" + warnings(sweep)
+		out += "Risks:\n" + list(warnings(sweep))
 	}
 	return out
+}
+
+func samplePlan(sweep store.Sweep, subject store.Subject) string {
+	var sizes []string
+	for _, sample := range subject.Samples {
+		sizes = append(sizes, text.Count(sample.TableRows))
+	}
+	plan := strings.Join(sizes, ", ") + " rows"
+	if subject.Source != "" {
+		plan = "about " + plan
+	}
+	if _, asked := sweep.Arguments["sample"]; !asked {
+		plan += ", chosen to fit the budget (--sample 100% builds at full size)"
+	}
+	if sweep.Confirm {
+		return plan + "; then the finalists at full size"
+	}
+	return plan + "; the full size is forecast"
 }

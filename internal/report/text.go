@@ -1,9 +1,9 @@
-// Package report draws what the store says of a sweep. It decides nothing.
 package report
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -11,47 +11,83 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-const columns = 100
+const (
+	columns  = 100
+	barWidth = 26
+)
 
-// Text is the report for a terminal: what to set, then the times and the evidence, then the warnings.
+// Text is the report for a terminal: what to set, the forecasts, the times and the evidence, the warnings.
 func Text(sweep store.Sweep) string {
 	sections := []string{recommendations(sweep)}
-	measured := false
+	forecast, measured := false, false
 	for _, subject := range sweep.Subjects {
-		if slices.ContainsFunc(subject.Candidates, func(c store.Candidate) bool { return c.N > 0 }) {
-			sections, measured = append(sections, paragraph(describe(subject))+results(subject)), true
+		for _, forecasts := range forecastsOf(subject) {
+			section := paragraph(describeForecast(subject, forecasts)) + layOut(forecastTable(subject, forecasts))
+			if notes := caveats(forecasts); len(notes) > 0 {
+				section += "\n" + list(notes)
+			}
+			sections, forecast = append(sections, section), true
+		}
+		if anyTimed(subject.Candidates) {
+			times := withBars(timesTable(subject.Candidates, subject.Pick), built(subject.Candidates))
+			sections, measured = append(sections, paragraph(describe(subject))+layOut(times, evidenceTable(subject.Candidates, subject.Pick))), true
+		}
+		if samples := samplesTable(subject); len(samples.Rows) > 0 {
+			sections = append(sections, paragraph("Samples of "+subject.Name)+layOut(samples))
 		}
 	}
+	legend := "> is the pick and = the server's current setting."
 	if measured {
+		legend += " A bar is solid up to the interval, and shaded within it. " + timesLegend
+	}
+	if forecast {
+		legend += " " + forecastLegend
+	}
+	if measured || forecast {
 		sections = append(sections, paragraph(legend))
 	}
 	if len(sweep.Warnings) > 0 {
-		sections = append(sections, "Warnings\n"+warnings(sweep))
+		sections = append(sections, "Warnings\n"+list(warnings(sweep)))
 	}
-	return strings.Join(append(sections, footer(sweep)), "\n")
+	return strings.Join(append(sections, paragraph(summary(sweep))), "\n")
 }
 
-const legend = "> is the pick and = the server's current setting. A bar is solid up to the interval, and shaded within it. " +
-	"The interval holds the true median with the stated confidence. The ratio to the fastest is taken within rounds, " +
-	"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
+// ComparisonText is two sweeps side by side, for a terminal.
+func ComparisonText(c store.Comparison) string {
+	var differences []note
+	for _, r := range differencesTable(c.Differences).Rows {
+		differences = append(differences, note{Message: fmt.Sprintf("%s: %s in A, %s in B", r.Label, r.Cells[0], r.Cells[1])})
+	}
+	sections := []string{"Comparison\n\n" + paragraph(describeSides(c)) + list(differences)}
+	for _, t := range pairTables(c.Pairs) {
+		sections = append(sections, paragraph(t.Corner)+layOut(t))
+	}
+	sections = append(sections, paragraph(comparisonLegend), "Recommendations\n"+list(picks(c)))
+	if notes := bothWarnings(c); len(notes) > 0 {
+		sections = append(sections, "Warnings\n"+list(notes))
+	}
+	return strings.Join(sections, "\n")
+}
 
 func paragraph(words string) string { return text.Wrap(words, "", "  ", columns) }
 
-func recommendations(sweep store.Sweep) string {
-	heading := "Recommendation"
-	if sweep.State != "done" {
-		heading += " so far (" + sweep.State + ")"
+func list(notes []note) (out string) {
+	for _, n := range notes {
+		out += text.Wrap(n.Message, "  - ", "    ", columns)
+		if n.Hint != "" {
+			out += text.Wrap(n.Hint, "    ", "    ", columns)
+		}
 	}
-	out := heading + "\n"
+	return out
+}
+
+func recommendations(sweep store.Sweep) string {
+	out := recommendationHeading(sweep) + "\n"
 	if len(sweep.Subjects) == 0 {
-		out += text.Wrap("None. "+sweep.Error+" "+sweep.Hint, "  ", "  ", columns)
+		out += text.Wrap(noRecommendation(sweep), "  ", "  ", columns)
 	}
 	for _, subject := range sweep.Subjects {
-		answer := "none"
-		if subject.Seconds != nil {
-			answer = fmt.Sprintf("%s builds in %s s (%s)", subject.Pick, text.Seconds(*subject.Seconds), strings.ReplaceAll(subject.Verdict, "_", " "))
-		}
-		out += "\n" + text.Wrap(subject.Name+": "+answer, "  ", "    ", columns) + text.Wrap(subject.Reason, "    ", "    ", columns)
+		out += "\n" + text.Wrap(answer(subject), "  ", "    ", columns) + text.Wrap(subject.Reason, "    ", "    ", columns)
 		if subject.Statement != "" {
 			out += "\n" + layOutSQL(subject.Statement, "      ")
 		}
@@ -59,91 +95,57 @@ func recommendations(sweep store.Sweep) string {
 	return out
 }
 
-func describe(subject store.Subject) string {
-	definition := strings.TrimPrefix(subject.Definition, "USING ")
-	if subject.IsUnique {
-		definition = "unique " + definition
+// withBars puts a bar after each time. Bars start at zero, so that their lengths compare as the times do.
+func withBars(times table, candidates []store.Candidate) table {
+	longest := 0.0
+	for _, c := range candidates {
+		if c.N > 0 {
+			longest = max(longest, *cmp.Or(c.HighSeconds, c.MedianSeconds))
+		}
 	}
-	if subject.IsConcurrent {
-		definition += ", concurrently,"
+	cells := func(seconds *float64) int { return max(1, int(math.Round(*seconds/longest*barWidth))) }
+	times.Columns, times.Align = slices.Insert(times.Columns, 1, ""), times.Align[:1]+"l"+times.Align[1:]
+	for i, c := range candidates {
+		if c.N > 0 {
+			solid := cells(cmp.Or(c.LowSeconds, c.MedianSeconds))
+			bar := strings.Repeat("█", solid) + strings.Repeat("░", cells(cmp.Or(c.HighSeconds, c.MedianSeconds))-solid)
+			times.Rows[i].Cells = slices.Insert(times.Rows[i].Cells, 1, bar)
+		}
 	}
-	rows := fmt.Sprintf("%s generated rows with %s keys", text.Count(subject.TableRows), subject.Key)
-	if subject.Source != "" {
-		rows = fmt.Sprintf("%s rows copied from %s", text.Count(subject.TableRows), subject.Source)
-	}
-	return fmt.Sprintf("%s: %s on %s (%s)", subject.Name, definition, rows, text.Bytes(subject.TableBytes))
+	return times
 }
 
-func warnings(sweep store.Sweep) (out string) {
-	for _, warning := range sweep.Warnings {
-		message := warning.Message
-		if warning.Subjects != "" {
-			message = warning.Subjects + ": " + message
+// layOut gives tables their rows' labels or, if those do not fit, numbers in their place and the labels below.
+func layOut(tables ...table) string {
+	out := aligned(tables, func(label string) string { return label })
+	if !slices.ContainsFunc(strings.Split(out, "\n"), func(line string) bool { return text.Width(line) > columns }) {
+		return out
+	}
+	numbers, footnotes := map[string]string{}, ""
+	out = aligned(tables, func(label string) string {
+		if numbers[label] == "" {
+			numbers[label] = fmt.Sprintf("[%d]", len(numbers)+1)
+			footnotes += text.Wrap(label, "  "+numbers[label]+" ", "      ", columns)
 		}
-		out += text.Wrap(message, "  - ", "    ", columns) + text.Wrap(warning.Hint, "    ", "    ", columns)
+		return numbers[label]
+	})
+	return out + footnotes
+}
+
+func aligned(tables []table, name func(label string) string) (out string) {
+	for _, t := range tables {
+		lines := [][]string{append([]string{"", ""}, t.Columns...)}
+		for _, r := range t.Rows {
+			mark := ""
+			if r.Picked {
+				mark += ">"
+			}
+			if r.Current {
+				mark += "="
+			}
+			lines = append(lines, append([]string{fmt.Sprintf("%2s", mark), name(r.Label)}, r.Cells...))
+		}
+		out += "\n" + text.Table("", "rl"+t.Align, lines)
 	}
 	return out
-}
-
-func footer(sweep store.Sweep) string {
-	words := fmt.Sprintf("Sweep %s: %s after %s; trials: %d; seed: %d. %s", sweep.Name, sweep.State, text.Duration(sweep.Spent), sweep.TrialsDone, sweep.Seed, server(sweep))
-	var kept []string
-	for _, subject := range sweep.Subjects {
-		if subject.ScratchTable != "" && sweep.AtRest() && !slices.Contains(kept, subject.ScratchTable) {
-			kept = append(kept, subject.ScratchTable)
-		}
-	}
-	if len(kept) > 0 {
-		words += " Still on the target: " + strings.Join(kept, ", ") + "."
-	}
-	return paragraph(words)
-}
-
-func server(sweep store.Sweep) string {
-	if sweep.ServerVersion == "" {
-		return "Target " + sweep.Target + "."
-	}
-	var settings []string
-	for _, name := range []string{"maintenance_work_mem", "max_parallel_maintenance_workers", "shared_buffers", "max_wal_size", "wal_level", "fsync"} {
-		settings = append(settings, name+"="+sweep.ServerSettings[name])
-	}
-	words := fmt.Sprintf("Target %s: PostgreSQL %s with %s.", sweep.Target, sweep.ServerVersion, strings.Join(settings, ", "))
-	var fixed []string
-	for _, name := range slices.Sorted(maps.Keys(sweep.Fixed)) {
-		fixed = append(fixed, name+"="+sweep.Fixed[name])
-	}
-	if len(fixed) > 0 {
-		words += " Set for every trial: " + strings.Join(fixed, ", ") + "."
-	}
-	return words
-}
-
-// layOutSQL indents statements and breaks their lines, but never inside quotes: they are for pasting.
-func layOutSQL(statements, indent string) string {
-	// Quotes of these kinds take a lexer to follow.
-	opaque := strings.ContainsAny(statements, `$\`)
-	var out strings.Builder
-	line, word, quote := indent, "", rune(0)
-	for _, r := range statements + "\n" {
-		if r == quote {
-			quote = 0
-		} else if quote == 0 && !opaque && (r == '\'' || r == '"') {
-			quote = r
-		}
-		if r != '\n' && (r != ' ' || quote != 0 || opaque) {
-			word += text.Clean(string(r))
-			continue
-		}
-		if text.Width(line+word) > columns && strings.TrimSpace(line) != "" {
-			out.WriteString(strings.TrimRight(line, " ") + "\n")
-			line = indent + "    "
-		}
-		if line, word = line+word+string(r), ""; r == '\n' {
-			out.WriteString(line)
-			if line = indent; quote != 0 || opaque {
-				line = ""
-			}
-		}
-	}
-	return out.String()
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/hint"
 )
 
-// Shape is how an argument is written on the command line.
+// Shape is how an argument is written.
 type Shape int
 
 // The shapes of arguments.
@@ -19,8 +19,10 @@ const (
 	Single Shape = iota
 	// Switch takes none.
 	Switch
-	// Repeated takes comma-separated values, and may be given again.
-	Repeated
+	// List takes comma-separated values, and may be given again.
+	List
+	// Settings is a List of SETTING=VALUE, and a table in a sweep file.
+	Settings
 )
 
 // Argument is one of pgdyno.sweep(). Its defaults and checks are all in SQL.
@@ -37,7 +39,7 @@ const (
 	asText     = "@"
 	asCount    = "_pgdyno.read_count(NAME, @)"
 	asInterval = "_pgdyno.read_interval(NAME, @)"
-	asBoolean  = "@::boolean"
+	asBoolean  = "_pgdyno.read_boolean(NAME, @)"
 	asJSON     = "@::jsonb"
 )
 
@@ -46,15 +48,15 @@ var Arguments = []Argument{
 	{"name", Single, "the sweep's `NAME` (default: made up)", asText},
 	{"preset", Single, "`classic`, the whole experiment at 2^29 rows, or quick; other flags override it", asText},
 	{"rows", Single, "generate `N` rows: 5M, 5_000_000, 5e6 or 2^29 (default 1M)", asCount},
-	{"ordering", Repeated, "a `LIST` of sorted, random, reversed, nearly_sorted (default sorted,random)", "string_to_array(@, ',')"},
+	{"ordering", List, "a `LIST` of sorted, random, reversed, nearly_sorted (default sorted,random)", "string_to_array(@, ',')"},
 	{"key", Single, "the key's `TYPE`: int4, int8, uuid, text, timestamptz, numeric, point, int4[], vector(N)", asText},
 	{"distinct_keys", Single, "generate only `N` distinct keys (default: all distinct)", asCount},
 	{"definition", Single, "the `INDEX` on generated rows (default 'btree (id)')", asText},
 	{"index", Single, "rehearse the existing index `NAME`, on a copy of its table", asText},
 	{"indexes_of", Single, "rehearse each index of `TABLE`, on one copy", asText},
 	{"ddl", Single, "rehearse a CREATE INDEX `STATEMENT`, on a copy of its table", asText},
-	{"vary", Repeated, "try `SETTING=A,B,...`; several make a grid (default: chosen for the subject)", asJSON},
-	{"settings", Repeated, "fix `SETTING=VALUE` for all trials", asJSON},
+	{"vary", Settings, "try `SETTING=A,B,...`; several make a grid (default: chosen for the subject)", asJSON},
+	{"settings", Settings, "fix `SETTING=VALUE` for all trials", asJSON},
 	{"rounds", Single, "run exactly `N` rounds (default: until the answer is clear, at most 10)", "_pgdyno.read_rounds(@)"},
 	{"tolerance", Single, "times within `PERCENT` count as equal (default 5)", "_pgdyno.read_percent(NAME, @)"},
 	{"budget", Single, "answer within `TIME`, such as 2h", asInterval},
@@ -68,6 +70,13 @@ var Arguments = []Argument{
 	{"confirm", Switch, "after the samples, build the finalists at full size", asBoolean},
 }
 
+// Choices are for a shell to complete. A test has the store accept each of them.
+var Choices = map[string][]string{
+	"preset":   {"classic", "quick"},
+	"ordering": {"sorted", "random", "reversed", "nearly_sorted"},
+	"key":      {"int4", "int8", "uuid", "text", "timestamptz", "numeric", "point", "int4[]"},
+}
+
 // Flag is the argument's name on the command line.
 func (a Argument) Flag() string { return strings.ReplaceAll(a.Name, "_", "-") }
 
@@ -75,7 +84,7 @@ func (a Argument) Flag() string { return strings.ReplaceAll(a.Name, "_", "-") }
 type Request map[string]string
 
 // Set takes the values of an argument's flag.
-func (r Request) Set(argument Argument, values []string) (err error) {
+func (r Request) Set(argument Argument, values []string) error {
 	if argument.Shape == Single && len(values) > 1 {
 		return hint.With(fmt.Errorf("--%s is given %d times", argument.Flag(), len(values)), "Give it once, and start a sweep for each value.")
 	}
@@ -84,16 +93,27 @@ func (r Request) Set(argument Argument, values []string) (err error) {
 	if !utf8.ValidString(r[argument.Name]) {
 		return hint.With(fmt.Errorf("--%s is not valid UTF-8", argument.Flag()), "If it comes from a file, save that as UTF-8, or convert it with iconv.")
 	}
-	if argument.read == asJSON {
-		r[argument.Name], err = settingsJSON(argument, values)
+	if argument.Shape != Settings {
+		return nil
 	}
+	settings, err := readSettings(argument, values)
+	if err != nil {
+		return err
+	}
+	return r.SetSettings(argument, settings)
+}
+
+// SetSettings takes the values of vary or settings, by setting.
+func (r Request) SetSettings(argument Argument, settings map[string][]string) error {
+	encoded, err := json.Marshal(settings)
+	r[argument.Name] = string(encoded)
 	return err
 }
 
 var assignment = regexp.MustCompile(`(?s)^\s*([\w.]+)\s*=(.*)$`)
 
-// settingsJSON reads lists like "a=1,2,b=3" into {"a": ["1", "2"], "b": ["3"]}.
-func settingsJSON(argument Argument, lists []string) (string, error) {
+// readSettings reads lists like "a=1,2,b=3" into {"a": ["1", "2"], "b": ["3"]}.
+func readSettings(argument Argument, lists []string) (map[string][]string, error) {
 	settings := map[string][]string{}
 	for _, list := range lists {
 		name := ""
@@ -104,7 +124,7 @@ func settingsJSON(argument Argument, lists []string) (string, error) {
 				name = strings.ToLower(m[1])
 				settings[name] = append(settings[name], strings.TrimSpace(m[2]))
 			case name == "":
-				return "", hint.With(fmt.Errorf("--%s %q names no setting", argument.Flag(), list),
+				return nil, hint.With(fmt.Errorf("--%s %q names no setting", argument.Flag(), list),
 					fmt.Sprintf("Write it like --%s maintenance_work_mem=64MB.", argument.Flag()))
 			case strings.TrimSpace(item) == "":
 			case argument.Name == "settings":
@@ -115,8 +135,7 @@ func settingsJSON(argument Argument, lists []string) (string, error) {
 			}
 		}
 	}
-	encoded, err := json.Marshal(settings)
-	return string(encoded), err
+	return settings, nil
 }
 
 // call returns the query for pgdyno.sweep(). Its one parameter is the request, so values stay data.

@@ -48,7 +48,7 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	if err := preflight(ctx, tx, name, submission); err != nil {
 		return Sweep{}, err
 	}
-	sweep, err := read(ctx, tx, name)
+	sweep, err := read(ctx, tx, name, Detail{})
 	if err != nil || submission.DryRun {
 		return sweep, err
 	}

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -19,11 +20,35 @@ func Clean(words string) string {
 		switch {
 		case r == '\n' || r == '\t' || r == '\r':
 			return ' '
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+		case isCode(r):
 			return unicode.ReplacementChar
 		}
 		return r
 	}, words)
+}
+
+func isCode(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// CleanLines is Clean for each line.
+func CleanLines(words string) string {
+	lines := strings.Split(strings.ReplaceAll(words, "\r\n", "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = Clean(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// CleanJSON escapes the control codes that JSON lets stand in strings. Its meaning stays.
+func CleanJSON(encoded string) string {
+	var out strings.Builder
+	for _, r := range encoded {
+		if r > ' ' && isCode(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
 }
 
 // Width counts columns as characters.
@@ -71,14 +96,20 @@ func Table(indent, align string, rows [][]string) string {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			padding := strings.Repeat(" ", widths[i]-Width(cell))
-			if cells[i] = padding + Clean(cell); align[i] == 'l' {
-				cells[i] = Clean(cell) + padding
-			}
+			cells[i] = Pad(Clean(cell), widths[i], align[i] == 'l')
 		}
 		out.WriteString(strings.TrimRight(indent+strings.Join(cells, "  "), " ") + "\n")
 	}
 	return out.String()
+}
+
+// Pad fills a cell up to width.
+func Pad(cell string, width int, left bool) string {
+	padding := strings.Repeat(" ", width-Width(cell))
+	if left {
+		return cell + padding
+	}
+	return padding + cell
 }
 
 // Maybe formats a value that may be unknown.
@@ -117,6 +148,18 @@ func Seconds(seconds float64) string {
 		decimals++
 	}
 	return strconv.FormatFloat(seconds, 'f', decimals, 64)
+}
+
+// Span is a time with its unit; from ten minutes on, as a clock would say it.
+func Span(seconds float64) string {
+	minutes := int64(math.Round(seconds / 60))
+	switch {
+	case seconds < 600:
+		return Seconds(seconds) + " s"
+	case minutes < 60:
+		return fmt.Sprintf("%d min", minutes)
+	}
+	return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
 }
 
 // Duration is to the second.

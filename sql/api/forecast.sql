@@ -4,14 +4,14 @@ CREATE OR REPLACE FUNCTION pgdyno.forecast(sweep text, rows bigint DEFAULT NULL)
 RETURNS TABLE (subject text, settings jsonb, memory_kb bigint, seconds float8, low_seconds float8, high_seconds float8,
                temp_bytes bigint, wal_bytes bigint, index_bytes bigint, caveat text,
                candidate text, table_rows bigint, workers int, spills boolean, merge_passes int, no_spill_kb bigint,
-               measured_rows bigint, check_percent numeric, measured_seconds float8)
+               measured_rows bigint, check_percent numeric, measured_seconds float8, picked boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 14 AS $$
     SELECT _pgdyno.check_count('rows', rows, _pgdyno.limit_on('forecast'));
     SELECT j.name, f.settings, f.memory_kb, f.seconds, f.low_seconds, f.high_seconds, f.temp_bytes, f.wal_bytes, f.index_bytes,
            CASE WHEN f.seconds IS NOT NULL THEN f.caveat
                 ELSE coalesce(j.error, CASE WHEN f.state IN ('failed', 'set_aside') THEN f.reason END, 'There is no timed build to go by.') END,
            f.label, coalesce(forecast.rows, d.rows), f.workers, f.spills, f.merge_passes, f.no_spill_kb,
-           f.measured_rows, round(100 * (exp(f.miss) - 1)::numeric, 1), f.median_seconds
+           f.measured_rows, round(100 * (exp(f.miss) - 1)::numeric, 1), f.median_seconds, f.picked
     FROM _pgdyno.sweep_named(sweep) s JOIN _pgdyno.subject j ON j.sweep_id = s.id JOIN _pgdyno.dataset d ON d.id = j.dataset_id, LATERAL (
         SELECT c.id, c.settings, c.memory_kb, c.label, c.state, c.reason, p.*, m.median_seconds
         FROM _pgdyno.candidate c
@@ -23,3 +23,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
 $$;
 COMMENT ON FUNCTION pgdyno.forecast IS
     'For each subject and candidate, the time and the bytes of a build on so many rows, by default the full size. Read the caveat.';
+
+CREATE OR REPLACE FUNCTION pgdyno.read_count(count text) RETURNS bigint
+LANGUAGE sql STABLE STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$ SELECT _pgdyno.read_count('rows', count) $$;
+COMMENT ON FUNCTION pgdyno.read_count IS 'A number of rows as the command line takes it: 5M, 5_000_000, 5e6 or 2^29.';

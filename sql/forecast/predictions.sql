@@ -1,10 +1,10 @@
 -- A subject's candidates at any size: the time with its range, the bytes, and what to distrust.
 
 -- A row for each candidate that something can be said of; p_rows is by default the subject's own.
--- Candidates with one "build" do the same work. "terms" are scaled to seconds by "factors", whose
--- covariance holds for all candidates of one "model".
+-- Candidates with one "build" do the same work, and the one "picked" is the cheapest within the tolerance
+-- of the fastest. "covariance" is that of the prices of the "terms", and is shared within one "model".
 CREATE OR REPLACE FUNCTION _pgdyno.predictions(p_subject_id bigint, p_rows bigint)
-RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, table_rows bigint, seconds float8, low_seconds float8, high_seconds float8,
+RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, picked boolean, table_rows bigint, seconds float8, low_seconds float8, high_seconds float8,
                workers int, spills boolean, merge_passes int, no_spill_kb bigint, temp_bytes bigint, wal_bytes bigint, index_bytes bigint,
                measured_rows bigint, rounds int, miss float8, doublings float8, outgrows_cache boolean, caveat text,
                model bigint, terms float8[], covariance float8[])
@@ -50,7 +50,9 @@ BEGIN
         SELECT *, first_value(id) OVER twins AS build, greatest(1e-6, _pgdyno.dot(total, factors)) * exp(avg(residual) OVER twins) AS time
         FROM matched
         WINDOW twins AS (PARTITION BY model, CASE WHEN spills IS NOT FALSE THEN id END ORDER BY cost ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
-    SELECT p.id, p.cost, p.build, size::bigint, p.time, p.time * exp(-reach), p.time * exp(reach) * CASE WHEN outgrows THEN 1.5 ELSE 1 END * lacking,
+    SELECT p.id, p.cost, p.build,
+           p.cost = (SELECT min(o.cost) FROM pooled o WHERE ln(o.time / (SELECT min(f.time) FROM pooled f)) <= _pgdyno.log_tolerance(p_subject_id)),
+           size::bigint, p.time, p.time * exp(-reach), p.time * exp(reach) * CASE WHEN outgrows THEN 1.5 ELSE 1 END * lacking,
            p.launched, p.spills, CASE WHEN need.sorts THEN p.passes + (p.launched > 0)::int END,
            CASE WHEN need.known THEN _pgdyno.no_spill_kb(subject.method, ceil(need.kb_per_row * size)::bigint, p.launched) END,
            temp, p.wal_bytes, p.index_bytes, p.largest, p.rounds, p.miss, p.doublings, outgrows,

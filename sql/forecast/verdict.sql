@@ -7,13 +7,12 @@ RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, picked boolean, r
                seconds float8, low_seconds float8, high_seconds float8, workers int, spills boolean, merge_passes int,
                table_rows bigint, measured_rows bigint, rounds int, outgrows_cache boolean)
 LANGUAGE sql STABLE ROWS 7 AS $$
-    WITH predicted AS MATERIALIZED (SELECT * FROM _pgdyno.predictions(p_subject_id, NULL)),
-    pick AS (SELECT * FROM predicted WHERE ln(seconds / (SELECT min(seconds) FROM predicted)) <= _pgdyno.log_tolerance(p_subject_id) ORDER BY cost LIMIT 1)
-    SELECT p.candidate_id, p.cost, p.build, p.candidate_id = k.candidate_id,
+    WITH predicted AS MATERIALIZED (SELECT * FROM _pgdyno.predictions(p_subject_id, NULL))
+    SELECT p.candidate_id, p.cost, p.build, p.picked,
            p.build = p.candidate_id AND p.build <> k.build AND CASE WHEN p.cost < k.cost THEN gap - margin <= tolerance ELSE margin - gap > tolerance END,
            gap - margin > tolerance, gap, margin, p.seconds, p.low_seconds, p.high_seconds, p.workers, p.spills, p.merge_passes,
            p.table_rows, p.measured_rows, p.rounds, p.outgrows_cache
-    FROM predicted p, pick k, _pgdyno.log_tolerance(p_subject_id) tolerance, ln(p.seconds / k.seconds) gap,
+    FROM predicted p JOIN predicted k ON k.picked, _pgdyno.log_tolerance(p_subject_id) tolerance, ln(p.seconds / k.seconds) gap,
          LATERAL (SELECT CASE WHEN p.model = k.model THEN _pgdyno.variance_along(_pgdyno.plus(p.terms, k.terms, -p.seconds / k.seconds), p.covariance) / p.seconds ^ 2
                               ELSE _pgdyno.variance_along(p.terms, p.covariance) / p.seconds ^ 2 + _pgdyno.variance_along(k.terms, k.covariance) / k.seconds ^ 2 END) v (fitted),
          LATERAL (SELECT CASE WHEN p.build = k.build THEN 0 ELSE sqrt(4 * fitted + 0.05 ^ 2 + (0.04 * p.doublings) ^ 2) END) m (margin)

@@ -47,7 +47,7 @@ $$;
 CREATE OR REPLACE FUNCTION _pgdyno.kilobytes(p_memory text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT pg_size_bytes(p_memory) / 1024 $$;
 
--- The readers below turn the text of a flag into an argument of pgdyno.sweep().
+-- The readers below turn the text of a flag or of a sweep file into an argument of pgdyno.sweep().
 
 CREATE OR REPLACE FUNCTION _pgdyno.read_count(p_argument text, p_text text) RETURNS bigint
 LANGUAGE plpgsql AS $$
@@ -87,6 +87,15 @@ BEGIN
     RETURN p_text::interval;
 EXCEPTION WHEN data_exception THEN
     PERFORM _pgdyno.refuse(format('%s is "%s", which is not a length of time', p_argument, p_text), 'Write it like 90s, 10m or 2h30m.');
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.read_boolean(p_argument text, p_text text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN p_text::boolean;
+EXCEPTION WHEN data_exception THEN
+    PERFORM _pgdyno.refuse(format('%s is "%s", which is neither true nor false', p_argument, p_text), 'Write true or false.');
     RETURN NULL;
 END $$;
 

@@ -56,7 +56,7 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 16, greatest(16, floor(16 / (32 * p_share)))
 CREATE OR REPLACE FUNCTION _pgdyno.add_sample_dataset(p_whole _pgdyno.dataset, p_share float8) RETURNS _pgdyno.dataset
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.dataset (sweep_id, ordering, source, rows, heap_bytes, toast_bytes, pieces, sample_of, share)
-    SELECT p_whole.sweep_id, p_whole.ordering, p_whole.source, floor(p_whole.rows * p_share), p_whole.heap_bytes * p_share, p_whole.toast_bytes * p_share,
+    SELECT p_whole.sweep_id, p_whole.ordering, p_whole.source, floor(p_whole.rows * p_share::numeric), p_whole.heap_bytes * p_share, p_whole.toast_bytes * p_share,
            _pgdyno.pieces_for((p_whole.toast_bytes * p_share
                + p_whole.heap_bytes * CASE WHEN p_whole.source IS NULL THEN p_share ELSE s.length::float8 / s.period END)::numeric),
            p_whole.id, p_share
@@ -105,12 +105,12 @@ DECLARE
 BEGIN
     IF p_whole.rows * p_share < _pgdyno.smallest_sample() THEN
         PERFORM _pgdyno.refuse(format('sample is %s, which is %s of %s; a build on fewer than %s says nothing', p_sweep.sample,
-                                      _pgdyno.plural(floor(p_whole.rows * p_share + 1e-6)::bigint, 'row'), p_whole.rows, _pgdyno.smallest_sample()),
+                                      _pgdyno.plural(floor(p_whole.rows * p_share::numeric)::bigint, 'row'), p_whole.rows, _pgdyno.smallest_sample()),
                                'Give a larger sample, such as 10%, or leave it out.');
     END IF;
     FOR rung IN SELECT p_share / part FROM unnest('{4,2,1}'::int[]) part WHERE p_whole.rows * p_share / part >= _pgdyno.smallest_sample() LOOP
         -- A copy's rows are drawn by chance, so it aims three standard deviations below the limit.
-        dataset := _pgdyno.add_sample_dataset(p_whole, rung * CASE WHEN p_whole.source IS NULL THEN 1 + 1e-13 ELSE 1 - 3 / sqrt(p_whole.rows * rung) END);
+        dataset := _pgdyno.add_sample_dataset(p_whole, rung * CASE WHEN p_whole.source IS NULL THEN 1 ELSE 1 - 3 / sqrt(p_whole.rows * rung) END);
         FOR sample IN
             INSERT INTO _pgdyno.subject (sweep_id, dataset_id, name, method, definition, is_unique, is_concurrent, tablespace, statement,
                                          unsafe_function, needed_kb, index_bytes, temp_bytes, last_round, sample_of)

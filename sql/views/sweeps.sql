@@ -12,7 +12,13 @@ SELECT s.name, s.target_name AS target, s.state, a.waiting_for,
        s.server->>'version' AS server_version, s.server->'settings' AS server_settings, s.server - 'settings' AS server,
        disk.table_bytes AS disk_table_bytes, disk.index_bytes AS disk_index_bytes,
        disk.temp_bytes AS disk_temp_bytes, disk.wal_bytes AS disk_wal_bytes,
-       s.sample, s.confirm
+       s.sample, s.confirm,
+       jsonb_strip_nulls(jsonb_build_object(
+           'rows', s.rows, 'ordering', s.ordering, 'key', s.key, 'distinct_keys', s.distinct_keys, 'definition', s.definition,
+           'index', s.index_name, 'indexes_of', s.indexes_of, 'ddl', s.ddl, 'vary', s.vary, 'settings', nullif(s.settings, '{}'),
+           'rounds', s.rounds, 'tolerance', s.tolerance, 'budget', s.budget, 'trial_timeout', s.trial_timeout, 'disk_limit', s.disk_limit || 'B',
+           'unlogged', nullif(s.unlogged, false), 'keep', nullif(s.keep, false), 'target', nullif(s.target_name, 'store'), 'seed', s.seed,
+           'sample', s.sample, 'confirm', nullif(s.confirm AND num_nonnulls(s.sample, s.budget) > 0, false))) AS arguments
 FROM _pgdyno.sweep s, _pgdyno.activity(s.id) a, _pgdyno.trial_counts(s.id) n, _pgdyno.disk_needs(s.id) disk;
 COMMENT ON VIEW pgdyno.sweeps IS 'A row for each sweep: its state, what it waits for, its arguments and its server.';
 

@@ -1,0 +1,207 @@
+// Package report draws what the store says of a sweep, in each format. It decides nothing.
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
+)
+
+const (
+	timesLegend = "The interval holds the true median with the stated confidence. The ratio to the fastest is taken within rounds, " +
+		"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
+	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold nine builds in ten. " +
+		"\"fits at\" is the memory at which the build no longer spills."
+	comparisonLegend = "The ratio is B's time over A's. The sweeps did not share rounds, so B counts as faster or slower only if the intervals lie " +
+		"further apart than the tolerance, after three trials or more. A ~ marks a forecast."
+)
+
+func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+func recommendationHeading(sweep store.Sweep) string {
+	if sweep.State == "done" {
+		return "Recommendation"
+	}
+	return "Recommendation so far (" + sweep.State + ")"
+}
+
+// noRecommendation is for a sweep that has no subjects.
+func noRecommendation(sweep store.Sweep) string {
+	return strings.TrimSpace("None. " + sweep.Error + " " + sweep.Hint)
+}
+
+func answer(subject store.Subject) string {
+	if subject.Seconds == nil {
+		return subject.Name + ": none"
+	}
+	time := "builds in " + text.Seconds(*subject.Seconds) + " s"
+	for _, f := range subject.Forecasts {
+		if f.Label == subject.Pick && f.MeasuredSeconds == nil {
+			time = "should build in about " + text.Span(*subject.Seconds)
+		}
+	}
+	return fmt.Sprintf("%s: %s %s (%s)", subject.Name, subject.Pick, time, spaced(subject.Verdict))
+}
+
+func describe(subject store.Subject) string {
+	definition := strings.TrimPrefix(subject.Definition, "USING ")
+	if subject.IsUnique {
+		definition = "unique " + definition
+	}
+	if subject.IsConcurrent {
+		definition += ", concurrently,"
+	}
+	rows := fmt.Sprintf("%s generated rows with %s keys", text.Count(subject.TableRows), subject.Key)
+	if subject.Source != "" && len(subject.Samples) > 0 && !anyTimed(subject.Candidates) {
+		rows = fmt.Sprintf("about %s rows of %s", text.Count(subject.TableRows), subject.Source)
+	} else if subject.Source != "" {
+		rows = fmt.Sprintf("%s rows copied from %s", text.Count(subject.TableRows), subject.Source)
+	}
+	return fmt.Sprintf("%s: %s on %s (%s)", subject.Name, definition, rows, text.Bytes(subject.TableBytes))
+}
+
+func describeSample(sample store.Sample) string {
+	return fmt.Sprintf("%s: a sample of %s rows", sample.Subject, text.Count(sample.TableRows))
+}
+
+func anyTimed(candidates []store.Candidate) bool {
+	return slices.ContainsFunc(candidates, func(c store.Candidate) bool { return c.N > 0 })
+}
+
+// forecastsOf returns the subject's forecasts that have something to show: for its full size, and for the one asked about.
+func forecastsOf(subject store.Subject) (all [][]store.Forecast) {
+	if slices.ContainsFunc(subject.Forecasts, func(f store.Forecast) bool { return f.Seconds != nil }) {
+		all = append(all, subject.Forecasts)
+	}
+	if len(subject.Asked) > 0 && (len(all) == 0 || subject.Asked[0].TableRows != subject.TableRows) {
+		all = append(all, subject.Asked)
+	}
+	return all
+}
+
+func describeForecast(subject store.Subject, forecasts []store.Forecast) string {
+	if len(subject.Samples) > 0 && forecasts[0].TableRows == subject.TableRows {
+		return "Forecast for " + describe(subject)
+	}
+	return fmt.Sprintf("Forecast for %s at %s rows", subject.Name, text.Count(forecasts[0].TableRows))
+}
+
+// caveats has each sentence once, with the candidates that it is about unless that is all of them.
+func caveats(forecasts []store.Forecast) (notes []note) {
+	var sentences []string
+	labels := map[string][]string{}
+	for _, f := range forecasts {
+		for sentence := range strings.SplitAfterSeq(f.Caveat, ". ") {
+			if sentence = strings.TrimSpace(sentence); sentence == "" {
+				continue
+			}
+			if labels[sentence] == nil {
+				sentences = append(sentences, sentence)
+			}
+			labels[sentence] = append(labels[sentence], f.Label)
+		}
+	}
+	for _, sentence := range sentences {
+		if len(labels[sentence]) < len(forecasts) {
+			sentence = strings.Join(labels[sentence], "; ") + ": " + sentence
+		}
+		notes = append(notes, note{Message: sentence})
+	}
+	return notes
+}
+
+// note is an item of a list: what was found, and what to do.
+type note struct{ Message, Hint string }
+
+func warnings(sweep store.Sweep) (notes []note) {
+	for _, warning := range sweep.Warnings {
+		message := warning.Message
+		if warning.Subjects != "" {
+			message = warning.Subjects + ": " + message
+		}
+		notes = append(notes, note{message, warning.Hint})
+	}
+	return notes
+}
+
+func summary(sweep store.Sweep) string {
+	words := fmt.Sprintf("Sweep %s: %s after %s; trials: %d; seed: %d. %s", sweep.Name, sweep.State, text.Duration(sweep.Spent), sweep.TrialsDone, sweep.Seed, server(sweep))
+	var kept []string
+	for _, subject := range sweep.Subjects {
+		kept = append(kept, subject.ScratchTable)
+		for _, sample := range subject.Samples {
+			kept = append(kept, sample.ScratchTable)
+		}
+	}
+	slices.Sort(kept)
+	if kept = slices.DeleteFunc(slices.Compact(kept), func(name string) bool { return name == "" }); len(kept) > 0 && sweep.AtRest() {
+		words += " Still on the target: " + strings.Join(kept, ", ") + "."
+	}
+	return words
+}
+
+func server(sweep store.Sweep) string {
+	if sweep.ServerVersion == "" {
+		return "Target " + sweep.Target + "."
+	}
+	var settings []string
+	for _, name := range []string{"maintenance_work_mem", "max_parallel_maintenance_workers", "shared_buffers", "max_wal_size", "wal_level", "fsync"} {
+		settings = append(settings, name+"="+sweep.ServerSettings[name])
+	}
+	words := fmt.Sprintf("Target %s: PostgreSQL %s with %s.", sweep.Target, sweep.ServerVersion, strings.Join(settings, ", "))
+	var fixed []string
+	for _, name := range slices.Sorted(maps.Keys(sweep.Fixed)) {
+		fixed = append(fixed, name+"="+sweep.Fixed[name])
+	}
+	if len(fixed) > 0 {
+		words += " Set for every trial: " + strings.Join(fixed, ", ") + "."
+	}
+	return words
+}
+
+func describeSides(c store.Comparison) string {
+	side := func(letter string, sweep store.Sweep) string {
+		words := fmt.Sprintf("%s is %s", letter, sweep.Name)
+		if sweep.ServerVersion != "" {
+			words += " on PostgreSQL " + sweep.ServerVersion
+		}
+		if sweep.State != "done" {
+			words += " (" + sweep.State + ")"
+		}
+		return words + "."
+	}
+	words := side("A", c.A) + " " + side("B", c.B)
+	if len(c.Differences) == 0 {
+		return words + " Their servers and data are alike, as far as SQL can see."
+	}
+	return words + " Apart from hardware, which SQL cannot see, they differ in:"
+}
+
+func picks(c store.Comparison) (notes []note) {
+	for i, sweep := range []store.Sweep{c.A, c.B} {
+		for _, subject := range sweep.Subjects {
+			notes = append(notes, note{Message: "AB"[i:i+1] + ", " + answer(subject)})
+		}
+	}
+	return notes
+}
+
+func bothWarnings(c store.Comparison) (notes []note) {
+	a, b := warnings(c.A), warnings(c.B)
+	for _, n := range a {
+		if !slices.Contains(b, n) {
+			n.Message = "A, " + n.Message
+		}
+		notes = append(notes, n)
+	}
+	for _, n := range b {
+		if !slices.Contains(a, n) {
+			notes = append(notes, note{"B, " + n.Message, n.Hint})
+		}
+	}
+	return notes
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Comparison is two sweeps side by side.
+type Comparison struct {
+	A, B        Sweep
+	Pairs       []Pair
+	Differences []Difference
+}
+
+// Pair is a row of pgdyno.compare().
+type Pair struct {
+	Subject, Label                      string
+	ASeconds, ALowSeconds, AHighSeconds *float64
+	BSeconds, BLowSeconds, BHighSeconds *float64
+	AIsForecast, BIsForecast            bool
+	Ratio                               *float64
+	Verdict                             string
+}
+
+// Difference is a row of pgdyno.differences().
+type Difference struct {
+	What           string
+	AValue, BValue *string
+}
+
+const pairsQuery = `
+	SELECT subject, candidate AS label, a_seconds, a_low_seconds, a_high_seconds, b_seconds, b_low_seconds, b_high_seconds,
+	       a_is_forecast IS TRUE AS a_is_forecast, b_is_forecast IS TRUE AS b_is_forecast, ratio, concat(verdict) AS verdict
+	FROM pgdyno.compare($1, $2)`
+
+// Compare returns two sweeps as they stand at one moment.
+func Compare(ctx context.Context, conn *pgx.Conn, a, b string, detail Detail) (c Comparison, err error) {
+	err = atOneMoment(ctx, conn, func(q Querier) (err error) {
+		if c.A, err = read(ctx, q, a, detail); err != nil {
+			return err
+		}
+		if c.B, err = read(ctx, q, b, detail); err != nil {
+			return err
+		}
+		if c.Pairs, err = collect[Pair](ctx, q, pairsQuery, a, b); err != nil {
+			return err
+		}
+		c.Differences, err = collect[Difference](ctx, q, `SELECT what, a_value, b_value FROM pgdyno.differences($1, $2)`, a, b)
+		return err
+	})
+	return c, err
+}

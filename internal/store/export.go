@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Rows are those of a public view or function, each a JSON object with all of its columns. Since
+// those only ever gain columns, so do the files that are made of them.
+type Rows struct {
+	Columns []string
+	Objects []json.RawMessage
+}
+
+// MarshalJSON gives the list of the objects.
+func (r Rows) MarshalJSON() ([]byte, error) {
+	return json.Marshal(append([]json.RawMessage{}, r.Objects...))
+}
+
+// Export is a sweep for programs.
+type Export struct {
+	Sweep           json.RawMessage `json:"sweep"`
+	Recommendations Rows            `json:"recommendations"`
+	Subjects        Rows            `json:"subjects"`
+	Samples         Rows            `json:"samples"`
+	Candidates      Rows            `json:"candidates"`
+	Results         Rows            `json:"results"`
+	Forecast        Rows            `json:"forecast"`
+	Warnings        Rows            `json:"warnings"`
+	Trials          Rows            `json:"trials"`
+}
+
+// ComparisonExport is two sweeps for programs.
+type ComparisonExport struct {
+	Differences Rows   `json:"differences"`
+	Comparison  Rows   `json:"comparison"`
+	A           Export `json:"a"`
+	B           Export `json:"b"`
+}
+
+// exporter keeps the first error of its queries.
+type exporter struct {
+	q   Querier
+	err error
+}
+
+func (e *exporter) rows(ctx context.Context, from string, args ...any) (r Rows) {
+	if e.err != nil {
+		return r
+	}
+	rows, _ := e.q.Query(ctx, `SELECT row_to_json(t)::text, t.* FROM `+from, args...)
+	for i, field := range rows.FieldDescriptions() {
+		if i > 0 {
+			r.Columns = append(r.Columns, field.Name)
+		}
+	}
+	r.Objects, e.err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (json.RawMessage, error) {
+		return append(json.RawMessage{}, row.RawValues()[0]...), nil
+	})
+	return r
+}
+
+func (e *exporter) sweep(ctx context.Context, name string, rows *int64) (x Export) {
+	if e.err == nil {
+		_, e.err = StatusOf(ctx, e.q, name)
+	}
+	if own := e.rows(ctx, `pgdyno.sweeps t WHERE name = $1`, name); e.err == nil {
+		x.Sweep = own.Objects[0]
+	}
+	const bySubject = ` ORDER BY (SELECT position FROM pgdyno.subjects s WHERE (s.sweep, s.subject) = (t.sweep, t.subject)), table_rows`
+	x.Recommendations = e.rows(ctx, `pgdyno.recommend($1) t`, name)
+	x.Subjects = e.rows(ctx, `pgdyno.subjects t WHERE sweep = $1 ORDER BY position`, name)
+	x.Samples = e.rows(ctx, `pgdyno.samples t WHERE sweep = $1`+bySubject, name)
+	x.Candidates = e.rows(ctx, `pgdyno.candidates t WHERE sweep = $1 ORDER BY position`, name)
+	x.Results = e.rows(ctx, `pgdyno.results t WHERE sweep = $1`+bySubject+`, memory_kb, candidate`, name)
+	x.Forecast = e.rows(ctx, `pgdyno.forecast($1, $2) t WHERE $2 IS NOT NULL OR $3`, name, rows, len(x.Samples.Objects) > 0)
+	x.Warnings = e.rows(ctx, `pgdyno.warnings t WHERE sweep = $1`, name)
+	x.Trials = e.rows(ctx, `pgdyno.trials t WHERE sweep = $1 ORDER BY attempt`, name)
+	return x
+}
+
+// ExportSweep reads a sweep at one moment, with a forecast for rows if that is given.
+func ExportSweep(ctx context.Context, conn *pgx.Conn, name string, rows *int64) (x Export, err error) {
+	err = atOneMoment(ctx, conn, func(q Querier) error {
+		e := exporter{q: q}
+		x = e.sweep(ctx, name, rows)
+		return e.err
+	})
+	return x, err
+}
+
+// ExportComparison reads two sweeps at one moment.
+func ExportComparison(ctx context.Context, conn *pgx.Conn, a, b string) (x ComparisonExport, err error) {
+	err = atOneMoment(ctx, conn, func(q Querier) error {
+		e := exporter{q: q}
+		x.A, x.B = e.sweep(ctx, a, nil), e.sweep(ctx, b, nil)
+		x.Differences = e.rows(ctx, `pgdyno.differences($1, $2) t`, a, b)
+		x.Comparison = e.rows(ctx, `pgdyno.compare($1, $2) t`, a, b)
+		return e.err
+	})
+	return x, err
+}

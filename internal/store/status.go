@@ -1,0 +1,86 @@
+// Package store is the command line's client of the store: it enqueues and reads through SQL.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/hint"
+)
+
+// Querier is a connection or a transaction.
+type Querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+}
+
+func collect[T any](ctx context.Context, q Querier, query string, args ...any) ([]T, error) {
+	rows, _ := q.Query(ctx, query, args...)
+	return pgx.CollectRows(rows, pgx.RowToStructByName[T])
+}
+
+// Status is the part of pgdyno.sweeps that changes. Text that is NULL there is empty here.
+type Status struct {
+	Name, Target, State     string
+	WaitingFor, Step, Phase string
+	Error, Hint             string
+	TrialsDone              int64
+	TrialsPlanned           *int64
+	TimeLeft                *time.Duration
+	// Adaptive sweeps may stop before all that is planned.
+	Adaptive bool
+}
+
+const statusColumns = `name, target, state, concat(waiting_for) AS waiting_for, concat(step) AS step, concat(phase) AS phase,
+	concat(error) AS error, concat(hint) AS hint, trials_done, trials_planned, time_left,
+	(rounds IS NULL AND sample IS NULL) OR budget IS NOT NULL OR confirm AS adaptive`
+
+// Active reports whether the sweep has work for a runner.
+func (s Status) Active() bool { return s.State == "queued" || s.State == "running" }
+
+// AtRest reports whether nothing more will happen to the sweep by itself, clean-up included.
+func (s Status) AtRest() bool { return !s.Active() && (s.WaitingFor == "" || s.WaitingFor == "resume") }
+
+// Statuses returns all sweeps, oldest first.
+func Statuses(ctx context.Context, q Querier) ([]Status, error) {
+	return collect[Status](ctx, q, `SELECT `+statusColumns+` FROM pgdyno.sweeps ORDER BY created_at`)
+}
+
+// StatusesSince returns the sweeps that are active, and those of the given names whatever their state.
+func StatusesSince(ctx context.Context, q Querier, names []string) ([]Status, error) {
+	return collect[Status](ctx, q, `SELECT `+statusColumns+` FROM pgdyno.sweeps WHERE state IN ('queued', 'running') OR name = ANY ($1) ORDER BY created_at`, names)
+}
+
+// StatusOf returns one sweep's status.
+func StatusOf(ctx context.Context, q Querier, name string) (Status, error) {
+	return one[Status](ctx, q, statusColumns, name)
+}
+
+// ErrNoSweep is wrapped by the error for a name that no sweep has.
+var ErrNoSweep = errors.New("there is no sweep")
+
+func one[T any](ctx context.Context, q Querier, columns, name string) (sweep T, err error) {
+	found, err := collect[T](ctx, q, `SELECT `+columns+` FROM pgdyno.sweeps WHERE name = $1`, name)
+	if err != nil {
+		return sweep, err
+	}
+	if len(found) == 0 {
+		return sweep, hint.With(fmt.Errorf("%w %q", ErrNoSweep, name), "pgdyno status, or the view pgdyno.sweeps, lists them.")
+	}
+	return found[0], nil
+}
+
+// Queries for Names.
+const (
+	SweepNames  = `SELECT name FROM pgdyno.sweeps ORDER BY created_at DESC`
+	TargetNames = `SELECT name FROM pgdyno.targets ORDER BY name`
+)
+
+// Names returns the one column of a query.
+func Names(ctx context.Context, q Querier, query string) ([]string, error) {
+	rows, _ := q.Query(ctx, query)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
