@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -78,11 +80,12 @@ func work(t *testing.T, db *pgtest.DB) {
 	pgtest.Must(t, jobs.Work(t.Context(), jobs.Config{Store: db.Config(), UntilIdle: true}))
 }
 
-// fill leaves a finished sweep, a failed one, one that is paused half-way with its scratch table, and one in the queue.
+// fill leaves a finished sweep, a sampled one, a failed one, one that is paused half-way with its scratch table, and one in the queue.
 func fill(t *testing.T, db *pgtest.DB) {
 	t.Helper()
 	const vary = `vary => '{"maintenance_work_mem": ["1MB", "8MB"]}'`
 	db.Exec(`SELECT pgdyno.add_target('far', 'host=/nowhere'), pgdyno.sweep(name => 'done', rows => 50000, rounds => 3, ` + vary + `),
+			pgdyno.sweep(name => 'sampled', rows => 4000, sample => '25%', confirm => true, rounds => 1, ` + vary + `),
 			pgdyno.sweep(name => 'failed', rows => 9, distinct_keys => 1, definition => 'UNIQUE btree (id)'),
 			pgdyno.sweep(name => 'paused', rows => 20, rounds => 3, ` + vary + `);
 		CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused' WHERE name = 'paused'; RETURN NEW; END $$;
@@ -96,7 +99,7 @@ func expectUsable(t *testing.T, db *pgtest.DB) {
 	t.Helper()
 	db.Exec(`SELECT pgdyno.resume('paused'), pgdyno.extend('done', 1)`)
 	work(t, db)
-	db.Expect("done|done|16\nfailed|failed|0\npaused|done|12\nqueued|done|12", `SELECT name, state, trials_done FROM pgdyno.sweeps ORDER BY 1`)
+	db.Expect("done|done|16\nfailed|failed|0\npaused|done|12\nqueued|done|12", `SELECT name, state, trials_done FROM pgdyno.sweeps WHERE sample IS NULL ORDER BY 1`)
 	db.Expect("2", `SELECT count(statement) FROM pgdyno.recommend('done')`)
 	db.ExpectTidy()
 }
@@ -113,7 +116,34 @@ func TestAStoreRestoredFromADumpWorks(t *testing.T) {
 	expectUsable(t, restored)
 }
 
-// Each file in testdata is a filled store as a release left it.
+func TestTheScriptInstallsWhatMigrateDoes(t *testing.T) {
+	t.Parallel()
+	script, err := migrations.Script()
+	pgtest.Must(t, err)
+	admin := pgtest.Shared(t, pgtest.Default).Database(t)
+	owner := admin.NewRole("CREATE")
+	owner.Restore(script)
+	admin.Restore(script)
+	pgtest.Must(t, migrations.Check(t.Context(), owner.Conn()))
+	migrated := pgtest.Store(t)
+	if got, want := schemaOf(admin), schemaOf(migrated); got != want {
+		t.Error(firstDifference(got, want))
+	}
+	const versions = `SELECT line, version FROM _pgdyno_river.river_migration ORDER BY 2`
+	owner.Expect(migrated.Text(versions), versions)
+	owner.Exec(`SELECT pgdyno.sweep(rows => 100, rounds => 1)`)
+	work(t, owner)
+	owner.Expect("done", `SELECT state FROM pgdyno.sweeps`)
+
+	owner.Exec(`UPDATE _pgdyno.installation SET revision = revision + 1`)
+	psql := exec.Command(admin.Server.Binaries.Program("psql"), "-X", owner.Conninfo())
+	psql.Stdin = strings.NewReader(script)
+	out, _ := psql.CombinedOutput()
+	pgtest.Contains(t, string(out), "newer pgdyno")
+	owner.Expect(fmt.Sprint(sql.Revision+1), `SELECT revision FROM pgdyno.version()`)
+}
+
+// Each file in testdata is a filled store as a release left it. Migrate upgrades it, and so does the script.
 func TestEveryReleasedStoreUpgrades(t *testing.T) {
 	t.Parallel()
 	if *snapshot {
@@ -124,8 +154,10 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 		t.Fatal("no released store was found", err)
 	}
 	fresh := schemaOf(pgtest.Store(t))
+	script, err := migrations.Script()
+	pgtest.Must(t, err)
 
-	for _, path := range released {
+	for i, path := range slices.Concat(released, released) {
 		db := pgtest.Shared(t, pgtest.Default).Database(t)
 		db.Restore(readSnapshot(t, path))
 		db.Expect("t", `SELECT revision < $1 OR checksum = $2 FROM pgdyno.version()`, fmt.Sprint(sql.Revision), sql.Checksum())
@@ -141,7 +173,16 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 		}
 
 		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'so that even the current revision is installed again'`)
-		db.Install()
+		reader := db.NewRole("")
+		db.Exec("GRANT USAGE ON SCHEMA pgdyno TO " + reader.User + "; GRANT SELECT ON ALL TABLES IN SCHEMA pgdyno TO " + reader.User + "; GRANT EXECUTE ON FUNCTION pgdyno.sweep TO " + reader.User)
+		if i < len(released) {
+			db.Install()
+		} else {
+			db.Restore(script)
+		}
+		reader.Expect("t|t|4", `SELECT bool_and(has_table_privilege(oid, 'SELECT')), has_function_privilege('pgdyno.sweep'::regproc, 'EXECUTE'),
+			(SELECT count(seconds) FROM pgdyno.forecast('done', 1000000)) FROM pg_class WHERE relnamespace = 'pgdyno'::regnamespace`)
+		db.Exec("DROP OWNED BY " + reader.User)
 		for _, view := range views {
 			db.Expect(contents[view], "SELECT v::text FROM my_"+view+" v ORDER BY 1")
 		}
@@ -156,7 +197,7 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 var notNullName = regexp.MustCompile(`CONSTRAINT \w+_not_null\d* `)
 
 func schemaOf(db *pgtest.DB) string {
-	return notNullName.ReplaceAllString(db.Dump("--schema-only", "--no-owner", "--schema=*pgdyno", "--schema=_pgdyno_river"), "")
+	return notNullName.ReplaceAllString(db.Dump("--schema-only", "--no-owner", "--no-privileges", "--schema=*pgdyno", "--schema=_pgdyno_river"), "")
 }
 
 func firstDifference(got, want string) string {

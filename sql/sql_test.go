@@ -42,7 +42,9 @@ func TestEverythingPublicHasAComment(t *testing.T) {
 	t.Parallel()
 	pgtest.Store(t).Expect("", `
 		SELECT proname FROM pg_proc WHERE pronamespace = 'pgdyno'::regnamespace AND obj_description(oid, 'pg_proc') IS NULL
-		UNION ALL SELECT relname FROM pg_class WHERE relnamespace = 'pgdyno'::regnamespace AND obj_description(oid, 'pg_class') IS NULL`)
+		UNION ALL SELECT relname FROM pg_class WHERE relnamespace = 'pgdyno'::regnamespace AND obj_description(oid, 'pg_class') IS NULL
+		UNION ALL SELECT relname || '.' || attname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+		          WHERE relnamespace = 'pgdyno'::regnamespace AND col_description(c.oid, attnum) IS NULL`)
 }
 
 func TestOnlyTheOwnerAndMembersChangeTheStore(t *testing.T) {
@@ -53,13 +55,14 @@ func TestOnlyTheOwnerAndMembersChangeTheStore(t *testing.T) {
 	admin.Exec("GRANT " + owner.User + " TO " + member.User)
 	owner.Exec("GRANT USAGE ON SCHEMA pgdyno TO " + reader.User + "; GRANT SELECT ON ALL TABLES IN SCHEMA pgdyno TO " + reader.User)
 
-	member.Exec(`SELECT pgdyno.sweep(name => 's', rows => 100, rounds => 1); SELECT pgdyno.add_target('t', 'host=/nowhere')`)
+	member.Exec(`SELECT pgdyno.sweep(name => 's', rows => 100, rounds => 1), pgdyno.sweep(rows => 9000, sample => '5%'); SELECT pgdyno.add_target('t', 'host=/nowhere')`)
 	simulate(owner, "s", "{1}", 0)
 	for _, view := range strings.Fields(admin.Text(`SELECT viewname FROM pg_views WHERE schemaname = 'pgdyno'`)) {
 		reader.Expect("t", "SELECT count(v::text) > 0 FROM pgdyno."+view+" v")
 		stranger.Refuses("TABLE pgdyno."+view, "permission denied")
 	}
 	reader.Expect("2", `SELECT count(reason) FROM pgdyno.recommend('s')`)
+	reader.Expect("t|t", `SELECT (SELECT count(seconds) > 0 FROM pgdyno.forecast('s', pgdyno.read_count('5M'))), (SELECT count(ratio) > 0 FROM pgdyno.compare('s', 's'))`)
 	for _, call := range []string{"sweep()", "add_target('u', 'host=x')", "remove_target('t')", "pause('s')", "resume('s')",
 		"cancel('s')", "extend('s')", "drop_sweep('s')", "generate('g')"} {
 		reader.Refuses("SELECT pgdyno."+call, "permission denied for function")

@@ -48,9 +48,13 @@ func (m medians) add(unit string, value float64) { m[unit] = append(m[unit], val
 func (m medians) report(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	for unit, values := range m {
-		slices.Sort(values)
-		b.ReportMetric((values[(len(values)-1)/2]+values[len(values)/2])/2, unit)
+		b.ReportMetric(median(values), unit)
 	}
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 // BenchmarkLoad makes both classic tables by doubling and ORDER BY random(), and with pgdyno. Then it

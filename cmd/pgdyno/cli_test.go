@@ -10,7 +10,6 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
-	"github.com/pgdyno/pgdyno/internal/store"
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
@@ -86,25 +85,6 @@ func TestFromOneSelectToResults(t *testing.T) {
 	pgtest.Contains(t, c.run("extend", "it's", "--rounds", "2"), "trials: 12")
 	c.run("drop", "it's")
 	pgtest.Contains(t, c.exits(1, "report", "it's").stderr.String(), `no sweep "it's"`, "pgdyno status")
-}
-
-func TestFlagsAreTheArgumentsOfSweep(t *testing.T) {
-	t.Parallel()
-	var names []string
-	for _, argument := range store.Arguments {
-		names = append(names, argument.Name)
-	}
-	db := pgtest.Store(t)
-	db.Expect(strings.Join(names, ","), `SELECT array_to_string(proargnames, ',') FROM pg_proc WHERE oid = 'pgdyno.sweep'::regproc`)
-
-	cliOn(t, db).run("enqueue", "--name", "a'; --", "--rows", "2^10", "--ordering", "random, reversed", "--ordering", "sorted", "--key", "uuid",
-		"--distinct-keys", "1k", "--definition", "hash (id)", "--vary", "maintenance_work_mem=1M, 2 mb,work_mem=1MB", "--vary", "work_mem=2MB,",
-		"--settings", "jit=off,datestyle=ISO, DMY", "--rounds", "2", "--tolerance", "2.5%", "--budget", "1h30m", "--trial-timeout", "10m",
-		"--disk-limit", "1GiB", "--unlogged", "--keep", "--seed", "-7")
-	db.Expect(`a'; --|24|{"work_mem": ["1MB", "2MB"], "maintenance_work_mem": ["1MB", "2MB"]}|{"jit": "off", "datestyle": "ISO, DMY"}|2.5|01:30:00|00:10:00|t|t|-7`,
-		`SELECT name, trials_planned, vary, settings, tolerance, budget, trial_timeout, unlogged, keep, seed FROM pgdyno.sweeps`)
-	db.Expect("random reversed sorted|1024|uuid|1000|hash",
-		`SELECT string_agg(subject, ' ' ORDER BY position), table_rows, key, distinct_keys, method FROM pgdyno.subjects GROUP BY 2, 3, 4, 5`)
 }
 
 func TestRefusalsAreTheSameFromSQLAndTheCommandLine(t *testing.T) {

@@ -124,7 +124,7 @@ func OfComparison(c store.Comparison) Document {
 	}
 	d.add(section{ID: "recommendation", Heading: "Recommendations", Blocks: notesOf(picks(c))})
 	d.add(section{ID: "differences", Heading: "What differs", Blocks: sides})
-	d.add(section{ID: "chart", Heading: "Time against memory", Blocks: plots(append(sweepLines(c.A, "A, "), sweepLines(c.B, "B, ")...)), Drawn: true}, block{Aside: plotLegend})
+	d.add(section{ID: "chart", Heading: "Time against memory", Blocks: plots(append(sweepLines(c.A, "A"), sweepLines(c.B, "B")...)), Drawn: true}, block{Aside: plotLegend})
 	d.add(section{ID: "times", Heading: "Times", Blocks: times}, block{Aside: comparisonLegend})
 	d.add(section{ID: "warnings", Heading: "Warnings", Blocks: notesOf(bothWarnings(c))})
 	d.add(section{ID: "server", Heading: "Servers", Blocks: []block{{Notes: []note{{Message: summary(c.A)}, {Message: summary(c.B)}}}}})

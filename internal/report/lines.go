@@ -14,8 +14,9 @@ import (
 type line struct {
 	// Lines of one group are drawn together.
 	group string
-	name  string
-	marks []mark
+	// A line is named by its sweep, its subject and its other settings, as far as they are needed.
+	sweep, subject, kind string
+	marks                []mark
 }
 
 // mark is a candidate's time, measured or forecast.
@@ -61,7 +62,7 @@ func leadingNumber(kind string) int {
 	return number
 }
 
-func sweepLines(sweep store.Sweep, prefix string) (lines []line) {
+func sweepLines(sweep store.Sweep, side string) (lines []line) {
 	for _, subject := range sweep.Subjects {
 		marks := measuredMarks(subject.Candidates, subject.Pick)
 		for _, f := range subject.Forecasts {
@@ -71,11 +72,11 @@ func sweepLines(sweep store.Sweep, prefix string) (lines []line) {
 		}
 		kinds, of := byKind(marks)
 		for _, kind := range kinds {
-			name := prefix + subject.Name
-			if len(kinds) > 1 || kind != "" {
-				name += ", " + cmp.Or(kind, "the server's workers")
+			l := line{subject.Name, side, subject.Name, kind, of[kind]}
+			if len(kinds) > 1 && kind == "" {
+				l.kind = "the server's workers"
 			}
-			lines = append(lines, line{subject.Name, name, of[kind]})
+			lines = append(lines, l)
 		}
 	}
 	return lines
@@ -85,10 +86,34 @@ func sampleLines(subject store.Subject) (lines []line) {
 	for _, sample := range slices.Backward(subject.Samples) {
 		kinds, of := byKind(measuredMarks(sample.Candidates, ""))
 		for _, kind := range kinds {
-			lines = append(lines, line{kind, strings.TrimSuffix(text.Count(sample.TableRows)+" rows, "+kind, ", "), of[kind]})
+			lines = append(lines, line{kind, "", text.Count(sample.TableRows) + " rows", kind, of[kind]})
 		}
 	}
 	return lines
+}
+
+// names gives a picture of several lines what they share as its title, and each line the rest.
+func names(lines []line) (title string, own []string) {
+	var shared []string
+	parts := make([][]string, len(lines))
+	for _, part := range []func(line) string{
+		func(l line) string { return l.sweep }, func(l line) string { return l.subject }, func(l line) string { return l.kind },
+	} {
+		if len(lines) > 1 && !slices.ContainsFunc(lines, func(l line) bool { return part(l) != part(lines[0]) }) {
+			shared = append(shared, part(lines[0]))
+			continue
+		}
+		for i, l := range lines {
+			parts[i] = append(parts[i], part(l))
+		}
+	}
+	join := func(parts []string) string {
+		return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+	}
+	for _, p := range parts {
+		own = append(own, join(p))
+	}
+	return join(shared), own
 }
 
 func (l line) longest() (seconds float64) {

@@ -8,7 +8,8 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-const phasesLegend = "Each bar is the median time. For a sort, scan includes writing sorted runs, and write includes the final merge."
+const phasesLegend = "Each bar is the median time. For a sort, scan includes writing sorted runs, and write includes the final merge; " +
+	"the server gives them to a hundredth of a second."
 
 // phaseChart has a bar for each candidate, in parts that are numbered as its Names are.
 type phaseChart struct {

@@ -14,14 +14,13 @@ const plotLegend = "A dot is a trial, a shape the median and a band its interval
 
 // Places are in percent of the drawing area, so that it can have any size while its text keeps one.
 type plot struct {
-	Description    string
-	XTicks, YTicks []tick
-	Series         []series
+	Title, Description string
+	XTicks, YTicks     []tick
+	Series             []series
 }
 
 type tick struct {
 	At    float64
-	Value float64
 	Label string
 }
 
@@ -53,21 +52,21 @@ func hundredth(value float64) float64 { return math.Round(value*100) / 100 }
 
 func newPlot(lines []line) *plot {
 	least, most, longest := math.Inf(1), 0.0, 0.0
-	var names []string
+	title, names := names(lines)
 	for _, l := range lines {
 		least, most = min(least, float64(l.marks[0].memoryKB)), max(most, float64(l.marks[len(l.marks)-1].memoryKB))
-		longest, names = max(longest, l.longest()), append(names, l.name)
+		longest = max(longest, l.longest())
 	}
 	x, xTicks := memoryAxis(least, most)
 	y, yTicks := timeAxis(longest)
-	p := &plot{Description: "Seconds against maintenance_work_mem for " + strings.Join(names, "; "), XTicks: xTicks, YTicks: yTicks}
-	apart := min(1.2, 4/float64(len(lines)))
+	p := &plot{Title: title, Description: "Seconds against maintenance_work_mem for " + strings.Join(names, "; "), XTicks: xTicks, YTicks: yTicks}
+	apart := min(1, 3/float64(len(lines)))
 	if least == most {
 		apart = 80 / float64(len(lines))
 	}
 
 	for i, l := range lines {
-		s := series{Name: l.name, Shape: shapes[i], Style: i}
+		s := series{Name: names[i], Shape: shapes[i], Style: i}
 		for j, m := range l.marks {
 			at := point{Subject: m.subject, Label: m.label, Title: fmt.Sprintf("%s, %s: %s s", m.subject, m.label, text.Seconds(m.seconds)),
 				X: hundredth(x(float64(m.memoryKB)) + apart*(float64(i)-float64(len(lines)-1)/2)), Y: y(m.seconds), Forecast: m.forecast, Picked: m.picked}
@@ -97,11 +96,11 @@ func memoryAxis(leastKB, mostKB float64) (place func(kb float64) float64, ticks 
 	first, last := math.Floor(math.Log2(leastKB)), math.Ceil(math.Log2(mostKB))
 	place = func(kb float64) float64 { return hundredth(6 + 88*(math.Log2(kb)-first)/(last-first)) }
 	if leastKB == mostKB {
-		return func(float64) float64 { return 50 }, []tick{{50, leastKB, memory(int64(leastKB))}}
+		return func(float64) float64 { return 50 }, []tick{{50, memory(int64(leastKB))}}
 	}
 	for power := first; power <= last; power += math.Ceil((last - first) / 6) {
 		kb := math.Exp2(power)
-		ticks = append(ticks, tick{place(kb), kb, memory(int64(kb))})
+		ticks = append(ticks, tick{place(kb), memory(int64(kb))})
 	}
 	return place, ticks
 }
@@ -118,7 +117,7 @@ func timeAxis(longest float64) (place func(seconds float64) float64, ticks []tic
 	steps := math.Ceil(1.04 * longest / step)
 	place = func(seconds float64) float64 { return hundredth(100 - 100*seconds/(steps*step)) }
 	for i := 0.0; i <= steps; i++ {
-		ticks = append(ticks, tick{place(i * step), i * step, strconv.FormatFloat(i*step, 'f', max(0, int(-math.Floor(math.Log10(step)+1e-9))), 64)})
+		ticks = append(ticks, tick{place(i * step), strconv.FormatFloat(i*step, 'f', max(0, int(-math.Floor(math.Log10(step)+1e-9))), 64)})
 	}
 	return place, ticks
 }

@@ -14,7 +14,7 @@ import (
 const (
 	timesLegend = "The interval holds the true median with the stated confidence. The ratio to the fastest is taken within rounds, " +
 		"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
-	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold nine builds in ten. " +
+	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold the real time nine times in ten. " +
 		"\"fits at\" is the memory at which the build no longer spills."
 	comparisonLegend = "The ratio is B's time over A's. The sweeps did not share rounds, so B counts as faster or slower only if the intervals lie " +
 		"further apart than the tolerance, after three trials or more. A ~ marks a forecast."

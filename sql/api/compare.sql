@@ -1,12 +1,16 @@
 -- Two sweeps side by side: two server versions, say, or two machines.
 
--- What a sweep was run on and with, but for the settings that it varied.
+-- What a sweep was run on and with.
 CREATE OR REPLACE FUNCTION _pgdyno.circumstances(p_sweep _pgdyno.sweep) RETURNS TABLE (kind text, what text, value text)
 LANGUAGE sql STABLE AS $$
     SELECT 'server', * FROM (VALUES ('version', p_sweep.server->>'version'), ('platform', substring(p_sweep.server->>'build' FROM ' on (.*)')),
                                     ('pgvector', p_sweep.server->>'pgvector'), ('collation', p_sweep.server->>'collation'), ('target', p_sweep.target_name)) v
     UNION ALL
-    SELECT 'setting', s.key, s.value FROM jsonb_each_text(coalesce(p_sweep.server->'settings', '{}') || p_sweep.settings) s
+    SELECT 'setting', s.key, s.value FROM jsonb_each_text(p_sweep.server->'settings') s
+    UNION ALL
+    SELECT 'sweep', 'SET ' || s.key, s.value FROM jsonb_each_text(p_sweep.settings) s
+    UNION ALL
+    SELECT 'sweep', 'SET ' || name, 'varied' FROM jsonb_object_keys(p_sweep.vary) name
     UNION ALL
     SELECT 'data', v.* FROM (SELECT string_agg(DISTINCT d.rows::text, ', '), string_agg(DISTINCT d.source->>'name', ', '), string_agg(DISTINCT j.definition, '; ')
                              FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id
@@ -22,12 +26,13 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
          LATERAL (SELECT kind, what, max(c.value) FILTER (WHERE side = 'a') AS a_value, max(c.value) FILTER (WHERE side = 'b') AS b_value
                   FROM (SELECT 'a', * FROM _pgdyno.circumstances(first) UNION ALL SELECT 'b', * FROM _pgdyno.circumstances(second)) c (side, kind, what, value)
                   GROUP BY kind, what) d
-    -- A server's value of a setting is on record only if it is a usual one, or one that the sweep varied or fixed.
-    WHERE d.a_value IS DISTINCT FROM d.b_value AND NOT (d.kind = 'setting' AND coalesce(first.vary ? d.what, false) <> coalesce(second.vary ? d.what, false)
-                                                        AND num_nulls(d.a_value, d.b_value) = 1)
-    ORDER BY array_position('{server,data,setting}', d.kind), d.what <> 'version', d.what
+    WHERE d.a_value IS DISTINCT FROM d.b_value
+      -- A server's value of an unusual setting is on record only where the sweep set it.
+      AND NOT (d.kind = 'setting' AND num_nulls(d.a_value, d.b_value) = 1
+               AND (coalesce(first.vary, '{}') || first.settings || coalesce(second.vary, '{}') || second.settings) ? d.what)
+    ORDER BY array_position('{server,setting,data,sweep}', d.kind), d.what <> 'version', d.what
 $$;
-COMMENT ON FUNCTION pgdyno.differences IS 'What differs between two sweeps'' servers, data and fixed settings. SQL cannot see hardware.';
+COMMENT ON FUNCTION pgdyno.differences IS 'What differs between two sweeps'' servers, their settings, the data and what the sweeps set. SQL cannot see hardware.';
 
 -- A sweep's candidates at full size: measured where they were, and else forecast from samples.
 CREATE OR REPLACE FUNCTION _pgdyno.full_size_times(p_sweep_id bigint)

@@ -72,7 +72,7 @@ BEGIN
     END IF;
     p_sweep.vary := coalesce(p_sweep.vary,
         '{"maintenance_work_mem": ["1MB", "32MB", "128MB", "512MB", "1GB", "2GB", "4GB"]}'::jsonb - given);
-    p_sweep.settings := ('{"max_parallel_maintenance_workers": 0}'::jsonb - given) || p_sweep.settings;
+    p_sweep.settings := ('{"max_parallel_maintenance_workers": "0"}'::jsonb - given) || p_sweep.settings;
     RETURN p_sweep;
 END $$;
 
