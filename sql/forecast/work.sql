@@ -28,20 +28,20 @@ END $$;
 CREATE OR REPLACE FUNCTION _pgdyno.sort_terms(p_version int, p_rows float8, p_needed_kb float8, p_memory_kb float8, p_workers int,
     OUT scan float8[], OUT sort float8[], OUT write float8[])
 LANGUAGE sql IMMUTABLE AS $$
-    --           start  read row     compare            compare, far     fetch, far            tape                       merge              write row
-    SELECT ARRAY[0,     150 * share, 0,                 0,               0,                    0,                         0,                 0],
-           ARRAY[0,     0,           7 * share * depth, 5 * share * far, 30 * share * far * on_tape, 25 * share * (on_tape + 2 * early_passes), 12 * share * early_bits, 0],
-           ARRAY[start, 0,           0,                 0,               30 * whole * far * (1 - on_tape), 25 * whole * on_tape, 12 * whole * last_bits, 150 * whole]
+    -- The terms: start, read a row, compare, compare beyond the caches, fetch from beyond them, tape, merge, write a row.
+    SELECT ARRAY[0, 150 * share, 0, 0, 0, 0, 0, 0],
+           ARRAY[0, 0, 7 * share * depth, 5 * share * far, 100 * share * missed * on_tape, 25 * share * (on_tape + 2 * early_passes), 12 * share * early_bits, 0],
+           ARRAY[start, 0, 0, 0, 100 * whole * missed * (1 - on_tape), 25 * whole * on_tape, 12 * whole * last_bits, 150 * whole]
     FROM _pgdyno.sort_shape(p_version, p_needed_kb, p_memory_kb, p_workers + 1) s,
          LATERAL (SELECT 1e-9 * p_rows, 1e-9 * p_rows / (p_workers + 1), 0.01 * (p_workers + 1),
                          ln(greatest(2, 25 * s.run_kb)) / ln(2.0::float8),
-                         -- Doublings of a run beyond the processor's caches.
-                         ln(1 + s.run_kb / 16384) / ln(2.0::float8),
+                         -- Doublings of a run beyond the processor's caches, and the share of it that is not in them.
+                         ln(1 + s.run_kb / 16384) / ln(2.0::float8), s.run_kb / (s.run_kb + 16384),
                          (s.runs > 1 OR p_workers > 0)::int,
                          CASE WHEN p_workers > 0 THEN s.passes ELSE greatest(0, s.passes - 1) END,
                          ln(CASE WHEN p_workers > 0 THEN s.runs ELSE s.runs / s.last_runs END) / ln(2.0::float8),
                          ln(CASE WHEN p_workers > 0 THEN p_workers + 1 ELSE s.last_runs END) / ln(2.0::float8))
-             t (whole, share, start, depth, far, on_tape, early_passes, early_bits, last_bits)
+             t (whole, share, start, depth, far, missed, on_tape, early_passes, early_bits, last_bits)
 $$;
 
 -- For builds that are not one sort: a start, a cost for each row, one that grows with the depth of the
