@@ -80,17 +80,41 @@ func TestSamplesGetTheWorkersOfTheFullSize(t *testing.T) {
 
 func TestFailuresOnASample(t *testing.T) {
 	t.Parallel()
-	store := pgtest.Store(t)
+	store := ownStore(t)
 	sweep(t, store, `rows => 400000, sample => '25%', settings => '{"temp_file_limit": "1MB", "max_parallel_maintenance_workers": 0}', `+oneSubject+twoValues)
 	store.Expect("1MB|failed|f\n64MB|forecast|t", `SELECT candidate, state, seconds IS NOT NULL FROM pgdyno.candidates JOIN pgdyno.forecast('s') USING (candidate) ORDER BY position`)
 	store.Expect("64MB", `SELECT candidate FROM pgdyno.recommend('s')`)
 	pgtest.Contains(t, store.Text(warning, "candidate_failed"), "1MB: on a sample:", "temp_file_limit")
+
+	// Only 4MB is built, and it stands for 64MB.
+	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	pgtest.NewGate(store, "true")
+	sweep(t, store, `sample => '100', rows => 400, trial_timeout => '100 ms', definition => '`+pgtest.GatedIndex+`', vary => '{"maintenance_work_mem": ["4MB", "64MB"]}', `+oneSubject+serial)
+	pgtest.Contains(t, store.Text(sweepState), "failed|", "every candidate failed", "on a sample")
 
 	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	sweep(t, store, `rows => 4000, distinct_keys => 10, definition => 'UNIQUE btree (id)', sample => '25%', confirm => true, `+oneSubject)
 	pgtest.Contains(t, store.Text(sweepState), "failed|", "could not create unique index")
 	store.Expect("w:failed", attempts)
 	store.ExpectTidy()
+}
+
+func TestFailedFinalistsLeaveTheForecast(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	// Every build that spills fails, but only at full size.
+	sweep(t, store, `rows => 400000, sample => '5%', confirm => true, settings => '{"temp_file_limit": "2MB", "max_parallel_maintenance_workers": 0}', `+
+		`vary => '{"maintenance_work_mem": ["2MB", "3MB", "4MB", "5MB"]}', `+oneSubject)
+	store.Expect("done|provisional|forecast", `SELECT s.state, verdict, c.state FROM pgdyno.sweeps s, pgdyno.recommend('s') JOIN pgdyno.candidates c USING (settings)`)
+	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "By samples")
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s') WHERE picked`), "will pass temp_file_limit")
+}
+
+func TestTinySamplesGiveNoTinyIndex(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	sweep(t, store, `rows => 500000000, sample => '300', `+oneSubject+serial+oneValue)
+	store.Expect("t|t", `SELECT index_bytes BETWEEN 10e9 AND 12e9, caveat LIKE '%bytes are rough%' FROM pgdyno.forecast('s')`)
 }
 
 func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
@@ -101,6 +125,8 @@ func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
 	store.Expect("provisional|t", `SELECT verdict, reason LIKE '%on 536,870,912 rows%' FROM pgdyno.recommend('s')`)
 	pgtest.Contains(t, store.Text(warning, "out_of_budget"), "no time to build the finalists")
 	store.ExpectTidy()
+	store.Exec(`SELECT pgdyno.extend('s')`)
+	store.Expect("t", `SELECT arguments->>'sample' = (SELECT max(table_rows)::text FROM pgdyno.samples) FROM pgdyno.sweeps`)
 }
 
 func TestAGraphsMemoryIsForecast(t *testing.T) {

@@ -15,15 +15,14 @@ ALTER TABLE _pgdyno.subject
 CREATE INDEX ON _pgdyno.subject (sample_of) WHERE sample_of IS NOT NULL;
 
 ALTER TABLE _pgdyno.candidate
-    ADD stands_for bigint REFERENCES _pgdyno.candidate ON DELETE CASCADE,
+    ADD stands_for bigint[], -- the candidates, asked for, that are not built because this one is
     DROP CONSTRAINT candidate_state_check,
     ADD CONSTRAINT candidate_state_check CHECK (state IN ('active', 'dropped', 'failed', 'set_aside', 'forecast'));
-CREATE INDEX ON _pgdyno.candidate (stands_for) WHERE stands_for IS NOT NULL;
 
 -- One candidate's builds on one size, as a forecast takes them. kind is its settings but for memory and
 -- workers, and squares the sum of the squared deviations of its times' logarithms.
 CREATE TYPE _pgdyno.observation AS (
-    candidate_id bigint, kind jsonb, workers int, launched int, rows bigint, memory_kb bigint,
+    stands_for bigint[], kind jsonb, workers int, launched int, rows bigint, memory_kb bigint,
     n int, seconds float8, squares float8, scan_seconds float8, sort_seconds float8,
     spilled boolean, sort_runs int, temp_bytes bigint, wal_bytes bigint, index_bytes bigint);
 

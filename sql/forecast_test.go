@@ -73,7 +73,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 
 	db.Expect("1MB|t|4|t|t|t|t\n32MB|t|1|t|t|t|t\n2GB|f|0|t|t|t|t\n4GB|f|0|t|t|t|t", `
 		SELECT candidate, spills, merge_passes, abs(ln(seconds / (`+truth+`))) < 0.12, high_seconds < 1.3 * seconds AND low_seconds > 0.7 * seconds,
-		       (index_bytes, wal_bytes, temp_bytes) = (16384 + 22 * n, 100000 + 21 * n, 20 * n * spills::int), caveat IS NULL
+		       abs(index_bytes - 22 * n) < 0.01 * 22 * n AND abs(wal_bytes - 21 * n) < 0.01 * 21 * n AND temp_bytes = 20 * n * spills::int, caveat IS NULL
 		FROM pgdyno.forecast('s'), LATERAL (SELECT table_rows, memory_kb) v (n, kb)`)
 	db.Expect("1", `SELECT count(DISTINCT seconds) FROM pgdyno.forecast('s') WHERE NOT spills`)
 	db.Expect("t", `SELECT bool_and(no_spill_kb BETWEEN 40 * 16384 AND 2 * 40 * 16384) FROM pgdyno.forecast('s')`)
@@ -85,7 +85,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 	db.Refuses(`SELECT pgdyno.forecast('s', 0)`, "rows is 0")
 
 	pgtest.Contains(t, db.Text(`SELECT candidate, verdict, reason, statement FROM pgdyno.recommend('s')`),
-		"32MB|provisional|By samples of up to 2,097,152 rows", "on 16,777,216 rows", "1MB should take", "cannot tell it apart from 2GB.", "SET maintenance_work_mem = '32MB'")
+		"2GB|provisional|By samples of up to 2,097,152 rows", "on 16,777,216 rows", "1MB should take", "cannot tell it apart from 32MB.", "SET maintenance_work_mem = '2GB'")
 }
 
 func TestCaveats(t *testing.T) {
@@ -118,5 +118,27 @@ func TestCompare(t *testing.T) {
 		"random / sorted|5MB|2|4|2|slower\nsorted|6MB||3||", `SELECT subject, candidate, a_seconds, b_seconds, ratio, verdict FROM pgdyno.compare('a', 'b')`)
 	db.Expect("version: a / b; SET max_parallel_maintenance_workers: 0 / 1", `SELECT DISTINCT differences FROM pgdyno.compare('a', 'b')`)
 	db.Expect("5|5|0", `SELECT count(*), count(*) FILTER (WHERE ratio = 1), count(differences) FROM pgdyno.compare('a', 'a')`)
+
+	db.Exec(`SELECT pgdyno.sweep(name => n, rows => 8000000, sample => '1/8', ` + serialRandom + `vary => '{"work_mem": "1MB"}') FROM unnest('{quick,slow}'::text[]) n`)
+	timeSamples(db, "quick", "n / 1e6")
+	timeSamples(db, "slow", "n / 1e5")
+	const forecasts = `SELECT a_is_forecast, round(ratio), verdict FROM pgdyno.compare('quick', 'slow')`
+	db.Expect("t|10|slower", forecasts)
+	db.Exec(`DELETE FROM _pgdyno.trial WHERE round > 1`)
+	db.Expect("t|10|unclear", forecasts)
+	db.Exec(`UPDATE _pgdyno.subject SET state = 'failed'`)
+	db.Expect("||", forecasts)
 	db.Refuses(`SELECT pgdyno.compare('a', 'c')`, `no sweep "c"`)
+}
+
+func TestStripsFavourNoPartition(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(rows => 1)`)
+	const strips = `
+		SELECT period, round(reach::numeric, 2) FROM _pgdyno.sweep s, _pgdyno.strips(s, jsonb_populate_record(NULL::_pgdyno.dataset, jsonb_build_object('source', jsonb_build_object(
+			'relations', (SELECT jsonb_agg(jsonb_build_object('number', n, 'heap_bytes', 8192 * $2::bigint)) FROM generate_series(1, $1) n)))), 0.001)`
+	db.Expect("500|0.03", strips, "1", "1000000")
+	db.Expect("16|1.00", strips, "1000", "100")
+	db.Expect("16|1.00", strips, "1", "500")
 }

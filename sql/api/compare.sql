@@ -41,11 +41,11 @@ RETURNS TABLE (subject text, settings jsonb, memory_kb bigint, label text, place
 LANGUAGE sql STABLE AS $$
     SELECT j.name, t.settings, t.memory_kb, t.label, t.id, d.rows, t.n, t.seconds, t.low, t.high, t.forecast
     FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id, LATERAL (
-        SELECT c.id, c.settings, c.memory_kb, c.label, m.n, coalesce(m.median_seconds, p.seconds) AS seconds,
+        SELECT c.id, c.settings, c.memory_kb, c.label, coalesce(m.n, p.rounds) AS n, coalesce(m.median_seconds, p.seconds) AS seconds,
                CASE WHEN m.n IS NULL THEN p.low_seconds ELSE m.low_seconds END AS low, CASE WHEN m.n IS NULL THEN p.high_seconds ELSE m.high_seconds END AS high,
                CASE WHEN m.n IS NOT NULL THEN false WHEN p.seconds IS NOT NULL THEN true END AS forecast
         FROM _pgdyno.candidate c LEFT JOIN _pgdyno.summaries(j.id) m ON m.candidate_id = c.id
-        LEFT JOIN (SELECT * FROM _pgdyno.predictions(j.id, NULL) WHERE _pgdyno.is_sampled(j.id)) p ON p.candidate_id = c.id
+        LEFT JOIN (SELECT * FROM _pgdyno.predictions(j.id, NULL) WHERE _pgdyno.is_sampled(j.id) AND j.state <> 'failed') p ON p.candidate_id = c.id
         WHERE c.subject_id = j.id) t
     WHERE j.sweep_id = p_sweep_id AND j.sample_of IS NULL
 $$;

@@ -88,7 +88,10 @@ BEGIN
     -- A round that the budget cut short is the first of the new ones. Finalists get them in place of their samples.
     UPDATE _pgdyno.subject j SET state = 'open', last_round = j.round - j.out_of_budget::int + more, out_of_budget = false
     WHERE j.sweep_id = held.id AND j.state = 'done' AND NOT _pgdyno.has_finalists(j.sample_of);
-    UPDATE _pgdyno.sweep s SET budget = NULL, rounds = s.rounds + more WHERE s.id = held.id;
+    UPDATE _pgdyno.sweep s SET budget = NULL, rounds = s.rounds + more,
+        -- What the budget chose is now part of the question.
+        sample = coalesce(s.sample, (SELECT max(d.rows)::text FROM _pgdyno.dataset d WHERE d.sweep_id = s.id AND d.sample_of IS NOT NULL))
+    WHERE s.id = held.id;
     PERFORM _pgdyno.requeue(held);
 END $$;
 COMMENT ON FUNCTION pgdyno.extend IS 'Gives a finished sweep more rounds, five by default, of the candidates that remained, without a budget.';

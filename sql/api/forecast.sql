@@ -23,7 +23,3 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
 $$;
 COMMENT ON FUNCTION pgdyno.forecast IS
     'For each subject and candidate, the time and the bytes of a build on so many rows, by default the full size. Read the caveat.';
-
-CREATE OR REPLACE FUNCTION pgdyno.read_count(count text) RETURNS bigint
-LANGUAGE sql STABLE STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$ SELECT _pgdyno.read_count('rows', count) $$;
-COMMENT ON FUNCTION pgdyno.read_count IS 'A number of rows as the command line takes it: 5M, 5_000_000, 5e6 or 2^29.';

@@ -23,7 +23,7 @@ BEGIN
     FROM _pgdyno.candidate c JOIN _pgdyno.summaries(p_subject.id) m ON m.candidate_id = c.id WHERE c.id = judged.pick;
     IF sampled THEN
         forecast := _pgdyno.forecast_verdict(p_sweep, p_subject);
-        left_out := ARRAY(SELECT c.id FROM _pgdyno.candidate c WHERE c.id = ANY (forecast.rivals) AND c.state = 'forecast' ORDER BY c.id);
+        left_out := ARRAY(SELECT c.id FROM _pgdyno.candidate c WHERE c.id = ANY (forecast.rivals || forecast.pick) AND c.state = 'forecast' ORDER BY c.id);
         verdict := CASE WHEN left_out <> '{}' THEN 'provisional' WHEN verdict = 'no_difference' THEN forecast.verdict ELSE verdict END;
         reason := concat_ws(' ', reason, _pgdyno.confirmation(p_subject.id, pick, seconds),
                             'The samples did not rule out ' || _pgdyno.list_candidates(left_out) || '.');

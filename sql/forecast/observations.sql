@@ -4,7 +4,7 @@
 -- samples alone, so that the finalists' times stay a check on the forecast.
 CREATE OR REPLACE FUNCTION _pgdyno.observations(p_subject_id bigint, p_samples_only boolean) RETURNS SETOF _pgdyno.observation
 LANGUAGE sql STABLE ROWS 15 AS $$
-    SELECT CASE WHEN j.sample_of IS NULL THEN c.id ELSE c.stands_for END, _pgdyno.other_settings(c.settings),
+    SELECT coalesce(c.stands_for, ARRAY[c.id]), _pgdyno.other_settings(c.settings),
            coalesce(c.workers, m.workers_requested, 0), coalesce(m.workers_launched, 0), built_on, c.memory_kb, m.n, m.median_seconds, t.squares,
            m.median_seconds * t.scan, m.median_seconds * t.sort, m.spilled, m.sort_runs, m.temp_bytes, t.wal, m.index_bytes
     FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id JOIN _pgdyno.candidate c ON c.subject_id = j.id
@@ -37,14 +37,16 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- Bytes at p_rows, on the line through the two largest sizes: that leaves out what every index has, such
--- as its first pages. bend is how far the line is from mere proportion.
-CREATE OR REPLACE FUNCTION _pgdyno.bytes_at(p_rows float8, p_sizes bigint[], p_bytes bigint[], OUT bytes bigint, OUT bend float8)
+-- as its first pages. Each figure may be off by p_slack, since files grow by pages, and within that the
+-- line takes the slope nearest to p_guess. "rough" says that the slack or a bend leaves the answer in doubt.
+CREATE OR REPLACE FUNCTION _pgdyno.bytes_at(p_rows float8, p_sizes bigint[], p_bytes bigint[], p_guess float8, p_slack float8, OUT bytes bigint, OUT rough boolean)
 LANGUAGE sql IMMUTABLE AS $$
     WITH sized AS (SELECT rows::float8, percentile_cont(0.5) WITHIN GROUP (ORDER BY bytes) AS bytes
                    FROM unnest(p_sizes, p_bytes) s (rows, bytes) WHERE bytes IS NOT NULL GROUP BY rows),
-    largest AS (SELECT *, greatest(0, bytes - lag(bytes) OVER (ORDER BY rows)) / (rows - lag(rows) OVER (ORDER BY rows)) AS slope
+    largest AS (SELECT *, bytes - lag(bytes, 1, p_slack) OVER (ORDER BY rows) AS more_bytes, rows - lag(rows, 1, 0::float8) OVER (ORDER BY rows) AS more_rows
                 FROM sized ORDER BY rows DESC LIMIT 1)
-    SELECT line::bigint, abs(line / nullif(proportion, 0) - 1)
-    FROM largest l, LATERAL (SELECT l.bytes * p_rows / l.rows) p (proportion),
-         coalesce(CASE WHEN p_rows > l.rows THEN l.bytes + l.slope * (p_rows - l.rows) END, proportion) line
+    SELECT line::bigint, p_rows > 1.1 * l.rows AND greatest(abs(line - proportion), p_slack * (p_rows - l.rows) / l.more_rows) > greatest(0.05 * line, 1048576)
+    FROM largest l,
+         LATERAL (SELECT l.bytes * p_rows / l.rows, greatest(0, l.more_bytes - p_slack, least(l.more_bytes + p_slack, p_guess * l.more_rows)) / l.more_rows) p (proportion, slope),
+         coalesce(CASE WHEN p_rows > l.rows THEN l.bytes + slope * (p_rows - l.rows) END, proportion) line
 $$;

@@ -18,20 +18,26 @@ DECLARE
     size    float8 := greatest(1, coalesce(p_rows, dataset.rows));
     scale   float8 := size / greatest(1, dataset.rows);
     cache   float8 := pg_size_bytes(_pgdyno.server_setting(sweep.server, 'effective_cache_size'));
+    planned float8 := subject.index_bytes::float8 / greatest(1, dataset.rows);
+    pages   float8 := (SELECT 8192 * count(*) FROM _pgdyno.leaves(dataset));
+    logged  boolean := NOT sweep.unlogged AND _pgdyno.server_setting(sweep.server, 'wal_level') <> 'minimal'
+                       AND (dataset.source @> '{"relations": [{"unlogged": true}]}') IS NOT TRUE;
     seen    _pgdyno.observation[] := ARRAY(SELECT _pgdyno.observations(p_subject_id, _pgdyno.is_sampled(p_subject_id) AND abs(ln(scale)) < 0.05));
     need    record := _pgdyno.memory_need(subject, dataset.rows, seen);
 BEGIN
     RETURN QUERY
     WITH fitted AS MATERIALIZED (
         SELECT g.*, row_number() OVER () AS model, f.*, _pgdyno.miss(version, subject.method, need.sorts, need.kb_per_row, g.seen) AS miss,
-               index.bytes AS index_bytes, index.bend, wal.bytes AS wal_bytes, temp.bytes AS temp_bytes,
+               index.bytes AS index_bytes, index.rough, wal.bytes AS wal_bytes, temp.bytes AS temp_bytes,
                greatest(0, ln(size / g.largest), ln(g.smallest / size)) / ln(2.0::float8) AS doublings
         FROM (SELECT o.kind, o.workers, array_agg(o) AS seen, mode() WITHIN GROUP (ORDER BY o.launched) AS launched, min(o.n) AS rounds,
                      min(o.rows) AS smallest, max(o.rows) AS largest, bool_or(o.spilled) AS saw_spill,
                      array_agg(o.rows) AS sizes, array_agg(o.index_bytes) AS indexes, array_agg(o.wal_bytes) AS wals, array_agg(o.temp_bytes) AS temps
               FROM unnest(seen) o GROUP BY o.kind, o.workers) g,
              _pgdyno.fit(version, subject.method, need.sorts, need.kb_per_row, g.seen) f,
-             _pgdyno.bytes_at(size, g.sizes, g.indexes) index, _pgdyno.bytes_at(size, g.sizes, g.wals) wal, _pgdyno.bytes_at(size, g.sizes, g.temps) temp),
+             _pgdyno.bytes_at(size, g.sizes, g.indexes, planned, pages) index,
+             _pgdyno.bytes_at(size, g.sizes, g.wals, CASE WHEN logged THEN 0.9 * planned ELSE 0 END, 8 * pages) wal,
+             _pgdyno.bytes_at(size, g.sizes, g.temps, 0, 0) temp),
     matched AS (
         SELECT c.id, c.memory_kb, wanted, f.*, t.total, shape.passes, own.residual,
                row_number() OVER (ORDER BY c.memory_kb, f.launched, c.baseline DESC, c.id) AS cost,
@@ -43,9 +49,8 @@ BEGIN
              -- How far the candidate's own times are from the model. That counts for less at a distance, if the model knows what memory does.
              LATERAL (SELECT coalesce(avg(ln(o.seconds / greatest(1e-9, _pgdyno.dot(ot.total, f.factors)))), 0) * CASE WHEN need.known THEN 0.5 ^ f.doublings ELSE 1 END
                       FROM unnest(f.seen) o, _pgdyno.observed_terms(version, subject.method, need.sorts, need.kb_per_row, o) ot
-                      WHERE o.candidate_id = c.id) own (residual)
-        WHERE c.subject_id = p_subject_id AND c.state NOT IN ('failed', 'set_aside')
-          AND NOT EXISTS (SELECT FROM _pgdyno.candidate s WHERE s.stands_for = c.id AND s.state IN ('failed', 'set_aside'))),
+                      WHERE c.id = ANY (o.stands_for)) own (residual)
+        WHERE c.subject_id = p_subject_id AND c.state NOT IN ('failed', 'set_aside')),
     pooled AS (
         SELECT *, first_value(id) OVER twins AS build, greatest(1e-6, _pgdyno.dot(total, factors)) * exp(avg(residual) OVER twins) AS time
         FROM matched
@@ -60,14 +65,14 @@ BEGIN
                CASE WHEN outgrows THEN format('The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), which the measured rows did not: a slow disk can make it longer still.',
                                               _pgdyno.size(bytes::numeric), _pgdyno.size(cache::numeric)) END,
                CASE WHEN subject.method <> 'btree' AND p.doublings > 0.1 THEN format('The cost of a %s build is not modelled well, and its size need not be linear in the rows.', subject.method)
-                    WHEN p.bend > 0.05 AND p.index_bytes > 1048576 THEN 'The index''s size is not linear in the rows, so its bytes are rough.' END,
+                    WHEN p.rough THEN 'The measured indexes are too small, or their size is not linear in the rows, so the bytes are rough.' END,
                CASE WHEN p.smallest = p.largest AND p.doublings > 0.1 THEN 'The sweep had a single size, so the model could not check itself; use sample.'
                     WHEN abs(p.miss) > 0.15 THEN format('Fitted without its largest size, the model missed that by %s.', _pgdyno.percent(abs(exp(p.miss) - 1))) END,
                CASE WHEN p.spills AND p.saw_spill IS NOT TRUE THEN 'This build will spill and none of the measured ones did, so the cost of that is a guess.' END,
                CASE WHEN p.wanted <> p.workers AND subject.unsafe_function IS NULL
                     THEN format('At this size the server asks for %s, and the time is for %s.', _pgdyno.plural(p.wanted, 'worker'), p.launched) END,
                CASE WHEN (SELECT max(o.seconds) FROM unnest(p.seen) o) < 0.1 AND p.doublings > 1 THEN 'The measured builds took under a tenth of a second, too little to scale well.' END,
-               CASE WHEN temp > 1024 * nullif(_pgdyno.read_quantity(_pgdyno.server_setting(sweep.server, 'temp_file_limit'), 'kB'), -1) * (p.launched + 1)
+               CASE WHEN temp > 1024 * nullif(_pgdyno.read_quantity(coalesce(p.kind->>'temp_file_limit', _pgdyno.server_setting(sweep.server, 'temp_file_limit')), 'kB'), -1) * (p.launched + 1)
                     THEN 'Its temp files will pass temp_file_limit, and the build will then fail.' END), ''),
            p.model, p.total, p.covariance
     FROM pooled p,

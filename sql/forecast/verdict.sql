@@ -55,7 +55,7 @@ LANGUAGE sql STABLE AS $$
     FROM standing p LEFT JOIN standing b ON b.baseline, field f,
          LATERAL (SELECT CASE
              WHEN f.rivals IS NOT NULL THEN format('the samples cannot tell it apart from %s', _pgdyno.list_candidates(f.rivals))
-             WHEN f.missing > 0 THEN format('%s had no time on the samples', _pgdyno.plural(f.missing, 'candidate'))
+             WHEN f.missing > 0 THEN format('%s failed or had no time', _pgdyno.plural(f.missing, 'candidate'))
              WHEN f.builds = 1 THEN NULL
              WHEN f.outgrows THEN 'the full table will outgrow the cache, which can change the order'
              WHEN f.rounds < 3 THEN format('a clear verdict from samples takes three rounds, not %s', f.rounds)

@@ -105,3 +105,25 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.check_count('rounds', _pgdyno.read_count('rounds', p_text), _pgdyno.limit_on('rounds'));
     SELECT _pgdyno.read_count('rounds', p_text)::int;
 $$;
+
+-- The share of p_rows that "sample" allows: 5%, 1/8, 0.05 or a count of rows.
+CREATE OR REPLACE FUNCTION _pgdyno.read_sample(p_text text, p_rows bigint) RETURNS float8
+LANGUAGE plpgsql STRICT AS $$
+DECLARE
+    fraction numeric[] := regexp_match(p_text, '^\s*([0-9]{1,12})\s*/\s*([1-9][0-9]{0,11})\s*$');
+    share    numeric := (SELECT coalesce(fraction[1] / fraction[2], CASE WHEN q.unit = '%' THEN q.number / 100 WHEN q.unit = '' AND q.number < 1 THEN q.number END)
+                         FROM _pgdyno.split_quantity(p_text) q);
+BEGIN
+    IF share IS NULL THEN
+        BEGIN
+            share := least(1, _pgdyno.read_count('sample', p_text)::numeric / greatest(1, p_rows));
+        EXCEPTION WHEN invalid_parameter_value THEN
+            share := NULL;
+        END;
+    END IF;
+    IF (share >= 1e-12 AND share <= 1) IS NOT TRUE THEN
+        PERFORM _pgdyno.refuse(format('sample is "%s", which is not a part of a table', p_text),
+                               'Write a share above 0 and up to 100%, like 5% or 1/8, or a number of rows, like 2M.');
+    END IF;
+    RETURN share;
+END $$;

@@ -63,6 +63,10 @@ LANGUAGE sql AS $$
                'Take the time as a lower bound, and build when the table is least busy.'
         FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND j.is_concurrent
         UNION ALL
+        SELECT j.name, 'unique_unchecked', 'The index is unique, and a sample will most likely miss any duplicates that the table has.',
+               'Look for duplicates before the real build, or use confirm.'
+        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.is_unique AND _pgdyno.is_sampled(j.id) AND p_sweep.ddl IS NOT NULL AND NOT p_sweep.confirm
+        UNION ALL
         SELECT j.name, 'name_in_use', 'That name is taken in the table''s schema, so the real statement would fail, or with IF NOT EXISTS do nothing.',
                'Give the index another name, or drop the old one first.'
         FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND (p_facts->'source'->>'name_in_use')::boolean

@@ -1,27 +1,5 @@
 -- The ladder of samples that stands in for a table too large to build on many times.
 
--- The share of p_rows that "sample" allows: 5%, 1/8, 0.05 or a count of rows.
-CREATE OR REPLACE FUNCTION _pgdyno.read_sample(p_text text, p_rows bigint) RETURNS float8
-LANGUAGE plpgsql STRICT AS $$
-DECLARE
-    fraction numeric[] := regexp_match(p_text, '^\s*([0-9]{1,12})\s*/\s*([1-9][0-9]{0,11})\s*$');
-    share    numeric := (SELECT coalesce(fraction[1] / fraction[2], CASE WHEN q.unit = '%' THEN q.number / 100 WHEN q.unit = '' AND q.number < 1 THEN q.number END)
-                         FROM _pgdyno.split_quantity(p_text) q);
-BEGIN
-    IF share IS NULL THEN
-        BEGIN
-            share := least(1, _pgdyno.read_count('sample', p_text)::numeric / greatest(1, p_rows));
-        EXCEPTION WHEN invalid_parameter_value THEN
-            share := NULL;
-        END;
-    END IF;
-    IF (share >= 1e-12 AND share <= 1) IS NOT TRUE THEN
-        PERFORM _pgdyno.refuse(format('sample is "%s", which is not a part of a table', p_text),
-                               'Write a share above 0 and up to 100%, like 5% or 1/8, or a number of rows, like 2M.');
-    END IF;
-    RETURN share;
-END $$;
-
 CREATE OR REPLACE FUNCTION _pgdyno.smallest_sample() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 100 $$;
 
@@ -49,18 +27,26 @@ LANGUAGE sql STABLE AS $$
     FROM work w, extract(epoch FROM p_sweep.budget) budget, _pgdyno.sampled_rounds(p_sweep) rounds
 $$;
 
--- A copy's sample reads at most 32 times the rows that it keeps, in evenly spaced strips of blocks.
-CREATE OR REPLACE FUNCTION _pgdyno.strips(p_share float8, OUT length int, OUT period bigint)
-LANGUAGE sql IMMUTABLE AS $$ SELECT 16, greatest(16, floor(16 / (32 * p_share)))::bigint $$;
+-- A small sample of a copy reads only about 32 times the rows that it keeps: a strip of "length" blocks
+-- in each "period", which is "reach" of all. Every partition starts with a strip, so the period is
+-- shortened until that favours none of them, and until there are enough strips.
+CREATE OR REPLACE FUNCTION _pgdyno.strips(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_share float8, OUT length int, OUT period bigint, OUT reach float8)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 16, p.period, coalesce(r.read / r.blocks, 1)
+    FROM (SELECT DISTINCT greatest(16, floor(16 / (32 * p_share) / 2 ^ halved))::bigint FROM generate_series(0, 40) halved) p (period),
+         LATERAL (SELECT sum(b / p.period * 16 + least(16, b % p.period))::float8, nullif(sum(b), 0)::float8
+                  FROM _pgdyno.leaves(p_dataset) l, LATERAL (SELECT l.heap_bytes / _pgdyno.server_setting(p_sweep.server, 'block_size')::int) n (b)) r (read, blocks)
+    WHERE p.period = 16 OR (r.read >= 64 * 16 AND r.read * p.period / 16 <= 1.02 * r.blocks)
+    ORDER BY p.period DESC LIMIT 1
+$$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.add_sample_dataset(p_whole _pgdyno.dataset, p_share float8) RETURNS _pgdyno.dataset
+CREATE OR REPLACE FUNCTION _pgdyno.add_sample_dataset(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset, p_share float8) RETURNS _pgdyno.dataset
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.dataset (sweep_id, ordering, source, rows, heap_bytes, toast_bytes, pieces, sample_of, share)
     SELECT p_whole.sweep_id, p_whole.ordering, p_whole.source, floor(p_whole.rows * p_share::numeric), p_whole.heap_bytes * p_share, p_whole.toast_bytes * p_share,
-           _pgdyno.pieces_for((p_whole.toast_bytes * p_share
-               + p_whole.heap_bytes * CASE WHEN p_whole.source IS NULL THEN p_share ELSE s.length::float8 / s.period END)::numeric),
+           _pgdyno.pieces_for((p_whole.toast_bytes * p_share + p_whole.heap_bytes * CASE WHEN p_whole.source IS NULL THEN p_share ELSE s.reach END)::numeric),
            p_whole.id, p_share
-    FROM _pgdyno.strips(p_share) s
+    FROM _pgdyno.strips(p_sweep, p_whole, p_share) s
     RETURNING *
 $$;
 
@@ -86,13 +72,15 @@ LANGUAGE sql AS $$
             (3, p_sample.method IN ('btree', 'hash'), greatest(1024, p_sample.needed_kb / 16384 * 1024), NULL)) v (rank, applies, kb, stands_for)
         WHERE v.applies AND (v.rank = 1 OR v.kb < p_sample.needed_kb)),
     ranked AS (
-        SELECT *, row_number() OVER (PARTITION BY kind, CASE WHEN fits THEN -1 ELSE floor(log(4, kb)) END ORDER BY rank, kb, stands_for) AS place FROM wanted)
+        SELECT *, row_number() OVER (PARTITION BY kind, CASE WHEN fits THEN -1 ELSE floor(log(4, kb)) END ORDER BY rank, kb, stands_for) AS place,
+               array_remove(array_agg(stands_for) OVER (PARTITION BY kind, CASE WHEN fits THEN -1 ELSE kb END), NULL) AS all_for
+        FROM wanted)
     INSERT INTO _pgdyno.candidate (subject_id, settings, label, memory_kb, workers, baseline, stands_for)
     SELECT DISTINCT ON (r.kb, r.kind) p_sample.id, s.settings, _pgdyno.label(s.settings, p_sweep.settings), r.kb,
-           (r.kind->>'max_parallel_maintenance_workers')::int, false, r.stands_for
+           (r.kind->>'max_parallel_maintenance_workers')::int, false, r.all_for
     FROM ranked r, LATERAL (SELECT r.kind || jsonb_build_object('maintenance_work_mem', _pgdyno.show_quantity(r.kb, 'kB'))) s (settings)
     WHERE r.place = 1 OR (r.rank = 1 AND r.fits IS NOT TRUE)
-    ORDER BY r.kb, r.kind, r.rank, r.stands_for
+    ORDER BY r.kb, r.kind
 $$;
 
 -- Gives a planned dataset its samples: the largest that is allowed, a half and a quarter of that.
@@ -110,7 +98,7 @@ BEGIN
     END IF;
     FOR rung IN SELECT p_share / part FROM unnest('{4,2,1}'::int[]) part WHERE p_whole.rows * p_share / part >= _pgdyno.smallest_sample() LOOP
         -- A copy's rows are drawn by chance, so it aims three standard deviations below the limit.
-        dataset := _pgdyno.add_sample_dataset(p_whole, rung * CASE WHEN p_whole.source IS NULL THEN 1 ELSE 1 - 3 / sqrt(p_whole.rows * rung) END);
+        dataset := _pgdyno.add_sample_dataset(p_sweep, p_whole, rung * CASE WHEN p_whole.source IS NULL THEN 1 ELSE 1 - 3 / sqrt(p_whole.rows * rung) END);
         FOR sample IN
             INSERT INTO _pgdyno.subject (sweep_id, dataset_id, name, method, definition, is_unique, is_concurrent, tablespace, statement,
                                          unsafe_function, needed_kb, index_bytes, temp_bytes, last_round, sample_of)

@@ -24,12 +24,22 @@ LANGUAGE sql IMMUTABLE AS $$
     END
 $$;
 
+-- A candidate that is only forecast is out with the one that was built in its place.
+CREATE OR REPLACE FUNCTION _pgdyno.pass_on_failures(p_subject_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.candidate c
+    SET state = f.state, hint = f.hint, reason = CASE WHEN c.subject_id = f.subject_id THEN '' ELSE 'on a sample: ' END || f.reason
+    FROM _pgdyno.candidate f
+    WHERE f.subject_id = p_subject_id AND f.state IN ('failed', 'set_aside') AND c.id = ANY (f.stands_for) AND c.state = 'forecast'
+$$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.fail_trial(p_trial _pgdyno.trial, p_outcome text, p_code text, p_error text, p_hint text) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.trial SET outcome = p_outcome, error_code = p_code, error = p_error, hint = p_hint,
                              finished_at = coalesce(finished_at, clock_timestamp())
     WHERE id = p_trial.id;
     UPDATE _pgdyno.candidate SET state = 'failed', reason = p_error, hint = p_hint WHERE id = p_trial.candidate_id;
+    SELECT _pgdyno.pass_on_failures(subject_id) FROM _pgdyno.candidate WHERE id = p_trial.candidate_id;
 $$;
 
 -- A candidate's attempts since it last built an index.
@@ -80,6 +90,7 @@ BEGIN
     SELECT l.id, greatest(p_subject.round, (SELECT max(t.round) + 1 FROM _pgdyno.trial t WHERE t.candidate_id = l.id AND t.outcome = 'ok')),
            'skipped', l.reason, l.hint, last.table_rows, now(), now()
     FROM larger l;
+    PERFORM _pgdyno.pass_on_failures(p_subject.id);
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.fail_build(p_step _pgdyno.step, p_trial _pgdyno.trial, p_failure jsonb) RETURNS void

@@ -18,9 +18,6 @@ DECLARE
     finalists bigint[];
     takes     interval;
 BEGIN
-    UPDATE _pgdyno.candidate c SET state = s.state, reason = 'on a sample: ' || s.reason, hint = s.hint
-    FROM _pgdyno.candidate s WHERE s.stands_for = c.id AND c.subject_id = p_subject.id AND s.state IN ('failed', 'set_aside');
-
     SELECT array_agg(f.candidate_id), make_interval(secs => least(1e9, sum(f.seconds) + max(f.seconds))) INTO finalists, takes
     FROM (SELECT *, row_number() OVER (ORDER BY s.picked DESC, s.rival DESC, s.seconds, s.cost) AS place
           FROM _pgdyno.forecast_standings(p_subject.id) s WHERE p_sweep.confirm AND s.build = s.candidate_id) f
@@ -30,6 +27,8 @@ BEGIN
     IF finalists IS NULL OR p_sweep.spent + takes > p_sweep.budget THEN
         PERFORM _pgdyno.close_subject(p_subject.id, finalists IS NOT NULL);
     ELSE
-        UPDATE _pgdyno.candidate c SET state = 'active' WHERE c.id = ANY (finalists);
+        UPDATE _pgdyno.candidate c SET state = 'active', stands_for = twins.ids
+        FROM (SELECT p.build, array_agg(p.candidate_id) FROM _pgdyno.predictions(p_subject.id, NULL) p GROUP BY p.build) twins (build, ids)
+        WHERE c.id = ANY (finalists) AND c.id = twins.build;
     END IF;
 END $$;

@@ -63,8 +63,8 @@ BEGIN
                          %s ctid >= format('(%%s,0)', pgdyno_strip.block)::tid AND ctid < format('(%%s,0)', pgdyno_strip.block + %s)::tid
                          AND hashtidextended(ctid, %s # tableoid::int8) & 4294967295 < %s OFFSET 0) drawn$q$,
                       strips * p_piece / p_dataset.pieces * s.period, strips * (p_piece + 1) / p_dataset.pieces * s.period - 1, s.period,
-                      rows, s.length, _pgdyno.seeded(p_sweep.seed, 'sample'), round(4294967296 * p_dataset.share * s.period / s.length)::bigint)
-        INTO rows FROM _pgdyno.strips(p_dataset.share) s, div(blocks + s.period - 1, s.period) n, CAST(n AS bigint) strips;
+                      rows, s.length, _pgdyno.seeded(p_sweep.seed, 'sample'), round(4294967296 * p_dataset.share / s.reach)::bigint)
+        INTO rows FROM _pgdyno.strips(p_sweep, p_dataset, p_dataset.share) s, div(blocks + s.period - 1, s.period) n, CAST(n AS bigint) strips;
     END IF;
     RETURN format('INSERT INTO %s %s', _pgdyno.in_scratch(p_dataset.table_name), rows);
 END $$;

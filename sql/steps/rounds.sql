@@ -52,7 +52,7 @@ LANGUAGE sql AS $$
     FROM (SELECT CASE WHEN every THEN 'every candidate failed; the first with: ' || reason END, CASE WHEN every THEN hint END
           FROM (SELECT bool_and(c.state IN ('failed', 'set_aside')) AS every,
                        (array_agg(c.reason ORDER BY c.id))[1] AS reason, (array_agg(c.hint ORDER BY c.id))[1] AS hint
-                FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id AND (c.state <> 'forecast' OR NOT _pgdyno.has_finalists(p_subject_id))) a) failure (error, hint)
+                FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id) a) failure (error, hint)
     WHERE j.id = p_subject_id
 $$;
 

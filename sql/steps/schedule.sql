@@ -2,7 +2,8 @@
 --
 --   inspect, then for each dataset: load (a step a piece), freeze, trials, cleanup
 --
--- A subject's samples take turns round by round, so that drift is not mistaken for an effect of size.--
+-- A subject's samples take turns round by round, so that drift is not mistaken for an effect of size.
+--
 -- Whoever changes a sweep's step locks the sweep first and the step second.
 
 -- The first half of each advisory lock's key, 'dyn' and a digit in ASCII. The second is a target's id.
