@@ -118,6 +118,7 @@ func TestTinySamplesGiveNoTinyIndex(t *testing.T) {
 }
 
 func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
+	pgtest.OnAnyVersion(t)
 	t.Parallel()
 	store := ownStore(t)
 	sweep(t, store, `preset => 'classic', budget => '30 s', confirm => true, `+oneSubject)
@@ -130,6 +131,7 @@ func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
 }
 
 func TestAGraphsMemoryIsForecast(t *testing.T) {
+	pgtest.OnAnyVersion(t)
 	t.Parallel()
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Extension("vector")

@@ -110,7 +110,7 @@ func TestAStoreRestoredFromADumpWorks(t *testing.T) {
 	fill(t, original)
 	restored := pgtest.Start(t, pgtest.Default, nil).Database(t)
 	restored.Restore(original.Dump())
-	const results = `SELECT * FROM pgdyno.results ORDER BY sweep, subject, memory_kb`
+	const results = `SELECT * FROM pgdyno.results ORDER BY sweep, subject, share, memory_kb`
 	restored.Expect(original.Text(results), results)
 	pgtest.Must(t, migrations.Check(t.Context(), restored.Conn()))
 	expectUsable(t, restored)

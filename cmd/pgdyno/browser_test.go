@@ -178,6 +178,7 @@ func expectMarks(t *testing.T, db *pgtest.DB, page seenPage, sweeps ...string) {
 }
 
 func TestTheHTMLReportInABrowser(t *testing.T) {
+	pgtest.OnAnyVersion(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c, b := cliOn(t, db), openBrowser(t)

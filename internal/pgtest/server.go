@@ -34,6 +34,14 @@ func Lacks(t testing.TB, what string) {
 	t.Skipf("this test needs %s", what)
 }
 
+// OnAnyVersion marks a slow test to which the server's version makes no difference. -short skips it.
+func OnAnyVersion(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("one version is enough for this test")
+	}
+}
+
 // Binaries finds a major version, or Default.
 func Binaries(t testing.TB, major int) localserver.Binaries {
 	t.Helper()
