@@ -26,6 +26,8 @@ CREATE TYPE _pgdyno.observation AS (
     n int, seconds float8, squares float8, scan_seconds float8, sort_seconds float8,
     spilled boolean, sort_runs int, temp_bytes bigint, wal_bytes bigint, index_bytes bigint);
 
+DROP FUNCTION IF EXISTS _pgdyno.memory_to_fit;
+
 -- pgdyno.sweep gains the arguments sample and confirm. Whoever was granted the old function gets the new one.
 DO $$
 DECLARE

@@ -59,6 +59,7 @@ func TestABudgetChoosesSamplesOnlyIfItMust(t *testing.T) {
 	db := pgtest.Store(t)
 	db.Exec(`SELECT pgdyno.sweep(name => b, preset => 'classic', budget => b::interval) FROM unnest('{1 min, 1 h, 1 day}'::text[]) b;
 		SELECT pgdyno.sweep(name => 'small', rows => 10000, budget => '10 ms'), pgdyno.sweep(name => 'whole', preset => 'classic', budget => '1 min', sample => '100%')`)
+	db.Refuses(`SELECT pgdyno.sweep(preset => 'classic', budget => '1 min', confirm => true)`, "far more than the budget", "leave out confirm")
 	db.Expect("1 min|t|f\n1 h|f|t", `SELECT sweep, max(table_rows) BETWEEN 1e5 AND 1e6, max(table_rows) BETWEEN 1e7 AND 1e8 FROM pgdyno.samples GROUP BY 1 ORDER BY max(table_rows)`)
 }
 
@@ -114,9 +115,9 @@ func TestCompare(t *testing.T) {
 		UPDATE _pgdyno.sweep SET server = jsonb_set(server, '{version}', to_jsonb(name))`)
 	timeSamples(db, "a", "2")
 	timeSamples(db, "b", "('{0, 1, 2, 2.1, 4, 3}'::float8[])[kb / 1024]")
-	db.Expect("random|1MB|2|||\nrandom / sorted|2MB|2|1|0.5|faster\nrandom / sorted|3MB|2|2|1|no_difference\nrandom / sorted|4MB|2|2.1|1.05|unclear\n"+
-		"random / sorted|5MB|2|4|2|slower\nsorted|6MB||3||", `SELECT subject, candidate, a_seconds, b_seconds, ratio, verdict FROM pgdyno.compare('a', 'b')`)
-	db.Expect("version: a / b; SET max_parallel_maintenance_workers: 0 / 1", `SELECT DISTINCT differences FROM pgdyno.compare('a', 'b')`)
+	db.Expect("random / sorted|1MB|2|||\nrandom / sorted|2MB|2|1|0.5|faster\nrandom / sorted|3MB|2|2|1|no_difference\nrandom / sorted|4MB|2|2.1|1.05|unclear\n"+
+		"random / sorted|5MB|2|4|2|slower\nrandom / sorted|6MB||3||", `SELECT subject, candidate, a_seconds, b_seconds, ratio, verdict FROM pgdyno.compare('a', 'b')`)
+	db.Expect("version: a / b; ordering: random / sorted; SET max_parallel_maintenance_workers: 0 / 1", `SELECT DISTINCT differences FROM pgdyno.compare('a', 'b')`)
 	db.Expect("5|5|0", `SELECT count(*), count(*) FILTER (WHERE ratio = 1), count(differences) FROM pgdyno.compare('a', 'a')`)
 
 	db.Exec(`SELECT pgdyno.sweep(name => n, rows => 8000000, sample => '1/8', ` + serialRandom + `vary => '{"work_mem": "1MB"}') FROM unnest('{quick,slow}'::text[]) n`)

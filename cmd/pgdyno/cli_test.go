@@ -108,7 +108,7 @@ func TestRefusalsAreTheSameFromSQLAndTheCommandLine(t *testing.T) {
 			}
 		}
 	}
-	for _, wrong := range [][]string{{"run", "--bogus"}, {"frobnicate"}, {"report"}, {"run", "--vary", "1MB"}, {"run", "--budget", "soon"}, {"run", "--rounds", "9e9"},
+	for _, wrong := range [][]string{{"run", "--bogus"}, {"frobnicate"}, {"completion", "tcsh"}, {"report"}, {"run", "--vary", "1MB"}, {"run", "--budget", "soon"}, {"run", "--rounds", "9e9"},
 		{"run", "--name", "caf\xe9"}, {"run", "--rows", "1", "--rows", "2"}} {
 		pgtest.Contains(t, c.exits(exitUsage, wrong...).stderr.String(), "\nhint: ")
 	}

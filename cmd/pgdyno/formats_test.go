@@ -87,9 +87,10 @@ func TestCSVAndJSONHaveEveryTrial(t *testing.T) {
 		t.Errorf("the forecast is %v", forecast)
 	}
 	for _, format := range []string{"text", "markdown", "html"} {
-		pgtest.Contains(t, c.run("report", "s", "--format", format, "--rows", "5M"), "Forecast for random at 5,000,000 rows", "single size", "fits at")
+		pgtest.Contains(t, c.run("report", "s", "--format", format, "--rows", "5M"), "Forecast for random at 5,000,000 rows", "single size", "fits at",
+			"on 2,000 rows (", "For 5,000,000 rows the forecast picks")
 	}
-	for _, wrong := range [][]string{{"--rows", "many"}, {"--rows", "0"}, {"--format", "pdf"}, {"s", "--rows", "1M"}} {
+	for _, wrong := range [][]string{{"--rows", "many"}, {"--rows", "0"}, {"--format", "pdf"}, {"s", "--rows", "1M"}, {"--format", "toml", "--rows", "1M"}} {
 		pgtest.Contains(t, c.exits(exitUsage, with(wrong, "report", "s")...).stderr.String(), "\nhint: ")
 	}
 }

@@ -67,6 +67,7 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 		a.completeFlags(command)
 		if command.Name() == "completion" {
 			command.Example = "  source <(pgdyno completion bash)"
+			command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 		}
 	}
 

@@ -32,6 +32,9 @@ func (a *app) reportCommand() *cobra.Command {
 			if len(names) == 2 && (forecast || out.format == "toml") {
 				return usageError{hint.With(errors.New("--rows and the format toml are for one sweep, not for a comparison"), "Name one sweep.")}
 			}
+			if forecast && out.format == "toml" {
+				return usageError{hint.With(errors.New("a sweep file has no forecast"), "Leave out --rows here, and give it to pgdyno run with the file.")}
+			}
 			if err := a.open(ctx, readyOnly); err != nil {
 				return err
 			}

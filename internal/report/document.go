@@ -59,7 +59,7 @@ func Of(sweep store.Sweep) Document {
 		answers = []block{{Paragraph: noRecommendation(sweep)}}
 	}
 	for _, subject := range sweep.Subjects {
-		answers = append(answers, block{Heading: answer(subject)}, block{Paragraph: subject.Reason})
+		answers = append(answers, block{Heading: answer(subject)}, block{Paragraph: reason(subject)})
 		if subject.Statement != "" {
 			answers = append(answers, block{Code: &code{"sql", subject.Statement}})
 		}

@@ -71,7 +71,7 @@ func TestProgressShowsTheStepThePhaseAndTheTimeLeft(t *testing.T) {
 
 func TestAForecastIsNotCalledAMeasurement(t *testing.T) {
 	forecast := store.Forecast{Label: "1GB", Seconds: new(5400.0), MeasuredSeconds: new(7000.0)}
-	for seconds, want := range map[float64]string{5400: "1GB should build in about 1 h 30 min", 7000: "1GB builds in 7000 s"} {
+	for seconds, want := range map[float64]string{5400: "1GB should build in about 90.0 min", 7000: "1GB builds in 7000 s"} {
 		pgtest.Contains(t, report.Text(sweepOf(store.Subject{Pick: "1GB", Seconds: &seconds, Forecasts: []store.Forecast{forecast}})), want)
 	}
 }

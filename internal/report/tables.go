@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -87,7 +88,18 @@ func samplesTable(subject store.Subject) table {
 }
 
 func forecastTable(subject store.Subject, forecasts []store.Forecast) table {
-	t := table{Columns: []string{"seconds", "range", "measured", "workers", "passes", "temp", "WAL", "index", "fits at"}, Align: "rrrrrrrrr"}
+	shortest := math.Inf(1)
+	for _, f := range forecasts {
+		shortest = min(shortest, *cmp.Or(f.Seconds, &shortest))
+	}
+	unit, size := text.Unit(shortest)
+	scaled := func(seconds *float64) *float64 {
+		if seconds == nil {
+			return nil
+		}
+		return new(*seconds / size)
+	}
+	t := table{Columns: []string{map[string]string{"s": "seconds", "min": "minutes", "h": "hours"}[unit], "range", "measured", "workers", "passes", "temp", "WAL", "index", "fits at"}, Align: "rrrrrrrrr"}
 	for _, f := range forecasts {
 		current := slices.ContainsFunc(subject.Candidates, func(c store.Candidate) bool { return c.Baseline && c.Label == f.Label })
 		// At the subject's own size the finalists may have overruled the forecast.
@@ -96,7 +108,7 @@ func forecastTable(subject store.Subject, forecasts []store.Forecast) table {
 			picked = f.Label == subject.Pick
 		}
 		t.Rows = append(t.Rows, row{f.Label, picked, current, []string{
-			text.Maybe(f.Seconds, text.Seconds), interval(f.LowSeconds, f.HighSeconds), text.Maybe(f.MeasuredSeconds, text.Seconds),
+			text.Maybe(scaled(f.Seconds), text.Seconds), interval(scaled(f.LowSeconds), scaled(f.HighSeconds)), text.Maybe(scaled(f.MeasuredSeconds), text.Seconds),
 			text.Maybe(f.Workers, text.Count), text.Maybe(f.MergePasses, text.Count),
 			text.Maybe(f.TempBytes, text.Bytes), text.Maybe(f.WALBytes, text.Bytes), text.Maybe(f.IndexBytes, text.Bytes),
 			text.Maybe(f.NoSpillKB, memory)}})

@@ -87,7 +87,7 @@ func recommendations(sweep store.Sweep) string {
 		out += text.Wrap(noRecommendation(sweep), "  ", "  ", columns)
 	}
 	for _, subject := range sweep.Subjects {
-		out += "\n" + text.Wrap(answer(subject), "  ", "    ", columns) + text.Wrap(subject.Reason, "    ", "    ", columns)
+		out += "\n" + text.Wrap(answer(subject), "  ", "    ", columns) + text.Wrap(reason(subject), "    ", "    ", columns)
 		if subject.Statement != "" {
 			out += "\n" + layOutSQL(subject.Statement, "      ")
 		}

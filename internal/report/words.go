@@ -15,7 +15,7 @@ const (
 	timesLegend = "The interval holds the true median with the stated confidence. The ratio to the fastest is taken within rounds, " +
 		"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
 	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold the real time nine times in ten. " +
-		"\"fits at\" is the memory at which the build no longer spills."
+		"\"fits at\" is the memory at which the build no longer spills, with a margin; a parallel sort writes temp files even then."
 	comparisonLegend = "The ratio is B's time over A's. The sweeps did not share rounds, so B counts as faster or slower only if the intervals lie " +
 		"further apart than the tolerance, after three trials or more. A ~ marks a forecast."
 )
@@ -45,7 +45,21 @@ func answer(subject store.Subject) string {
 			time = "should build in about " + text.Span(*subject.Seconds)
 		}
 	}
+	if len(subject.Asked) > 0 {
+		time += " on " + text.Count(subject.TableRows) + " rows"
+	}
 	return fmt.Sprintf("%s: %s %s (%s)", subject.Name, subject.Pick, time, spaced(subject.Verdict))
+}
+
+// reason says which size the answer is for, if another was asked about.
+func reason(subject store.Subject) string {
+	for _, f := range subject.Asked {
+		if f.Picked && f.TableRows != subject.TableRows {
+			return fmt.Sprintf("%s That is for the sweep's %s rows. For %s rows the forecast picks %s, which should take about %s (%s to %s).", subject.Reason,
+				text.Count(subject.TableRows), text.Count(f.TableRows), f.Label, text.Span(*f.Seconds), text.Span(*f.LowSeconds), text.Span(*f.HighSeconds))
+		}
+	}
+	return subject.Reason
 }
 
 func describe(subject store.Subject) string {
@@ -195,13 +209,13 @@ func bothWarnings(c store.Comparison) (notes []note) {
 	a, b := warnings(c.A), warnings(c.B)
 	for _, n := range a {
 		if !slices.Contains(b, n) {
-			n.Message = "A, " + n.Message
+			n.Message = "A: " + n.Message
 		}
 		notes = append(notes, n)
 	}
 	for _, n := range b {
 		if !slices.Contains(a, n) {
-			notes = append(notes, note{"B, " + n.Message, n.Hint})
+			notes = append(notes, note{"B: " + n.Message, n.Hint})
 		}
 	}
 	return notes

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +44,9 @@ func Read(name string, file io.Reader) (store.Request, error) {
 	return r.request, err
 }
 
+// The parser names a wide character by its first byte, which is another character.
+var firstByte = regexp.MustCompile(`U\+00[89A-F][0-9A-F]( '.')?`)
+
 type reader struct {
 	name     string
 	parser   unstable.Parser
@@ -69,7 +73,7 @@ func (r *reader) read(source []byte) error {
 		const advice = `A sweep file is TOML: each key stands once, and text is in straight quotes, as in budget = "2h".`
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
-			return r.refuse(line, strings.TrimPrefix(syntax.Error(), "toml: "), advice)
+			return r.refuse(line, firstByte.ReplaceAllString(strings.TrimPrefix(syntax.Error(), "toml: "), "outside ASCII"), advice)
 		}
 		return hint.With(fmt.Errorf("%s: %w", r.name, err), advice)
 	}
@@ -121,22 +125,28 @@ func (r *reader) argument(path []string, line int, isTable bool) (store.Argument
 	argument, known := named(path[0])
 	switch {
 	case !known:
-		return argument, r.refuse(line, fmt.Sprintf("there is no key %q", path[0]), suggestion(path[0]))
+		return argument, r.refuse(line, fmt.Sprintf("there is no key %q", path[0]), suggestion(path[0], isTable))
 	case argument.Shape != store.Settings && (isTable || len(path) > 1):
 		return argument, r.refuse(line, argument.Name+" takes a value, not a table", "Only vary and settings are tables.")
 	}
 	return argument, nil
 }
 
-func suggestion(key string) string {
-	key = strings.ToLower(key[:min(len(key), 100)])
+func suggestion(key string, isTable bool) string {
+	key = strings.ReplaceAll(strings.ToLower(key[:min(len(key), 100)]), "-", "_")
+	if slices.Contains([]string{"dry_run", "output", "format", "db"}, key) {
+		return "That is no part of a sweep; give it as a flag."
+	}
 	nearest := slices.MinFunc(store.Arguments, func(a, b store.Argument) int {
 		return levenshtein.ComputeDistance(key, a.Name) - levenshtein.ComputeDistance(key, b.Name)
-	}).Name
-	if levenshtein.ComputeDistance(key, nearest) <= max(2, len(key)/3) {
-		return fmt.Sprintf("Did you mean %s?", nearest)
+	})
+	if isTable && nearest.Shape != store.Settings {
+		return "The only tables are [vary] and [settings]. Other keys stand above them, in no table."
 	}
-	return fmt.Sprintf("The nearest is %s; pgdyno run --help lists them all. PostgreSQL's settings go under [vary] or [settings].", nearest)
+	if levenshtein.ComputeDistance(key, nearest.Name) <= max(2, len(key)/3) {
+		return fmt.Sprintf("Did you mean %s?", nearest.Name)
+	}
+	return fmt.Sprintf("The nearest is %s; pgdyno run --help lists them all. PostgreSQL's settings go under [vary] or [settings].", nearest.Name)
 }
 
 func (r *reader) keyValue(table []string, node *unstable.Node) error {

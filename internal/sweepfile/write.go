@@ -15,6 +15,9 @@ import (
 // Write returns the file that repeats a sweep. It has no name, since a name can be used only once.
 func Write(sweep store.Sweep) string {
 	values, tables := fmt.Sprintf("# Repeats the sweep %s, with pgdyno run FILE.\n", text.Clean(sweep.Name)), ""
+	if _, given := sweep.Arguments["vary"]; !given {
+		values += "# It has no [vary], so pgdyno chooses the candidates again, and on another server may choose others.\n"
+	}
 	// JSON's strings, numbers and lists are TOML's too.
 	for _, argument := range store.Arguments {
 		value, given := sweep.Arguments[argument.Name]

@@ -3,7 +3,6 @@ package text
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -150,16 +149,21 @@ func Seconds(seconds float64) string {
 	return strconv.FormatFloat(seconds, 'f', decimals, 64)
 }
 
-// Span is a time with its unit; from ten minutes on, as a clock would say it.
-func Span(seconds float64) string {
-	minutes := int64(math.Round(seconds / 60))
+// Unit is the one in which a time reads best, with its size in seconds.
+func Unit(seconds float64) (name string, size float64) {
 	switch {
 	case seconds < 600:
-		return Seconds(seconds) + " s"
-	case minutes < 60:
-		return fmt.Sprintf("%d min", minutes)
+		return "s", 1
+	case seconds < 7200:
+		return "min", 60
 	}
-	return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
+	return "h", 3600
+}
+
+// Span is a time with its unit.
+func Span(seconds float64) string {
+	name, size := Unit(seconds)
+	return Seconds(seconds/size) + " " + name
 }
 
 // Duration is to the second.

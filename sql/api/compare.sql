@@ -16,6 +16,7 @@ LANGUAGE sql STABLE AS $$
                              FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id
                              WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL) d (rows, source, definition),
          LATERAL (VALUES ('rows', d.rows), ('table', d.source), ('definition', d.definition), ('key', p_sweep.key),
+                         ('ordering', (SELECT string_agg(o, ', ' ORDER BY o) FROM unnest(p_sweep.ordering) o)),
                          ('distinct_keys', p_sweep.distinct_keys::text), ('unlogged', p_sweep.unlogged::text)) v
 $$;
 
@@ -65,7 +66,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                (SELECT coalesce(jsonb_object_agg(e.key, e.value), '{}') FROM jsonb_each(t.settings) e
                 WHERE e.key IN (SELECT k FROM timed o, jsonb_object_keys(o.settings) k WHERE NOT o.fixed ? k)) AS varied
         FROM timed t)
-    SELECT CASE WHEN x.subject <> y.subject THEN x.subject || ' / ' || y.subject ELSE coalesce(x.subject, y.subject) END,
+    SELECT concat_ws(' / ', max(x.subject) OVER paired, CASE WHEN max(x.subject) OVER paired IS DISTINCT FROM max(y.subject) OVER paired THEN max(y.subject) OVER paired END),
            coalesce(x.settings, y.settings), coalesce(x.memory_kb, y.memory_kb), coalesce(x.label, y.label), x.seconds, y.seconds, y.seconds / x.seconds,
            CASE WHEN x.seconds IS NULL OR y.seconds IS NULL THEN NULL
                 WHEN least(x.n, y.n) < 3 THEN 'unclear'
@@ -77,7 +78,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            (SELECT string_agg(format('%s: %s / %s', d.what, coalesce(d.a_value, 'none'), coalesce(d.b_value, 'none')), '; ') FROM pgdyno.differences(a, b) d)
     FROM (SELECT * FROM keyed WHERE side = 'a') x FULL JOIN (SELECT * FROM keyed WHERE side = 'b') y USING (pair, varied),
          (SELECT 1 + greatest((_pgdyno.sweep_named(a)).tolerance, (_pgdyno.sweep_named(b)).tolerance)::float8 / 100) equal (within)
-    ORDER BY min(x.place) OVER (PARTITION BY pair), min(y.place) OVER (PARTITION BY pair), 3, x.place, y.place
+    WINDOW paired AS (PARTITION BY pair)
+    ORDER BY min(x.place) OVER paired, min(y.place) OVER paired, 3, x.place, y.place
 $$;
 COMMENT ON FUNCTION pgdyno.compare IS
     'Two sweeps, candidate by candidate. ratio is b''s time over a''s; verdict says whether b is faster, slower, no_difference or unclear.';

@@ -25,7 +25,8 @@ BEGIN
         forecast := _pgdyno.forecast_verdict(p_sweep, p_subject);
         left_out := ARRAY(SELECT c.id FROM _pgdyno.candidate c WHERE c.id = ANY (forecast.rivals || forecast.pick) AND c.state = 'forecast' ORDER BY c.id);
         verdict := CASE WHEN left_out <> '{}' THEN 'provisional' WHEN verdict = 'no_difference' THEN forecast.verdict ELSE verdict END;
-        reason := concat_ws(' ', reason, _pgdyno.confirmation(p_subject.id, pick, seconds),
+        reason := concat_ws(' ', CASE WHEN judged.verdict = 'no_difference' AND forecast.pick = pick THEN forecast.reason ELSE reason END,
+                            _pgdyno.confirmation(p_subject.id, pick),
                             'The samples did not rule out ' || _pgdyno.list_candidates(left_out) || '.');
     END IF;
 END $$;

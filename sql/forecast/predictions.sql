@@ -22,7 +22,7 @@ DECLARE
     pages   float8 := (SELECT 8192 * count(*) FROM _pgdyno.leaves(dataset));
     logged  boolean := NOT sweep.unlogged AND _pgdyno.server_setting(sweep.server, 'wal_level') <> 'minimal'
                        AND (dataset.source @> '{"relations": [{"unlogged": true}]}') IS NOT TRUE;
-    seen    _pgdyno.observation[] := ARRAY(SELECT _pgdyno.observations(p_subject_id, _pgdyno.is_sampled(p_subject_id) AND abs(ln(scale)) < 0.05));
+    seen    _pgdyno.observation[] := ARRAY(SELECT _pgdyno.observations(p_subject_id, _pgdyno.is_sampled(p_subject_id) AND scale = 1));
     need    record := _pgdyno.memory_need(subject, dataset.rows, seen);
 BEGIN
     RETURN QUERY

@@ -63,11 +63,15 @@ LANGUAGE sql STABLE AS $$
     WHERE p.picked
 $$;
 
--- The forecast against the fact, for a finalist.
-CREATE OR REPLACE FUNCTION _pgdyno.confirmation(p_subject_id bigint, p_candidate_id bigint, p_seconds float8) RETURNS text
+-- The forecast against the facts: for the pick, and for the other finalists if it missed them.
+CREATE OR REPLACE FUNCTION _pgdyno.confirmation(p_subject_id bigint, p_pick bigint) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT format('These are the finalists, built at full size. The samples had forecast %s (%s to %s), and it took %s, %s that range.',
-                  _pgdyno.seconds(p.seconds), _pgdyno.seconds(p.low_seconds), _pgdyno.seconds(p.high_seconds), _pgdyno.seconds(p_seconds),
-                  CASE WHEN p_seconds BETWEEN p.low_seconds AND p.high_seconds THEN 'within' ELSE 'outside' END)
-    FROM _pgdyno.predictions(p_subject_id, NULL) p WHERE p.candidate_id = p_candidate_id
+    WITH finalist AS MATERIALIZED (
+        SELECT p.*, m.median_seconds, m.median_seconds BETWEEN p.low_seconds AND p.high_seconds AS within
+        FROM _pgdyno.predictions(p_subject_id, NULL) p JOIN _pgdyno.summaries(p_subject_id) m USING (candidate_id))
+    SELECT format('Only finalists were built at full size. The samples had forecast %s (%s to %s), and it took %s, %s that range',
+                  _pgdyno.seconds(f.seconds), _pgdyno.seconds(f.low_seconds), _pgdyno.seconds(f.high_seconds), _pgdyno.seconds(f.median_seconds),
+                  CASE WHEN f.within THEN 'within' ELSE 'outside' END)
+           || concat('; the range missed for ' || _pgdyno.list_candidates(ARRAY(SELECT o.candidate_id FROM finalist o WHERE NOT o.within AND o.candidate_id <> p_pick ORDER BY o.cost)), '.')
+    FROM finalist f WHERE f.candidate_id = p_pick
 $$;

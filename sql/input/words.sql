@@ -10,7 +10,10 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT regexp_replace(p_count::text, '(?<=\d)(?=(\d
 
 -- About three digits, which is more than the noise leaves.
 CREATE OR REPLACE FUNCTION _pgdyno.seconds(p_seconds float8) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT round(p_seconds::numeric, least(3, greatest(0, 2 - floor(log(p_seconds))))::int) || ' s' $$;
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT round((p_seconds / size)::numeric, least(3, greatest(0, 2 - floor(log(p_seconds / size))))::int) || unit
+    FROM (VALUES (0, 1, ' s'), (600, 60, ' min'), (7200, 3600, ' h')) u (least, size, unit) WHERE p_seconds >= u.least ORDER BY size DESC LIMIT 1
+$$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.size(p_bytes numeric) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$

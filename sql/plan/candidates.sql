@@ -33,23 +33,19 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM greatest(1024, 2 ^ (floor(log(2, greatest(p_kb, 1024))) - 2)) stride
 $$;
 
--- A tenth to spare, since the need is an estimate.
-CREATE OR REPLACE FUNCTION _pgdyno.memory_to_fit(p_needed_kb bigint) RETURNS bigint
-LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT _pgdyno.round_memory(p_needed_kb * 1.1) $$;
-
--- The processes of a sort get equal shares of the memory, but not of the rows. A parallel HNSW build
--- keeps about 4MB for other things.
+-- A tenth to spare, since the need is an estimate. The processes of a sort get equal shares of the
+-- memory, but not of the rows. A parallel HNSW build keeps about 4MB for other things.
 CREATE OR REPLACE FUNCTION _pgdyno.no_spill_kb(p_method text, p_needed_kb bigint, p_workers int) RETURNS bigint
 LANGUAGE sql IMMUTABLE STRICT AS $$
     SELECT _pgdyno.round_memory(CASE WHEN p_workers = 0 THEN fit WHEN p_method = 'hnsw' THEN fit + 4096 ELSE fit * 1.4 END)
-    FROM _pgdyno.memory_to_fit(p_needed_kb) fit
+    FROM _pgdyno.round_memory(p_needed_kb * 1.1) fit
 $$;
 
 -- Memory around the points at which the build changes its nature, for a build with p_workers.
 CREATE OR REPLACE FUNCTION _pgdyno.telling_memory(p_subject _pgdyno.subject, p_current_kb bigint, p_workers int, p_small_too boolean)
 RETURNS TABLE (kb numeric, why text) LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    fit      numeric := _pgdyno.memory_to_fit(p_subject.needed_kb);
+    fit      numeric := _pgdyno.no_spill_kb(p_subject.method, p_subject.needed_kb, 0);
     -- A merge takes 272kB for each run, and at most 500 runs.
     one_pass numeric := 1.25 * greatest(sqrt(p_subject.needed_kb * 272.0), p_subject.needed_kb / 500.0);
     no_spill numeric := _pgdyno.no_spill_kb(p_subject.method, p_subject.needed_kb, p_workers);

@@ -39,7 +39,7 @@ RETURNS int LANGUAGE sql IMMUTABLE AS $$
     FROM _pgdyno.leaves(p_dataset) l
 $$;
 
--- A guess that is good to a factor of three. It only ever sizes samples, and is never shown.
+-- A guess that is good to a factor of three. It is for planning within a budget, and is never shown.
 CREATE OR REPLACE FUNCTION _pgdyno.rough_seconds(p_method text, p_table_bytes bigint, p_index_bytes bigint) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT 3e-9 * p_table_bytes + 1e-9 * p_index_bytes * CASE WHEN p_method IN ('btree', 'hash', 'gin', 'ivfflat') THEN 30 WHEN p_method = 'hnsw' THEN 1500 ELSE 100 END

@@ -55,8 +55,9 @@ LANGUAGE sql AS $$
                format('The build needs about %s to fit in memory. pgdyno asks for at most %s, since it cannot see the server''s RAM.',
                       _pgdyno.size(j.needed_kb * 1024), _pgdyno.show_quantity(ceiling, 'kB')),
                format('If the server has it to spare: --vary maintenance_work_mem=%s,%s',
-                      _pgdyno.show_quantity(ceiling, 'kB'), _pgdyno.show_quantity(_pgdyno.memory_to_fit(j.needed_kb), 'kB'))
-        FROM _pgdyno.subject j, _pgdyno.memory_ceiling(p_sweep.server) ceiling
+                      _pgdyno.show_quantity(ceiling, 'kB'), _pgdyno.show_quantity(_pgdyno.no_spill_kb(j.method, j.needed_kb,
+                          coalesce((p_sweep.settings->>'max_parallel_maintenance_workers')::int, _pgdyno.unpinned_workers(p_sweep, j, d, j.needed_kb, 1))), 'kB'))
+        FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id, _pgdyno.memory_ceiling(p_sweep.server) ceiling
         WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND j.needed_kb > ceiling AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem'
         UNION ALL
         SELECT j.name, 'concurrent_build', 'The concurrent build is timed on a quiet copy. Live writes and long transactions will add to it.',

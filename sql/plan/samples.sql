@@ -123,6 +123,10 @@ DECLARE
         WHEN p_sweep.sample IS NOT NULL THEN _pgdyno.read_sample(p_sweep.sample, (SELECT max(d.rows) FROM _pgdyno.dataset d WHERE d.sweep_id = p_sweep.id))
         WHEN p_sweep.budget IS NOT NULL THEN _pgdyno.share_within_budget(p_sweep) END;
 BEGIN
+    PERFORM _pgdyno.refuse(format('building the finalists at full size would take far more than the budget of %s', p_sweep.budget), 'Raise the budget, or leave out confirm.')
+    FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id
+    WHERE j.sweep_id = p_sweep.id AND p_sweep.confirm AND allowed < 1
+    HAVING min(_pgdyno.rough_seconds(j.method, d.heap_bytes + d.toast_bytes, j.index_bytes)) > 2 * extract(epoch FROM p_sweep.budget);
     PERFORM _pgdyno.add_samples(p_sweep, d, allowed) FROM _pgdyno.dataset d WHERE d.sweep_id = p_sweep.id AND allowed < 1 ORDER BY d.id;
 END $$;
 
