@@ -50,9 +50,10 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- What the model itself may be off by, as a logarithm: a floor for a machine's drift, and more for
--- each doubling between the largest size measured and the one asked for.
+-- each doubling between the largest size measured and the one asked for. A check that went
+-- badly, or none, makes that more.
 CREATE OR REPLACE FUNCTION _pgdyno.model_doubt(p_method text, p_doublings float8, p_miss float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT sqrt(floor ^ 2 + (growth * p_doublings) ^ 2 + coalesce(p_miss, growth) ^ 2 * p_doublings)
+    SELECT sqrt(floor ^ 2 + greatest((growth * p_doublings) ^ 2, coalesce(p_miss, 3 * growth) ^ 2 * p_doublings))
     FROM (SELECT CASE p_method WHEN 'btree' THEN 0.12 ELSE 0.15 END, CASE p_method WHEN 'btree' THEN 0.05 ELSE 0.12 END) d (floor, growth)
 $$;
