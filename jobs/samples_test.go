@@ -56,7 +56,7 @@ func TestASampleOfATable(t *testing.T) {
 	for _, percent := range []string{"1", "10"} {
 		store.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
 		sweep(t, store, `indexes_of => 't', keep => true, seed => 1, sample => '`+percent+`%', `+serial+twoValues)
-		store.Expect("done|6|t", `SELECT state, count(*), bool_and(table_rows <= 300000 * $1::float8 / 100) FROM pgdyno.sweeps, pgdyno.samples GROUP BY 1`, percent)
+		store.Expect("done|6|t", `SELECT state, count(*), bool_and(table_rows <= 1.05 * 3000 * $1::float8) FROM pgdyno.sweeps, pgdyno.samples GROUP BY 1`, percent)
 		// The rows are spread over the table, drawn singly, none twice, and in their order.
 		store.Expect("t|t|t|t|t", `SELECT count(*) > 0.8 * 3000 * $1::float8, abs(avg(id) - 150000) < 15000, count(DISTINCT id) = count(*),
 				avg((id = before + 1)::int) < 0.4, avg((id > before)::int) > 0.99

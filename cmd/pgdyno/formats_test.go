@@ -87,7 +87,8 @@ func TestCSVAndJSONHaveEveryTrial(t *testing.T) {
 		t.Errorf("the forecast is %v", forecast)
 	}
 	for _, format := range []string{"text", "markdown", "html"} {
-		pgtest.Contains(t, c.run("report", "s", "--format", format, "--rows", "5M"), "Forecast for random at 5,000,000 rows", "single size", "fits at",
+		unwrapped := strings.Join(strings.Fields(c.run("report", "s", "--format", format, "--rows", "5M")), " ")
+		pgtest.Contains(t, unwrapped, "Forecast for random at 5,000,000 rows", "single size", "fits at",
 			"on 2,000 rows (", "For 5,000,000 rows the forecast picks")
 	}
 	for _, wrong := range [][]string{{"--rows", "many"}, {"--rows", "0"}, {"--format", "pdf"}, {"s", "--rows", "1M"}, {"--format", "toml", "--rows", "1M"}} {
