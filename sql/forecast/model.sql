@@ -55,5 +55,5 @@ $$;
 CREATE OR REPLACE FUNCTION _pgdyno.model_doubt(p_method text, p_doublings float8, p_miss float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT sqrt(floor ^ 2 + greatest((growth * p_doublings) ^ 2, coalesce(p_miss, 3 * growth) ^ 2 * p_doublings))
-    FROM (SELECT CASE p_method WHEN 'btree' THEN 0.12 ELSE 0.15 END, CASE p_method WHEN 'btree' THEN 0.05 ELSE 0.12 END) d (floor, growth)
+    FROM (SELECT CASE p_method WHEN 'btree' THEN 0.12 ELSE 0.15 END, CASE p_method WHEN 'btree' THEN 0.05 ELSE 0.18 END) d (floor, growth)
 $$;
