@@ -71,14 +71,18 @@ func (s *sortState) addTo(total *Evidence) {
 		return
 	}
 	runs, passes, spilled := last.runs, max(s.passes(last), min(1, last.runs)), last.runs > 0
-	cpu, scanned, handedOver := last.cpu, last.scanned, 0.0
+	cpu, scanned, handedOver := last.cpu, 0.0, 0.0
 	for worker, p := range s.participants {
 		if worker == leader {
 			continue
 		}
 		// Each participant writes one run for the leader to merge, however much memory it has.
 		runs, passes, spilled = runs+p.runs, max(passes, s.passes(p)+1), spilled || p.runs > 1
-		cpu, scanned, handedOver = cpu+p.cpu, max(scanned, p.scanned), max(handedOver, p.finished)
+		cpu, scanned, handedOver = cpu+p.cpu, max(scanned, p.scanned), max(handedOver, p.sorted)
+	}
+	// The leader of a parallel sort waits where a serial one scans, and that time is the workers' already.
+	if len(s.participants) == 1 {
+		scanned, handedOver = last.scanned, last.scanned
 	}
 
 	// The leader takes part under a worker's number too.
@@ -99,7 +103,7 @@ func (s *sortState) addTo(total *Evidence) {
 		phases.Validate = plus(phases.Validate, last.finished)
 	} else {
 		phases.Scan = plus(phases.Scan, scanned)
-		phases.Sort = plus(phases.Sort, handedOver+last.sorted-scanned)
+		phases.Sort = plus(phases.Sort, handedOver-scanned+last.sorted-last.scanned)
 		phases.Write = plus(phases.Write, last.finished-last.sorted)
 	}
 	total.Phases, total.CPUSeconds = &phases, new(plus(valueOf(total.CPUSeconds), cpu))

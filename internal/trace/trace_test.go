@@ -87,10 +87,12 @@ func TestParallelSortsInAnyInterleavingAndLanguage(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		old := rapid.Bool().Draw(t, "version 14")
 		runs := rapid.SliceOfN(rapid.OneOf(rapid.Just(1), rapid.IntRange(1, 40)), 2, 5).Draw(t, "runs")
+		// Neither the leader's wait for the workers nor their own slow exit adds to the build.
+		waited, lingered := float64(rapid.IntRange(0, 3).Draw(t, "waited")), float64(rapid.IntRange(0, 3).Draw(t, "lingered"))
 		var voices [][]string
 		total, most := 0, 0
 		for worker, n := range runs {
-			voices = append(voices, append(sortOf(worker, n, old), fmt.Sprintf("parallel external sort of worker %d ended, 10 disk blocks used", worker)+usage(2, 3)))
+			voices = append(voices, append(sortOf(worker, n, old), fmt.Sprintf("parallel external sort of worker %d ended, 10 disk blocks used", worker)+usage(2, 3+lingered)))
 			total, most = total+n, max(most, n)
 		}
 		lines := []string{`building index "worker 9 finished writing run 99 to tape 1" on table "t" with request for 7 parallel workers`}
@@ -101,8 +103,8 @@ func TestParallelSortsInAnyInterleavingAndLanguage(t *testing.T) {
 				voices = append(voices[:i], voices[i+1:]...)
 			}
 		}
-		lines = append(lines, "performsort of worker -1 starting"+usage(0, 0), "performsort of worker -1 done (except 2-way final merge)"+usage(0, 0.25),
-			"parallel external sort of worker -1 ended, 77 disk blocks used"+usage(0.5, 1))
+		lines = append(lines, "performsort of worker -1 starting"+usage(0, waited), "performsort of worker -1 done (except 2-way final merge)"+usage(0, waited+0.25),
+			"parallel external sort of worker -1 ended, 77 disk blocks used"+usage(0.5, waited+1))
 		if rapid.Bool().Draw(t, "German") {
 			for i := range lines {
 				lines[i] = strings.NewReplacer("user:", "Benutzer:", "elapsed:", "verstrichen:", ".", ",").Replace(lines[i])
