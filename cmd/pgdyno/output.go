@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/progress"
 	"github.com/pgdyno/pgdyno/internal/report"
 )
 
@@ -80,7 +80,7 @@ func (a *app) deliver(o output, rendered string) error {
 		}
 		return nil
 	}
-	if file, ok := a.stdout.(*os.File); ok && o.format == "text" && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+	if _, ok := progress.Terminal(a.stdout); ok && o.format == "text" && os.Getenv("NO_COLOR") == "" {
 		rendered = report.Colour(rendered)
 	}
 	return a.print(rendered)

@@ -29,26 +29,28 @@ func (a *app) reportCommand() *cobra.Command {
 			if err := out.prepare(); err != nil {
 				return err
 			}
-			if len(names) == 2 && (forecast || out.format == "toml") {
+			switch toml := out.format == "toml"; {
+			case len(names) == 2 && (forecast || toml):
 				return usageError{hint.With(errors.New("--rows and the format toml are for one sweep, not for a comparison"), "Name one sweep.")}
-			}
-			if forecast && out.format == "toml" {
+			case forecast && toml:
 				return usageError{hint.With(errors.New("a sweep file has no forecast"), "Leave out --rows here, and give it to pgdyno run with the file.")}
 			}
 			if err := a.open(ctx, readyOnly); err != nil {
 				return err
 			}
-			if len(names) == 2 {
-				return a.compare(ctx, out, names[0], names[1])
+			var count *int64
+			if forecast {
+				read, err := store.ReadCount(ctx, a.conn, rows)
+				if err != nil {
+					return refusedAsUsage(err)
+				}
+				count = &read
 			}
-			if !forecast {
-				return a.report(ctx, out, names[0], nil)
+			err := a.report(ctx, out, count, names...)
+			if forecast {
+				return refusedAsUsage(err)
 			}
-			count, err := store.ReadCount(ctx, a.conn, rows)
-			if err == nil {
-				err = a.report(ctx, out, names[0], &count)
-			}
-			return refusedAsUsage(err)
+			return err
 		},
 	}
 	out.addFlags(command)
@@ -56,16 +58,14 @@ func (a *app) reportCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) report(ctx context.Context, out output, name string, rows *int64) error {
-	rendered, err := a.renderSweep(ctx, out.format, name, rows)
-	if err != nil {
-		return err
+// report is of one sweep, or compares two.
+func (a *app) report(ctx context.Context, out output, rows *int64, names ...string) (err error) {
+	var rendered string
+	if len(names) == 2 {
+		rendered, err = a.renderComparison(ctx, out.format, names[0], names[1])
+	} else {
+		rendered, err = a.renderSweep(ctx, out.format, names[0], rows)
 	}
-	return a.deliver(out, rendered)
-}
-
-func (a *app) compare(ctx context.Context, out output, first, second string) error {
-	rendered, err := a.renderComparison(ctx, out.format, first, second)
 	if err != nil {
 		return err
 	}
@@ -73,17 +73,19 @@ func (a *app) compare(ctx context.Context, out output, first, second string) err
 }
 
 func (a *app) renderSweep(ctx context.Context, format, name string, rows *int64) (string, error) {
-	if format == "json" || format == "csv" {
+	switch format {
+	case "json":
 		export, err := store.ExportSweep(ctx, a.conn, name, rows)
-		switch {
-		case err != nil:
+		if err != nil {
 			return "", err
-		case format == "json":
-			return report.JSON(export)
-		case rows != nil:
-			return report.CSV(export.Forecast)
 		}
-		return report.CSV(export.Trials)
+		return report.JSON(export)
+	case "csv":
+		table, err := store.ExportTable(ctx, a.conn, name, rows)
+		if err != nil {
+			return "", err
+		}
+		return report.CSV(table)
 	}
 	sweep, err := store.Read(ctx, a.conn, name, store.Detail{Rows: rows, Trials: format == "html"})
 	switch {

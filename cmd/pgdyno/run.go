@@ -80,11 +80,11 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 
 	a.say("")
 	if out.path != "" {
-		if err := a.report(ctx, output{format: "text"}, name, nil); err != nil {
+		if err := a.report(ctx, output{format: "text"}, nil, name); err != nil {
 			return err
 		}
 	}
-	if err := a.report(ctx, out, name, nil); err != nil {
+	if err := a.report(ctx, out, nil, name); err != nil {
 		return err
 	}
 	if status, err = store.StatusOf(ctx, a.conn, name); err != nil {

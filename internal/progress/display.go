@@ -34,12 +34,21 @@ type mention struct {
 	at                             time.Time
 }
 
+// Terminal returns out's descriptor, and whether it is a terminal that understands escape codes.
+func Terminal(out io.Writer) (fd int, ok bool) {
+	file, ok := out.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
 // NewDisplay writes to out.
 func NewDisplay(out io.Writer) *Display {
 	d := &Display{out: out, shown: map[string]mention{}}
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if fd, ok := Terminal(out); ok {
 		d.width = func() int {
-			if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			if width, _, err := term.GetSize(fd); err == nil && width > 0 {
 				return width
 			}
 			return 80

@@ -75,10 +75,32 @@ func (e *exporter) sweep(ctx context.Context, name string, rows *int64) (x Expor
 	x.Samples = e.rows(ctx, `pgdyno.samples t WHERE sweep = $1`+bySubject, name)
 	x.Candidates = e.rows(ctx, `pgdyno.candidates t WHERE sweep = $1 ORDER BY position`, name)
 	x.Results = e.rows(ctx, `pgdyno.results t WHERE sweep = $1`+bySubject+`, memory_kb, candidate`, name)
-	x.Forecast = e.rows(ctx, `pgdyno.forecast($1, $2) t WHERE $2 IS NOT NULL OR $3`, name, rows, len(x.Samples.Objects) > 0)
+	x.Forecast = e.forecast(ctx, name, rows, len(x.Samples.Objects) > 0)
 	x.Warnings = e.rows(ctx, `pgdyno.warnings t WHERE sweep = $1`, name)
-	x.Trials = e.rows(ctx, `pgdyno.trials t WHERE sweep = $1 ORDER BY attempt`, name)
+	x.Trials = e.trials(ctx, name)
 	return x
+}
+
+func (e *exporter) forecast(ctx context.Context, name string, rows *int64, sampled bool) Rows {
+	return e.rows(ctx, `pgdyno.forecast($1, $2) t WHERE $2 IS NOT NULL OR $3`, name, rows, sampled)
+}
+
+func (e *exporter) trials(ctx context.Context, name string) Rows {
+	return e.rows(ctx, `pgdyno.trials t WHERE sweep = $1 ORDER BY attempt`, name)
+}
+
+// ExportTable reads a sweep's trials or, if rows is given, its forecast for so many.
+func ExportTable(ctx context.Context, conn *pgx.Conn, name string, rows *int64) (table Rows, err error) {
+	err = atOneMoment(ctx, conn, func(q Querier) error {
+		e := exporter{q: q}
+		if _, e.err = StatusOf(ctx, q, name); rows != nil {
+			table = e.forecast(ctx, name, rows, false)
+		} else {
+			table = e.trials(ctx, name)
+		}
+		return e.err
+	})
+	return table, err
 }
 
 // ExportSweep reads a sweep at one moment, with a forecast for rows if that is given.
