@@ -54,7 +54,7 @@ func TestTheClassicExperimentOnAPrivateServer(t *testing.T) {
 		t.Error("progress in a pipe has control codes")
 	}
 
-	if got := c.run("psql", "-XAtc", "SELECT current_setting('listen_addresses'), current_setting('fsync'), count(*) FROM pgdyno.results"); got != "|on|14\n" {
+	if got := c.run("psql", "--", "-XAtc", "SELECT current_setting('listen_addresses'), current_setting('fsync'), count(*) FROM pgdyno.results"); got != "|on|14\n" {
 		t.Errorf("psql printed %q", got)
 	}
 	c.exits(1, "psql", "-Xc", "SELECT nonsense")

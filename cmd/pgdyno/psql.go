@@ -37,7 +37,7 @@ func (a *app) psqlCommand() *cobra.Command {
 	}
 }
 
-// takeDBFlag finds the one flag that is pgdyno's among those for psql.
+// takeDBFlag finds the one flag that is pgdyno's among those for psql. A -- before those only ends pgdyno's own.
 func (a *app) takeDBFlag(arguments []string) (others []string) {
 	for i := 0; i < len(arguments); i++ {
 		if value, ok := strings.CutPrefix(arguments[i], "--db="); ok {
@@ -45,6 +45,8 @@ func (a *app) takeDBFlag(arguments []string) (others []string) {
 		} else if arguments[i] == "--db" && i+1 < len(arguments) {
 			i++
 			a.db = arguments[i]
+		} else if arguments[i] == "--" && len(others) == 0 {
+			return arguments[i+1:]
 		} else {
 			others = append(others, arguments[i])
 		}
