@@ -153,12 +153,14 @@ func (c *chaos) shuffledFaults() (deck []fault) {
 }
 
 // keepBusy sees that each target has a sweep in reserve. The index is unique, so a piece that was
-// loaded twice would fail it.
+// loaded twice would fail it. Some sweeps build on samples first.
 func (c *chaos) keepBusy() {
 	c.store.Exec(`
 		SELECT pgdyno.sweep(target => t.name, rows => $1, definition => 'UNIQUE btree (id)', rounds => 4, unlogged => $2,
+			sample => CASE WHEN sampled THEN '1/2' END, confirm => sampled,
 			vary => '{"maintenance_work_mem": ["1MB", "2MB", "8MB"]}', settings => '{"max_parallel_maintenance_workers": 0}')
-		FROM _pgdyno.target t, generate_series(1, 3 - (SELECT count(*) FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running')))`,
+		FROM _pgdyno.target t, generate_series(1, 3 - (SELECT count(*) FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running'))) n,
+			LATERAL (SELECT (count(*) + n) % 4 = 1 FROM _pgdyno.sweep s WHERE s.target_id = t.id) k (sampled)`,
 		chaosRows, strconv.FormatBool(c.random.IntN(3) == 0))
 }
 
@@ -253,13 +255,15 @@ func (c *chaos) some() func() bool {
 }
 
 func (c *chaos) verify() {
-	c.store.Expect("", `SELECT name, state, error, trials_done FROM pgdyno.sweeps WHERE state <> 'done' OR trials_done <> 24 OR trials_planned <> 24`)
+	c.store.Expect("", `SELECT name, state, error, trials_done FROM pgdyno.sweeps WHERE state <> 'done' OR trials_done <> trials_planned OR (sample IS NULL AND trials_done <> 24)`)
+	c.store.Expect("", `SELECT sweep, subject FROM pgdyno.subjects WHERE is_forecast`)
 	c.store.Expect("", `SELECT sweep, subject, candidate, round, outcome, error FROM pgdyno.trials WHERE (outcome IN ('ok', 'interrupted')) IS NOT TRUE`)
-	c.store.Expect("t|t", `SELECT count(*) >= 100 AND count(*) = 24 * (SELECT count(*) FROM pgdyno.sweeps), count(*) = count(DISTINCT (sweep, subject, settings, round))
+	c.store.Expect("t|t", `SELECT count(*) >= 100 AND count(*) = (SELECT sum(trials_done) FROM pgdyno.sweeps), count(*) = count(DISTINCT (sweep, subject, share, settings, round))
 		FROM pgdyno.trials WHERE outcome = 'ok' AND NOT warmup`)
+	c.store.Expect("4", `SELECT DISTINCT n FROM pgdyno.results`)
 	c.store.Expect("t", `SELECT count(*) > 0 FROM pgdyno.trials WHERE outcome = 'interrupted'`)
 	// A missing or doubled piece would also show in the index's size.
-	c.store.Expect(chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials WHERE outcome = 'ok' GROUP BY 1`)
+	c.store.Expect("12500|1\n25000|1\n50001|1\n"+chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials WHERE outcome = 'ok' GROUP BY 1 ORDER BY 1`)
 	// Every trial follows a warm-up in the same life of its server.
 	c.store.Expect("0", `WITH t AS (SELECT t.*, c.subject_id FROM _pgdyno.trial t JOIN _pgdyno.candidate c ON c.id = t.candidate_id WHERE outcome = 'ok')
 		SELECT count(*) FROM (SELECT FROM t GROUP BY subject_id, server_life HAVING (array_agg(round ORDER BY id))[1] <> 0) cold`)
