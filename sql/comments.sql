@@ -76,6 +76,7 @@ BEGIN
     ('key', 'The type of generated keys.'),
     ('distinct_keys', 'How many generated keys differ; NULL if all do.'),
     ('collations', 'The collations of the index''s columns.'),
+    ('is_forecast', 'Whether recommend() answers for it from samples, and not from builds at full size.'),
     ('needed_kb', 'An estimate of the memory in kB at which the build no longer spills.'),
     ('share', 'The part of the subject''s rows that is built on: 1, or less for a sample.'),
 

@@ -6,7 +6,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-// timeSamples gives each active candidate of the sweep three trials. seconds is SQL of n (rows) and kb (memory).
+// timeSamples gives each active candidate of the sweep three trials. seconds is SQL of n (rows), kb (memory) and r (round).
 func timeSamples(db *pgtest.DB, sweep, seconds string) {
 	db.Exec(`INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds, table_rows, workers_launched, spilled, temp_bytes, wal_bytes, index_bytes)
 		SELECT c.id, r, 'ok', (`+seconds+`) * (1 + 0.01 * (r - 2)), n, c.workers, 40 * n > 1024 * kb, CASE WHEN 40 * n > 1024 * kb THEN 20 * n ELSE 0 END,
@@ -87,6 +87,34 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 
 	pgtest.Contains(t, db.Text(`SELECT candidate, verdict, reason, statement FROM pgdyno.recommend('s')`),
 		"2GB|provisional|By samples of up to 2,097,152 rows", "on 16,777,216 rows", "1MB should take", "cannot tell it apart from 32MB.", "SET maintenance_work_mem = '2GB'")
+}
+
+func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(name => n, rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": "2MB"}') FROM unnest('{cheap,dear}'::text[]) n`)
+	// The samples take equally long, and only their phases say what the two more passes of the full size will cost.
+	timeSamples(db, "cheap", "n / 1e6")
+	timeSamples(db, "dear", "n / 1e6")
+	db.Exec(`UPDATE _pgdyno.trial t SET phases = jsonb_build_object('scan', 0.7 * t.seconds - merging, 'sort', merging, 'write', 0.3 * t.seconds)
+		FROM (SELECT attempt, seconds * CASE WHEN memory_kb > 2048 THEN 0.02 WHEN sweep = 'cheap' THEN 0.05 ELSE 0.25 END FROM pgdyno.trials) p (id, merging) WHERE t.id = p.id`)
+	db.Expect("t", `SELECT dear.seconds > 1.15 * cheap.seconds FROM pgdyno.forecast('cheap') cheap, pgdyno.forecast('dear') dear`)
+}
+
+func TestNoiseIsNotTakenForAFaultOfTheModel(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(name => n, rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": "64MB"}') FROM unnest('{calm,stray,bent,noisy}'::text[]) n`)
+	timeSamples(db, "calm", "n / 1e6")
+	timeSamples(db, "stray", "n / 1e6 * CASE WHEN r = 1 AND n = 1 << 21 AND kb = 65536 THEN 20 ELSE 1 END")
+	const bent = "n / 1e6 * CASE WHEN n = 1 << 21 THEN 1.25 ELSE 1 END"
+	timeSamples(db, "bent", bent)
+	timeSamples(db, "noisy", bent+" * (0.6 + 0.2 * r)")
+	db.Expect("t|t", `SELECT stray.seconds BETWEEN calm.seconds AND 1.1 * calm.seconds, stray.high_seconds < 1.3 * stray.seconds
+		FROM pgdyno.forecast('calm') calm, pgdyno.forecast('stray') stray`)
+	// The same miss counts for more where the builds were steady.
+	db.Expect("t|t", `SELECT abs(bent.check_percent - noisy.check_percent) < 3, bent.high_seconds / bent.seconds > noisy.high_seconds / noisy.seconds
+		FROM pgdyno.forecast('bent') bent, pgdyno.forecast('noisy') noisy`)
 }
 
 func TestCaveats(t *testing.T) {

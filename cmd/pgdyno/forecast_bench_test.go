@@ -65,13 +65,14 @@ func BenchmarkForecast(b *testing.B) {
 	db := durableStore(b)
 	b.Run("btree", func(b *testing.B) {
 		var errors forecastErrors
-		for b.Loop() {
-			// Each key, ordering and number of workers has one memory value, and these take turns: three passes or more, one pass, no spill.
-			memory := []string{"2MB", "64MB", "2GB"}
+		// A sweep has one memory value, which leaves the model the fewest samples: three passes or more, one pass, or no spill.
+		// They take turns, and three iterations give each to every key and ordering.
+		memory := []string{"64MB", "2GB", "2MB"}
+		for turn := 0; b.Loop(); turn++ {
 			for i, key := range []string{"int4", "uuid", "text"} {
 				for j, ordering := range []string{"sorted", "random"} {
 					errors.measure(b, db.In(b), "--rows", fmt.Sprint("2^", *fullPower), "--key", key, "--ordering", ordering,
-						"--vary", "maintenance_work_mem="+memory[(i+j)%3], "--vary", "max_parallel_maintenance_workers=0,1")
+						"--vary", "maintenance_work_mem="+memory[(i+j+turn)%3], "--vary", "max_parallel_maintenance_workers=0,1")
 				}
 			}
 		}

@@ -70,8 +70,7 @@ func TestProgressShowsTheStepThePhaseAndTheTimeLeft(t *testing.T) {
 }
 
 func TestAForecastIsNotCalledAMeasurement(t *testing.T) {
-	forecast := store.Forecast{Label: "1GB", Seconds: new(5400.0), MeasuredSeconds: new(7000.0)}
-	for seconds, want := range map[float64]string{5400: "1GB should build in about 90.0 min", 7000: "1GB builds in 7000 s"} {
-		pgtest.Contains(t, report.Text(sweepOf(store.Subject{Pick: "1GB", Seconds: &seconds, Forecasts: []store.Forecast{forecast}})), want)
+	for forecast, want := range map[bool]string{true: "1GB should build in about 90.0 min", false: "1GB builds in 5400 s"} {
+		pgtest.Contains(t, report.Text(sweepOf(store.Subject{Pick: "1GB", Seconds: new(5400.0), IsForecast: forecast})), want)
 	}
 }

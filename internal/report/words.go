@@ -39,11 +39,8 @@ func answer(subject store.Subject) string {
 		return subject.Name + ": none"
 	}
 	time := "builds in " + text.Seconds(*subject.Seconds) + " s"
-	// Until every finalist has a time, the recommendation's is a forecast.
-	for _, f := range subject.Forecasts {
-		if f.Label == subject.Pick && (f.MeasuredSeconds == nil || *f.MeasuredSeconds != *subject.Seconds) {
-			time = "should build in about " + text.Span(*subject.Seconds)
-		}
+	if subject.IsForecast {
+		time = "should build in about " + text.Span(*subject.Seconds)
 	}
 	if len(subject.Asked) > 0 {
 		time += " on " + text.Count(subject.TableRows) + " rows"

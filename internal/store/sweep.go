@@ -37,6 +37,7 @@ type Subject struct {
 	Pick, Verdict             string
 	Reason, Statement         string
 	Seconds                   *float64
+	IsForecast                bool
 
 	Candidates []Candidate `db:"-"`
 	Samples    []Sample    `db:"-"`
@@ -110,7 +111,7 @@ const (
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,
-		       concat(r.candidate) AS pick, concat(r.verdict) AS verdict, r.reason, concat(r.statement) AS statement, r.seconds
+		       concat(r.candidate) AS pick, concat(r.verdict) AS verdict, r.reason, concat(r.statement) AS statement, r.seconds, s.is_forecast
 		FROM pgdyno.subjects s JOIN pgdyno.recommend($1) r USING (subject) WHERE s.sweep = $1 ORDER BY s.position`
 	samplesQuery    = `SELECT subject, concat(scratch_table) AS scratch_table, table_rows, share FROM pgdyno.samples WHERE sweep = $1 ORDER BY table_rows`
 	candidatesQuery = `

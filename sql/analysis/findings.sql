@@ -39,7 +39,7 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 'candidate_failed', format('%s: %s', string_agg(c.label, '; ' ORDER BY c.id), c.reason), c.hint
     FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id AND c.state IN ('failed', 'set_aside') AND c.reason IS DISTINCT FROM p_subject.error
-      AND (p_subject.sample_of IS NULL OR c.stands_for = '{}') AND c.reason IS DISTINCT FROM 'on a sample: ' || p_subject.error
+      AND (p_subject.sample_of IS NULL OR c.stands_for = '{}') AND c.reason IS DISTINCT FROM _pgdyno.on_a_sample(p_subject.error)
     GROUP BY c.reason, c.hint
     UNION ALL
     SELECT 'out_of_budget', CASE WHEN _pgdyno.is_sampled(p_subject.id) AND NOT _pgdyno.has_finalists(p_subject.id)

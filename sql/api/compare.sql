@@ -46,7 +46,7 @@ LANGUAGE sql STABLE AS $$
                CASE WHEN m.n IS NULL THEN p.low_seconds ELSE m.low_seconds END AS low, CASE WHEN m.n IS NULL THEN p.high_seconds ELSE m.high_seconds END AS high,
                CASE WHEN m.n IS NOT NULL THEN false WHEN p.seconds IS NOT NULL THEN true END AS forecast
         FROM _pgdyno.candidate c LEFT JOIN _pgdyno.summaries(j.id) m ON m.candidate_id = c.id
-        LEFT JOIN (SELECT * FROM _pgdyno.predictions(j.id, NULL) WHERE _pgdyno.is_sampled(j.id) AND j.state <> 'failed') p ON p.candidate_id = c.id
+        LEFT JOIN (SELECT * FROM _pgdyno.predictions(j.id, NULL) WHERE _pgdyno.is_sampled(j.id)) p ON p.candidate_id = c.id
         WHERE c.subject_id = j.id) t
     WHERE j.sweep_id = p_sweep_id AND j.sample_of IS NULL
 $$;

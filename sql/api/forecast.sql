@@ -15,7 +15,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     FROM _pgdyno.sweep_named(sweep) s JOIN _pgdyno.subject j ON j.sweep_id = s.id JOIN _pgdyno.dataset d ON d.id = j.dataset_id, LATERAL (
         SELECT c.id, c.settings, c.memory_kb, c.label, c.state, c.reason, p.*, m.median_seconds
         FROM _pgdyno.candidate c
-        LEFT JOIN _pgdyno.predictions(j.id, forecast.rows) p ON p.candidate_id = c.id AND j.state <> 'failed'
+        LEFT JOIN _pgdyno.predictions(j.id, forecast.rows) p ON p.candidate_id = c.id
         LEFT JOIN _pgdyno.summaries(j.id) m ON m.candidate_id = c.id AND m.table_rows = coalesce(forecast.rows, d.rows)
         WHERE c.subject_id = j.id) f
     WHERE j.sample_of IS NULL

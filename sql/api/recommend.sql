@@ -7,13 +7,12 @@ CREATE OR REPLACE FUNCTION _pgdyno.answer(p_sweep _pgdyno.sweep, p_subject _pgdy
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     judged   record := _pgdyno.judge(p_subject.id);
-    sampled  boolean := _pgdyno.is_sampled(p_subject.id);
     forecast record;
     left_out bigint[];
 BEGIN
     IF p_subject.state = 'failed' THEN
         RETURN;
-    ELSIF sampled AND (judged.pick IS NULL OR judged.untried > 0) THEN
+    ELSIF _pgdyno.rests_on_samples(p_subject.id) THEN
         SELECT f.pick, f.seconds, f.workers, f.verdict, f.reason, f.gain INTO pick, seconds, workers, verdict, reason, gain
         FROM _pgdyno.forecast_verdict(p_sweep, p_subject) f;
         RETURN;
@@ -21,7 +20,7 @@ BEGIN
     SELECT c.id, m.median_seconds, m.workers_launched, judged.verdict, _pgdyno.reason(p_sweep, p_subject, c, judged.verdict), (_pgdyno.gain(p_subject.id, c.id)).share
     INTO pick, seconds, workers, verdict, reason, gain
     FROM _pgdyno.candidate c JOIN _pgdyno.summaries(p_subject.id) m ON m.candidate_id = c.id WHERE c.id = judged.pick;
-    IF sampled THEN
+    IF _pgdyno.is_sampled(p_subject.id) THEN
         forecast := _pgdyno.forecast_verdict(p_sweep, p_subject);
         left_out := ARRAY(SELECT c.id FROM _pgdyno.candidate c WHERE c.id = ANY (forecast.rivals || forecast.pick) AND c.state = 'forecast' ORDER BY c.id);
         verdict := CASE WHEN left_out <> '{}' THEN 'provisional' WHEN verdict = 'no_difference' THEN forecast.verdict ELSE verdict END;

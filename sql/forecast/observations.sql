@@ -1,21 +1,21 @@
 -- What a forecast rests on: the results of a subject and of its samples.
 
 -- A row for each size and candidate. Asked about its own size, a sampled subject answers from its
--- samples alone, so that the finalists' times stay a check on the forecast.
+-- samples alone, so that the finalists' times stay a check on the forecast. A long build lives through
+-- the machine's quick and slow moments alike, so the time is a mean; a stray build counts as half again the median.
 CREATE OR REPLACE FUNCTION _pgdyno.observations(p_subject_id bigint, p_samples_only boolean) RETURNS SETOF _pgdyno.observation
 LANGUAGE sql STABLE ROWS 15 AS $$
     SELECT coalesce(c.stands_for, ARRAY[c.id]), _pgdyno.other_settings(c.settings),
-           coalesce(c.workers, m.workers_requested, 0), coalesce(m.workers_launched, 0), built_on, c.memory_kb, m.n, m.median_seconds, t.squares,
-           m.median_seconds * t.scan, m.median_seconds * t.sort, m.spilled, m.sort_runs, m.temp_bytes, t.wal, m.index_bytes
+           coalesce(c.workers, m.workers_requested, 0), coalesce(m.workers_launched, 0), built_on, c.memory_kb, m.n, t.seconds, t.squares,
+           t.seconds * t.scan, t.seconds * t.sort, m.spilled, m.sort_runs, m.temp_bytes, t.wal, m.index_bytes
     FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id JOIN _pgdyno.candidate c ON c.subject_id = j.id
     JOIN LATERAL _pgdyno.summaries(j.id) m ON m.candidate_id = c.id,
          greatest(1, coalesce(m.table_rows, d.rows)) built_on,
-         LATERAL (SELECT var_pop(ln(seconds)) * count(*) AS squares,
-                         percentile_cont(0.5) WITHIN GROUP (ORDER BY (phases->>'scan')::float8 / seconds) AS scan,
-                         percentile_cont(0.5) WITHIN GROUP (ORDER BY (phases->>'sort')::float8 / seconds) AS sort,
+         LATERAL (SELECT avg(capped) AS seconds, var_pop(ln(capped)) * count(*) AS squares,
+                         avg((phases->>'scan')::float8 / seconds) AS scan, avg((phases->>'sort')::float8 / seconds) AS sort,
                          -- Other sessions only ever add to it.
                          min(wal_bytes) AS wal
-                  FROM _pgdyno.trial WHERE candidate_id = c.id AND outcome = 'ok' AND round > 0) t
+                  FROM _pgdyno.trial, least(seconds, 1.5 * m.median_seconds) capped WHERE candidate_id = c.id AND outcome = 'ok' AND round > 0) t
     WHERE j.sample_of = p_subject_id OR (j.id = p_subject_id AND NOT p_samples_only)
 $$;
 

@@ -27,14 +27,15 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH fitted AS MATERIALIZED (
-        SELECT g.*, row_number() OVER () AS model, f.*, _pgdyno.miss(version, subject.method, need.sorts, need.kb_per_row, g.seen) AS miss,
+        SELECT g.*, row_number() OVER () AS model, f.*, own_check.*,
                index.bytes AS index_bytes, index.rough, wal.bytes AS wal_bytes, temp.bytes AS temp_bytes,
                greatest(0, ln(size / g.largest), ln(g.smallest / size)) / ln(2.0::float8) AS doublings
         FROM (SELECT o.kind, o.workers, array_agg(o) AS seen, mode() WITHIN GROUP (ORDER BY o.launched) AS launched, min(o.n) AS rounds,
-                     min(o.rows) AS smallest, max(o.rows) AS largest, bool_or(o.spilled) AS saw_spill,
+                     min(o.rows) AS smallest, max(o.rows) AS largest,
                      array_agg(o.rows) AS sizes, array_agg(o.index_bytes) AS indexes, array_agg(o.wal_bytes) AS wals, array_agg(o.temp_bytes) AS temps
               FROM unnest(seen) o GROUP BY o.kind, o.workers) g,
              _pgdyno.fit(version, subject.method, need.sorts, need.kb_per_row, g.seen) f,
+             _pgdyno.self_check(version, subject.method, need.sorts, need.kb_per_row, g.seen, f.noise) own_check,
              _pgdyno.bytes_at(size, g.sizes, g.indexes, planned, pages) index,
              _pgdyno.bytes_at(size, g.sizes, g.wals, CASE WHEN logged THEN 0.9 * planned ELSE 0 END, 8 * pages) wal,
              _pgdyno.bytes_at(size, g.sizes, g.temps, 0, 0) temp),
@@ -50,7 +51,7 @@ BEGIN
              LATERAL (SELECT coalesce(avg(ln(o.seconds / greatest(1e-9, _pgdyno.dot(ot.total, f.factors)))), 0) * CASE WHEN need.known THEN 0.5 ^ f.doublings ELSE 1 END
                       FROM unnest(f.seen) o, _pgdyno.observed_terms(version, subject.method, need.sorts, need.kb_per_row, o) ot
                       WHERE c.id = ANY (o.stands_for)) own (residual)
-        WHERE c.subject_id = p_subject_id AND c.state NOT IN ('failed', 'set_aside')),
+        WHERE c.subject_id = p_subject_id AND subject.state <> 'failed' AND c.state NOT IN ('failed', 'set_aside')),
     pooled AS (
         SELECT *, first_value(id) OVER twins AS build, greatest(1e-6, _pgdyno.dot(total, factors)) * exp(avg(residual) OVER twins) AS time
         FROM matched
@@ -61,25 +62,13 @@ BEGIN
            p.launched, p.spills, CASE WHEN need.sorts THEN p.passes + (p.launched > 0)::int END,
            CASE WHEN need.known THEN _pgdyno.no_spill_kb(subject.method, ceil(need.kb_per_row * size)::bigint, p.launched) END,
            temp, p.wal_bytes, p.index_bytes, p.largest, p.rounds, p.miss, p.doublings, outgrows,
-           nullif(concat_ws(' ',
-               CASE WHEN outgrows THEN format('The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), which the measured rows did not: a slow disk can make it longer still.',
-                                              _pgdyno.size(bytes::numeric), _pgdyno.size(cache::numeric)) END,
-               CASE WHEN subject.method <> 'btree' AND p.doublings > 0.1 THEN format('The cost of a %s build is not modelled well, and its size need not be linear in the rows.', subject.method)
-                    WHEN p.rough THEN 'The measured indexes are too small, or their size is not linear in the rows, so the bytes are rough.' END,
-               CASE WHEN p.smallest = p.largest AND p.doublings > 0.1 THEN 'The sweep had a single size, so the model could not check itself; use sample.'
-                    WHEN abs(p.miss) > 0.15 THEN format('Fitted without its largest size, the model missed that by %s.', _pgdyno.percent(abs(exp(p.miss) - 1))) END,
-               CASE WHEN p.spills AND p.saw_spill IS NOT TRUE THEN 'This build will spill and none of the measured ones did, so the cost of that is a guess.' END,
-               CASE WHEN p.wanted <> p.workers AND subject.unsafe_function IS NULL
-                    THEN format('At this size the server asks for %s, and the time is for %s.', _pgdyno.plural(p.wanted, 'worker'), p.launched) END,
-               CASE WHEN (SELECT max(o.seconds) FROM unnest(p.seen) o) < 0.1 AND p.doublings > 1 THEN 'The measured builds took under a tenth of a second, too little to scale well.' END,
-               CASE WHEN temp > 1024 * nullif(_pgdyno.read_quantity(coalesce(p.kind->>'temp_file_limit', _pgdyno.server_setting(sweep.server, 'temp_file_limit')), 'kB'), -1) * (p.launched + 1)
-                    THEN 'Its temp files will pass temp_file_limit, and the build will then fail.' END), ''),
+           _pgdyno.caveat(sweep.server, subject, p.seen, p.doublings, p.miss, p.rough, p.spills, p.wanted, p.launched, temp, CASE WHEN outgrows THEN bytes END),
            p.model, p.total, p.covariance
     FROM pooled p,
          LATERAL (SELECT CASE WHEN NOT need.sorts THEN p.temp_bytes WHEN p.spills OR p.launched > 0 THEN (need.temp_per_row * size)::bigint ELSE 0 END) t (temp),
          LATERAL (SELECT (dataset.heap_bytes + dataset.toast_bytes) * scale + coalesce(temp, 0)) b (bytes),
          LATERAL (SELECT bytes > cache AND bytes * p.largest / size <= cache,
                          CASE WHEN p.wanted < p.launched THEN (p.launched + 1.0) / (p.wanted + 1) ELSE 1 END::float8) o (outgrows, lacking),
-         LATERAL (SELECT sqrt(_pgdyno.model_doubt(subject.method, p.doublings, p.miss) ^ 2
+         LATERAL (SELECT sqrt(_pgdyno.model_doubt(subject.method, p.doublings, p.beyond_noise) ^ 2
                               + 1.64 ^ 2 * least(1, _pgdyno.variance_along(p.total, p.covariance) / p.time ^ 2))) r (reach);
 END $$;

@@ -1,5 +1,11 @@
 -- The pick among candidates that were only forecast, by the rule of _pgdyno.judge, and its reason.
 
+-- Until every finalist has a time, the samples answer for a subject that has any.
+CREATE OR REPLACE FUNCTION _pgdyno.rests_on_samples(p_subject_id bigint) RETURNS boolean
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN _pgdyno.is_sampled(p_subject_id) THEN (SELECT j.pick IS NULL OR j.untried > 0 FROM _pgdyno.judge(p_subject_id) j) ELSE false END
+$$;
+
 -- gap is the logarithm of a candidate's ratio to the pick, and margin its uncertainty: that of the
 -- fitted prices, and the model's own, which grows with the distance.
 CREATE OR REPLACE FUNCTION _pgdyno.forecast_standings(p_subject_id bigint)

@@ -41,13 +41,19 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
     FROM _pgdyno.round_memory(p_needed_kb * 1.1) fit
 $$;
 
+-- What a merge takes for each run, and how many runs it takes at most, as in tuplesort.c.
+CREATE OR REPLACE FUNCTION _pgdyno.kb_per_merged_run(p_version int DEFAULT NULL) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_version < 150000 THEN 264.0 ELSE 272.0 END $$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.most_merged_runs() RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT 500.0 $$;
+
 -- Memory around the points at which the build changes its nature, for a build with p_workers.
 CREATE OR REPLACE FUNCTION _pgdyno.telling_memory(p_subject _pgdyno.subject, p_current_kb bigint, p_workers int, p_small_too boolean)
 RETURNS TABLE (kb numeric, why text) LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     fit      numeric := _pgdyno.no_spill_kb(p_subject.method, p_subject.needed_kb, 0);
-    -- A merge takes 272kB for each run, and at most 500 runs.
-    one_pass numeric := 1.25 * greatest(sqrt(p_subject.needed_kb * 272.0), p_subject.needed_kb / 500.0);
+    one_pass numeric := 1.25 * greatest(sqrt(p_subject.needed_kb * _pgdyno.kb_per_merged_run()), p_subject.needed_kb / _pgdyno.most_merged_runs());
     no_spill numeric := _pgdyno.no_spill_kb(p_subject.method, p_subject.needed_kb, p_workers);
 BEGIN
     IF p_subject.method = 'hnsw' THEN

@@ -24,11 +24,14 @@ LANGUAGE sql IMMUTABLE AS $$
     END
 $$;
 
+CREATE OR REPLACE FUNCTION _pgdyno.on_a_sample(p_reason text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'on a sample: ' || p_reason $$;
+
 -- A candidate that is only forecast is out with the one that was built in its place.
 CREATE OR REPLACE FUNCTION _pgdyno.pass_on_failures(p_subject_id bigint) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.candidate c
-    SET state = f.state, hint = f.hint, reason = CASE WHEN c.subject_id = f.subject_id THEN '' ELSE 'on a sample: ' END || f.reason
+    SET state = f.state, hint = f.hint, reason = CASE WHEN c.subject_id = f.subject_id THEN f.reason ELSE _pgdyno.on_a_sample(f.reason) END
     FROM _pgdyno.candidate f
     WHERE f.subject_id = p_subject_id AND f.state IN ('failed', 'set_aside') AND c.id = ANY (f.stands_for) AND c.state = 'forecast'
 $$;

@@ -5,7 +5,7 @@ SELECT s.name AS sweep, j.name AS subject, j.method, j.definition, j.is_unique, 
        d.source->>'name' AS source, d.ordering, s.key, s.distinct_keys, d.rows AS table_rows, d.heap_bytes, d.toast_bytes,
        j.collations, j.needed_kb, j.error,
        (SELECT 'pgdyno_scratch.' || t.table_name FROM _pgdyno.scratch t WHERE t.table_name = d.table_name) AS scratch_table,
-       j.id AS position
+       j.id AS position, _pgdyno.rests_on_samples(j.id) AS is_forecast
 FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id JOIN _pgdyno.dataset d ON d.id = j.dataset_id
 WHERE j.sample_of IS NULL;
 COMMENT ON VIEW pgdyno.subjects IS 'A row for each index definition on one set of rows. Sizes are estimates until the rows are loaded.';
