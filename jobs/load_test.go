@@ -48,6 +48,8 @@ func TestAScratchTableThatWasTamperedWithIsMadeAgain(t *testing.T) {
 		"truncated": func(store *pgtest.DB, table string) { store.Exec("TRUNCATE " + table) },
 		"deleted":   func(store *pgtest.DB, table string) { store.Exec("DELETE FROM " + table) },
 		"doubled":   func(store *pgtest.DB, table string) { store.Exec("INSERT INTO " + table + " TABLE " + table) },
+		"commented": func(store *pgtest.DB, table string) { store.Exec("COMMENT ON TABLE " + table + " IS 'mine'") },
+		"numbered":  func(store *pgtest.DB, table string) { store.Exec("COMMENT ON TABLE " + table + " IS '2026'") },
 		"schema":    func(store *pgtest.DB, _ string) { store.Exec("DROP SCHEMA pgdyno_scratch CASCADE") },
 		"crash":     func(store *pgtest.DB, _ string) { store.Server.Restart(t, "immediate") },
 	} {

@@ -63,7 +63,13 @@ BEGIN
             changes := changes + pg_stat_get_tuples_deleted(leaf) + pg_stat_get_tuples_updated(leaf);
         END IF;
     END LOOP;
-    noted := obj_description(scratch, 'pg_class');
+    -- If someone has replaced the comment, the table is not known to be intact.
+    BEGIN
+        noted := obj_description(scratch, 'pg_class');
+        noted := CASE WHEN jsonb_typeof(noted) = 'object' THEN noted END;
+    EXCEPTION WHEN data_exception THEN
+        noted := NULL;
+    END;
     IF request ? 'mark' THEN
         noted := coalesce(noted, '{}') || (request->'mark') || jsonb_build_object('files', files, 'bytes', bytes, 'rows',
             coalesce((noted->>'rows')::bigint, 0) + coalesce(nullif(current_setting('pgdyno.rows_added', true), '')::bigint, 0));
