@@ -18,6 +18,12 @@ func timeSamples(db *pgtest.DB, sweep, seconds string) {
 
 const serialRandom = `ordering => '{random}', settings => '{"max_parallel_maintenance_workers": 0}', `
 
+// sampledSweep has one memory value for 2^24 rows, and its samples' trials as timeSamples gives them.
+func sampledSweep(db *pgtest.DB, name, memory, seconds string) {
+	db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 1 << 24, sample => '1/8', `+serialRandom+`vary => jsonb_build_object('maintenance_work_mem', $2::text))`, name, memory)
+	timeSamples(db, name, seconds)
+}
+
 func TestLeastSquares(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
@@ -92,10 +98,9 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
-	db.Exec(`SELECT pgdyno.sweep(name => n, rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": "2MB"}') FROM unnest('{cheap,dear}'::text[]) n`)
 	// The samples take equally long, and only their phases say what the two more passes of the full size will cost.
-	timeSamples(db, "cheap", "n / 1e6")
-	timeSamples(db, "dear", "n / 1e6")
+	sampledSweep(db, "cheap", "2MB", "n / 1e6")
+	sampledSweep(db, "dear", "2MB", "n / 1e6")
 	db.Exec(`UPDATE _pgdyno.trial t SET phases = jsonb_build_object('scan', 0.7 * t.seconds - merging, 'sort', merging, 'write', 0.3 * t.seconds)
 		FROM (SELECT attempt, seconds * CASE WHEN memory_kb > 2048 THEN 0.02 WHEN sweep = 'cheap' THEN 0.05 ELSE 0.25 END FROM pgdyno.trials) p (id, merging) WHERE t.id = p.id`)
 	db.Expect("t", `SELECT dear.seconds > 1.15 * cheap.seconds FROM pgdyno.forecast('cheap') cheap, pgdyno.forecast('dear') dear`)
@@ -104,12 +109,11 @@ func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {
 func TestNoiseIsNotTakenForAFaultOfTheModel(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
-	db.Exec(`SELECT pgdyno.sweep(name => n, rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": "64MB"}') FROM unnest('{calm,stray,bent,noisy}'::text[]) n`)
-	timeSamples(db, "calm", "n / 1e6")
-	timeSamples(db, "stray", "n / 1e6 * CASE WHEN r = 1 AND n = 1 << 21 AND kb = 65536 THEN 20 ELSE 1 END")
+	sampledSweep(db, "calm", "64MB", "n / 1e6")
+	sampledSweep(db, "stray", "64MB", "n / 1e6 * CASE WHEN r = 1 AND n = 1 << 21 AND kb = 65536 THEN 20 ELSE 1 END")
 	const bent = "n / 1e6 * CASE WHEN n = 1 << 21 THEN 1.25 ELSE 1 END"
-	timeSamples(db, "bent", bent)
-	timeSamples(db, "noisy", bent+" * (0.6 + 0.2 * r)")
+	sampledSweep(db, "bent", "64MB", bent)
+	sampledSweep(db, "noisy", "64MB", bent+" * (0.6 + 0.2 * r)")
 	db.Expect("t|t", `SELECT stray.seconds BETWEEN calm.seconds AND 1.1 * calm.seconds, stray.high_seconds < 1.3 * stray.seconds
 		FROM pgdyno.forecast('calm') calm, pgdyno.forecast('stray') stray`)
 	// The same miss counts for more where the builds were steady.
