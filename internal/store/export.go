@@ -93,7 +93,8 @@ func (e *exporter) trials(ctx context.Context, name string) Rows {
 func ExportTable(ctx context.Context, conn *pgx.Conn, name string, rows *int64) (table Rows, err error) {
 	err = atOneMoment(ctx, conn, func(q Querier) error {
 		e := exporter{q: q}
-		if _, e.err = StatusOf(ctx, q, name); rows != nil {
+		_, e.err = StatusOf(ctx, q, name)
+		if rows != nil {
 			table = e.forecast(ctx, name, rows, false)
 		} else {
 			table = e.trials(ctx, name)

@@ -6,7 +6,7 @@ CREATE OR REPLACE FUNCTION _pgdyno.answer(p_sweep _pgdyno.sweep, p_subject _pgdy
     OUT pick bigint, OUT seconds float8, OUT workers int, OUT verdict text, OUT reason text, OUT gain float8)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    judged   record := _pgdyno.judge(p_subject.id);
+    judged   record;
     forecast record;
     left_out bigint[];
 BEGIN
@@ -17,6 +17,7 @@ BEGIN
         FROM _pgdyno.forecast_verdict(p_sweep, p_subject) f;
         RETURN;
     END IF;
+    judged := _pgdyno.judge(p_subject.id);
     SELECT c.id, m.median_seconds, m.workers_launched, judged.verdict, _pgdyno.reason(p_sweep, p_subject, c, judged.verdict), (_pgdyno.gain(p_subject.id, c.id)).share
     INTO pick, seconds, workers, verdict, reason, gain
     FROM _pgdyno.candidate c JOIN _pgdyno.summaries(p_subject.id) m ON m.candidate_id = c.id WHERE c.id = judged.pick;
