@@ -6,6 +6,17 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
+// storeOfVersion18 plans its sweeps as for PostgreSQL 18, whatever the server. The made-up trials here
+// are that version's, whose sort takes 40 bytes for an int4 row where 15's takes 64.
+func storeOfVersion18(t *testing.T) *pgtest.DB {
+	t.Helper()
+	db := pgtest.Store(t)
+	db.Exec(`CREATE FUNCTION as_18() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN NEW.server := NEW.server || '{"version_num": 180000}'; RETURN NEW; END $$;
+		CREATE TRIGGER as_18 BEFORE UPDATE OF server ON _pgdyno.sweep FOR EACH ROW EXECUTE FUNCTION as_18()`)
+	return db
+}
+
 // timeSamples gives each active candidate of the sweep three trials. seconds is SQL of n (rows), kb (memory) and r (round).
 func timeSamples(db *pgtest.DB, sweep, seconds string) {
 	db.Exec(`INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds, table_rows, workers_launched, spilled, temp_bytes, wal_bytes, index_bytes)
@@ -24,6 +35,23 @@ func sampledSweep(db *pgtest.DB, name, memory, seconds string) {
 	timeSamples(db, name, seconds)
 }
 
+// The server's own sort is the judge of the bytes that the model gives a row on this version.
+func TestASortNeedsTheMemoryThatThePlanSays(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	// A build that spills fails.
+	db.Exec(`SET temp_file_limit = 0; SET max_parallel_maintenance_workers = 0`)
+	for _, key := range []string{"int4", "uuid", "text"} {
+		db.Exec(`SELECT pgdyno.generate($1, 100000, 'random', $2)`, "keys_"+key, key)
+		db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 100000, key => $1, ordering => '{random}')`, key)
+		const memory = `SELECT set_config('maintenance_work_mem', round(needed_kb * $2::float8)::text, false) FROM pgdyno.subjects WHERE sweep = $1`
+		db.Exec(memory, key, "0.97")
+		db.Refuses("CREATE INDEX ON keys_"+key+" (id)", "temp_file_limit")
+		db.Exec(memory, key, "1.03")
+		db.Exec("CREATE INDEX ON keys_" + key + " (id)")
+	}
+}
+
 func TestLeastSquares(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
@@ -37,7 +65,7 @@ func TestLeastSquares(t *testing.T) {
 
 func TestTheLadder(t *testing.T) {
 	t.Parallel()
-	db := pgtest.Store(t)
+	db := storeOfVersion18(t)
 	const sizes = `SELECT string_agg(table_rows::text, ' ' ORDER BY table_rows) FROM pgdyno.samples WHERE sweep = $1 AND subject = 'random'`
 	for sample, want := range map[string]string{
 		"10%": "25000 50000 100000", " 10 % ": "25000 50000 100000", "1/10": "25000 50000 100000", "0.1": "25000 50000 100000", "100k": "25000 50000 100000",
@@ -71,7 +99,7 @@ func TestABudgetChoosesSamplesOnlyIfItMust(t *testing.T) {
 
 func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 	t.Parallel()
-	db := pgtest.Store(t)
+	db := storeOfVersion18(t)
 	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": ["1MB", "32MB", "2GB", "4GB"]}')`)
 	db.Expect("4|0|There is no timed build to go by.", `SELECT count(*), count(seconds), caveat FROM pgdyno.forecast('s') GROUP BY caveat`)
 	// Each merge pass adds a seventh.
@@ -97,7 +125,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 
 func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {
 	t.Parallel()
-	db := pgtest.Store(t)
+	db := storeOfVersion18(t)
 	// The samples take equally long, and only their phases say what the two more passes of the full size will cost.
 	sampledSweep(db, "cheap", "2MB", "n / 1e6")
 	sampledSweep(db, "dear", "2MB", "n / 1e6")
@@ -108,7 +136,7 @@ func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {
 
 func TestNoiseIsNotTakenForAFaultOfTheModel(t *testing.T) {
 	t.Parallel()
-	db := pgtest.Store(t)
+	db := storeOfVersion18(t)
 	sampledSweep(db, "calm", "64MB", "n / 1e6")
 	sampledSweep(db, "stray", "64MB", "n / 1e6 * CASE WHEN r = 1 AND n = 1 << 21 AND kb = 65536 THEN 20 ELSE 1 END")
 	const bent = "n / 1e6 * CASE WHEN n = 1 << 21 THEN 1.25 ELSE 1 END"
@@ -123,7 +151,7 @@ func TestNoiseIsNotTakenForAFaultOfTheModel(t *testing.T) {
 
 func TestCaveats(t *testing.T) {
 	t.Parallel()
-	db := pgtest.Store(t)
+	db := storeOfVersion18(t)
 	const two = serialRandom + `vary => '{"maintenance_work_mem": ["64MB", "128MB"]}'`
 	db.Exec(`SELECT pgdyno.sweep(name => 'single', rows => 1000000, ` + two + `), pgdyno.sweep(name => 'quadratic', rows => 8000000, sample => '1/8', ` + two + `),
 		pgdyno.sweep(name => 'gin', rows => 8000000, sample => '1/8', key => 'int4[]', definition => 'gin (id)', ` + two + `)`)
@@ -140,7 +168,7 @@ func TestCaveats(t *testing.T) {
 
 func TestCompare(t *testing.T) {
 	t.Parallel()
-	db := pgtest.Store(t)
+	db := storeOfVersion18(t)
 	db.Exec(`SELECT pgdyno.sweep(name => 'a', rows => 1000, ` + serialRandom + `vary => '{"maintenance_work_mem": ["1MB", "2MB", "3MB", "4MB", "5MB"]}'),
 		pgdyno.sweep(name => 'b', rows => 1000, ordering => '{sorted}', settings => '{"max_parallel_maintenance_workers": 1}',
 		             vary => '{"maintenance_work_mem": ["2MB", "3MB", "4MB", "5MB", "6MB"]}');
