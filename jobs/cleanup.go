@@ -14,7 +14,7 @@ func cleanup(ctx context.Context, st *step) (record, error) {
 		return st.pool.QueryRow(ctx, `SELECT script, keep FROM _pgdyno.plan_cleanup($1)`, st.job).Scan(&script, &kept)
 	})
 	if err == nil && script != nil {
-		_, err = st.session.Run(ctx, *script)
+		err = st.session.RunBatches(ctx, *script)
 	}
 	return finishing(st, `SELECT _pgdyno.finish_cleanup($1, $2)`, kept), err
 }

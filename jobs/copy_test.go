@@ -159,15 +159,20 @@ func TestTheSourceIsOnlyEverRead(t *testing.T) {
 	}
 }
 
+// pauseAfterTwoPieces works the sweep so far, and leaves it for the next runner.
+func pauseAfterTwoPieces(t *testing.T, store *pgtest.DB) {
+	t.Helper()
+	store.Exec(`CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused'; RETURN NEW; END $$;
+		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (OLD.pieces_done = 1 AND NEW.pieces_done = 2) EXECUTE FUNCTION halt()`)
+	work(t, store)
+	store.Exec(`DROP TRIGGER halt ON _pgdyno.dataset; SELECT pgdyno.resume('s')`)
+}
+
 func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	enqueue(s.store, onShop+oneValue+`index => 'orders_pkey', keep => true, `)
-	// This pauses the sweep after the second piece.
-	s.store.Exec(`CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused'; RETURN NEW; END $$;
-		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (OLD.pieces_done = 1 AND NEW.pieces_done = 2) EXECUTE FUNCTION halt()`)
-	work(t, s.store)
-	s.store.Exec(`DROP TRIGGER halt ON _pgdyno.dataset; SELECT pgdyno.resume('s')`)
+	pauseAfterTwoPieces(t, s.store)
 
 	locker := s.admin.As("postgres")
 	locker.Exec(`BEGIN; LOCK orders`)
@@ -184,20 +189,23 @@ func TestNoRowLeavesTheTarget(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Shared(t, pgtest.Default), orders+`
 		CREATE FUNCTION blab(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE out_of_memory USING MESSAGE = $1, HINT = $1; END $$;
-		CREATE FUNCTION insist(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN ASSERT false, $1; END $$;`)
+		CREATE FUNCTION insist(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN ASSERT false, $1; END $$;
+		CREATE FUNCTION cancel(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE query_canceled USING MESSAGE = $1; END $$;`)
 	snoop := s.admin.NewRole("")
 	s.bench.Exec(`ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC, ` + snoop.User + `; ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC`)
 	for name, ddl := range map[string]string{
 		"twins": "UNIQUE INDEX ON orders (secret)", "cast": "INDEX ON orders ((secret::int))", "raise": "INDEX ON orders (blab(secret))",
 		"assert": "INDEX ON orders (insist(secret))", "width": "INDEX ON orders ((secret::numeric))", "s": "INDEX ON orders (secret)",
+		"word": "INDEX ON orders ((repeat(replace(secret, ''-'', ''''), 400)::tsquery))", "cancel": "INDEX ON orders (cancel(secret))",
 	} {
 		enqueue(s.store, onShop+oneValue+`keep => true, name => '`+name+`', ddl => 'CREATE `+ddl+`', `)
 	}
 	work(t, s.store)
 
 	pgtest.Contains(t, s.store.Text(`SELECT name, state, error FROM pgdyno.sweeps`),
-		"twins|failed|could not create unique index", "cast|failed|the server raised SQLSTATE 22P02", "raise|failed|", "width|failed|", "s|done|")
-	if strings.Contains(s.store.Dump(), "hush-") {
+		"twins|failed|could not create unique index", "cast|failed|the server raised SQLSTATE 22P02", "raise|failed|", "width|failed|", "s|done|",
+		"word|failed|the server raised SQLSTATE 54000", "cancel|failed|")
+	if strings.Contains(s.store.Dump(), "hush") {
 		t.Error("a row's contents are in the store")
 	}
 	snoop.Refuses("TABLE "+scratchTable(s.store), "permission denied")

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -70,6 +71,8 @@ func (st *step) describe(err, abandonedFor error) *failure {
 		f.Code, f.Message = "DY002", "the runner was told to stop"
 	case !fromServer:
 		f.Code, f.Message = "08006", "the connection to the target was lost"
+	case (pgErr.Code == "42P01" || pgErr.Code == "3F000") && strings.Contains(pgErr.Message, "pgdyno_scratch"):
+		f.Code, f.Message = pgErr.Code, "a table in pgdyno_scratch is gone"
 	case st.privateRows && mayQuoteRow(pgErr):
 		f.Code, f.Message = pgErr.Code, "the server raised SQLSTATE "+pgErr.Code+", whose text is withheld because it may quote a row"
 		f.Hint = "The target's log has the whole message."
@@ -79,16 +82,18 @@ func (st *step) describe(err, abandonedFor error) *failure {
 	return f
 }
 
-// Errors of resources, limits, operators, locks, privileges and uniqueness name no value in their
-// message. Their detail does, and is never read.
-var valueFreeCodes = regexp.MustCompile(`^(08|40|53|54|57|58|55P03|42501|23505)`)
+// The server's source files whose messages name no value. Their details may, and are never read. A
+// SQLSTATE would not tell: a function can raise any, and the types' input functions use many.
+var valueFreeFiles = regexp.MustCompile(`^(` +
+	`postgres|parallel|lock|proc|deadlock|aclchk|rls|` + // cancels, workers, locks and privileges
+	`mcxt|aset|dsa|dsm\w*|fd|md|buffile|logtape|` + // memory and files
+	`tuplesort\w*|indextuple|nbt\w+|gin\w+|gist\w*|spg\w+|hash(|insert|page|ovfl)|brin\w*|ivf\w+|hnsw\w*` + // index builds
+	`)\.c$`)
 
 func mayQuoteRow(err *pgconn.PgError) bool {
-	// A function can raise any code with any text.
-	if strings.HasPrefix(err.File, "pl") {
-		return true
-	}
 	// A position points into pgdyno's own statement, which failed before it read a row.
-	return !valueFreeCodes.MatchString(err.Code) && err.Position == 0 && err.File != "mcxt.c" &&
-		(err.Code != "42P01" && err.Code != "3F000" || !strings.Contains(err.Message, "pgdyno_scratch"))
+	inOwnStatement := err.Position > 0 && err.Where == "" ||
+		err.InternalPosition > 0 && strings.HasPrefix(err.InternalQuery, "INSERT INTO pgdyno_scratch.")
+	// An extension's file may come with its folder.
+	return !inOwnStatement && !valueFreeFiles.MatchString(path.Base(err.File))
 }

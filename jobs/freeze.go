@@ -14,6 +14,7 @@ func freeze(ctx context.Context, st *step) (record, error) {
 	}); err != nil {
 		return nil, err
 	}
+	st.privateRows = true
 	replies, err := st.session.RunAll(ctx, scripts...)
 	return finishing(st, `SELECT _pgdyno.finish_freeze($1, $2)`, append(st.surveys, replies...)), err
 }

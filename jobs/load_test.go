@@ -86,5 +86,5 @@ func TestCleanUpDropsOnlyWhatPgdynoMade(t *testing.T) {
 
 	store.Expect("done|1|1|", sweepState)
 	store.Expect("100|0", `SELECT (SELECT count(*) FROM my_view), (SELECT count(*) FROM pgdyno_scratch.mine)`)
-	pgtest.Contains(t, store.Text(warning, "cleanup_failed"), "DROP TABLE IF EXISTS "+table)
+	pgtest.Contains(t, store.Text(warning, "cleanup_failed"), table+" is left on the target: public.my_view depends on it")
 }

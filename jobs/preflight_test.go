@@ -8,8 +8,8 @@ import (
 
 func TestAPublicationOfAllTablesNeedsUnlogged(t *testing.T) {
 	t.Parallel()
-	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "logical"}).Database(t)
-	store.Exec(`CREATE PUBLICATION everything FOR ALL TABLES`)
+	store := pgtest.Start(t, pgtest.Default, pgtest.Logical).Database(t)
+	store.Exec(`CREATE PUBLICATION everything FOR ALL TABLES; ALTER DATABASE ` + store.Name + ` SET pgdyno.allow_publication = on`)
 	store.Install()
 	store.Refuses(`SELECT pgdyno.sweep()`, `"everything" is FOR ALL TABLES`, "unlogged")
 
@@ -41,13 +41,6 @@ func TestRowLevelSecurityNeverShrinksACopy(t *testing.T) {
 	bench.Refuses(rehearse, "row-level security on public.t", "BYPASSRLS")
 	work(t, bench)
 	pgtest.Contains(t, bench.Text(sweepState), "failed|0|", "row-level security")
-}
-
-func TestAConcurrentBuildOnAPartitionedTableIsRefused(t *testing.T) {
-	t.Parallel()
-	store := pgtest.Store(t)
-	store.Exec(`CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1)`)
-	store.Refuses(`SELECT pgdyno.sweep(ddl => 'CREATE INDEX CONCURRENTLY ON p (id)')`, "partitioned table public.p", "one partition")
 }
 
 func TestARoleWithTooFewConnectionsIsRefused(t *testing.T) {

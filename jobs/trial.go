@@ -15,6 +15,7 @@ func (trialArgs) Kind() string { return "pgdyno_trial" }
 // trialOrder is the store's scripts for one trial.
 type trialOrder struct {
 	clear, configure, start, build, stop, survey string
+	privateRows                                  bool
 }
 
 type trialReport struct {
@@ -36,7 +37,7 @@ func trial(ctx context.Context, st *step) (record, error) {
 		return st.pool.QueryRow(ctx, `
 			SELECT concat(clear), concat(configure), concat(start), concat(build), concat(stop), concat(survey), private_rows
 			FROM _pgdyno.begin_trial($1, $2)`, st.job, st.surveys).
-			Scan(&order.clear, &order.configure, &order.start, &order.build, &order.stop, &order.survey, &st.privateRows)
+			Scan(&order.clear, &order.configure, &order.start, &order.build, &order.stop, &order.survey, &order.privateRows)
 	})
 	var report trialReport
 	if err == nil && order.build != "" {
@@ -58,6 +59,7 @@ func (st *step) runTrial(ctx context.Context, order trialOrder) (report trialRep
 		return report, err
 	}
 
+	st.privateRows = order.privateRows
 	began = time.Now()
 	report.Watched = st.watcher.Observe(func() {
 		report.Timing, err = st.session.Time(ctx, order.start, order.build, order.stop)

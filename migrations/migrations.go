@@ -91,7 +91,8 @@ func Migrate(ctx context.Context, config *pgx.ConnConfig) error {
 	if err := migrateRiver(ctx, pool); err != nil {
 		return err
 	}
-	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return migrateOwn(ctx, conn.Conn()) })
+	// The tables and the code that uses them change together or not at all.
+	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error { return migrateOwn(ctx, tx) })
 }
 
 // lockIfOutdated reports that the store is current, or else leaves the session ready to install.
@@ -100,7 +101,7 @@ func lockIfOutdated(ctx context.Context, conn *pgx.Conn) (current bool, err erro
 	// index build would have to wait for.
 	for locked := false; ; {
 		err := Check(ctx, conn)
-		if !errors.Is(err, ErrNotInstalled) && !errors.Is(err, ErrOutdated) {
+		if !needsMigrate(err) {
 			return err == nil, err
 		}
 		if locked {
@@ -115,14 +116,36 @@ func lockIfOutdated(ctx context.Context, conn *pgx.Conn) (current bool, err erro
 	}
 }
 
-// An upgrade by a member or a superuser acts as the owner, so that the store keeps one owner.
+// An upgrade by a member or a superuser acts as the owner, so that the store keeps one owner. A table that
+// is made and taken back shows whether the store's would be published, by whatever means.
 const createSchemas = `
-DO $$ BEGIN
+DO $$
+DECLARE
+    is_new      boolean := to_regnamespace('_pgdyno') IS NULL;
+    has_readers boolean := EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database());
+    allowed     boolean := nullif(current_setting('pgdyno.allow_publication', true), '');
+    publication text;
+BEGIN
     PERFORM set_config('role', pg_get_userbyid(nspowner), false) FROM pg_namespace WHERE nspname = '_pgdyno';
-    IF to_regnamespace('_pgdyno') IS NULL THEN
+    IF is_new THEN
         CREATE SCHEMA IF NOT EXISTS pgdyno;
         CREATE SCHEMA _pgdyno;
         CREATE SCHEMA ` + RiverSchema + `;
+    END IF;
+    BEGIN
+        CREATE TABLE _pgdyno.probe (id int PRIMARY KEY);
+        SELECT min(pubname::text) INTO publication FROM pg_publication_tables
+        WHERE schemaname = '_pgdyno' AND tablename = 'probe';
+        RAISE SQLSTATE 'DY000';
+    EXCEPTION WHEN SQLSTATE 'DY000' THEN
+        NULL;
+    END;
+    IF publication IS NOT NULL AND (is_new OR has_readers) AND allowed IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('publication "%s" takes in new tables of database "%s": it would send the store''s '
+                             'to subscribers, and stop those that lack them', publication, current_database()),
+            HINT = 'Keep the store in another database, or leave out --db, and name this one with --target. '
+                   'If every subscriber gets the same store first, set pgdyno.allow_publication = on.';
     END IF;
 END $$;
 `
@@ -146,31 +169,49 @@ func migrateRiver(ctx context.Context, pool *pgxpool.Pool) error {
 	return nil
 }
 
-func migrateOwn(ctx context.Context, conn *pgx.Conn) error {
-	// The tables and the code that uses them change together or not at all.
-	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
-		migrator, err := migrate.NewMigratorEx(ctx, conn, versionTable, &migrate.MigratorOptions{DisableTx: true})
-		if err != nil {
-			return err
-		}
-		if err := migrator.LoadMigrations(files); err != nil {
-			return err
-		}
-		// tern runs RESET ALL after each migration, which would bring back a role's timeouts.
-		for _, m := range migrator.Migrations {
-			m.UpSQL = liftTimeouts + m.UpSQL
-		}
-		if err := migrator.Migrate(ctx); err != nil {
-			return fmt.Errorf("migrating the store's tables: %w", err)
-		}
-		if _, err := tx.Exec(ctx, liftTimeouts+installCode()); err != nil {
-			return fmt.Errorf("installing the store's functions: %w", err)
-		}
-		return nil
-	})
+// DryRun installs or upgrades the store within tx, which the caller rolls back. River's tables cannot
+// be made in one transaction and are left out, so tx must be repeatable read: no job is enqueued in those.
+func DryRun(ctx context.Context, tx pgx.Tx) error {
+	if err := Check(ctx, tx.Conn()); !needsMigrate(err) {
+		return err
+	}
+	if err := prepareSchemas(ctx, tx.Conn()); err != nil {
+		return err
+	}
+	if err := migrateOwn(ctx, tx); err != nil {
+		return err
+	}
+	_, err := tx.Exec(ctx, `RESET role`)
+	return err
 }
 
-const liftTimeouts = "SET statement_timeout = 0; SET lock_timeout = 0;\n"
+func needsMigrate(err error) bool {
+	return errors.Is(err, ErrNotInstalled) || errors.Is(err, ErrOutdated)
+}
+
+func migrateOwn(ctx context.Context, tx pgx.Tx) error {
+	migrator, err := migrate.NewMigratorEx(ctx, tx.Conn(), versionTable, &migrate.MigratorOptions{DisableTx: true})
+	if err != nil {
+		return err
+	}
+	if err := migrator.LoadMigrations(files); err != nil {
+		return err
+	}
+	applied, err := migrator.GetCurrentVersion(ctx)
+	if err != nil {
+		return err
+	}
+	// Not migrator.Migrate: it runs RESET ALL, and then its own statements on the role's search_path.
+	for _, m := range migrator.Migrations[applied:] {
+		if _, err := tx.Exec(ctx, fmt.Sprintf("%s;\nUPDATE %s SET version = %d", m.UpSQL, versionTable, m.Sequence)); err != nil {
+			return fmt.Errorf("migrating the store's tables with %s: %w", m.Name, err)
+		}
+	}
+	if _, err := tx.Exec(ctx, installCode()); err != nil {
+		return fmt.Errorf("installing the store's functions: %w", err)
+	}
+	return nil
+}
 
 func installCode() string {
 	return sql.Script() + fmt.Sprintf(`

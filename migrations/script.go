@@ -22,9 +22,12 @@ const scriptHead = `-- Installs a pgdyno store of revision %[1]d in this databas
 SET client_encoding = UTF8;
 SET client_min_messages = warning;
 SET standard_conforming_strings = on;
-%[3]s
+SET search_path = pg_catalog, pg_temp;
+SET statement_timeout = 0;
+SET lock_timeout = 0;
+
 DO $$ BEGIN
-    PERFORM pg_advisory_lock(%[4]s);
+    PERFORM pg_advisory_lock(%[3]s);
     IF to_regprocedure('pgdyno.version()') IS NOT NULL THEN
         IF (SELECT revision > %[1]d OR migration > %[2]d FROM pgdyno.version()) THEN
             RAISE 'the store was installed by a newer pgdyno; use that one''s script';
@@ -70,7 +73,7 @@ func Script() (string, error) {
 		return "", err
 	}
 
-	script := fmt.Sprintf(scriptHead, sql.Revision, len(own), liftTimeouts, installLock) + createSchemas
+	script := fmt.Sprintf(scriptHead, sql.Revision, len(own), installLock) + createSchemas
 	// Each in a transaction of its own: one adds a value to an enum, and a later one uses it.
 	for _, m := range river.AllVersions() {
 		row := fmt.Sprintf("(line, version) VALUES ('main', %d)", m.Version)

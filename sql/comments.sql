@@ -59,6 +59,7 @@ BEGIN
     ('disk_index_bytes', 'Disk for indexes at the peak.'),
     ('disk_temp_bytes', 'Disk for sort files, if the sort spills.'),
     ('disk_wal_bytes', 'Disk for WAL, up to max_wal_size.'),
+    ('total_wal_bytes', 'The WAL that the whole sweep writes, at most.'),
     ('sample', 'The largest sample that was allowed, as it was given.'),
     ('confirm', 'Whether the finalists are built at full size after the samples.'),
     ('arguments', 'The arguments of pgdyno.sweep() that repeat it, with presets and defaults applied.'),
@@ -66,6 +67,7 @@ BEGIN
     ('targets.name', 'The target''s name.'),
     ('conninfo', 'Its connection string, never with a password; NULL for the store''s own database.'),
     ('problem', 'Why the last runner could not connect.'),
+    ('leftovers', 'The scratch tables that could not be dropped, each with the reason.'),
 
     ('method', 'The index''s access method.'),
     ('definition', 'What follows the table''s name in CREATE INDEX.'),

@@ -23,7 +23,7 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 2
+const Revision = 3
 
 //go:embed */*.sql *.sql
 var files embed.FS

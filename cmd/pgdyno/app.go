@@ -57,24 +57,30 @@ func (a *app) locate(ctx context.Context) (err error) {
 	return err
 }
 
-// Whether a verb may install or upgrade a store that the user named.
+// need is what a verb asks of a store that the user named. The private server's is always kept up to date.
+type need int
+
 const (
-	install   = true
-	readyOnly = false
+	readyOnly need = iota
+	install
+	asItIs
 )
 
 // open connects to the store.
-func (a *app) open(ctx context.Context, mayInstall bool) error {
+func (a *app) open(ctx context.Context, wanted need) error {
 	if err := a.locate(ctx); err != nil {
 		return err
 	}
 	if err := a.reconnect(ctx); err != nil {
 		return err
 	}
-	if mayInstall || a.local != nil {
+	switch {
+	case wanted == install || a.local != nil:
 		return migrations.Migrate(ctx, a.config)
+	case wanted == readyOnly:
+		return migrations.Check(ctx, a.conn)
 	}
-	return migrations.Check(ctx, a.conn)
+	return nil
 }
 
 // reconnect is also for after a long wait, which the first connection may not have outlived.

@@ -28,7 +28,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		"settings": {`'{"datestyle": "ISO, DMY"}'`, "datestyle=ISO, DMY", `{datestyle = "ISO, DMY"}`},
 		"rounds":   {"2", "2", "'2'"}, "tolerance": {"2.5", "2.5%", "2.5"}, "budget": {"'26h'", "26h", "93600"}, "trial_timeout": {"'10m'", "10m", "00:10:00"},
 		"disk_limit": same("5GB"), "unlogged": {"true", "true", "true"}, "keep": {"true", "true", "'yes'"}, "target": same("again"),
-		"seed": {"-7", "-7", "-7"}, "sample": same("50%"), "confirm": {"true", "true", "true"},
+		"seed": {"-7", "-7", "-7"}, "sample": same("50%"), "confirm": {"true", "true", "true"}, "concurrently": {"true", "true", "true"},
 	}
 	var names []string
 	for _, argument := range store.Arguments {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -19,7 +20,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
-			return a.endSweep(command, "cancel", names[0])
+			return a.endSweep(command, "pgdyno.cancel", names[0])
 		},
 	})
 }
@@ -27,7 +28,7 @@ func (a *app) cancelCommand() *cobra.Command {
 // cleanupPatience is how long cancel and drop wait for the target, which may be busy or gone.
 const cleanupPatience = 10 * time.Second
 
-// endSweep calls cancel or drop_sweep, and sees to the clean-up in case no other runner does.
+// endSweep calls a function of the store that ends a sweep, and sees to the clean-up in case no other runner does.
 func (a *app) endSweep(command *cobra.Command, function, name string) error {
 	ctx := command.Context()
 	if err := a.open(ctx, readyOnly); err != nil {
@@ -37,24 +38,26 @@ func (a *app) endSweep(command *cobra.Command, function, name string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := a.conn.Exec(ctx, "SELECT pgdyno."+function+"($1)", name); err != nil {
+	if _, err := a.conn.Exec(ctx, "SELECT "+function+"($1)", name); err != nil {
 		return err
 	}
-	if clean, err := store.IsClean(ctx, a.conn, status.Target); err != nil || clean {
-		return err
+	cleanup, err := store.CleanupOf(ctx, a.conn, name)
+	if err != nil || !cleanup.Pending {
+		return cmp.Or(err, cleanup.Err())
 	}
 
 	waiting, stop := context.WithTimeout(ctx, cleanupPatience)
 	defer stop()
-	err = a.workWhile(waiting, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(valuesOf(command, "target")...)}, func(ctx context.Context) error {
-		for {
-			if clean, err := store.IsClean(ctx, a.conn, status.Target); err != nil || clean {
-				return err
+	err = a.workWhile(waiting, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(valuesOf(command, "target")...)}, func(context.Context) error {
+		// With the outer context, since a query that is given up costs the connection.
+		for ; waiting.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			if cleanup, err := store.CleanupOf(ctx, a.conn, name); err != nil || !cleanup.Pending {
+				return cmp.Or(err, cleanup.Err())
 			}
-			time.Sleep(20 * time.Millisecond)
 		}
+		return waiting.Err()
 	})
-	if errors.Is(waiting.Err(), context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) {
 		a.say("The target is busy or out of reach. The next runner that gets to it drops the scratch table.")
 		return nil
 	}

@@ -10,7 +10,12 @@ func (a *app) dropCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
-			return a.endSweep(command, "drop_sweep", names[0])
+			// The tables go first, so that the sweep stays if one of them does.
+			if err := a.endSweep(command, "_pgdyno.release_tables", names[0]); err != nil {
+				return err
+			}
+			_, err := a.conn.Exec(command.Context(), `SELECT pgdyno.drop_sweep($1)`, names[0])
+			return err
 		},
 	})
 }

@@ -101,8 +101,12 @@ func targetURLs(values ...string) []string {
 
 func (a *app) enqueue(command *cobra.Command, request store.Request) (sweep store.Sweep, enqueued bool, err error) {
 	submission := store.Submission{Request: request, DryRun: command.Flag("dry-run").Value.String() == "true"}
-	if err := a.open(command.Context(), install); err != nil {
-		return sweep, false, err
+	wanted := install
+	if submission.DryRun {
+		wanted = asItIs
+	}
+	if err := a.open(command.Context(), wanted); err != nil {
+		return sweep, false, refusedAsUsage(err)
 	}
 	submission.Targets = target.Addresses{Store: a.config, URLs: targetURLs(request["target"])}
 	if a.local != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [FILE.toml] [flags]",
 		Short: "Enqueue a sweep, work it and print its report",
 		Long: "Enqueue a sweep, work it and print its report. With no flags it is the classic experiment in small.\n" +
-			"A sweep file has the names of the flags from --name to --confirm as its keys, and flags override it.",
+			"A sweep file has the names of the flags from --name to --concurrently as its keys, and flags override it.",
 		Example: `  pgdyno run --rows 20M --ordering random --key uuid -o report.html
   pgdyno run --rows 500M --sample 1%
   pgdyno run --vary maintenance_work_mem=64MB,1GB --vary max_parallel_maintenance_workers=0,2
@@ -98,7 +99,8 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 	case "paused":
 		return hint.With(fmt.Errorf("sweep %q was paused", name), resume)
 	}
-	return nil
+	cleanup, err := store.CleanupOf(ctx, a.conn, name)
+	return cmp.Or(err, cleanup.Err())
 }
 
 // shellWord quotes a name for a command that the user will paste.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/pgdyno/pgdyno/internal/connect"
@@ -58,7 +60,7 @@ func (a *app) listTargets(command *cobra.Command, _ []string) error {
 	}
 	rows := [][]string{{"NAME", "CONNECTION", ""}}
 	for _, target := range targets {
-		rows = append(rows, []string{target.Name, target.Conninfo, target.Problem})
+		rows = append(rows, []string{target.Name, target.Conninfo, strings.TrimSpace(target.Problem + " " + strings.Join(target.Leftovers, "; "))})
 	}
 	return a.print(text.Table("", "lll", rows))
 }

@@ -53,7 +53,9 @@ const (
 	targetSettings = `SET default_transaction_isolation = 'read committed'; SET synchronize_seqscans = off; SET row_security = off;
 		SET idle_in_transaction_session_timeout = '60s'; SET idle_session_timeout = '60s'; SET extra_float_digits = 1;
 		SET lock_timeout = '2s';`
-	commonSettings = `SET statement_timeout = 0; SET lock_timeout = 0; SET standard_conforming_strings = on; SET DateStyle = ISO;
+	// On any other search_path, whoever may create a function there could have it called in place of the server's.
+	commonSettings = `SET search_path = pg_catalog, pg_temp;
+		SET statement_timeout = 0; SET lock_timeout = 0; SET standard_conforming_strings = on; SET DateStyle = ISO;
 		SET IntervalStyle = postgres; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;`
 )
 

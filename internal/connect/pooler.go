@@ -15,7 +15,7 @@ var errPooler = hint.With(errors.New("a pooler, such as PgBouncer in transaction
 
 // BackendPID asks the server, since behind a proxy conn.PID is a number of the proxy's own.
 func BackendPID(ctx context.Context, conn *pgconn.PgConn) (uint32, error) {
-	results, err := conn.Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
+	results, err := conn.Exec(ctx, "SELECT pg_catalog.pg_backend_pid()").ReadAll()
 	if err != nil {
 		return 0, err
 	}

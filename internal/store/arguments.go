@@ -68,6 +68,7 @@ var Arguments = []Argument{
 	{"seed", Single, "`N` decides the data and the order of trials (default: random)", asCount},
 	{"sample", Single, "build on samples of at most `SIZE` (5%, 1/8 or 2M rows), and answer for the full size", asText},
 	{"confirm", Switch, "after the samples, build the finalists at full size", asBoolean},
+	{"concurrently", Switch, "rehearse, and print, the form of the build that lets writes go on", asBoolean},
 }
 
 // Choices are for a shell to complete. A test has the store accept each of them.

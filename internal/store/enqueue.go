@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/target"
+	"github.com/pgdyno/pgdyno/migrations"
 )
 
 // Submission is a sweep on its way into the store.
@@ -17,7 +18,7 @@ type Submission struct {
 	Targets target.Addresses
 	// FreeBytes is the room on the store's disk, where that is known.
 	FreeBytes *uint64
-	// DryRun plans the sweep and enqueues nothing.
+	// DryRun plans the sweep and leaves nothing, not even a store where there was none.
 	DryRun bool
 }
 
@@ -32,11 +33,20 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 		}
 	}
 
-	tx, err := conn.Begin(ctx)
+	var options pgx.TxOptions
+	if submission.DryRun {
+		options.IsoLevel = pgx.RepeatableRead
+	}
+	tx, err := conn.BeginTx(ctx, options)
 	if err != nil {
 		return Sweep{}, err
 	}
 	defer func() { _ = tx.Rollback(ctx) }()
+	if submission.DryRun {
+		if err := migrations.DryRun(ctx, tx); err != nil {
+			return Sweep{}, err
+		}
+	}
 	// The transaction waits while a slow target answers.
 	if _, err := tx.Exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
 		return Sweep{}, err

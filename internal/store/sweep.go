@@ -23,6 +23,7 @@ type Sweep struct {
 	Arguments                                                   map[string]json.RawMessage
 	Confirm                                                     bool
 	DiskTableBytes, DiskIndexBytes, DiskTempBytes, DiskWALBytes *int64
+	TotalWALBytes                                               *int64
 
 	Subjects []Subject `db:"-"`
 	Warnings []Warning `db:"-"`
@@ -107,7 +108,7 @@ type Detail struct {
 const (
 	sweepColumns = statusColumns + `, spent, created_at, seed, tolerance, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
-		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes`
+		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes`
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,

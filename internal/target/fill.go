@@ -7,23 +7,13 @@ import (
 	"strconv"
 )
 
-// Fill runs the statement that adds a piece to a scratch table, and tells the session how many rows
-// that were. With a feed, the statement is a COPY of the text that the feed query returns.
-func (s *Session) Fill(ctx context.Context, statement string, feed *string) error {
-	var rows int64
-	if feed == nil {
-		tag, err := s.conn.Exec(ctx, statement)
-		if err != nil {
-			return err
-		}
-		rows = tag.RowsAffected()
-	} else {
-		var err error
-		if rows, err = s.copyFeed(ctx, statement, *feed); err != nil {
-			return err
-		}
+// Fill runs a COPY of the text that the feed query returns, and tells the session how many rows that were.
+func (s *Session) Fill(ctx context.Context, statement, feed string) error {
+	rows, err := s.copyFeed(ctx, statement, feed)
+	if err != nil {
+		return err
 	}
-	_, err := s.conn.Exec(ctx, `SELECT set_config('pgdyno.rows_added', $1, true)`, strconv.FormatInt(rows, 10))
+	_, err = s.conn.Exec(ctx, `SELECT set_config('pgdyno.rows_added', $1, true)`, strconv.FormatInt(rows, 10))
 	return err
 }
 

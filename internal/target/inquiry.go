@@ -20,10 +20,9 @@ func (s *Session) Inquire(ctx context.Context, next NextInquiry) (Facts, error) 
 		if err != nil || topic == nil {
 			return facts, err
 		}
-		replies, err := s.RunAll(ctx, "BEGIN", *script, "ROLLBACK")
-		if err != nil {
+		// One message, so that no lock waits for this process.
+		if facts[*topic], err = s.Run(ctx, "BEGIN; "+*script+"; ROLLBACK"); err != nil {
 			return nil, err
 		}
-		facts[*topic] = replies[1]
 	}
 }

@@ -15,7 +15,8 @@ const (
 	// each lock first and look second, at least one sees the other.
 	heldElsewhere = `SELECT EXISTS (SELECT FROM pg_lock_status()
 		WHERE locktype = 'advisory' AND granted AND classid = x'64796e35'::int::oid AND objsubid = 2 AND pid <> pg_backend_pid())`
-	unlock = `SELECT pg_advisory_unlock_all()`
+	// After a build the session has the user's search_path.
+	unlock = `SELECT pg_catalog.pg_advisory_unlock_all()`
 	// Job ids only grow, so a runner that wakes up late cannot end its successor's build.
 	endOrphans = `SELECT pg_terminate_backend(pid) FROM pg_stat_get_activity(NULL)
 		WHERE substring(application_name FROM '^pgdyno ' || $1::text || ' job ([0-9]{1,18})$')::bigint < $2::bigint`

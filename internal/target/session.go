@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -118,17 +119,33 @@ func (s *Session) Farewell() *pgconn.PgError { return s.farewell.Load() }
 // Close ends the session, and any statement that it runs.
 func (s *Session) Close() { connect.Close(s.conn) }
 
-// Run sends a script of the store's. It returns the value of the last statement, which is JSON, or
-// an empty object if that has none.
+// Run sends a script of the store's. It returns the last value that a statement gave, which is JSON, or
+// else an empty object.
 func (s *Session) Run(ctx context.Context, script string) (json.RawMessage, error) {
 	results, err := s.conn.PgConn().Exec(ctx, script).ReadAll()
 	if err != nil {
 		return nil, err
 	}
-	if n := len(results); n > 0 && len(results[n-1].Rows) > 0 {
-		return results[n-1].Rows[0][0], nil
+	for _, result := range slices.Backward(results) {
+		if len(result.Rows) > 0 {
+			return result.Rows[0][0], nil
+		}
 	}
 	return json.RawMessage("{}"), nil
+}
+
+// RunBatches runs a script again for as long as its reply says that there is more to do.
+func (s *Session) RunBatches(ctx context.Context, script string) error {
+	for {
+		reply, err := s.Run(ctx, script)
+		if err != nil {
+			return err
+		}
+		var batch struct{ More bool }
+		if err := json.Unmarshal(reply, &batch); err != nil || !batch.More {
+			return err
+		}
+	}
 }
 
 // RunAll runs scripts in turn and returns their replies.

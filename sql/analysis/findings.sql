@@ -109,5 +109,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
          LATERAL (SELECT max(d.heap_bytes + d.toast_bytes) FROM _pgdyno.dataset d WHERE d.sweep_id = s.id) largest (bytes)
     WHERE s.id = p_sweep_id AND largest.bytes < cache
     UNION ALL
+    SELECT NULL, 'cleanup_failed', l.message, l.hint FROM _pgdyno.leftovers() l WHERE l.sweep_id = p_sweep_id
+    UNION ALL
     SELECT w.subject, w.code, w.message, w.hint FROM _pgdyno.warning w WHERE w.sweep_id = p_sweep_id
 $$;

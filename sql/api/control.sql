@@ -49,7 +49,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION pgdyno.pause(sweep text) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     held _pgdyno.sweep := _pgdyno.hold_sweep(sweep, 'pause', '{queued,running,paused}', 'Only an unfinished sweep can be paused.');
 BEGIN
@@ -59,7 +59,7 @@ END $$;
 COMMENT ON FUNCTION pgdyno.pause IS 'Lets the step under way finish, and starts no other. The scratch table stays.';
 
 CREATE OR REPLACE FUNCTION pgdyno.resume(sweep text) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     held _pgdyno.sweep := _pgdyno.hold_sweep(sweep, 'resume', '{queued,running,paused,done}', 'Start a new sweep.');
 BEGIN
@@ -68,17 +68,18 @@ END $$;
 COMMENT ON FUNCTION pgdyno.resume IS 'Puts a paused sweep back in its target''s queue.';
 
 CREATE OR REPLACE FUNCTION pgdyno.cancel(sweep text) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     held _pgdyno.sweep := _pgdyno.hold_sweep(sweep, 'cancel', '{queued,running,paused,cancelled}', 'It has ended already. To delete it, drop it.');
 BEGIN
     UPDATE _pgdyno.sweep s SET state = 'cancelled', finished_at = coalesce(s.finished_at, clock_timestamp()) WHERE s.id = held.id;
+    PERFORM _pgdyno.retry_leftovers(held.target_id);
     PERFORM _pgdyno.stop_step(held, true, 'the sweep was cancelled');
 END $$;
 COMMENT ON FUNCTION pgdyno.cancel IS 'Stops the build under way and ends the sweep. Its results stay; a runner drops its scratch table.';
 
 CREATE OR REPLACE FUNCTION pgdyno.extend(sweep text, rounds int DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     held _pgdyno.sweep := _pgdyno.hold_sweep(sweep, 'extend', '{done}', 'Only a sweep that is done can be given more rounds.');
     more int := coalesce(rounds, 5);
@@ -96,13 +97,22 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pgdyno.extend IS 'Gives a finished sweep more rounds, five by default, of the candidates that remained, without a budget.';
 
-CREATE OR REPLACE FUNCTION pgdyno.drop_sweep(sweep text) RETURNS void
+-- Ends a sweep and gives up its scratch tables, kept ones too.
+CREATE OR REPLACE FUNCTION _pgdyno.release_tables(p_sweep text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    held _pgdyno.sweep := _pgdyno.hold_sweep(sweep, 'drop', NULL, NULL);
+    held _pgdyno.sweep := _pgdyno.hold_sweep(p_sweep, 'drop', NULL, NULL);
 BEGIN
-    PERFORM pgdyno.cancel(sweep) WHERE held.state IN ('queued', 'running', 'paused');
-    DELETE FROM _pgdyno.sweep s WHERE s.id = held.id;
+    PERFORM pgdyno.cancel(p_sweep) WHERE held.state IN ('queued', 'running', 'paused');
+    PERFORM _pgdyno.unload(dataset.id) FROM _pgdyno.dataset WHERE dataset.sweep_id = held.id;
+    UPDATE _pgdyno.scratch SET dataset_id = NULL, problem = NULL
+    WHERE table_name IN (SELECT dataset.table_name FROM _pgdyno.dataset WHERE dataset.sweep_id = held.id);
     PERFORM _pgdyno.advance(held.target_id) WHERE held.target_id IS NOT NULL;
 END $$;
+
+CREATE OR REPLACE FUNCTION pgdyno.drop_sweep(sweep text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT _pgdyno.release_tables(sweep);
+    DELETE FROM _pgdyno.sweep s WHERE s.name = drop_sweep.sweep;
+$$;
 COMMENT ON FUNCTION pgdyno.drop_sweep IS 'Cancels a sweep if need be, and deletes it with its results. A runner drops its scratch tables, kept ones too.';

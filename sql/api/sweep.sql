@@ -8,7 +8,8 @@ CREATE OR REPLACE FUNCTION pgdyno.sweep(
     vary jsonb DEFAULT NULL, settings jsonb DEFAULT NULL,
     rounds int DEFAULT NULL, tolerance numeric DEFAULT NULL, budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
-    target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL)
+    target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
+    concurrently boolean DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -22,22 +23,33 @@ BEGIN
     new.index_name := index;
     new.indexes_of := indexes_of;
     new.ddl := ddl;
-    new.vary := nullif(vary, '{}');
+    new.vary := vary;
     new.settings := settings;
     new.rounds := rounds;
     new.tolerance := tolerance;
     new.budget := budget;
     new.trial_timeout := trial_timeout;
-    new.disk_limit := _pgdyno.read_disk_limit(disk_limit);
     new.unlogged := coalesce(unlogged, false);
     new.keep := coalesce(keep, false);
     new.seed := seed;
-    new.sample := btrim(sample);
+    new.sample := sample;
     new.confirm := coalesce(confirm, false);
-    RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_question(new, preset), _pgdyno.target_for(coalesce(target, 'store')));
+    new.is_concurrent := coalesce(sweep.concurrently, false);
+    -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
+    new.search_path := pg_catalog.current_setting('search_path');
+    RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'));
 END $$;
 COMMENT ON FUNCTION pgdyno.sweep IS
     'Checks a sweep, enqueues it in the caller''s transaction and returns its name. Give arguments by name; all are optional.';
+
+CREATE OR REPLACE FUNCTION _pgdyno.accept_sweep(p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text)
+RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    p_sweep.vary := nullif(p_sweep.vary, '{}');
+    p_sweep.sample := btrim(p_sweep.sample);
+    p_sweep.disk_limit := _pgdyno.read_disk_limit(p_disk_limit);
+    RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_question(p_sweep, p_preset), _pgdyno.target_for(p_target));
+END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
 LANGUAGE plpgsql AS $$
@@ -58,7 +70,10 @@ BEGIN
     p_sweep.inspected := false;
     p_sweep.spent := '0';
     p_sweep.setbacks := 0;
-    p_sweep.search_path := (SELECT string_agg(quote_ident(s), ', ') FROM unnest(current_schemas(false)) s WHERE p_target.conninfo IS NULL);
+    -- On another server, and in pgdyno's own sessions, the role's default path on the target applies.
+    IF p_target.conninfo IS NOT NULL OR p_sweep.search_path = current_setting('search_path') THEN
+        p_sweep.search_path := NULL;
+    END IF;
     p_sweep.created_at := clock_timestamp();
 
     INSERT INTO _pgdyno.sweep SELECT p_sweep.* ON CONFLICT ON CONSTRAINT one_sweep_per_name DO NOTHING;

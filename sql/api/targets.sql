@@ -17,7 +17,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION pgdyno.add_target(name text, conninfo text) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF _pgdyno.is_conninfo(name) OR name LIKE '%://%' THEN
         PERFORM _pgdyno.refuse('the name of a target cannot be a connection string', 'Give the name first and the connection string second.');
@@ -60,7 +60,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION pgdyno.remove_target(name text) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target _pgdyno.target := _pgdyno.target_named(name);
     busy   text;

@@ -125,5 +125,6 @@ END $$;
 -- SET would take a list such as 'a, b' for a single name.
 CREATE OR REPLACE FUNCTION _pgdyno.set_statement(p_name text, p_value text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format(CASE WHEN p_value ~ '[,"]' THEN 'SELECT set_config(%L, %L, false)' ELSE 'SET %I = %L' END, p_name, p_value)
+    SELECT CASE WHEN p_value ~ '[,"]' THEN format('SELECT pg_catalog.set_config(%L, %L, false)', p_name, p_value)
+                ELSE format('SET %I = %L', p_name, p_value) END
 $$;

@@ -45,34 +45,6 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM jsonb_array_elements(p_source->'relations') r
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.try_indexes_script(p_sweep _pgdyno.sweep, p_source jsonb) RETURNS text
-LANGUAGE plpgsql AS $$
-DECLARE
-    -- Never committed. The table has the source's name, which a predicate may mention.
-    schema text := 'pgdyno_probe_' || left(md5(gen_random_uuid()::text), 12);
-    name   text := coalesce(p_source->>'bare_name', 'your_table');
-    recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, 'random');
-BEGIN
-    IF p_sweep.indexes_of IS NOT NULL AND p_source->'indexes' = '[]' THEN
-        PERFORM _pgdyno.refuse(format('%s has no indexes', p_source->>'name'), 'To rehearse a new one, use ddl.');
-    ELSIF p_sweep.ddl IS NOT NULL AND (p_source->>'partitioned')::boolean AND (_pgdyno.read_ddl(p_sweep.ddl)).is_concurrent THEN
-        PERFORM _pgdyno.refuse(format('PostgreSQL cannot build an index on the partitioned table %s concurrently', p_source->>'name'),
-                               'Leave CONCURRENTLY out, or rehearse the index on one partition.');
-    END IF;
-    RETURN _pgdyno.script('_pgdyno.try_indexes', jsonb_build_object(
-        'table', format('%I.%I', schema, name),
-        'create', format('CREATE SCHEMA %I', schema) || _pgdyno.create_statements(p_sweep, p_source, schema, name),
-        'indexes', (SELECT jsonb_agg(_pgdyno.create_index(d.is_unique, false, 'pgdyno_probe', format('%I.%I', schema, name), d.definition) ORDER BY w.place)
-                    FROM _pgdyno.wanted_indexes(p_sweep, p_source) w, _pgdyno.read_ddl(w.ddl) d),
-        'sample', CASE WHEN p_source IS NULL
-            THEN format('(SELECT id, %L::text AS name FROM (%s) k OFFSET 0) sample', _pgdyno.filler(),
-                        _pgdyno.keys_query(recipe, '0', (least(_pgdyno.slots(recipe), CASE WHEN p_sweep.key LIKE 'vector%' THEN 32 ELSE 2048 END) - 1)::text))
-            ELSE format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (1)', _pgdyno.source_rows(p_source), _pgdyno.sample_percent(p_source)) END,
-        'row_bytes', CASE WHEN p_source IS NULL THEN 'pg_column_size(ROW(id, name))' ELSE '0' END,
-        'hint', CASE WHEN p_source IS NULL THEN format('Generated rows have the columns id (%s) and name (text).', p_sweep.key)
-                     ELSE format('It must be an index that the role could build on a table like %s.', p_source->>'name') END));
-END $$;
-
 -- The next question, or NULLs when the facts suffice.
 CREATE OR REPLACE FUNCTION _pgdyno.next_inquiry(p_sweep_id bigint, p_facts jsonb, OUT topic text, OUT script text)
 LANGUAGE plpgsql AS $$
@@ -80,9 +52,11 @@ DECLARE
     sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = p_sweep_id);
     catalog jsonb := p_facts->'server'->'catalog';
 BEGIN
+    sweep.server := p_facts->'server';
+    sweep.search_path := coalesce(sweep.server->>'search_path', sweep.search_path);
     IF NOT p_facts ? 'server' THEN
         topic := 'server';
-        script := _pgdyno.script('_pgdyno.describe_server', '{}');
+        script := _pgdyno.script('_pgdyno.describe_server', jsonb_build_object('search_path', sweep.search_path));
     ELSIF NOT p_facts ? 'settings' THEN
         PERFORM _pgdyno.check_server(sweep, p_facts->'server');
         sweep := _pgdyno.with_canonical_settings(sweep, catalog, true);
@@ -93,15 +67,20 @@ BEGIN
             WHERE catalog->s.key->>'type' = 'string'));
     ELSIF _pgdyno.is_rehearsal(sweep) AND NOT p_facts ? 'source' THEN
         topic := 'source';
-        script := _pgdyno.script('_pgdyno.describe_source', CASE WHEN sweep.ddl IS NULL
+        script := _pgdyno.script('_pgdyno.describe_source', jsonb_build_object('search_path', sweep.search_path) || CASE
+            WHEN sweep.ddl IS NULL
             THEN jsonb_build_object('index', sweep.index_name, 'table', sweep.indexes_of, 'list_indexes', true)
             ELSE (SELECT jsonb_build_object('table', d.table_name, 'new_name', d.index_name) FROM _pgdyno.read_ddl(sweep.ddl) d) END);
+    ELSIF _pgdyno.is_rehearsal(sweep) AND NOT p_facts ? 'owner' THEN
+        topic := 'owner';
+        script := _pgdyno.script('_pgdyno.describe_owner', jsonb_build_object('table', p_facts->'source'->>'name'));
     ELSIF NOT p_facts ? 'indexes' THEN
         topic := 'indexes';
-        script := _pgdyno.try_indexes_script(sweep, p_facts->'source');
+        script := _pgdyno.probe_script(sweep, p_facts);
+    ELSE
+        RETURN;
     END IF;
-    -- Names must mean to the runner what they meant to the caller.
-    script := coalesce('SET LOCAL search_path = ' || sweep.search_path || '; ', '') || script;
+    script := _pgdyno.script('_pgdyno.try_and_undo', jsonb_build_object('script', script));
 END $$;
 
 -- Plans a sweep whose target is the store, with no runner.

@@ -3,7 +3,7 @@
 -- What is kept of the server's description: the settings that matter, and none that could be secret.
 CREATE OR REPLACE FUNCTION _pgdyno.server_record(p_sweep _pgdyno.sweep, p_server jsonb) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_server - 'catalog' || jsonb_build_object(
+    SELECT p_server - '{catalog,search_path}'::text[] || jsonb_build_object(
         'cache_size_configured', p_server->'catalog'->'effective_cache_size'->'configured',
         'settings', jsonb_object_agg(s.key, CASE WHEN s.value->>'type' IN ('integer', 'real')
             THEN _pgdyno.show_quantity((s.value->>'value')::numeric, s.value->>'unit') ELSE s.value->>'value' END))
@@ -43,8 +43,9 @@ BEGIN
         END IF;
     END IF;
     RETURN QUERY
-        INSERT INTO _pgdyno.dataset (sweep_id, ordering, source, rows, heap_bytes, toast_bytes, pieces)
-        SELECT p_sweep.id, o.ordering, source - 'indexes', count, heap, toast, _pgdyno.pieces_for(heap + toast)
+        INSERT INTO _pgdyno.dataset (sweep_id, ordering, source, rows, heap_bytes, toast_bytes, pieces, owner)
+        SELECT p_sweep.id, o.ordering, source - 'indexes', count, heap, toast, _pgdyno.pieces_for(heap + toast),
+               _pgdyno.owner_of_copy(p_facts)
         FROM unnest(coalesce(p_sweep.ordering, '{NULL}')) WITH ORDINALITY o (ordering, place) ORDER BY o.place
         RETURNING *;
 END $$;
@@ -90,7 +91,9 @@ DECLARE
     subject _pgdyno.subject;
 BEGIN
     sweep := _pgdyno.with_canonical_settings(sweep, p_facts->'server'->'catalog', true);
-    UPDATE _pgdyno.sweep s SET vary = sweep.vary, settings = sweep.settings, server = _pgdyno.server_record(sweep, p_facts->'server')
+    UPDATE _pgdyno.sweep s
+    SET vary = sweep.vary, settings = sweep.settings, server = _pgdyno.server_record(sweep, p_facts->'server'),
+        search_path = p_facts->'server'->>'search_path'
     WHERE s.id = p_sweep_id RETURNING * INTO sweep;
     DELETE FROM _pgdyno.dataset d WHERE d.sweep_id = p_sweep_id;
     DELETE FROM _pgdyno.warning w WHERE w.sweep_id = p_sweep_id;

@@ -18,6 +18,23 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WHERE s.id = p_sweep_id AND s.server IS NOT NULL
 $$;
 
+-- The WAL that a whole sweep writes, at most: each table once, and each index for a warm-up and every trial.
+CREATE OR REPLACE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN sweep.unlogged THEN 0 ELSE sum(dataset.heap_bytes + dataset.toast_bytes + built.bytes) END::bigint
+    FROM _pgdyno.sweep
+    JOIN _pgdyno.dataset ON dataset.sweep_id = sweep.id,
+    LATERAL (
+        SELECT sum(subject.index_bytes * (1 + _pgdyno.last_round(subject.last_round) * tried.candidates)) AS bytes
+        FROM _pgdyno.subject, LATERAL (
+            SELECT least(count(*), CASE WHEN _pgdyno.is_sampled(subject.id) THEN _pgdyno.most_finalists() END)
+                AS candidates
+            FROM _pgdyno.candidate WHERE candidate.subject_id = subject.id) tried
+        WHERE subject.dataset_id = dataset.id AND (sweep.confirm OR NOT _pgdyno.is_sampled(subject.id))) built
+    WHERE sweep.id = p_sweep_id
+    GROUP BY sweep.unlogged
+$$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.check_disk(p_sweep_id bigint, p_available numeric, p_what text, p_hint text) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
@@ -37,6 +54,12 @@ LANGUAGE sql AS $$
         SELECT NULL, 'replicas', 'The target has replicas or replication slots, which get the WAL of the scratch table and of every build.',
                'Watch their lag, or use unlogged, which leaves WAL out of the times.'
         WHERE (p_sweep.server->>'replicas')::int > 0 AND NOT p_sweep.unlogged
+        UNION ALL
+        SELECT NULL, 'logical_slot',
+               format('The logical replication slot "%s" decodes every table, so each row of the scratch table '
+                      'goes to whoever reads that slot.', p_sweep.server->>'unfiltered_slot'),
+               'Use unlogged (--unlogged): the rows of unlogged tables are not in the WAL.'
+        WHERE p_sweep.server->>'unfiltered_slot' IS NOT NULL AND NOT p_sweep.unlogged
         UNION ALL
         SELECT NULL, 'unlogged', 'Unlogged scratch tables write no WAL, so a build on a logged table will take longer.',
                'Rely on the ranking more than on the seconds.'

@@ -42,10 +42,11 @@ $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.add_sample_dataset(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset, p_share float8) RETURNS _pgdyno.dataset
 LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.dataset (sweep_id, ordering, source, rows, heap_bytes, toast_bytes, pieces, sample_of, share)
+    INSERT INTO _pgdyno.dataset (sweep_id, ordering, source, rows, heap_bytes, toast_bytes, pieces, sample_of, share,
+                                 owner)
     SELECT p_whole.sweep_id, p_whole.ordering, p_whole.source, floor(p_whole.rows * p_share::numeric), p_whole.heap_bytes * p_share, p_whole.toast_bytes * p_share,
            _pgdyno.pieces_for((p_whole.toast_bytes * p_share + p_whole.heap_bytes * CASE WHEN p_whole.source IS NULL THEN p_share ELSE s.reach END)::numeric),
-           p_whole.id, p_share
+           p_whole.id, p_share, p_whole.owner
     FROM _pgdyno.strips(p_sweep, p_whole, p_share) s
     RETURNING *
 $$;

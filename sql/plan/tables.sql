@@ -59,11 +59,25 @@ BEGIN
                  FROM jsonb_to_recordset(p_source->'columns') c (name text, virtual boolean, unchecked boolean) WHERE c.virtual OR c.unchecked;
 END $$;
 
+-- pgvector's type is not on the search_path of pgdyno's sessions.
+CREATE OR REPLACE FUNCTION _pgdyno.key_type(p_key text, p_vector_schema text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_key LIKE 'vector%' THEN coalesce(p_vector_schema, 'public') || '.' || p_key ELSE p_key END
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.qualified_keys_query(
+    p_recipe _pgdyno.recipe, p_first text, p_last text, p_vector_schema text)
+RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT replace(_pgdyno.keys_query(p_recipe, p_first, p_last),
+                   '::' || p_recipe.key, '::' || _pgdyno.key_type(p_recipe.key, p_vector_schema))
+$$;
+
 CREATE OR REPLACE FUNCTION _pgdyno.create_statements(p_sweep _pgdyno.sweep, p_source jsonb, p_schema text, p_name text)
 RETURNS text[] LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_source IS NULL
         THEN ARRAY[format('CREATE %sTABLE %I.%I (id %s, name text DEFAULT %L) WITH (autovacuum_enabled = off, toast.autovacuum_enabled = off)',
-                          CASE WHEN p_sweep.unlogged THEN 'UNLOGGED ' END, p_schema, p_name, p_sweep.key, _pgdyno.filler())]
+                          CASE WHEN p_sweep.unlogged THEN 'UNLOGGED ' END, p_schema, p_name,
+                          _pgdyno.key_type(p_sweep.key, p_sweep.server->>'vector_schema'), _pgdyno.filler())]
         ELSE ARRAY(SELECT _pgdyno.create_copy_statements(p_source, p_schema, p_name, p_sweep.unlogged)) END
 $$;
 
@@ -72,4 +86,13 @@ CREATE OR REPLACE FUNCTION _pgdyno.create_index(p_unique boolean, p_concurrent b
 RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT concat_ws(' ', 'CREATE', CASE WHEN p_unique THEN 'UNIQUE' END, 'INDEX', CASE WHEN p_concurrent THEN 'CONCURRENTLY' END,
                      quote_ident(p_name), 'ON', p_table, p_definition)
+$$;
+
+-- The search_path for definitions as the server prints them, which leave out pg_catalog and no other schema.
+-- The rest of the user's path is for the bodies of the functions that they call.
+CREATE OR REPLACE FUNCTION _pgdyno.build_path(p_sweep _pgdyno.sweep) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_sweep.search_path IS NULL THEN 'DEFAULT'
+                WHEN p_sweep.search_path LIKE '%, pg\_catalog%' THEN 'pg_catalog, ' || p_sweep.search_path
+                ELSE p_sweep.search_path END
 $$;

@@ -29,3 +29,19 @@ BEGIN
         PERFORM _pgdyno.end_step(step);
     END IF;
 END $$;
+
+-- Tables that could not be dropped. They stay on record, even after their sweep, until they are gone.
+CREATE OR REPLACE FUNCTION _pgdyno.leftovers() RETURNS TABLE (target_id int, sweep_id bigint, message text, hint text)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 1 AS $$
+    SELECT scratch.target_id, dataset.sweep_id,
+           format('%s is left on the target: %s', _pgdyno.in_scratch(scratch.table_name), scratch.problem),
+           'Remove what is in the way. Then pgdyno work --until-idle drops the table.'
+    FROM _pgdyno.scratch LEFT JOIN _pgdyno.dataset USING (table_name)
+    WHERE scratch.problem IS NOT NULL
+$$;
+
+-- With 0, those of all targets.
+CREATE OR REPLACE FUNCTION _pgdyno.retry_leftovers(p_target_id int) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.scratch SET problem = NULL WHERE problem IS NOT NULL AND p_target_id IN (0, target_id)
+$$;

@@ -165,11 +165,7 @@ BEGIN
                                    'Look for something that ends long statements or connections on the target, and at its log.')
         WHERE setbacks >= 10;
     ELSIF step.kind = 'cleanup' THEN
-        PERFORM _pgdyno.forget_scratch(step.table_name, false);
-        INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
-        SELECT step.sweep_id, 'cleanup_failed', 'A scratch table is left on the target: ' || message,
-               format('DROP TABLE IF EXISTS %s, %s;', _pgdyno.in_scratch(step.table_name), _pgdyno.in_scratch(_pgdyno.canary_of(step.table_name)))
-        WHERE step.sweep_id IS NOT NULL;
+        UPDATE _pgdyno.scratch t SET problem = message WHERE t.table_name = step.table_name;
     ELSE
         PERFORM _pgdyno.fail_sweep(step.sweep_id, message, p_failure->>'hint');
     END IF;

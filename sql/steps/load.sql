@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE FUNCTION _pgdyno.survey_script(p_dataset _pgdyno.dataset, p_request jsonb DEFAULT '{}') RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.script('_pgdyno.survey_scratch', jsonb_build_object('table', _pgdyno.in_scratch(p_dataset.table_name)) || p_request)
+    SELECT _pgdyno.script('_pgdyno.survey_scratch', p_request || jsonb_build_object(
+        'table', _pgdyno.in_scratch(p_dataset.table_name), 'is_handed_over', p_dataset.owner IS NOT NULL))
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.load_surveys(p_dataset _pgdyno.dataset) RETURNS text[]
@@ -34,7 +35,9 @@ BEGIN
                   -- A numeric is as wide as its digits, so a sample's keys are spread over the whole table's range.
                   CASE WHEN p_sweep.key = 'numeric' AND p_dataset.sample_of IS NOT NULL
                        THEN format('(id * %s)', stretch + 2 * (stretch % 5 = 0)::int) ELSE 'id' END,
-                  _pgdyno.keys_query(recipe, 'chunk', format('least(chunk + %s, %s)', chunk - 1, last)), first, last, chunk);
+                  _pgdyno.qualified_keys_query(recipe, 'chunk', format('least(chunk + %s, %s)', chunk - 1, last),
+                                               p_sweep.server->>'vector_schema'),
+                  first, last, chunk);
 END $$;
 
 -- A piece of a copy is a range of blocks, the same in every partition. Pieces have different
@@ -69,61 +72,90 @@ BEGIN
     RETURN format('INSERT INTO %s %s', _pgdyno.in_scratch(p_dataset.table_name), rows);
 END $$;
 
--- What to run for the next piece: the scripts of "prepare", then "fill" (a COPY of what "feed"
--- returns, or an INSERT), then "mark", then COMMIT. With no "fill", nothing is left to load.
+-- What to run for the next piece: "clear", the scripts of "prepare", for generated rows "copy" of what "feed"
+-- returns, and "commit". With no "commit", nothing is left to load.
+--
+-- A transaction that locks the source is one message, so the lock ends even if the runner stands still. It
+-- commits locally, so the lock does not wait for a standby either.
 CREATE OR REPLACE FUNCTION _pgdyno.plan_piece(p_job_id bigint, p_replies jsonb,
-    OUT prepare text[], OUT fill text, OUT feed text, OUT mark text, OUT private_rows boolean)
+    OUT clear text, OUT prepare text[], OUT copy text, OUT feed text, OUT commit text)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    opening constant text :=
+        'BEGIN; SET LOCAL synchronous_commit = local; SET LOCAL enable_seqscan = off; SET LOCAL jit = off';
     step    _pgdyno.step := (SELECT t FROM _pgdyno.step t WHERE t.job_id = p_job_id);
     sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = step.sweep_id);
     dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
     survey  jsonb := _pgdyno.merged(p_replies);
     piece   int := _pgdyno.sound_pieces(survey);
     scratch text := _pgdyno.in_scratch(dataset.table_name);
+    named   jsonb := jsonb_build_object('schema', 'pgdyno_scratch', 'table', dataset.table_name);
     noted   jsonb := jsonb_build_object('pieces', piece + 1);
+    make    text;
+    guard   text := _pgdyno.script('_pgdyno.refuse_published', named);
+    mark    text;
 BEGIN
-    private_rows := dataset.source IS NOT NULL;
     IF dataset.id IS NULL OR piece = dataset.pieces THEN
         RETURN;
     END IF;
 
     IF piece = 0 THEN
+        clear := _pgdyno.script('_pgdyno.drop_scratch', jsonb_build_object('tables', ARRAY[dataset.table_name]));
         prepare := ARRAY[_pgdyno.script('_pgdyno.make_scratch_schema', '{}')];
         noted := noted || jsonb_build_object('source_files', survey->'source_files_now', 'snapshot', survey->'snapshot_now');
         -- A snapshot does not list subtransactions, so those under way are given time to end.
         prepare := prepare || ARRAY(SELECT _pgdyno.script('_pgdyno.await_old_snapshots', '{}') WHERE survey ? 'snapshot_now');
+        make := _pgdyno.script('_pgdyno.make_scratch', named || jsonb_build_object(
+            'owner', dataset.owner,
+            'create', _pgdyno.create_statements(sweep, dataset.source, 'pgdyno_scratch', dataset.table_name)));
     ELSIF dataset.source IS NULL OR (survey->>'has_dead_rows')::boolean THEN
         -- Clears out a piece that was cut off, and sets the free space map right, so that rows go on
         -- in order. It also freezes the last piece while that is cached. A copy's rows vary in
         -- width and would slip into the gaps that VACUUM records, so there it runs only at need.
         prepare := ARRAY[format('VACUUM (FREEZE, TRUNCATE false) %s', scratch)];
     END IF;
-    prepare := prepare || 'BEGIN; SET LOCAL enable_seqscan = off; SET LOCAL jit = off'::text;
-    IF piece = 0 THEN
-        prepare := prepare || _pgdyno.script('_pgdyno.make_scratch', jsonb_build_object(
-            'table', dataset.table_name, 'create', _pgdyno.create_statements(sweep, dataset.source, 'pgdyno_scratch', dataset.table_name)));
-    END IF;
+    mark := _pgdyno.survey_script(dataset, jsonb_build_object('mark', noted));
 
     IF dataset.source IS NULL THEN
         -- FREEZE is allowed only in the transaction that made the table.
-        fill := format('COPY %s (id) FROM STDIN (FREEZE %s)', scratch, (piece = 0)::text);
+        prepare := prepare || concat_ws('; ', opening, make, guard);
+        copy := format('COPY %s (id) FROM STDIN (FREEZE %s)', scratch, (piece = 0)::text);
         feed := _pgdyno.feed_query(sweep, dataset, piece);
+        commit := mark || '; COMMIT';
     ELSE
-        fill := _pgdyno.copy_statement(sweep, dataset, piece, (survey->>'snapshot')::pg_snapshot);
+        prepare := prepare || concat_ws('; ', opening, make, guard, 'COMMIT');
+        commit := concat_ws('; ',
+            opening,
+            _pgdyno.script('_pgdyno.copy_piece', jsonb_build_object(
+                'insert', _pgdyno.copy_statement(sweep, dataset, piece, (survey->>'snapshot')::pg_snapshot))),
+            mark,
+            'COMMIT');
     END IF;
-    mark := _pgdyno.survey_script(dataset, jsonb_build_object('mark', noted));
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.finish_load(p_job_id bigint, p_replies jsonb) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    step _pgdyno.step := _pgdyno.hold_step(p_job_id);
+    most_rewrites constant int := 3;
+    step      _pgdyno.step := _pgdyno.hold_step(p_job_id);
+    dataset   _pgdyno.dataset := _pgdyno.dataset_of(step);
+    -- The first two replies are the surveys from before the piece.
+    rewritten boolean := p_replies->0->>'source_files' <> p_replies->1->>'source_files_now'
+                         AND NOT p_replies->0 ? 'frozen';
 BEGIN
-    IF step.job_id IS NOT NULL THEN
-        UPDATE _pgdyno.dataset d SET pieces_done = _pgdyno.sound_pieces(_pgdyno.merged(p_replies)) WHERE d.id = (_pgdyno.dataset_of(step)).id;
-        PERFORM _pgdyno.end_step(step);
+    IF step.job_id IS NULL THEN
+        RETURN;
     END IF;
+    UPDATE _pgdyno.dataset d
+    SET pieces_done = _pgdyno.sound_pieces(_pgdyno.merged(p_replies)), rewrites = d.rewrites + (rewritten IS TRUE)::int
+    WHERE d.id = dataset.id RETURNING * INTO dataset;
+    IF dataset.rewrites >= most_rewrites THEN
+        PERFORM _pgdyno.fail_sweep(step.sweep_id,
+            format('%s was rewritten %s times while it was being copied, as by REFRESH MATERIALIZED VIEW or TRUNCATE, '
+                   'and each time the copy had to start again', dataset.source->>'name', dataset.rewrites),
+            'Rehearse while it is left alone, or on a table that you fill from it.');
+    END IF;
+    PERFORM _pgdyno.end_step(step);
 END $$;
 
 -- The scripts that make a loaded table ready for trials; none if it is not whole.
@@ -195,7 +227,8 @@ BEGIN
         END IF;
         PERFORM _pgdyno.note_differences(dataset, loaded);
         UPDATE _pgdyno.dataset d
-        SET ready = true, rows = (loaded->>'rows')::bigint, heap_bytes = (loaded->>'bytes')::bigint, toast_bytes = (loaded->>'toast_bytes')::bigint
+        SET ready = true, rewrites = 0,
+            rows = (loaded->>'rows')::bigint, heap_bytes = (loaded->>'bytes')::bigint, toast_bytes = (loaded->>'toast_bytes')::bigint
         WHERE d.id = dataset.id;
         -- A large sample counts a large table's rows better than the plan could.
         UPDATE _pgdyno.dataset d SET rows = (loaded->>'rows')::bigint / dataset.share

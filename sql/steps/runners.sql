@@ -11,8 +11,12 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Shows for as long as the session lasts that a runner serves this target, or with 0 all of them.
+-- Each new runner has another try at the tables that could not be dropped.
 CREATE OR REPLACE FUNCTION _pgdyno.announce_runner(p_target_id int) RETURNS void
-LANGUAGE sql AS $$ SELECT pg_advisory_lock_shared(_pgdyno.lock_class('presence'), p_target_id) $$;
+LANGUAGE sql AS $$
+    SELECT _pgdyno.retry_leftovers(p_target_id);
+    SELECT pg_advisory_lock_shared(_pgdyno.lock_class('presence'), p_target_id);
+$$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.take_lease(p_target_id int) RETURNS boolean
 LANGUAGE sql AS $$ SELECT pg_try_advisory_lock(_pgdyno.lock_class('lease'), p_target_id) $$;

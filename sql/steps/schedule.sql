@@ -12,12 +12,12 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT x'64796e30'::int + array_position('{install,schedule,lease,presence,build}'::text[], p_purpose)
 $$;
 
--- Scratch tables that nothing needs any more.
+-- Scratch tables that nothing needs any more, but for those that could not be dropped.
 CREATE OR REPLACE FUNCTION _pgdyno.garbage(p_target_id int) RETURNS TABLE (table_name text, sweep_id bigint, keep boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 1 AS $$
     SELECT t.table_name, s.id, coalesce(s.keep AND d.ready, false)
     FROM _pgdyno.scratch t LEFT JOIN _pgdyno.dataset d ON d.id = t.dataset_id LEFT JOIN _pgdyno.sweep s ON s.id = d.sweep_id
-    WHERE t.target_id = p_target_id
+    WHERE t.target_id = p_target_id AND t.problem IS NULL
       AND (d.id IS NULL OR (NOT t.kept AND (s.state IN ('failed', 'cancelled')
            OR NOT EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = d.id AND j.state = 'open'))))
 $$;
@@ -129,7 +129,7 @@ BEGIN
     WHERE s.id = step.sweep_id AND s.state = 'queued' AND step.kind <> 'cleanup';
     IF step.kind = 'load' THEN
         INSERT INTO _pgdyno.scratch (table_name, target_id, dataset_id) VALUES (dataset.table_name, step.target_id, dataset.id)
-        ON CONFLICT (table_name) DO UPDATE SET kept = false;
+        ON CONFLICT (table_name) DO UPDATE SET kept = false, problem = NULL, dataset_id = excluded.dataset_id;
     ELSE
         -- Only the note that a table may exist has to survive a crash.
         SET LOCAL synchronous_commit = off;

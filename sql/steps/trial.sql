@@ -14,19 +14,25 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The queries just before and just after the build. The first reads the clock last. In the second,
--- now() is the moment at which the server turned to it.
+-- now() is the moment at which the server turned to it. Both run on the user's search_path.
 CREATE OR REPLACE FUNCTION _pgdyno.stopwatch(p_sweep _pgdyno.sweep, p_settings jsonb, OUT start text, OUT stop text)
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT format($q$SELECT jsonb_build_object('settings', jsonb_build_object(%s), %s'at', clock_timestamp())$q$,
-                  (SELECT string_agg(format('%1$L, current_setting(%1$L)', name), ', ')
-                   FROM (SELECT jsonb_object_keys(p_settings)
-                         UNION SELECT unnest('{maintenance_work_mem,max_parallel_maintenance_workers,max_parallel_workers,server_version}'::text[])) n (name)),
-                  readings),
-           format($q$SELECT jsonb_build_object(%s'at', now())$q$, readings)
-    FROM (SELECT CASE WHEN (p_sweep.server->>'reads_wal')::boolean THEN
-              $q$'lsn', pg_current_wal_insert_lsn(), 'redo', (pg_control_checkpoint()).redo_lsn, $q$ END) w (wal),
-         concat(wal, $q$'other_builds', EXISTS (SELECT FROM pg_stat_get_progress_info('CREATE INDEX')), $q$) readings
-$$;
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    always   constant text[] :=
+        '{maintenance_work_mem,max_parallel_maintenance_workers,max_parallel_workers,server_version}';
+    readings text := $q$'other_builds', EXISTS (SELECT FROM pg_catalog.pg_stat_get_progress_info('CREATE INDEX'))$q$;
+    settings text;
+BEGIN
+    IF (p_sweep.server->>'reads_wal')::boolean THEN
+        readings := $q$'lsn', pg_catalog.pg_current_wal_insert_lsn(), $q$
+                 || $q$'redo', (pg_catalog.pg_control_checkpoint()).redo_lsn, $q$ || readings;
+    END IF;
+    SELECT string_agg(format('%1$L, pg_catalog.current_setting(%1$L)', name), ', ') INTO settings
+    FROM (SELECT jsonb_object_keys(p_settings) AS name UNION SELECT unnest(always)) names;
+    start := format($q$SELECT pg_catalog.jsonb_build_object('settings', pg_catalog.jsonb_build_object(%s), %s, $q$
+                    || $q$'at', pg_catalog.clock_timestamp())$q$, settings, readings);
+    stop := format($q$SELECT pg_catalog.jsonb_build_object(%s, 'at', pg_catalog.now())$q$, readings);
+END $$;
 
 -- Commits the attempt, and returns what to run. With no "build", the step has nothing to do.
 CREATE OR REPLACE FUNCTION _pgdyno.begin_trial(p_job_id bigint, p_replies jsonb,
@@ -66,6 +72,7 @@ BEGIN
     configure := concat_ws('; ',
         CASE WHEN subject.tablespace IS NOT NULL THEN format('SET default_tablespace = %L', subject.tablespace) END,
         (SELECT string_agg(_pgdyno.set_statement(s.key, s.value), '; ') FROM jsonb_each_text(candidate.settings) s),
+        CASE WHEN NOT candidate.settings ? 'search_path' THEN 'SET search_path = ' || _pgdyno.build_path(sweep) END,
         format('SET trace_sort = %s; SET client_min_messages = debug1; SET lock_timeout = 0', subject.traced::text),
         'SET statement_timeout = ' || ceil(1000 * extract(epoch FROM _pgdyno.time_allowed(sweep))));
     SELECT w.start, w.stop INTO start, stop FROM _pgdyno.stopwatch(sweep, candidate.settings) w;

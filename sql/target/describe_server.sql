@@ -10,7 +10,14 @@ DECLARE
     publications  text[] := ARRAY(SELECT p.pubname::text FROM pg_publication p WHERE p.puballtables);
     vector_schema text := (SELECT e.extnamespace::regnamespace::text FROM pg_extension e WHERE e.extname = 'vector');
     reads_wal     boolean := true;
+    user_path     text := coalesce(current_setting('pgdyno.request')::jsonb->>'search_path',
+                                   (SELECT s.reset_val FROM pg_settings s WHERE s.name = 'search_path'));
+    user_schemas  name[];
 BEGIN
+    PERFORM set_config('search_path', user_path, true);
+    user_schemas := pg_catalog.current_schemas(false);
+    SET LOCAL search_path = pg_catalog, pg_temp;
+
     IF version >= 150000 THEN
         EXECUTE $q$SELECT ARRAY(SELECT name FROM pg_settings WHERE context = 'superuser' AND has_parameter_privilege(name, 'SET'))$q$
             INTO granted;
@@ -44,6 +51,12 @@ BEGIN
         'reads_wal', reads_wal,
         'replicas', greatest((SELECT count(*) FROM pg_stat_replication), (SELECT count(*) FROM pg_replication_slots)),
         'publications', publications,
+        -- pgoutput sends only what is published. Other plugins send every table.
+        'unfiltered_slot', (SELECT min(s.slot_name::text) FROM pg_replication_slots s
+                            WHERE s.database = current_database() AND s.plugin <> 'pgoutput'),
+        'search_path', (SELECT coalesce(string_agg(quote_ident(schema), ', '), 'pg_catalog') FROM unnest(user_schemas) schema
+                        WHERE schema NOT LIKE 'pg\_temp\_%'),
+        'vector_schema', vector_schema,
         'pgvector', (SELECT e.extversion FROM pg_extension e WHERE e.extname = 'vector'),
         'catalog', (
             SELECT jsonb_object_agg(lower(s.name), jsonb_strip_nulls(jsonb_build_object(

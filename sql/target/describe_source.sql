@@ -10,14 +10,20 @@ DECLARE
     source  regclass;
     kind    "char";
     members regclass[];
+    locks   bigint;
+    room    int := 0.8 * current_setting('max_locks_per_transaction')::int
+        * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int);
 BEGIN
     SET LOCAL lock_timeout = '2s';
     SET LOCAL standard_conforming_strings = on;
+    PERFORM set_config('search_path', request->>'search_path', true);
     BEGIN
-        object := to_regclass(named);
+        object := pg_catalog.to_regclass(named);
     EXCEPTION WHEN invalid_name OR syntax_error OR feature_not_supported THEN
         object := NULL;
     END;
+    -- From here on every name comes out qualified.
+    SET LOCAL search_path = pg_catalog, pg_temp;
     IF object IS NULL THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('there is no %s %s in database "%s"', wanted, named, current_database()),
@@ -26,8 +32,6 @@ BEGIN
                  WHERE lower(c.relname) = lower(btrim(regexp_replace(named, '^.*\.', ''), '"')) AND c.relpersistence <> 't' LIMIT 1),
                 'Write the name as in SQL: with its schema, and in double quotes if it has capitals or spaces.');
     END IF;
-    -- From here on every name comes out qualified.
-    SET LOCAL search_path = pg_catalog;
 
     source := CASE wanted WHEN 'table' THEN object ELSE (SELECT i.indrelid::regclass FROM pg_index i WHERE i.indexrelid = object) END;
     kind := (SELECT c.relkind FROM pg_class c WHERE c.oid = source AND c.relpersistence <> 't');
@@ -46,7 +50,24 @@ BEGIN
             HINT = 'Connect as a role that sees every row: one with BYPASSRLS, or the owner unless the policies are forced.';
     END IF;
 
-    members := CASE kind WHEN 'p' THEN ARRAY(SELECT t.relid FROM pg_partition_tree(source) t ORDER BY t.level, t.relid::oid) ELSE ARRAY[source] END;
+    -- Not pg_partition_tree, which would lock them all before they are counted.
+    members := ARRAY(
+        WITH RECURSIVE tree AS (
+            SELECT source::oid AS member, 0 AS level
+            UNION ALL
+            SELECT i.inhrelid, tree.level + 1 FROM tree JOIN pg_inherits i ON i.inhparent = tree.member
+            WHERE kind = 'p')
+        SELECT member FROM tree ORDER BY level, member);
+    -- One transaction locks each partition and its indexes, its copy, the copy's index and the copy's TOAST.
+    SELECT sum(3 + 2 * (c.reltoastrelid <> 0)::int + (SELECT count(*) FROM pg_index i WHERE i.indrelid = c.oid))
+    INTO locks FROM pg_class c WHERE c.oid = ANY (members);
+    IF locks > room THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s has %s partitions, and a copy would take %s locks at once, '
+                             'which could leave none for other sessions', source, cardinality(members) - 1, locks),
+            HINT = format('Rehearse the index on one partition, or on a server with max_locks_per_transaction = %s.',
+                          ceil(current_setting('max_locks_per_transaction')::numeric * locks / room));
+    END IF;
     IF EXISTS (SELECT FROM pg_class c WHERE c.oid = ANY (members) AND c.relkind = 'f') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('%s has a foreign table among its partitions', source),
             HINT = 'Rehearse the index on a local partition instead.';

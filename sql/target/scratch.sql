@@ -1,26 +1,74 @@
 -- On the target: the life of a scratch table. Its comment says how far it is loaded, and changes in
 -- the same transaction as its rows, so that no piece can be loaded twice.
 
--- Makes the table, private to the role, in place of whatever has its name.
+-- Makes the table and its partitions, which only the role can reach. With "owner" they are given to that
+-- role, whose rights an index's functions then have.
 CREATE OR REPLACE FUNCTION _pgdyno.make_scratch() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     request   jsonb := current_setting('pgdyno.request')::jsonb;
+    schema    regnamespace := request->>'schema';
+    owner     text := request->>'owner';
+    tables    regclass[];
+    member    regclass;
     statement text;
 BEGIN
-    EXECUTE format('DROP TABLE IF EXISTS pgdyno_scratch.%I', request->>'table');
     FOR statement IN SELECT jsonb_array_elements_text(request->'create') LOOP
         EXECUTE statement;
     END LOOP;
-    -- Default privileges may have opened it to others.
+    member := format('%s.%I', schema, request->>'table');
+    tables := ARRAY(SELECT member UNION SELECT t.relid FROM pg_partition_tree(member) t);
+    -- Default privileges may have opened them to others.
     FOR statement IN
-        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', c.oid::regclass, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
-        FROM pg_class c, aclexplode(c.relacl) a
-        WHERE c.relnamespace = to_regnamespace('pgdyno_scratch') AND starts_with(c.relname, request->>'table') AND a.grantee <> c.relowner
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', object.name,
+                               CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+        FROM (SELECT c.oid::regclass::text AS name, c.relowner AS owned_by, c.relacl AS acl
+              FROM pg_class c WHERE c.oid = ANY (tables)
+              UNION ALL
+              SELECT 'SCHEMA ' || schema, n.nspowner, n.nspacl
+              FROM pg_namespace n WHERE n.oid = schema AND owner IS NOT NULL) object,
+             aclexplode(object.acl) a
+        WHERE a.grantee <> object.owned_by AND a.grantee <> (SELECT oid FROM pg_roles WHERE rolname = current_user)
     LOOP
         EXECUTE statement;
     END LOOP;
+    IF owner IS NOT NULL THEN
+        EXECUTE format('GRANT CREATE ON SCHEMA %s TO %I', schema, owner);
+        FOREACH member IN ARRAY tables LOOP
+            EXECUTE format('ALTER TABLE %s OWNER TO %I', member, owner);
+        END LOOP;
+        EXECUTE format('REVOKE CREATE ON SCHEMA %s FROM %I', schema, owner);
+    END IF;
     PERFORM set_config('pgdyno.reply', '{}', true);
+END $$;
+
+-- A subscriber stops at the first row of a table that it lacks. An event trigger may publish a table as it is made.
+CREATE OR REPLACE FUNCTION _pgdyno.refuse_published() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    request     jsonb := current_setting('pgdyno.request')::jsonb;
+    publication text;
+BEGIN
+    SELECT min(p.pubname::text) INTO publication FROM pg_publication_tables p
+    WHERE p.schemaname = request->>'schema' AND starts_with(p.tablename, left(request->>'table', 14));
+    IF publication IS NOT NULL THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('publication "%s" takes in new tables: it would send the scratch table to subscribers, '
+                             'and stop those that lack it', publication),
+            HINT = 'Use unlogged (--unlogged): unlogged tables are never published. '
+                   'If an event trigger adds tables to the publication, have it skip schemas named pgdyno_*.';
+    END IF;
+END $$;
+
+-- Runs the INSERT of one piece, and leaves its count for survey_scratch.
+CREATE OR REPLACE FUNCTION _pgdyno.copy_piece() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    added bigint;
+BEGIN
+    EXECUTE current_setting('pgdyno.request')::jsonb->>'insert';
+    GET DIAGNOSTICS added = ROW_COUNT;
+    PERFORM set_config('pgdyno.rows_added', added::text, true);
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.make_scratch_schema() RETURNS void
@@ -76,7 +124,12 @@ BEGIN
         EXECUTE format('COMMENT ON TABLE %s IS %L', scratch, noted);
     END IF;
     -- TRUNCATE gives a table new files; DELETE, and a crash if it is unlogged, do not.
-    EXECUTE format('SELECT EXISTS (SELECT FROM %s)', scratch) INTO filled;
+    IF (request->>'is_handed_over')::boolean THEN
+        -- Planning a query would compute the constant parts of the index's expressions, with this role's rights.
+        filled := bytes > 0;
+    ELSE
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', scratch) INTO filled;
+    END IF;
 
     noted := coalesce(noted, '{}') || jsonb_build_object(
         'intact', ((noted->>'files')::bigint = files AND filled = ((noted->>'rows')::bigint > 0) AND changes = 0
@@ -156,14 +209,39 @@ BEGIN
             ORDER BY abs(copy.correlation - original.correlation) DESC LIMIT 1) drift ON true)::text, true);
 END $$;
 
--- Drops by name and never with CASCADE, so nothing goes that pgdyno did not make.
+-- Drops by name and never with CASCADE, so nothing goes that pgdyno did not make. Each dropped partition
+-- takes several locks, so they go in batches, and "more" in the reply asks for another call.
 CREATE OR REPLACE FUNCTION _pgdyno.drop_scratch() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    name text;
+    batch_size constant int := 200;
+    scratch    regclass;
+    batch      regclass[];
+    dependent  regclass;
 BEGIN
-    FOR name IN SELECT jsonb_array_elements_text(current_setting('pgdyno.request')::jsonb->'tables') LOOP
-        EXECUTE format('DROP TABLE IF EXISTS pgdyno_scratch.%I', name);
+    FOR scratch IN
+        SELECT to_regclass(format('pgdyno_scratch.%I', name))
+        FROM jsonb_array_elements_text(current_setting('pgdyno.request')::jsonb->'tables') name
+    LOOP
+        CONTINUE WHEN scratch IS NULL;
+        SELECT r.ev_class INTO dependent FROM pg_depend d JOIN pg_rewrite r ON r.oid = d.objid
+        WHERE d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = scratch;
+        IF FOUND THEN
+            RAISE dependent_objects_still_exist USING MESSAGE = format('%s depends on it', dependent);
+        END IF;
+        batch := ARRAY(
+            WITH RECURSIVE tree AS (
+                SELECT scratch::oid AS member, 0 AS level
+                UNION ALL
+                SELECT c.oid, tree.level + 1
+                FROM tree JOIN pg_inherits i ON i.inhparent = tree.member JOIN pg_class c ON c.oid = i.inhrelid
+                WHERE c.relispartition)
+            SELECT member FROM tree ORDER BY level DESC LIMIT batch_size);
+        EXECUTE 'DROP TABLE ' || array_to_string(batch, ', ');
+        IF scratch <> ALL (batch) THEN
+            PERFORM set_config('pgdyno.reply', '{"more": true}', true);
+            RETURN;
+        END IF;
     END LOOP;
     IF EXISTS (SELECT FROM pg_namespace n
                WHERE n.nspname = 'pgdyno_scratch' AND pg_has_role(n.nspowner, 'USAGE')

@@ -10,6 +10,7 @@ BEGIN
     FOR name, value IN SELECT pair->>0, pair->>1 FROM jsonb_array_elements(current_setting('pgdyno.request')::jsonb) pair LOOP
         BEGIN
             PERFORM set_config(name, value, true);
+            SET LOCAL search_path = pg_catalog, pg_temp;
         EXCEPTION WHEN OTHERS THEN
             RAISE invalid_parameter_value USING MESSAGE = format('"%s" is not a value for %s: %s', value, name, SQLERRM),
                 HINT = 'Give a value that SET accepts on the target.';

@@ -18,10 +18,14 @@ SELECT s.name, s.target_name AS target, s.state, a.waiting_for,
            'index', s.index_name, 'indexes_of', s.indexes_of, 'ddl', s.ddl, 'vary', s.vary, 'settings', nullif(s.settings, '{}'),
            'rounds', s.rounds, 'tolerance', s.tolerance, 'budget', s.budget, 'trial_timeout', s.trial_timeout, 'disk_limit', s.disk_limit || 'B',
            'unlogged', nullif(s.unlogged, false), 'keep', nullif(s.keep, false), 'target', nullif(s.target_name, 'store'), 'seed', s.seed,
-           'sample', s.sample, 'confirm', nullif(s.confirm AND num_nonnulls(s.sample, s.budget) > 0, false))) AS arguments
+           'sample', s.sample, 'confirm', nullif(s.confirm AND num_nonnulls(s.sample, s.budget) > 0, false),
+           'concurrently', nullif(s.is_concurrent, false))) AS arguments,
+       _pgdyno.total_wal(s.id) AS total_wal_bytes
 FROM _pgdyno.sweep s, _pgdyno.activity(s.id) a, _pgdyno.trial_counts(s.id) n, _pgdyno.disk_needs(s.id) disk;
 COMMENT ON VIEW pgdyno.sweeps IS 'A row for each sweep: its state, what it waits for, its arguments and its server.';
 
 CREATE OR REPLACE VIEW pgdyno.targets AS
-SELECT t.name, t.conninfo, t.problem FROM _pgdyno.target t;
+SELECT t.name, t.conninfo, t.problem,
+       ARRAY(SELECT l.message FROM _pgdyno.leftovers() l WHERE l.target_id = t.id ORDER BY 1) AS leftovers
+FROM _pgdyno.target t;
 COMMENT ON VIEW pgdyno.targets IS 'A row for each server that can be measured.';
