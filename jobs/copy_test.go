@@ -196,7 +196,7 @@ func TestNoRowLeavesTheTarget(t *testing.T) {
 	for name, ddl := range map[string]string{
 		"twins": "UNIQUE INDEX ON orders (secret)", "cast": "INDEX ON orders ((secret::int))", "raise": "INDEX ON orders (blab(secret))",
 		"assert": "INDEX ON orders (insist(secret))", "width": "INDEX ON orders ((secret::numeric))", "s": "INDEX ON orders (secret)",
-		"word": "INDEX ON orders ((repeat(replace(secret, ''-'', ''''), 400)::tsquery))", "cancel": "INDEX ON orders (cancel(secret))",
+		"word": "INDEX ON orders ((repeat(left(secret, 4), 800)::tsquery))", "cancel": "INDEX ON orders (cancel(secret))",
 	} {
 		enqueue(s.store, onShop+oneValue+`keep => true, name => '`+name+`', ddl => 'CREATE `+ddl+`', `)
 	}
@@ -227,7 +227,7 @@ func TestAConcurrentBuildThatWasCutOffIsBuiltAnew(t *testing.T) {
 
 	s.store.Expect("w:interrupted w:ok ok", attempts)
 	s.store.Expect("New|t", `SELECT subject, index_bytes > 1000000 FROM pgdyno.results`)
-	s.store.Expect("SET maintenance_work_mem = '4MB';\n"+ddl+";", `SELECT statement FROM pgdyno.recommend('s')`)
+	pgtest.Contains(t, s.store.Text(statement), `CREATE INDEX CONCURRENTLY IF NOT EXISTS "New" ON public.orders USING btree (public.gate(id));`)
 	pgtest.Contains(t, s.store.Text(warning, "concurrent_build"), "Live writes")
 }
 
@@ -278,7 +278,7 @@ func TestNamesMeanWhatTheyMeantToTheCaller(t *testing.T) {
 		CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END'`)
 	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON ONLY t (f(id))', `)
 	store.Expect(`"A B".t|2`, `SELECT source, table_rows FROM pgdyno.subjects`)
-	store.Expect("SET maintenance_work_mem = '4MB';\nCREATE INDEX ON t (f(id));", `SELECT statement FROM pgdyno.recommend('s')`)
+	pgtest.Contains(t, store.Text(statement), `SET search_path = "A B";`, `t_f_idx ON ONLY "A B".t USING btree ("A B".f(id));`)
 }
 
 func TestColumnsThatOnlyVersion18Has(t *testing.T) {

@@ -122,7 +122,7 @@ func TestWhereAnHNSWGraphStopsFitting(t *testing.T) {
 	store.Expect("1MB|t|1200|0\n4MB|t|5000|0\n16MB|f||0",
 		`SELECT candidate, spilled, CASE WHEN graph_full_at < 2000 THEN trunc(graph_full_at, -2) ELSE round(graph_full_at, -3) END, temp_bytes FROM pgdyno.results ORDER BY memory_kb`)
 	store.Expect("t|t", `SELECT needed_kb BETWEEN 7500 AND 8500, (SELECT bool_and(phases ? 'loading tuples') FROM pgdyno.trials) FROM pgdyno.subjects`)
-	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "16MB is the fastest (the graph fits in memory)", "stops fitting after")
+	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "use 16MB (the graph fits in memory)", "stops fitting after")
 }
 
 // The candidates that pgdyno chooses really lie on the sides of the points that they are named for.

@@ -27,7 +27,7 @@ func TestACandidateFailsOnceAndTheSweepGoesOn(t *testing.T) {
 	pgtest.Contains(t, store.Text(warning, "candidate_failed"),
 		"1MB: temporary file size exceeds", "Raise temp_file_limit", "4MB: canceling statement due to statement timeout", "Raise trial_timeout",
 		"8MB: no memory|The server does not have this much", "16MB: no disk|Free some disk")
-	store.Expect("32MB|provisional|t", `SELECT candidate, verdict, reason LIKE '%no index came of 1MB, 4MB, 8MB, 16MB%' FROM pgdyno.recommend('s')`)
+	store.Expect("32MB|provisional|t", `SELECT candidate, verdict, reason LIKE '%The build failed at 1MB, 4MB, 8MB, 16MB%' FROM pgdyno.recommend('s')`)
 }
 
 func TestASubjectThatCannotBeBuiltFailsOnce(t *testing.T) {

@@ -160,7 +160,7 @@ func TestNoFunctionOnTheUsersPathIsCalledInPlaceOfTheServers(t *testing.T) {
 	store.Exec(`SELECT pgdyno.pause('s'), pgdyno.resume('s'), pgdyno.generate('g', 10)`)
 	work(t, store)
 	store.Expect("done|2", `SELECT state, count(*) FROM pgdyno.sweeps GROUP BY 1`)
-	store.Exec(`SELECT pgdyno.recommend('s'), pgdyno.extend('s'), pgdyno.drop_sweep('far')`)
+	store.Exec(`SELECT * FROM pgdyno.recommend('s'); SELECT pgdyno.extend('s'), pgdyno.drop_sweep('far')`)
 	if strings.Count(store.Server.Log(t), "LOG:  trapped") != before {
 		t.Error("a twin was called")
 	}

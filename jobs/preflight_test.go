@@ -52,15 +52,11 @@ func TestARoleWithTooFewConnectionsIsRefused(t *testing.T) {
 	role.Refuses(`SELECT pgdyno.sweep()`, "only 2 connections", "CONNECTION LIMIT 20")
 }
 
-func TestStatementsThatWouldNotBuildTheIndex(t *testing.T) {
+func TestATakenNameAndALockedTable(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	store.Exec(`CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1); CREATE INDEX hollow ON ONLY p (id)`)
-	sweep(t, store, oneValue+`name => 'rebuild', index => 'hollow', `)
-	store.Exec(store.Text(`SELECT statement FROM pgdyno.recommend('rebuild')`))
-	store.Expect("t", `SELECT indisvalid FROM pg_index WHERE indexrelid = 'hollow'::regclass`)
-
-	enqueue(store, `ddl => 'CREATE INDEX IF NOT EXISTS hollow ON p (id)', `)
+	enqueue(store, `ddl => 'CREATE INDEX IF NOT EXISTS hollow ON p (id DESC)', `)
 	pgtest.Contains(t, store.Text(warning, "name_in_use"), "another name")
 
 	store.As(store.User).Exec(`BEGIN; LOCK p`)

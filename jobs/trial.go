@@ -14,8 +14,9 @@ func (trialArgs) Kind() string { return "pgdyno_trial" }
 
 // trialOrder is the store's scripts for one trial.
 type trialOrder struct {
-	clear, configure, start, build, stop, survey string
-	privateRows                                  bool
+	clear, configure, start, stop, survey string
+	build                                 []string
+	privateRows                           bool
 }
 
 type trialReport struct {
@@ -35,12 +36,12 @@ func trial(ctx context.Context, st *step) (record, error) {
 	var order trialOrder
 	err := st.askStore(ctx, func(ctx context.Context) error {
 		return st.pool.QueryRow(ctx, `
-			SELECT concat(clear), concat(configure), concat(start), concat(build), concat(stop), concat(survey), private_rows
+			SELECT concat(clear), concat(configure), concat(start), build, concat(stop), concat(survey), private_rows
 			FROM _pgdyno.begin_trial($1, $2)`, st.job, st.surveys).
 			Scan(&order.clear, &order.configure, &order.start, &order.build, &order.stop, &order.survey, &order.privateRows)
 	})
 	var report trialReport
-	if err == nil && order.build != "" {
+	if err == nil && order.build != nil {
 		report, err = st.runTrial(ctx, order)
 	}
 	return finishing(st, `SELECT _pgdyno.finish_trial($1, $2)`, report), err

@@ -193,6 +193,24 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 	}
 }
 
+// Revision 2 noted less of a real table than a script needs.
+func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, pgtest.Default).Database(t)
+	db.Restore(readSnapshot(t, "testdata/rehearsals-2.sql.gz"))
+	db.Install()
+	db.Exec(`SELECT pgdyno.resume('stopped')`)
+	work(t, db)
+	db.Expect("done|7", `SELECT state, count(*) FROM pgdyno.sweeps GROUP BY 1`)
+	db.Expect("hollow\nonly", `SELECT sweep FROM pgdyno.warnings WHERE code = 'no_script' ORDER BY 1`)
+	for _, name := range []string{"copied", "partitioned", "sampled", "kept", "stopped"} {
+		db.Restore(db.Text(`SELECT pgdyno.script($1)`, name))
+	}
+	db.Exec(`SELECT pgdyno.drop_sweep('kept')`)
+	work(t, db)
+	db.ExpectTidy()
+}
+
 // From 18 on NOT NULL constraints have names, which a dump of an older server does not carry.
 var notNullName = regexp.MustCompile(`CONSTRAINT \w+_not_null\d* `)
 

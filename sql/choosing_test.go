@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -51,24 +52,29 @@ type simulation struct {
 	// picked is the share of sweeps that picked each candidate, from 0.
 	picked           [7]float64
 	clear, sameAsAll float64
+	// kept is the share that advised no change.
+	kept float64
 	// builds is the share of ten full rounds.
 	builds float64
 }
 
 // simulateMany runs four subjects to a sweep, since planning costs more than they do.
-func simulateMany(t *testing.T, subjects int, trueTimes string) (s simulation) {
+func simulateMany(t *testing.T, subjects int, trueTimes string, noise float64, arguments string) (s simulation) {
 	t.Helper()
 	db := pgtest.Store(t)
 	for seed := range subjects / 4 {
-		name := db.Text(`SELECT pgdyno.sweep(rows => 1, ordering => '{sorted,random,reversed,nearly_sorted}', seed => $1, vary => `+sevenValues+`)`, fmt.Sprint(seed+1))
-		simulate(db, name, trueTimes, 0.03)
+		name := db.Text(`SELECT pgdyno.sweep(rows => 1, ordering => '{sorted,random,reversed,nearly_sorted}', seed => $1, vary => `+arguments+`)`, fmt.Sprint(seed+1))
+		simulate(db, name, trueTimes, noise)
 	}
-	for line := range strings.Lines(db.Text(`SELECT r.memory_kb / 32768 - 1, r.verdict FROM _pgdyno.sweep s, pgdyno.recommend(s.name) r`)) {
-		pick, verdict, _ := strings.Cut(strings.TrimSpace(line), "|")
-		i, err := strconv.Atoi(pick)
+	for line := range strings.Lines(db.Text(`SELECT r.memory_kb / 32768 - 1, r.verdict, r.statement LIKE '%maintenance_work_mem%' FROM _pgdyno.sweep s, pgdyno.recommend(s.name) r`)) {
+		cells := strings.Split(strings.TrimSpace(line), "|")
+		if cells[2] == "f" {
+			s.kept += 1 / float64(subjects)
+		}
+		i, err := strconv.Atoi(cells[0])
 		pgtest.Must(t, err)
 		s.picked[i] += 1 / float64(subjects)
-		switch verdict {
+		switch cells[1] {
 		case "clear":
 			s.clear += 1 / float64(subjects)
 		case "no_difference":
@@ -78,13 +84,14 @@ func simulateMany(t *testing.T, subjects int, trueTimes string) (s simulation) {
 	builds, err := strconv.ParseFloat(db.Text(`SELECT count(*) FROM pgdyno.trials`), 64)
 	pgtest.Must(t, err)
 	s.builds = builds / float64(subjects*70)
-	t.Logf("%d subjects: picked %.3f, clear %.3f, no_difference %.3f, builds %.3f of ten rounds", subjects, s.picked, s.clear, s.sameAsAll, s.builds)
+	t.Logf("%d subjects: picked %.3f, kept %.3f, clear %.3f, no_difference %.3f, builds %.3f of ten rounds", subjects, s.picked, s.kept, s.clear, s.sameAsAll, s.builds)
 	return s
 }
 
 func TestSimulatedFallingCurve(t *testing.T) {
+	pgtest.OnAnyVersion(t)
 	t.Parallel()
-	s := simulateMany(t, 300, "{1.6, 1.3, 1.12, 1.02, 1, 1, 1.01}")
+	s := simulateMany(t, 300, "{1.6, 1.3, 1.12, 1.02, 1, 1, 1.01}", 0.03, sevenValues)
 	if s.picked[3] < 0.85 || s.picked[0]+s.picked[1]+s.picked[2] > 0.02 || s.builds > 0.75 {
 		t.Error("want the fourth in at least 85%, a slower one in at most 2%, and at most 75% of the builds")
 	}
@@ -92,38 +99,88 @@ func TestSimulatedFallingCurve(t *testing.T) {
 
 func TestSimulatedBestInTheMiddle(t *testing.T) {
 	t.Parallel()
-	if s := simulateMany(t, 100, "{1.5, 1.25, 1.12, 1, 1.1, 1.2, 1.3}"); s.picked[3] < 0.95 || s.clear < 0.8 {
+	if s := simulateMany(t, 100, "{1.5, 1.25, 1.12, 1, 1.1, 1.2, 1.3}", 0.03, sevenValues); s.picked[3] < 0.95 || s.clear < 0.8 {
 		t.Error("want the fourth in at least 95%, and clearly so in at least 80%")
 	}
 }
 
 func TestSimulatedIdenticalCandidates(t *testing.T) {
+	pgtest.OnAnyVersion(t)
 	t.Parallel()
-	if s := simulateMany(t, 200, "{1, 1, 1, 1, 1, 1, 1}"); s.clear > 0.05 || s.sameAsAll < 0.7 {
+	if s := simulateMany(t, 200, "{1, 1, 1, 1, 1, 1, 1}", 0.03, sevenValues); s.clear > 0.05 || s.sameAsAll < 0.7 {
 		t.Error("want clear in at most 5%, and no_difference in at least 70%")
+	}
+}
+
+var simulated = flag.Int("subjects", 100, "how many subjects each simulation of noise has")
+
+func TestSimulatedNoiseIsNotTakenForAGain(t *testing.T) {
+	pgtest.OnAnyVersion(t)
+	t.Parallel()
+	const withoutCurrent = `'{"maintenance_work_mem": ["32MB", "96MB", "128MB", "160MB", "192MB", "224MB"]}'`
+	for _, noise := range []float64{0.05, 0.1, 0.15} {
+		for name, arguments := range map[string]string{"adaptive": sevenValues, "three rounds": sevenValues + ", rounds => 3", "no current": withoutCurrent} {
+			t.Run(fmt.Sprint(noise, " ", name), func(t *testing.T) {
+				if s := simulateMany(t, *simulated, "{1}", noise, arguments); s.kept < 0.95-1e-9 {
+					t.Error("want a change advised in at most 5%")
+				}
+			})
+		}
+	}
+}
+
+func TestSimulatedGainOf30PercentIsFound(t *testing.T) {
+	pgtest.OnAnyVersion(t)
+	t.Parallel()
+	for _, noise := range []float64{0.05, 0.1, 0.15} {
+		t.Run(fmt.Sprint(noise), func(t *testing.T) {
+			if s := simulateMany(t, *simulated, "{1, 1, 1, 1, 0.7, 1, 1}", noise, sevenValues); noise <= 0.1 && s.picked[4] < 0.9 {
+				t.Error("want the fifth in at least 90%")
+			}
+		})
 	}
 }
 
 func TestVerdictsAndTheirWords(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
-	sweep := func(name, more, trueTimes string, noise float64) {
-		db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 1, ordering => '{random}', seed => 1, vary => `+sevenValues+more+`)`, name)
+	sweep := func(name, arguments, trueTimes string, noise float64) string {
+		db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 1, ordering => '{random}', seed => 1, vary => `+arguments+`)`, name)
 		simulate(db, name, trueTimes, noise)
+		return db.Text(`SELECT candidate, verdict, round(gain_percent), reason, statement FROM pgdyno.recommend($1)`, name)
 	}
-	const answer = `SELECT candidate, verdict, round(gain_percent), reason FROM pgdyno.recommend($1)`
+	const build, quiet = "CREATE INDEX ON your_table USING btree (id);", 0.0001
 
-	sweep("plain", "", "{3, 2, 1.04, 1, 1.5, 1.5, 1.5}", 0.0001)
-	db.Expect("96MB|clear|48|96MB is the cheapest within 5% of the fastest; it saves 48% of the time at the current 64MB; 64MB takes 92% longer.", answer, "plain")
-	db.Expect("SET maintenance_work_mem = '96MB';\nCREATE INDEX ON your_table USING btree (id);", `SELECT statement FROM pgdyno.recommend('plain')`)
+	pgtest.Contains(t, sweep("plain", sevenValues, "{3, 2, 1.04, 1, 2.08, 1.5, 1.5}", quiet),
+		"96MB|clear|48|Use 96MB: it saves 48% of the time at the current 64MB. 32MB would take 2.9 times as long. 160MB would take twice as long.|"+
+			"SET maintenance_work_mem = '96MB';\n"+build)
 	db.Expect("3 3 5 5 3 3 3", `SELECT string_agg(n::text, ' ' ORDER BY memory_kb) FROM pgdyno.results WHERE sweep = 'plain'`)
 
-	sweep("brief", ", rounds => 2", "{3, 2, 1}", 0.0001)
-	pgtest.Contains(t, db.Text(answer, "brief"), "96MB|provisional|50|", "five rounds, not 2")
+	pgtest.Contains(t, sweep("brief", sevenValues+", rounds => 2", "{3, 2, 1}", quiet), "96MB|provisional|50|", "five rounds, not 2")
+	pgtest.Contains(t, sweep("once", sevenValues+", rounds => 1", "{3, 2, 1}", quiet), "64MB|provisional|0|Keep your settings", "|"+build)
+	pgtest.Contains(t, sweep("slight", sevenValues, "{0.97, 1, 1, 1, 1, 1, 1.4}", quiet), "64MB|clear|0|Keep your settings", "224MB would take 40% longer.|"+build)
 
-	sweep("noisy", ", rounds => 5", "{1}", 0.15)
-	pgtest.Contains(t, db.Text(answer, "noisy"), "|provisional|", "the noise leaves room for")
+	const withoutCurrent = `'{"maintenance_work_mem": ["1MB", "32MB", "224MB"]}'`
+	pgtest.Contains(t, sweep("alike", withoutCurrent, "{1}", quiet), "64MB|no_difference||Keep your settings: no difference was measured", "|"+build)
+	pgtest.Contains(t, sweep("unlike", withoutCurrent, "{0.5}", quiet), "32MB|clear||Of the candidates, use 32MB", "1MB would take twice as long")
+
+	pgtest.Contains(t, sweep("noisy", sevenValues+", rounds => 5", "{1}", 0.15), "64MB|provisional|", "may be faster; 5 rounds cannot tell")
 	db.Expect("noisy|t", `SELECT sweep, substring(hint FROM 'About (\d+) more rounds')::int BETWEEN 30 AND 150 FROM pgdyno.warnings WHERE code = 'noisy'`)
+}
+
+// Two workers come by SET with 96MB, and with 32MB only by the table's option.
+func TestTheTablesOptionIsAdvisedOnlyWhereSETFallsShort(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for name, c := range map[string]struct{ trueTimes, want string }{
+		"level": {"{0.48, 1, 0.5}", "SET maintenance_work_mem = '96MB';\nSET max_parallel_maintenance_workers = '2';\nSET min_parallel_table_scan_size = '0';\nCREATE"},
+		"ahead": {"{0.25, 1, 0.5}", "ALTER TABLE your_table SET (parallel_workers = 2);"},
+	} {
+		db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 10000, ordering => '{random}', seed => 1,
+			vary => '{"maintenance_work_mem": ["32MB", "96MB", "128MB"], "max_parallel_maintenance_workers": [2]}')`, name)
+		simulate(db, name, c.trueTimes, 0.0001)
+		pgtest.Contains(t, db.Text(`SELECT statement FROM pgdyno.recommend($1)`, name), c.want)
+	}
 }
 
 func TestStatisticsAgreeWithBenchmath(t *testing.T) {

@@ -112,6 +112,7 @@ BEGIN
     ('results.phases', 'The median divided among the phases by their mean shares; the rest is in none of them.'),
 
     ('warnings.subject', 'The subject''s name; NULL if it is about the whole sweep.'),
+    ('concerns', 'What it is about: the real build, or the rehearsal.'),
     ('code', 'The kind of warning, for programs.'),
     ('message', 'What was found.')
         ) w (name, meaning) ON w.name IN (a.attname, c.relname || '.' || a.attname)

@@ -6,6 +6,7 @@
 //	steps/     what runners call: scheduling, each kind of step, recovery
 //	analysis/  statistics, the choice, warnings, progress
 //	forecast/  the model of a build's time and bytes at other sizes
+//	runbook/   the statements for the real table, and what each blocks
 //	api/       the public functions
 //	views/     the public views
 //
@@ -29,7 +30,7 @@ const Revision = 3
 var files embed.FS
 
 // Views need the functions that they call. Functions need nothing: their bodies are not checked yet.
-var installOrder = []string{"input/*", "plan/*", "target/*", "steps/*", "analysis/*", "forecast/*", "api/*", "views/*", "*.sql"}
+var installOrder = []string{"input/*", "plan/*", "target/*", "steps/*", "analysis/*", "forecast/*", "runbook/*", "api/*", "views/*", "*.sql"}
 
 // Script returns the statements that install or replace all code. Run them in one transaction.
 var Script = sync.OnceValue(func() string {

@@ -62,6 +62,7 @@ func TestOnlyTheOwnerAndMembersChangeTheStore(t *testing.T) {
 		stranger.Refuses("TABLE pgdyno."+view, "permission denied")
 	}
 	reader.Expect("2", `SELECT count(reason) FROM pgdyno.recommend('s')`)
+	reader.Expect("t", `SELECT count(*) > 0 FROM pgdyno.runbook('s'), pgdyno.totals('s'), pgdyno.script('s')`)
 	reader.Expect("t|t", `SELECT (SELECT count(seconds) > 0 FROM pgdyno.forecast('s', pgdyno.read_count('5M'))), (SELECT count(ratio) > 0 FROM pgdyno.compare('s', 's'))`)
 	for _, call := range []string{"sweep()", "add_target('u', 'host=x')", "remove_target('t')", "pause('s')", "resume('s')",
 		"cancel('s')", "extend('s')", "drop_sweep('s')", "generate('g')"} {

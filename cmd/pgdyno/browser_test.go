@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -25,13 +26,16 @@ var screenshots = flag.String("screenshots", "", "TestTheHTMLReportInABrowser sa
 
 // readPage reads the marks as a person would: from their places on the screen and the labels of the axes.
 const readPage = `(() => {
+	const folded = document.querySelectorAll('details:not([open])');
+	folded.forEach(section => section.open = true);
 	const centre = e => { const r = e.getBoundingClientRect(); return {x: r.x + r.width / 2, y: r.y + r.height / 2, top: r.top, bottom: r.bottom}; };
 	const size = label => Math.log2(parseFloat(label) * 1024 ** ['kB', 'MB', 'GB', 'TB'].indexOf(label.slice(-2)));
 	const scale = (ticks, side, read) => {
 		const [a, b] = [ticks[0], ticks[ticks.length - 1]].map(t => [centre(t)[side], read(t.nextSibling.textContent)]);
 		return at => a[1] + (at - a[0]) * (b[1] - a[1]) / (b[0] - a[0] || 1);
 	};
-	const page = {marks: [], overflows: document.documentElement.scrollWidth > innerWidth, first: document.querySelector('h2').textContent,
+	const page = {marks: [], folded: [...folded].map(section => section.parentNode.id).join(' '),
+	              overflows: document.documentElement.scrollWidth > innerWidth, first: document.querySelector('h2').textContent,
 	              paper: getComputedStyle(document.body).backgroundColor, foreign: document.querySelectorAll('script, img').length};
 	for (const plot of document.querySelectorAll('.plot')) {
 		const seconds = scale(plot.querySelectorAll('.grid.y'), 'y', parseFloat), doublings = scale(plot.querySelectorAll('.grid.x'), 'x', size);
@@ -53,6 +57,7 @@ const readPage = `(() => {
 type seenPage struct {
 	Overflows bool       `json:"overflows"`
 	First     string     `json:"first"`
+	Folded    string     `json:"folded"`
 	Paper     string     `json:"paper"`
 	Foreign   int        `json:"foreign"`
 	Marks     []seenMark `json:"marks"`
@@ -210,6 +215,9 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 			pgtest.Contains(t, page.First, "Recommendation")
 			if len(others) > 0 || page.Overflows || page.Foreign > 0 || page.Paper != view.paper {
 				t.Errorf("%s at %+v: events %q, overflow %v, %d foreign elements, paper %s", file, view, others, page.Overflows, page.Foreign, page.Paper)
+			}
+			if strings.Contains(page.Folded, "times") != (file == "large") || strings.Contains(page.Folded, "evidence") == (file == "both") {
+				t.Errorf("%s has these folded: %s", file, page.Folded)
 			}
 			expectMarks(t, db, page, sweeps...)
 		}

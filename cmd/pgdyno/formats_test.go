@@ -91,7 +91,8 @@ func TestCSVAndJSONHaveEveryTrial(t *testing.T) {
 		pgtest.Contains(t, unwrapped, "Forecast for random at 5,000,000 rows", "single size", "fits at",
 			"on 2,000 rows (", "For 5,000,000 rows the forecast picks")
 	}
-	for _, wrong := range [][]string{{"--rows", "many"}, {"--rows", "0"}, {"--format", "pdf"}, {"s", "--rows", "1M"}, {"--format", "toml", "--rows", "1M"}} {
+	for _, wrong := range [][]string{{"--rows", "many"}, {"--rows", "0"}, {"--format", "pdf"}, {"s", "--rows", "1M"}, {"--format", "toml", "--rows", "1M"},
+		{"--format", "sql", "--rows", "1M"}, {"s", "--format", "sql"}} {
 		pgtest.Contains(t, c.exits(exitUsage, with(wrong, "report", "s")...).stderr.String(), "\nhint: ")
 	}
 }
@@ -122,8 +123,10 @@ func TestEveryFormatShowsWhatThereIs(t *testing.T) {
 		}
 		pgtest.Contains(t, c.run("report", name, "--format", "csv"), "sweep,subject,")
 	}
-	pgtest.Contains(t, c.run("report", "begun"), "should build in about", "Samples of random")
+	pgtest.Contains(t, c.run("report", "begun", "--details"), "should build in about", "Samples of random")
 }
+
+func isForOneSweep(format string) bool { return format == "toml" || format == "sql" }
 
 func TestUsersTextStaysText(t *testing.T) {
 	t.Parallel()
@@ -136,7 +139,7 @@ func TestUsersTextStaysText(t *testing.T) {
 
 	for _, format := range formats {
 		for _, names := range [][]string{{name}, {name, name}} {
-			if format == "toml" && len(names) == 2 {
+			if isForOneSweep(format) && len(names) == 2 {
 				continue
 			}
 			output := c.run(with(names, "report", "--format", format)...)
@@ -164,7 +167,7 @@ func TestTwoVersionsAreCompared(t *testing.T) {
 	for name, major := range map[string]int{"old": 14, "new": 18} {
 		c.run(with(small, "run", "--name", name, "--target", pgtest.Shared(t, major).Database(t).Conninfo())...)
 	}
-	for _, format := range slices.DeleteFunc(slices.Clone(formats), func(format string) bool { return format == "toml" }) {
+	for _, format := range slices.DeleteFunc(slices.Clone(formats), isForOneSweep) {
 		pgtest.Contains(t, c.run("report", "old", "new", "--format", format), "version", "14.", "18.", "io_method", "32MB", "unclear")
 	}
 	export := decoded[struct {

@@ -1,4 +1,4 @@
-// Command pgdyno measures how settings change the time of a PostgreSQL index build, and says what to set.
+// Command pgdyno rehearses a PostgreSQL index build, and says what it blocks, what it takes and what to run.
 package main
 
 import (
@@ -47,7 +47,7 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 	understood := false
 	root := &cobra.Command{
 		Use:   "pgdyno",
-		Short: "Measure how settings change the time of a PostgreSQL index build, and say what to set",
+		Short: "Rehearse a PostgreSQL index build: what it blocks, its time and disk, and what to run",
 		Example: `  pgdyno run
   pgdyno run --target postgres://me@db.example.com/shop --ddl 'CREATE INDEX ON orders (customer_id)'`,
 		Version:          version(),

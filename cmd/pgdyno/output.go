@@ -16,14 +16,18 @@ import (
 	"github.com/pgdyno/pgdyno/internal/report"
 )
 
-var formats = []string{"text", "markdown", "csv", "json", "html", "toml"}
+var formats = []string{"text", "markdown", "csv", "json", "html", "toml", "sql"}
 
 // output is where a report goes, and in which format.
-type output struct{ format, path string }
+type output struct {
+	format, path string
+	details      bool
+}
 
 func (o *output) addFlags(command *cobra.Command) {
 	command.Flags().StringVar(&o.format, "format", "", "the report's `FORMAT`: "+strings.Join(formats, ", ")+" (default: by the file's extension, or text)")
 	command.Flags().StringVarP(&o.path, "output", "o", "", "write the report to `FILE`")
+	command.Flags().BoolVar(&o.details, "details", false, "give the text report with all its tables")
 }
 
 // prepare settles the format and tries the path, so that no work is done for nothing.

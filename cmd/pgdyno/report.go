@@ -17,8 +17,10 @@ func (a *app) reportCommand() *cobra.Command {
 	var rows string
 	command := &cobra.Command{
 		Use:   "report NAME [OTHER]",
-		Short: "Print a sweep's recommendation, times, evidence and warnings, or compare two sweeps",
+		Short: "Print a sweep's answer, its script or its tables, or compare two sweeps",
 		Example: `  pgdyno report nightly -o nightly.html
+  pgdyno report nightly --details
+  pgdyno report nightly --format sql
   pgdyno report nightly --rows 2B
   pgdyno report nightly --format toml
   pgdyno report on17 on18 --format markdown`,
@@ -30,8 +32,10 @@ func (a *app) reportCommand() *cobra.Command {
 				return err
 			}
 			switch toml := out.format == "toml"; {
-			case len(names) == 2 && (forecast || toml):
-				return usageError{hint.With(errors.New("--rows and the format toml are for one sweep, not for a comparison"), "Name one sweep.")}
+			case len(names) == 2 && (forecast || toml || out.format == "sql"):
+				return usageError{hint.With(errors.New("--rows and the formats toml and sql are for one sweep, not for a comparison"), "Name one sweep.")}
+			case forecast && out.format == "sql":
+				return usageError{hint.With(errors.New("a script is for the table as it was rehearsed"), "Leave out --rows.")}
 			case forecast && toml:
 				return usageError{hint.With(errors.New("a sweep file has no forecast"), "Leave out --rows here, and give it to pgdyno run with the file.")}
 			}
@@ -64,7 +68,7 @@ func (a *app) report(ctx context.Context, out output, rows *int64, names ...stri
 	if len(names) == 2 {
 		rendered, err = a.renderComparison(ctx, out.format, names[0], names[1])
 	} else {
-		rendered, err = a.renderSweep(ctx, out.format, names[0], rows)
+		rendered, err = a.renderSweep(ctx, out, names[0], rows)
 	}
 	if err != nil {
 		return err
@@ -72,8 +76,11 @@ func (a *app) report(ctx context.Context, out output, rows *int64, names ...stri
 	return a.deliver(out, rendered)
 }
 
-func (a *app) renderSweep(ctx context.Context, format, name string, rows *int64) (string, error) {
+func (a *app) renderSweep(ctx context.Context, out output, name string, rows *int64) (string, error) {
+	format := out.format
 	switch format {
+	case "sql":
+		return store.Script(ctx, a.conn, name)
 	case "json":
 		export, err := store.ExportSweep(ctx, a.conn, name, rows)
 		if err != nil {
@@ -98,7 +105,7 @@ func (a *app) renderSweep(ctx context.Context, format, name string, rows *int64)
 	case format == "toml":
 		return sweepfile.Write(sweep), nil
 	}
-	return report.Text(sweep), nil
+	return report.Text(sweep, out.details), nil
 }
 
 func (a *app) renderComparison(ctx context.Context, format, first, second string) (string, error) {

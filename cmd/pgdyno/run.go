@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/progress"
 	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
 	"github.com/pgdyno/pgdyno/jobs"
 )
 
@@ -27,6 +27,7 @@ func (a *app) runCommand() *cobra.Command {
   pgdyno run --rows 500M --sample 1%
   pgdyno run --vary maintenance_work_mem=64MB,1GB --vary max_parallel_maintenance_workers=0,2
   pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --dry-run
+  pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --concurrently -o rebuild.sql
   pgdyno run sweep.toml --rounds 3`,
 		RunE: func(command *cobra.Command, files []string) error {
 			request, err := requestOf(command, files)
@@ -68,7 +69,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 	follower := progress.Follower{Store: a.config, Display: a.stderr}
 	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(target)},
 		func(ctx context.Context) error { return follower.One(ctx, name) })
-	resume := "To go on: pgdyno resume " + shellWord(name)
+	resume := "To go on: pgdyno resume " + text.ShellWord(name)
 	if ctx.Err() != nil {
 		return hint.With(ctx.Err(), resume)
 	}
@@ -81,13 +82,12 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 
 	a.say("")
 	if out.path != "" {
-		if err := a.report(ctx, output{format: "text"}, nil, name); err != nil {
+		if err := a.report(ctx, output{format: "text", details: out.details}, nil, name); err != nil {
 			return err
 		}
 	}
-	if err := a.report(ctx, out, nil, name); err != nil {
-		return err
-	}
+	// A sweep that failed has no script, and its own error says more.
+	reportErr := a.report(ctx, out, nil, name)
 	if status, err = store.StatusOf(ctx, a.conn, name); err != nil {
 		return err
 	}
@@ -100,16 +100,5 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 		return hint.With(fmt.Errorf("sweep %q was paused", name), resume)
 	}
 	cleanup, err := store.CleanupOf(ctx, a.conn, name)
-	return cmp.Or(err, cleanup.Err())
-}
-
-// shellWord quotes a name for a command that the user will paste.
-func shellWord(name string) string {
-	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
-		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
-	}
-	if strings.HasPrefix(strings.TrimPrefix(name, "'"), "-") {
-		return "-- " + name
-	}
-	return name
+	return cmp.Or(reportErr, err, cleanup.Err())
 }

@@ -18,12 +18,15 @@ type section struct {
 	Blocks      []block
 	// Drawn sections have nothing but pictures.
 	Drawn bool
+	// Folded sections open on a click.
+	Folded bool
 }
 
 // block has one of its fields.
 type block struct {
 	Heading, Paragraph, Aside string
 	Code                      *code
+	Facts                     []fact
 	Notes                     []note
 	Table                     *table
 	Plot                      *plot
@@ -40,11 +43,41 @@ func (d *Document) add(s section, closing ...block) {
 	}
 }
 
-func notesOf(notes []note) []block {
-	if len(notes) == 0 {
-		return nil
+// notesOf breaks the list after each note that has a query.
+func notesOf(notes []note) (blocks []block) {
+	for len(notes) > 0 {
+		last := slices.IndexFunc(notes, func(n note) bool { return n.Query != "" })
+		if last < 0 {
+			return append(blocks, block{Notes: notes})
+		}
+		blocks, notes = append(blocks, block{Notes: notes[:last+1]}, block{Code: &code{"sql", notes[last].Query}}), notes[last+1:]
 	}
-	return []block{{Notes: notes}}
+	return blocks
+}
+
+func answerBlocks(sweep store.Sweep) (blocks []block) {
+	if len(sweep.Subjects) == 0 {
+		return []block{{Paragraph: noRecommendation(sweep)}}
+	}
+	if sweep.IsRehearsal() {
+		answer := rehearsalAnswer(sweep)
+		blocks = []block{{Heading: answer.Title}, {Table: answer.Table}, {Facts: answer.Facts}}
+		if sweep.Total != nil {
+			blocks = append(blocks, block{Code: &code{"sql", script(0, sweep.Subjects...)}},
+				block{Aside: "Run the statements one by one in one session, as the table's owner. --format sql gives them as a script for psql."})
+		}
+		return blocks
+	}
+	for _, subject := range sweep.Subjects {
+		blocks = append(blocks, block{Heading: answer(subject)})
+		if !isWarnedOf(sweep, subject.Reason) {
+			blocks = append(blocks, block{Paragraph: reason(subject)})
+		}
+		if len(subject.Runbook) > 0 {
+			blocks = append(blocks, block{Code: &code{"sql", script(0, subject)}})
+		}
+	}
+	return blocks
 }
 
 // Of is the document for one sweep.
@@ -54,15 +87,10 @@ func Of(sweep store.Sweep) Document {
 		d.Subtitle = "PostgreSQL " + sweep.ServerVersion + ", " + d.Subtitle
 	}
 
-	var answers, forecasts, times, phases, evidence, samples []block
-	if len(sweep.Subjects) == 0 {
-		answers = []block{{Paragraph: noRecommendation(sweep)}}
-	}
+	var forecasts, times, phases, evidence, samples []block
+	asked := false
 	for _, subject := range sweep.Subjects {
-		answers = append(answers, block{Heading: answer(subject)}, block{Paragraph: reason(subject)})
-		if subject.Statement != "" {
-			answers = append(answers, block{Code: &code{"sql", subject.Statement}})
-		}
+		asked = asked || len(subject.Asked) > 0
 		for _, rows := range forecastsOf(subject) {
 			forecasts = append(forecasts, block{Heading: describeForecast(subject, rows)}, block{Table: new(forecastTable(subject, rows))})
 			forecasts = append(forecasts, notesOf(caveats(rows))...)
@@ -81,23 +109,34 @@ func Of(sweep store.Sweep) Document {
 		}
 	}
 
-	d.add(section{ID: "recommendation", Heading: recommendationHeading(sweep), Blocks: answers})
-	d.add(section{ID: "chart", Heading: "Time against memory", Blocks: plots(sweepLines(sweep, "")), Drawn: true}, block{Aside: plotLegend})
-	d.add(section{ID: "times", Heading: "Times", Blocks: times}, block{Aside: timesLegend})
-	d.add(section{ID: "phases", Heading: "Time by phase", Blocks: phases, Drawn: true}, block{Aside: phasesLegend})
-	d.add(section{ID: "evidence", Heading: "Evidence", Blocks: evidence})
-	d.add(section{ID: "forecast", Heading: "Forecast", Blocks: forecasts}, block{Aside: forecastLegend})
-	if len(forecasts) == 0 && len(times) > 0 {
-		d.add(section{ID: "forecast", Heading: "Forecast", Blocks: []block{{Paragraph: "These times were measured at full size. For another size, add --rows N to pgdyno report."}}})
+	ofRealBuild, others := groupWarnings(sweep)
+	otherWarnings := section{ID: "warnings", Heading: others.heading, Blocks: notesOf(others.notes)}
+	// For generated rows the times are the answer.
+	rehearsal := sweep.IsRehearsal()
+	d.add(section{ID: "recommendation", Heading: recommendationHeading(sweep), Blocks: answerBlocks(sweep)})
+	if rehearsal {
+		d.add(section{ID: "risks", Heading: ofRealBuild.heading, Blocks: notesOf(ofRealBuild.notes)})
+		d.add(otherWarnings)
 	}
-	d.add(section{ID: "warnings", Heading: "Warnings", Blocks: notesOf(warnings(sweep))})
-	d.add(section{ID: "samples", Heading: "Samples", Blocks: samples})
+	d.add(section{ID: "chart", Heading: "Time against memory", Blocks: plots(sweepLines(sweep, "")), Drawn: true, Folded: rehearsal}, block{Aside: plotLegend})
+	d.add(section{ID: "times", Heading: "Times", Blocks: times, Folded: rehearsal}, block{Aside: timesLegend})
+	d.add(section{ID: "forecast", Heading: "Forecast", Blocks: forecasts, Folded: rehearsal && !asked}, block{Aside: forecastLegend})
+	if !rehearsal {
+		d.add(otherWarnings)
+	}
+	if len(forecasts) == 0 && len(times) > 0 {
+		d.add(section{ID: "forecast", Heading: "Forecast", Folded: true,
+			Blocks: []block{{Paragraph: "These times were measured at full size. For another size, add --rows N to pgdyno report."}}})
+	}
+	d.add(section{ID: "phases", Heading: "Time by phase", Blocks: phases, Drawn: true, Folded: true}, block{Aside: phasesLegend})
+	d.add(section{ID: "evidence", Heading: "Evidence", Blocks: evidence, Folded: true})
+	d.add(section{ID: "samples", Heading: "Samples", Blocks: samples, Folded: true})
 	about := []block{{Paragraph: summary(sweep)}}
 	if sweep.ServerBuild != "" {
 		about = append(about, block{Aside: sweep.ServerBuild}, block{Table: new(settingsTable(sweep))})
 	}
-	d.add(section{ID: "server", Heading: "Server", Blocks: about})
-	d.add(section{ID: "repeat", Heading: "To repeat it", Blocks: []block{{Code: &code{"toml", sweepfile.Write(sweep)}}}})
+	d.add(section{ID: "server", Heading: "Server", Blocks: about, Folded: true})
+	d.add(section{ID: "repeat", Heading: "To repeat it", Blocks: []block{{Code: &code{"toml", sweepfile.Write(sweep)}}}, Folded: true})
 	return d
 }
 

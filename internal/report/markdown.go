@@ -17,11 +17,18 @@ func (d Document) Markdown() string {
 		if s.Drawn {
 			continue
 		}
-		parts = append(parts, "## "+escape(s.Heading))
+		if s.Folded {
+			parts = append(parts, "<details>\n<summary>"+s.Heading+"</summary>")
+		} else {
+			parts = append(parts, "## "+escape(s.Heading))
+		}
 		for _, b := range s.Blocks {
 			if part := b.markdown(); part != "" {
 				parts = append(parts, part)
 			}
+		}
+		if s.Folded {
+			parts = append(parts, "</details>")
 		}
 	}
 	return strings.Join(parts, "\n\n") + "\n"
@@ -39,6 +46,12 @@ func (b block) markdown() string {
 		return fence + b.Code.Language + "\n" + strings.TrimRight(text.CleanLines(b.Code.Text), "\n") + "\n" + fence
 	case b.Table != nil:
 		return b.Table.markdown()
+	case b.Facts != nil:
+		var items []string
+		for _, f := range b.Facts {
+			items = append(items, "- **"+f.Label+":** "+escapeInline(f.Words))
+		}
+		return strings.Join(items, "\n")
 	case b.Notes != nil:
 		var items []string
 		for _, n := range b.Notes {

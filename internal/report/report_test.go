@@ -19,11 +19,13 @@ func sweepOf(subject store.Subject) store.Sweep {
 	return store.Sweep{Status: store.Status{Name: "s", State: "done"}, Subjects: []store.Subject{subject}}
 }
 
+func detailed(sweep store.Sweep) string { return report.Text(sweep, true) }
+
 func TestBarsStartAtZeroAndUnknownIsNotZero(t *testing.T) {
 	slow, fast := timed("1MB", 10, 12, 13), timed("64MB", 6, 6.5, 7)
 	slow.Spilled, slow.SortRuns, slow.TempBytes, slow.Outliers = new(true), new(int64(1200)), new(int64(3<<29)), 1
 	fast.Spilled, fast.TempBytes, fast.Baseline = new(false), new(int64(0)), true
-	pgtest.Contains(t, report.Text(sweepOf(store.Subject{Pick: "64MB", Candidates: []store.Candidate{slow, fast, {Label: "4GB", State: "set_aside"}}})), `
+	pgtest.Contains(t, detailed(sweepOf(store.Subject{Pick: "64MB", Candidates: []store.Candidate{slow, fast, {Label: "4GB", State: "set_aside"}}})), `
           seconds                                   interval  conf.  ratio  n
     1MB      12.0  ████████████████████░░░░░░   10.0 to 13.0    75%   1.85  3*
 >=  64MB     6.50  ████████████░░               6.00 to 7.00    75%   1.00  3
@@ -41,10 +43,10 @@ func TestAnyWordsFitAndCarryNoControlCodes(t *testing.T) {
 	huge.N, huge.Outliers, huge.GraphFullAt, huge.SortRuns, huge.CPUSeconds = 1000, 1, new(int64(1<<36)), new(int64(9999999)), new(999999.0)
 	huge.TempBytes, huge.WALBytes, huge.IndexBytes = new(int64(1023<<20)), new(int64(1023<<20)), new(int64(1023<<20))
 	sweep := sweepOf(store.Subject{Name: nasty, Pick: nasty, Reason: nasty, Definition: nasty, Seconds: new(1.0),
-		Statement: "CREATE INDEX ON t (" + strings.Repeat("a, ", 60) + "b);", Candidates: []store.Candidate{timed(nasty, 1, 2, 3), huge}})
+		Runbook: []store.Statement{{Text: "CREATE INDEX ON t (" + strings.Repeat("a, ", 60) + "b);"}}, Candidates: []store.Candidate{timed(nasty, 1, 2, 3), huge}})
 	sweep.Name, sweep.Target, sweep.Warnings = nasty, nasty, []store.Warning{{Subjects: nasty, Message: nasty, Hint: nasty}}
 
-	for line := range strings.Lines(report.Text(sweep)) {
+	for line := range strings.Lines(detailed(sweep)) {
 		if text.Width(line) > 101 || strings.ContainsAny(line, "\x1b\r\u202e") {
 			t.Errorf("%d columns: %q", text.Width(line), line)
 		}
@@ -54,10 +56,12 @@ func TestAnyWordsFitAndCarryNoControlCodes(t *testing.T) {
 	}
 }
 
-func TestStatementsAreNeverBrokenInsideQuotes(t *testing.T) {
-	words := strings.Repeat("two  blanks ", 12)
-	for _, literal := range []string{"'" + words + "\nend'", `"` + words + `"`, "$$" + words + "\nend$$", `E'\'` + words + "'"} {
-		pgtest.Contains(t, report.Text(sweepOf(store.Subject{Statement: "CREATE INDEX ON t (a) WHERE b = " + literal + ";"})), literal)
+func TestStatementsAreNeverBrokenInsideQuotesOrComments(t *testing.T) {
+	words := strings.Repeat("two  blanks\tand a tab ", 6)
+	for _, part := range []string{"'" + words + "\nend'", `"` + words + `"`, `E'\\''` + words + "'", "-- it's " + words + "\n"} {
+		sweep := sweepOf(store.Subject{Runbook: []store.Statement{{Text: "DO $$ BEGIN CREATE INDEX ON t (a) WHERE b = " + part + "; END $$;"}}})
+		pgtest.Contains(t, detailed(sweep), part)
+		pgtest.Contains(t, report.Of(sweep).Markdown(), part)
 	}
 }
 
@@ -71,6 +75,6 @@ func TestProgressShowsTheStepThePhaseAndTheTimeLeft(t *testing.T) {
 
 func TestAForecastIsNotCalledAMeasurement(t *testing.T) {
 	for forecast, want := range map[bool]string{true: "1GB should build in about 90.0 min", false: "1GB builds in 5400 s"} {
-		pgtest.Contains(t, report.Text(sweepOf(store.Subject{Pick: "1GB", Seconds: new(5400.0), IsForecast: forecast})), want)
+		pgtest.Contains(t, detailed(sweepOf(store.Subject{Pick: "1GB", Seconds: new(5400.0), IsForecast: forecast})), want)
 	}
 }

@@ -16,23 +16,48 @@ const (
 	barWidth = 26
 )
 
-// Text is the report for a terminal: what to set, the forecasts, the times and the evidence, the warnings.
-func Text(sweep store.Sweep) string {
-	sections := []string{recommendations(sweep)}
+// Text is the report for a terminal. It opens with the answer. Without details it has only the tables that
+// answer too: those of generated rows' times, and a forecast that was asked for.
+func Text(sweep store.Sweep, details bool) string {
+	ofRealBuild, others := groupWarnings(sweep)
+	var sections []string
+	switch {
+	case !sweep.IsRehearsal():
+		sections = slices.Concat([]string{recommendations(sweep)}, tablesText(sweep, details), []string{others.text(), paragraph(summary(sweep))})
+	case details:
+		sections = slices.Concat([]string{answerText(sweep) + scriptText(sweep), ofRealBuild.text(), others.text()},
+			tablesText(sweep, details), []string{paragraph(summary(sweep))})
+	default:
+		sections = append([]string{screen(sweep)}, tablesText(sweep, details)...)
+	}
+	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
+}
+
+func tablesText(sweep store.Sweep, details bool) (sections []string) {
 	forecast, measured := false, false
+	showsTimes := details || !sweep.IsRehearsal()
 	for _, subject := range sweep.Subjects {
+		if details && sweep.IsRehearsal() && len(sweep.Subjects) > 1 && subject.Total != nil && subject.Total.KeepsSettings {
+			sections = append(sections, paragraph(subject.Name+": "+advice(subject)))
+		}
 		for _, forecasts := range forecastsOf(subject) {
+			if !showsTimes && (len(subject.Asked) == 0 || forecasts[0].TableRows != subject.Asked[0].TableRows) {
+				continue
+			}
 			section := paragraph(describeForecast(subject, forecasts)) + layOut(forecastTable(subject, forecasts))
 			if notes := caveats(forecasts); len(notes) > 0 {
 				section += "\n" + list(notes)
 			}
 			sections, forecast = append(sections, section), true
 		}
-		if anyTimed(subject.Candidates) {
-			times := withBars(timesTable(subject.Candidates, subject.Pick), built(subject.Candidates))
-			sections, measured = append(sections, paragraph(describe(subject))+layOut(times, evidenceTable(subject.Candidates, subject.Pick))), true
+		if showsTimes && anyTimed(subject.Candidates) {
+			tables := []table{withBars(timesTable(subject.Candidates, subject.Pick), built(subject.Candidates))}
+			if details {
+				tables = append(tables, evidenceTable(subject.Candidates, subject.Pick))
+			}
+			sections, measured = append(sections, paragraph(describe(subject))+layOut(tables...)), true
 		}
-		if samples := samplesTable(subject); len(samples.Rows) > 0 {
+		if samples := samplesTable(subject); details && len(samples.Rows) > 0 {
 			sections = append(sections, paragraph("Samples of "+subject.Name)+layOut(samples))
 		}
 	}
@@ -46,10 +71,7 @@ func Text(sweep store.Sweep) string {
 	if measured || forecast {
 		sections = append(sections, paragraph(legend))
 	}
-	if len(sweep.Warnings) > 0 {
-		sections = append(sections, "Warnings\n"+list(warnings(sweep)))
-	}
-	return strings.Join(append(sections, paragraph(summary(sweep))), "\n")
+	return sections
 }
 
 // ComparisonText is two sweeps side by side, for a terminal.
@@ -73,9 +95,9 @@ func paragraph(words string) string { return text.Wrap(words, "", "  ", columns)
 
 func list(notes []note) (out string) {
 	for _, n := range notes {
-		out += text.Wrap(n.Message, "  - ", "    ", columns)
-		if n.Hint != "" {
-			out += text.Wrap(n.Hint, "    ", "    ", columns)
+		out += text.Wrap(n.Message+" "+n.Hint, "  - ", "    ", columns)
+		if n.Query != "" {
+			out += layOutSQL(n.Query, "      ")
 		}
 	}
 	return out
@@ -87,9 +109,12 @@ func recommendations(sweep store.Sweep) string {
 		out += text.Wrap(noRecommendation(sweep), "  ", "  ", columns)
 	}
 	for _, subject := range sweep.Subjects {
-		out += "\n" + text.Wrap(answer(subject), "  ", "    ", columns) + text.Wrap(reason(subject), "    ", "    ", columns)
-		if subject.Statement != "" {
-			out += "\n" + layOutSQL(subject.Statement, "      ")
+		out += "\n" + text.Wrap(answer(subject), "  ", "    ", columns)
+		if !isWarnedOf(sweep, subject.Reason) {
+			out += text.Wrap(reason(subject), "    ", "    ", columns)
+		}
+		if len(subject.Runbook) > 0 {
+			out += "\n" + layOutSQL(script(0, subject), "      ")
 		}
 	}
 	return out

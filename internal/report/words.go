@@ -38,6 +38,9 @@ func answer(subject store.Subject) string {
 	if subject.Seconds == nil {
 		return subject.Name + ": none"
 	}
+	if !slices.ContainsFunc(subject.Candidates, func(c store.Candidate) bool { return c.Label == subject.Pick }) && len(subject.Candidates) > 0 {
+		return fmt.Sprintf("%s: keep %s (%s)", subject.Name, subject.Pick, spaced(subject.Verdict))
+	}
 	time := "builds in " + text.Seconds(*subject.Seconds) + " s"
 	if subject.IsForecast {
 		time = "should build in about " + text.Span(*subject.Seconds)
@@ -67,13 +70,17 @@ func describe(subject store.Subject) string {
 	if subject.IsConcurrent {
 		definition += ", concurrently,"
 	}
+	return fmt.Sprintf("%s: %s on %s", subject.Name, definition, describeRows(subject))
+}
+
+func describeRows(subject store.Subject) string {
 	rows := fmt.Sprintf("%s generated rows with %s keys", text.Count(subject.TableRows), subject.Key)
 	if subject.Source != "" && len(subject.Samples) > 0 && !anyTimed(subject.Candidates) {
 		rows = fmt.Sprintf("about %s rows of %s", text.Count(subject.TableRows), subject.Source)
 	} else if subject.Source != "" {
 		rows = fmt.Sprintf("%s rows copied from %s", text.Count(subject.TableRows), subject.Source)
 	}
-	return fmt.Sprintf("%s: %s on %s (%s)", subject.Name, definition, rows, text.Bytes(subject.TableBytes))
+	return fmt.Sprintf("%s (%s)", rows, text.Bytes(subject.TableBytes))
 }
 
 func describeSample(sample store.Sample) string {
@@ -126,22 +133,15 @@ func caveats(forecasts []store.Forecast) (notes []note) {
 	return notes
 }
 
-// note is an item of a list: what was found, and what to do.
-type note struct{ Message, Hint string }
-
-func warnings(sweep store.Sweep) (notes []note) {
-	for _, warning := range sweep.Warnings {
-		message := warning.Message
-		if warning.Subjects != "" {
-			message = warning.Subjects + ": " + message
-		}
-		notes = append(notes, note{message, warning.Hint})
-	}
-	return notes
+func outcome(sweep store.Sweep) string {
+	return fmt.Sprintf("Sweep %s: %s after %s; trials: %d; seed: %d.", sweep.Name, sweep.State, text.Duration(sweep.Spent), sweep.TrialsDone, sweep.Seed)
 }
 
 func summary(sweep store.Sweep) string {
-	words := fmt.Sprintf("Sweep %s: %s after %s; trials: %d; seed: %d. %s", sweep.Name, sweep.State, text.Duration(sweep.Spent), sweep.TrialsDone, sweep.Seed, server(sweep))
+	return outcome(sweep) + " " + server(sweep) + leftOnTarget(sweep)
+}
+
+func leftOnTarget(sweep store.Sweep) string {
 	var kept []string
 	for _, subject := range sweep.Subjects {
 		kept = append(kept, subject.ScratchTable)
@@ -151,9 +151,9 @@ func summary(sweep store.Sweep) string {
 	}
 	slices.Sort(kept)
 	if kept = slices.DeleteFunc(slices.Compact(kept), func(name string) bool { return name == "" }); len(kept) > 0 && sweep.AtRest() {
-		words += " Still on the target: " + strings.Join(kept, ", ") + "."
+		return " Still on the target: " + strings.Join(kept, ", ") + "."
 	}
-	return words
+	return ""
 }
 
 func server(sweep store.Sweep) string {
@@ -212,7 +212,7 @@ func bothWarnings(c store.Comparison) (notes []note) {
 	}
 	for _, n := range b {
 		if !slices.Contains(a, n) {
-			notes = append(notes, note{"B: " + n.Message, n.Hint})
+			notes = append(notes, note{"B: " + n.Message, n.Hint, n.Query})
 		}
 	}
 	return notes

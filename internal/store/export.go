@@ -30,6 +30,8 @@ type Export struct {
 	Forecast        Rows            `json:"forecast"`
 	Warnings        Rows            `json:"warnings"`
 	Trials          Rows            `json:"trials"`
+	Runbook         Rows            `json:"runbook"`
+	Totals          Rows            `json:"totals"`
 }
 
 // ComparisonExport is two sweeps for programs.
@@ -78,6 +80,8 @@ func (e *exporter) sweep(ctx context.Context, name string, rows *int64) (x Expor
 	x.Forecast = e.forecast(ctx, name, rows, len(x.Samples.Objects) > 0)
 	x.Warnings = e.rows(ctx, `pgdyno.warnings t WHERE sweep = $1`, name)
 	x.Trials = e.trials(ctx, name)
+	x.Runbook = e.rows(ctx, `pgdyno.runbook($1) t`, name)
+	x.Totals = e.rows(ctx, `pgdyno.totals($1) t`, name)
 	return x
 }
 

@@ -27,7 +27,12 @@ type Sweep struct {
 
 	Subjects []Subject `db:"-"`
 	Warnings []Warning `db:"-"`
+	// Total is that of all subjects, and nil if none has a script.
+	Total *Total `db:"-"`
 }
+
+// IsRehearsal reports whether the sweep is about an index of a real table.
+func (s Sweep) IsRehearsal() bool { return len(s.Subjects) > 0 && s.Subjects[0].Source != "" }
 
 // Subject is a row of pgdyno.subjects with its recommendation.
 type Subject struct {
@@ -36,14 +41,17 @@ type Subject struct {
 	Source, Key, ScratchTable string
 	TableRows, TableBytes     int64
 	Pick, Verdict             string
-	Reason, Statement         string
+	Reason                    string
 	Seconds                   *float64
 	IsForecast                bool
 
 	Candidates []Candidate `db:"-"`
 	Samples    []Sample    `db:"-"`
 	// Forecasts are for the full size of a sampled subject, and Asked for Detail.Rows.
-	Forecasts, Asked []Forecast `db:"-"`
+	Forecasts, Asked []Forecast  `db:"-"`
+	Runbook          []Statement `db:"-"`
+	// Total is nil without a runbook.
+	Total *Total `db:"-"`
 }
 
 // Sample is a row of pgdyno.samples with its results.
@@ -95,6 +103,7 @@ type Forecast struct {
 // Warning is a row of pgdyno.warnings, for all the subjects that have it in the same words.
 type Warning struct {
 	Subjects, Code, Message, Hint string
+	IsOfRealBuild                 bool
 }
 
 // Detail is what to read beyond the usual.
@@ -112,7 +121,7 @@ const (
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,
-		       concat(r.candidate) AS pick, concat(r.verdict) AS verdict, r.reason, concat(r.statement) AS statement, r.seconds, s.is_forecast
+		       concat(r.candidate) AS pick, concat(r.verdict) AS verdict, r.reason, r.seconds, s.is_forecast
 		FROM pgdyno.subjects s JOIN pgdyno.recommend($1) r USING (subject) WHERE s.sweep = $1 ORDER BY s.position`
 	samplesQuery    = `SELECT subject, concat(scratch_table) AS scratch_table, table_rows, share FROM pgdyno.samples WHERE sweep = $1 ORDER BY table_rows`
 	candidatesQuery = `
@@ -134,8 +143,9 @@ const (
 		       no_spill_kb, temp_bytes, wal_bytes, index_bytes, check_percent, coalesce(picked, false) AS picked, concat(caveat) AS caveat
 		FROM pgdyno.forecast($1, $2)`
 	warningsQuery = `
-		SELECT concat(string_agg(subject, ', ' ORDER BY place)) AS subjects, code, message, concat(hint) AS hint
-		FROM (SELECT *, row_number() OVER () AS place FROM pgdyno.warnings WHERE sweep = $1) w GROUP BY code, message, hint ORDER BY min(place)`
+		SELECT concat(string_agg(subject, ', ' ORDER BY place)) AS subjects, code, message, concat(hint) AS hint,
+		       concerns = 'real build' AS is_of_real_build
+		FROM (SELECT *, row_number() OVER () AS place FROM pgdyno.warnings WHERE sweep = $1) w GROUP BY code, message, hint, concerns ORDER BY min(place)`
 )
 
 // atOneMoment runs queries on one snapshot, with times written in one way whatever the role's settings.
@@ -197,6 +207,9 @@ func read(ctx context.Context, q Querier, name string, detail Detail) (Sweep, er
 		for j, sample := range subject.Samples {
 			subject.Samples[j].Candidates = on(sample.Share)
 		}
+	}
+	if err := readRunbook(ctx, q, &sweep); err != nil {
+		return sweep, err
 	}
 	sweep.Warnings, err = collect[Warning](ctx, q, warningsQuery, name)
 	return sweep, err

@@ -1,9 +1,11 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -27,27 +29,45 @@ type Timing struct {
 	Trace trace.Evidence  `json:"trace"`
 }
 
-// Time runs a build, through its commit, between two queries that read the server's clock. All
-// three go out in one write, so that neither the network nor this process adds to the time. The
-// extended protocol also refuses a second statement, should one have got this far.
-func (s *Session) Time(ctx context.Context, start, build, stop string) (Timing, error) {
+// Time runs a build's statements, each through its commit, between two queries that read the server's
+// clock. Those go out in one write with the statement beside them, so that for a build of one statement
+// neither the network nor this process adds to the time.
+func (s *Session) Time(ctx context.Context, start string, build []string, stop string) (timing Timing, err error) {
 	s.trace = &trace.Parser{}
 	defer func() { s.trace = nil }()
 
+	for i := 0; i < len(build) && err == nil; i++ {
+		together := []timed{{build[i], new(json.RawMessage)}}
+		if i == 0 {
+			together = slices.Insert(together, 0, timed{start, &timing.Start})
+		}
+		if i == len(build)-1 {
+			together = append(together, timed{stop, &timing.Stop})
+		}
+		err = s.runTogether(ctx, together)
+	}
+	timing.Trace = s.trace.Evidence()
+	return timing, err
+}
+
+// timed is a statement, and the place for its value.
+type timed struct {
+	statement string
+	value     *json.RawMessage
+}
+
+// runTogether uses the extended protocol, which also refuses a second statement, should one have got this far.
+func (s *Session) runTogether(ctx context.Context, statements []timed) error {
 	pipeline := s.conn.PgConn().StartPipeline(ctx)
-	var values [3]json.RawMessage
-	for _, statement := range [...]string{start, build, stop} {
-		pipeline.SendQueryParams(statement, nil, nil, nil, nil)
+	for _, t := range statements {
+		pipeline.SendQueryParams(t.statement, nil, nil, nil, nil)
 		pipeline.SendPipelineSync()
 	}
 	err := pipeline.Flush()
-	for i := 0; i < len(values) && err == nil; i++ {
-		values[i], err = readStatement(pipeline)
+	for i := 0; i < len(statements) && err == nil; i++ {
+		*statements[i].value, err = readStatement(pipeline)
 	}
-	if closeErr := pipeline.Close(); err == nil {
-		err = closeErr
-	}
-	return Timing{Start: values[0], Stop: values[2], Trace: s.trace.Evidence()}, err
+	return cmp.Or(err, pipeline.Close())
 }
 
 // readStatement reads one statement's value, if it has one, and its commit.

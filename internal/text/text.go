@@ -28,13 +28,14 @@ func Clean(words string) string {
 
 func isCode(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
-// CleanLines is Clean for each line.
+// CleanLines is Clean that keeps line feeds and tabs, which in a statement can be part of a value.
 func CleanLines(words string) string {
-	lines := strings.Split(strings.ReplaceAll(words, "\r\n", "\n"), "\n")
-	for i, line := range lines {
-		lines[i] = Clean(line)
-	}
-	return strings.Join(lines, "\n")
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && isCode(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, strings.NewReplacer("\r\n", "\n", "\r", " ").Replace(words))
 }
 
 // CleanJSON escapes the control codes that JSON lets stand in strings. Its meaning stays.
@@ -166,5 +167,31 @@ func Span(seconds float64) string {
 	return Seconds(seconds/size) + " " + name
 }
 
+// Estimate is a time with its range, to the two digits that it is good for: "9 min (5 to 25)".
+func Estimate(seconds, low, high float64) string {
+	name, size := "s", 1.0
+	if seconds >= 5400 {
+		name, size = "h", 3600
+	} else if seconds >= 100 {
+		name, size = "min", 60
+	}
+	twoDigits := func(seconds float64) string {
+		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(seconds/size, 'g', 2, 64), 64) // it reads what it wrote
+		return strconv.FormatFloat(rounded, 'f', -1, 64)
+	}
+	return fmt.Sprintf("%s %s (%s to %s)", twoDigits(seconds), name, twoDigits(low), twoDigits(high))
+}
+
 // Duration is to the second.
 func Duration(d time.Duration) string { return d.Round(time.Second).String() }
+
+// ShellWord quotes a name for a command that the user will paste.
+func ShellWord(name string) string {
+	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
+		name = "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+	}
+	if strings.HasPrefix(strings.TrimPrefix(name, "'"), "-") {
+		return "-- " + name
+	}
+	return name
+}

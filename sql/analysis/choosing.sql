@@ -1,106 +1,134 @@
--- How candidates are compared, and which is picked. The machine drifts between rounds, so times are
--- compared within a round: ln(seconds) = candidate + round + noise. docs/method.md explains the rules.
+-- Which candidate is picked, from trials or from a forecast alike. docs/method.md explains the rules.
 
--- Half the width of a 95% interval for the difference of two candidates' scores. The series is
--- Student's t; 1.05 is the price of trimming.
-CREATE OR REPLACE FUNCTION _pgdyno.margin(p_noise float8, p_freedom int, p_n int, p_other_n int) RETURNS float8
+CREATE OR REPLACE FUNCTION _pgdyno.margin_between(p_a _pgdyno.standing, p_b _pgdyno.standing) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT (1.96 + 2.372 / f + 2.823 / f ^ 2 + 2.556 / f ^ 3 + 3 / f ^ 4) * 1.05 * p_noise * sqrt(1.0 / p_n + 1.0 / p_other_n)
-    FROM (SELECT nullif(p_freedom, 0)::float8) v (f)
+    SELECT CASE WHEN p_a.build = p_b.build THEN 0 ELSE sqrt(p_a.error ^ 2 + p_b.error ^ 2) END
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.log_tolerance(p_subject_id bigint) RETURNS float8
-LANGUAGE sql STABLE AS $$
-    SELECT ln(1 + s.tolerance::float8 / 100) FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id WHERE j.id = p_subject_id
+-- The best of many equal builds looks faster by chance, so the margin grows with their number. This factor
+-- is close to Dunnett's, for a one-sided test at 5%.
+CREATE OR REPLACE FUNCTION _pgdyno.multiplicity(p_standings _pgdyno.standing[]) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT sqrt(0.7 + 0.44 * ln(greatest(1, count(DISTINCT build) - 1))) FROM unnest(p_standings)
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.other_settings(p_settings jsonb) RETURNS jsonb
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_settings - '{maintenance_work_mem,max_parallel_maintenance_workers}'::text[] $$;
-
--- A row for each candidate that has times and has not failed. cost is its rank by memory and then
--- by workers. Once a build fits, more memory changes nothing: candidates that differ in nothing else
--- do the same build, which is named by the cheapest of them.
-CREATE OR REPLACE FUNCTION _pgdyno.contenders(p_subject_id bigint)
-RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, dropped boolean, rounds int[], seconds float8[])
-LANGUAGE sql STABLE ROWS 7 AS $$
-    SELECT id, cost,
-           CASE WHEN fits THEN first_value(id) OVER (
-               PARTITION BY fits, workers, _pgdyno.other_settings(settings) ORDER BY cost) ELSE id END,
-           state = 'dropped', rounds, seconds
-    FROM (SELECT c.id, c.settings, c.state, t.*,
-                 row_number() OVER (ORDER BY c.memory_kb, coalesce(t.workers, c.workers), c.baseline DESC, c.id) AS cost
-          FROM _pgdyno.candidate c, LATERAL (
-              SELECT array_agg(round) AS rounds, array_agg(seconds) AS seconds, avg(workers_launched) AS workers,
-                     bool_and(spilled IS FALSE) AND min(workers_launched) = max(workers_launched) AS fits
-              FROM _pgdyno.trial WHERE candidate_id = c.id AND outcome = 'ok' AND round > 0 HAVING count(*) > 0) t
-          WHERE c.subject_id = p_subject_id AND c.state IN ('active', 'dropped')) ranked
+CREATE OR REPLACE FUNCTION _pgdyno.is_surely_faster(
+    p_a _pgdyno.standing, p_b _pgdyno.standing, p_tolerance float8, p_multiplicity float8)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT (least(p_a.rounds, p_b.rounds) >= 2
+            AND p_b.gap - p_a.gap - p_multiplicity * _pgdyno.margin_between(p_a, p_b) > p_tolerance) IS TRUE
 $$;
 
--- The contenders, each with the figures of its build: n trials; gap, the logarithm of its ratio to
--- the fastest; and margin, the uncertainty of that.
-CREATE OR REPLACE FUNCTION _pgdyno.standings(p_subject_id bigint)
-RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, rounds int, n int, gap float8, margin float8, too_slow boolean,
-               noise float8, freedom int)
-LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 7 AS $$
-#variable_conflict use_column
+-- The preferred one of those within the tolerance of the fastest.
+CREATE OR REPLACE FUNCTION _pgdyno.best_of(p_standings _pgdyno.standing[], p_tolerance float8) RETURNS _pgdyno.standing
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT * FROM unnest(p_standings)
+    WHERE gap <= (SELECT min(gap) FROM unnest(p_standings)) + p_tolerance
+    ORDER BY preference LIMIT 1
+$$;
+
+-- The grounds for a pick:
+--   keep           nothing is surely faster than the current setting
+--   faster         the pick is
+--   needed         the build fails at the current setting
+-- and where the current setting has no time:
+--   best_tried     some candidate is surely slower than the pick, or has failed
+--   no_difference  none is. The pick is the nearest to the current setting, and only lends its figures
+--   would_spill    none is, but the pick fits in memory and the current setting would not
+--   only           there is no other candidate
+CREATE OR REPLACE FUNCTION _pgdyno.choose(p_subject _pgdyno.subject, p_standings _pgdyno.standing[], p_scale float8)
+RETURNS _pgdyno.choice LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    tolerance float8 := _pgdyno.log_tolerance(p_subject_id);
+    tolerance    float8 := _pgdyno.log_tolerance(p_subject.id);
+    multiplicity float8 := _pgdyno.multiplicity(p_standings);
+    current_kb   bigint := (SELECT _pgdyno.current_memory_kb(s) FROM _pgdyno.sweep s WHERE s.id = p_subject.sweep_id);
+    candidates   _pgdyno.candidate[] := ARRAY(SELECT c FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id);
+    baseline     _pgdyno.candidate := (SELECT c FROM unnest(candidates) c WHERE c.baseline LIMIT 1);
+    current      _pgdyno.standing := (SELECT s FROM unnest(p_standings) s WHERE s.candidate_id = baseline.id);
+    eligible     _pgdyno.standing[];
+    pick         _pgdyno.standing;
+    choice       _pgdyno.choice;
 BEGIN
-    RETURN QUERY
-    WITH contender AS MATERIALIZED (SELECT * FROM _pgdyno.contenders(p_subject_id)),
-    timed AS (
-        SELECT c.build, t.round, ln(t.seconds) AS y, cardinality(c.rounds) = max(cardinality(c.rounds)) OVER () AS ran_throughout
-        FROM contender c, unnest(c.rounds, c.seconds) t (round, seconds)),
-    -- A first idea of each round's level, from the candidates that ran in all of them; then a better
-    -- one, from how far everyone in the round was from their usual place.
-    levelled AS (SELECT *, y - avg(y) FILTER (WHERE ran_throughout) OVER (PARTITION BY round) AS above FROM timed),
-    usual AS (SELECT *, avg(above) OVER (PARTITION BY build) AS usually FROM levelled),
-    paired AS (SELECT build, y - avg(y - usually) OVER (PARTITION BY round) AS y FROM usual),
-    ranked AS (SELECT *, row_number() OVER (PARTITION BY build ORDER BY y) AS place, count(*) OVER (PARTITION BY build) AS n FROM paired),
-    scores AS (
-        SELECT build, n::int, avg(y) FILTER (WHERE place > (n + 2) / 5 AND place <= n - (n + 2) / 5) AS score, var_pop(y) * n AS squares
-        FROM ranked GROUP BY build, n),
-    spread AS (
-        SELECT f.freedom, sqrt(f.squares / nullif(f.freedom, 0)) AS noise
-        FROM (SELECT sum(squares) AS squares, greatest(0, sum(n) - count(*) - (SELECT count(DISTINCT round) FROM timed) + 1)::int AS freedom FROM scores) f),
-    leader AS (SELECT score, n FROM scores ORDER BY score LIMIT 1)
-    SELECT c.candidate_id, c.cost, c.build, cardinality(c.rounds), s.n, s.score - leader.score, m.margin,
-           c.dropped OR coalesce(s.score - leader.score - m.margin > tolerance, false), spread.noise, spread.freedom
-    FROM scores s JOIN contender c USING (build), leader, spread, _pgdyno.margin(spread.noise, spread.freedom, s.n, leader.n) m (margin);
+    eligible := ARRAY(
+        SELECT standing FROM unnest(p_standings) standing
+        WHERE NOT standing.needs_option
+           OR NOT EXISTS (SELECT FROM unnest(p_standings) plain
+                          WHERE NOT plain.needs_option
+                            AND NOT _pgdyno.is_surely_faster(standing, plain, tolerance, multiplicity)));
+    IF cardinality(eligible) = 0 THEN
+        RETURN choice;
+    END IF;
+
+    IF current.candidate_id IS NOT NULL THEN
+        pick := _pgdyno.best_of(ARRAY(SELECT standing FROM unnest(eligible) standing
+                                      WHERE _pgdyno.is_surely_faster(standing, current, tolerance, multiplicity)),
+                                tolerance);
+        choice.ground := 'faster';
+        IF pick.candidate_id IS NULL THEN
+            pick := current;
+            choice.ground := 'keep';
+        END IF;
+    ELSE
+        pick := _pgdyno.best_of(eligible, tolerance);
+        IF baseline.state IN ('failed', 'set_aside') OR current_kb < p_subject.least_kb THEN
+            choice.ground := 'needed';
+        ELSIF cardinality(candidates) = 1 THEN
+            choice.ground := 'only';
+        ELSIF EXISTS (SELECT FROM unnest(candidates) c WHERE c.state IN ('failed', 'set_aside'))
+           OR EXISTS (SELECT FROM unnest(eligible) fast, unnest(p_standings) slow
+                      WHERE _pgdyno.is_surely_faster(fast, slow, tolerance, multiplicity)) THEN
+            choice.ground := 'best_tried';
+        ELSE
+            SELECT * INTO pick FROM unnest(eligible) ORDER BY preference LIMIT 1;
+            choice.ground := CASE
+                WHEN p_subject.needed_kb * p_scale BETWEEN current_kb AND (
+                    SELECT c.memory_kb FROM unnest(candidates) c WHERE c.id = pick.candidate_id)
+                THEN 'would_spill' ELSE 'no_difference' END;
+        END IF;
+    END IF;
+
+    choice.pick := pick.candidate_id;
+    -- A rival is preferred and perhaps fast enough, or perhaps faster by more than the tolerance.
+    SELECT array_agg(other.candidate_id ORDER BY other.preference) INTO choice.rivals
+    FROM unnest(p_standings) other, _pgdyno.margin_between(other, pick) margin
+    WHERE other.build = other.candidate_id AND other.build <> pick.build AND NOT other.is_dropped
+      AND (CASE WHEN other.preference < pick.preference THEN other.gap - pick.gap - margin > tolerance
+                ELSE pick.gap - other.gap + margin <= tolerance END) IS NOT TRUE;
+    choice.has_slower := EXISTS (SELECT FROM unnest(p_standings) other
+                                 WHERE _pgdyno.is_surely_faster(pick, other, tolerance, multiplicity));
+    RETURN choice;
 END $$;
 
--- The pick is the cheapest candidate within the tolerance of the fastest. A rival is one that could
--- still take its place: cheaper and perhaps fast enough, or perhaps faster by more than the tolerance.
+-- The choice by trials, and how sure it is. It is settled when more rounds would not change it.
 CREATE OR REPLACE FUNCTION _pgdyno.judge(p_subject_id bigint,
-    OUT pick bigint, OUT verdict text, OUT settled boolean, OUT rivals bigint[], OUT untried int, OUT rounds int,
-    OUT noise float8, OUT margin float8)
+    OUT standings _pgdyno.standing[], OUT choice _pgdyno.choice, OUT verdict text, OUT settled boolean,
+    OUT untried int, OUT rounds int, OUT margin float8)
 LANGUAGE plpgsql STABLE AS $$
-#variable_conflict use_column
 DECLARE
+    clear_after constant int := 5;
+    subject    _pgdyno.subject := (SELECT j FROM _pgdyno.subject j WHERE j.id = p_subject_id);
     tolerance  float8 := _pgdyno.log_tolerance(p_subject_id);
-    measured   int;
-    builds     int;
-    alike      boolean;
-    one_slower boolean;
-    one_failed boolean := EXISTS (SELECT FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id AND c.state IN ('failed', 'set_aside'));
+    pick       _pgdyno.standing;
+    widest_gap float8;
+    one_failed boolean;
 BEGIN
-    WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject_id)),
-    picked AS (SELECT * FROM standing WHERE gap <= tolerance ORDER BY cost LIMIT 1)
-    SELECT p.candidate_id, p.rounds, p.noise, max(s.margin) FILTER (WHERE NOT s.too_slow), count(*), count(DISTINCT s.build), max(s.gap) <= tolerance,
-           -- A wider margin, since the slowest of many equal candidates looks slower by chance.
-           bool_or(s.too_slow OR s.gap > greatest(tolerance, 2 * s.margin)),
-           array_agg(s.candidate_id ORDER BY s.cost) FILTER (WHERE s.build <> p.build AND s.build = s.candidate_id AND NOT s.too_slow AND
-               (s.cost < p.cost OR (p.gap - s.gap + _pgdyno.margin(p.noise, p.freedom, p.n, s.n) <= tolerance) IS NOT TRUE))
-    INTO pick, rounds, noise, margin, measured, builds, alike, one_slower, rivals
-    FROM picked p, standing s GROUP BY p.candidate_id, p.rounds, p.noise;
+    standings := _pgdyno.measured_standings(p_subject_id);
+    choice := _pgdyno.choose(subject, standings, 1);
+    SELECT * INTO pick FROM unnest(standings) s WHERE s.candidate_id = choice.pick;
+    rounds := pick.rounds;
+    SELECT max(s.gap), max(_pgdyno.margin_between(s, pick)) FILTER (WHERE NOT s.is_dropped)
+    INTO widest_gap, margin FROM unnest(standings) s;
+    SELECT count(*) FILTER (WHERE c.state IN ('active', 'dropped')) - cardinality(standings),
+           bool_or(c.state IN ('failed', 'set_aside'))
+    INTO untried, one_failed FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id;
 
-    untried := (SELECT count(*) FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id AND c.state IN ('active', 'dropped')) - measured;
     verdict := CASE
-        WHEN pick IS NULL THEN NULL
-        WHEN measured = 1 AND untried = 0 AND NOT one_failed THEN 'no_difference'
-        WHEN rounds < 5 OR untried > 0 THEN 'provisional'
-        WHEN (builds = 1 OR (alike AND margin <= tolerance)) AND NOT one_failed THEN 'no_difference'
-        WHEN rivals IS NULL AND (one_slower OR one_failed) THEN 'clear'
-        ELSE 'provisional' END;
-    settled := verdict <> 'provisional' AND rivals IS NULL AND rounds >= 5;
+        WHEN choice.pick IS NULL THEN NULL
+        WHEN cardinality(standings) = 1 AND untried = 0 AND NOT one_failed THEN 'no_difference'
+        WHEN rounds < clear_after OR untried > 0 THEN 'provisional'
+        WHEN widest_gap <= tolerance AND margin <= tolerance AND NOT one_failed THEN 'no_difference'
+        WHEN choice.rivals IS NOT NULL THEN 'provisional'
+        WHEN choice.has_slower OR one_failed THEN 'clear'
+        ELSE 'no_difference' END;
+    settled := verdict <> 'provisional' AND choice.rivals IS NULL AND rounds >= clear_after;
 END $$;

@@ -49,11 +49,14 @@ RETURNS TABLE (code text, message text, hint text) LANGUAGE sql STABLE AS $$
     WHERE p_subject.out_of_budget
     UNION ALL
     SELECT 'noisy', format('Runs of one build vary by about %s, too much to see a difference of %s%% in %s.',
-                           _pgdyno.percent(j.noise), p_sweep.tolerance, _pgdyno.plural(j.rounds, 'round')),
+                           _pgdyno.percent(spread.noise), p_sweep.tolerance, _pgdyno.plural(j.rounds, 'round')),
            format('About %s would help (pgdyno extend), or a wider tolerance, more rows or a quieter machine.',
-                  _pgdyno.plural(greatest(5 - j.rounds, 1, ceil(2 * (2.1 * j.noise / tolerance) ^ 2) - j.rounds)::bigint, 'more round'))
-    FROM _pgdyno.judge(p_subject.id) j, _pgdyno.log_tolerance(p_subject.id) tolerance
-    WHERE p_subject.state = 'done' AND p_subject.sample_of IS NULL AND j.verdict = 'provisional' AND j.rounds >= 3 AND j.rivals IS NOT NULL AND j.margin > tolerance
+                  _pgdyno.plural(greatest(5 - j.rounds, 1, ceil(2 * (2.1 * spread.noise / tolerance) ^ 2) - j.rounds)::bigint,
+                                 'more round'))
+    FROM _pgdyno.judge(p_subject.id) j, _pgdyno.log_tolerance(p_subject.id) tolerance,
+         (SELECT noise FROM _pgdyno.standings(p_subject.id) LIMIT 1) spread
+    WHERE p_subject.state = 'done' AND p_subject.sample_of IS NULL AND j.verdict = 'provisional' AND j.rounds >= 3
+      AND (j.choice).rivals IS NOT NULL AND j.margin > tolerance
     UNION ALL
     SELECT 'all_alike', format('Every candidate built the index in the same way: %s.', _pgdyno.nature(p_subject, min(r.id))),
            'Differences in time are likely noise. Use more rows, or values far enough apart to change the build.'
@@ -111,5 +114,23 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     UNION ALL
     SELECT NULL, 'cleanup_failed', l.message, l.hint FROM _pgdyno.leftovers() l WHERE l.sweep_id = p_sweep_id
     UNION ALL
-    SELECT w.subject, w.code, w.message, w.hint FROM _pgdyno.warning w WHERE w.sweep_id = p_sweep_id
+    SELECT j.name, 'no_script', 'An earlier pgdyno planned this sweep, and did not note what a safe script needs.',
+           'Start a new sweep to get one.'
+    FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id
+    WHERE s.id = p_sweep_id AND j.sample_of IS NULL AND _pgdyno.lacks_facts(s, j)
+    UNION ALL
+    -- What samples cannot check, a build at full size has.
+    SELECT w.subject, w.code, w.message, w.hint FROM _pgdyno.warning w
+    WHERE w.sweep_id = p_sweep_id
+      AND NOT (w.code LIKE '%\_unchecked' AND EXISTS (
+          SELECT FROM _pgdyno.subject j, _pgdyno.summaries(j.id)
+          WHERE j.sweep_id = p_sweep_id AND j.name = w.subject AND j.sample_of IS NULL))
+$$;
+
+-- Whether a warning is about what will happen when the script runs, or about how it was measured.
+CREATE OR REPLACE FUNCTION _pgdyno.concern_of(p_code text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_code LIKE '%\_unchecked' OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use',
+                    'already_built', 'exclusion_constraint', 'no_concurrent_form', 'no_script')
+                THEN 'real build' ELSE 'rehearsal' END
 $$;

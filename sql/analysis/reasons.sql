@@ -1,4 +1,4 @@
--- The words and the statements of a recommendation.
+-- The words of a recommendation.
 
 -- What a candidate's builds did, as far as the evidence goes: 'spills 12 runs, merged in 1 pass'.
 CREATE OR REPLACE FUNCTION _pgdyno.nature(p_subject _pgdyno.subject, p_candidate_id bigint) RETURNS text
@@ -12,15 +12,6 @@ LANGUAGE sql STABLE AS $$
     FROM _pgdyno.summaries(p_subject.id) m WHERE m.candidate_id = p_candidate_id
 $$;
 
--- The share of the current setting's time that the pick saves, and whether that is more than noise.
-CREATE OR REPLACE FUNCTION _pgdyno.gain(p_subject_id bigint, p_pick bigint, OUT share float8, OUT shown boolean, OUT same_build boolean, OUT over _pgdyno.candidate)
-LANGUAGE sql STABLE AS $$
-    WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject_id))
-    SELECT 1 - exp(p.gap - b.gap), abs(b.gap - p.gap) > _pgdyno.margin(p.noise, p.freedom, p.n, b.n), b.build = p.build, c
-    FROM _pgdyno.candidate c JOIN standing b ON b.candidate_id = c.id, standing p
-    WHERE c.baseline AND p.candidate_id = p_pick
-$$;
-
 -- The first four by name; NULL for none.
 CREATE OR REPLACE FUNCTION _pgdyno.list_candidates(p_ids bigint[]) RETURNS text
 LANGUAGE sql STABLE AS $$
@@ -29,55 +20,107 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(p_ids[:4]) WITH ORDINALITY r (id, place) JOIN _pgdyno.candidate c ON c.id = r.id
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.doubt(p_subject_id bigint) RETURNS text
+-- '96MB (the sort fits in memory)'
+CREATE OR REPLACE FUNCTION _pgdyno.label_with_nature(p_subject _pgdyno.subject, p_standing _pgdyno.standing)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT candidate.label
+        || coalesce(' (' || coalesce(p_standing.nature, _pgdyno.nature(p_subject, candidate.id)) || ')', '')
+    FROM _pgdyno.candidate WHERE candidate.id = p_standing.candidate_id
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.how_much_longer(p_ratio float8) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_ratio < 1.95 THEN _pgdyno.percent(p_ratio - 1) || ' longer'
+                WHEN p_ratio < 2.05 THEN 'twice as long'
+                ELSE trim_scale(round(p_ratio::numeric, 1)) || ' times as long' END
+$$;
+
+-- The share of the current setting's time that the pick saves; NULL if that setting has no time.
+CREATE OR REPLACE FUNCTION _pgdyno.gain(p_standings _pgdyno.standing[], p_pick bigint) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT CASE
-        WHEN j.untried > 0 THEN format('%s had no trial', _pgdyno.plural(j.untried, 'candidate'))
-        WHEN j.rivals IS NOT NULL AND j.rounds >= 3
-            THEN format('after %s rounds the noise leaves room for %s', j.rounds, _pgdyno.list_candidates(j.rivals))
-        WHEN j.rounds < 5 THEN format('a clear verdict takes five rounds, not %s', j.rounds)
-        ELSE 'no candidate is surely slower' END
-    FROM _pgdyno.judge(p_subject_id) j WHERE j.verdict = 'provisional'
+    SELECT 1 - exp(pick.gap - current.gap)
+    FROM unnest(p_standings) pick, unnest(p_standings) current
+    JOIN _pgdyno.candidate ON candidate.id = current.candidate_id
+    WHERE pick.candidate_id = p_pick AND candidate.baseline
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.reason(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_pick _pgdyno.candidate, p_verdict text)
+-- With less memory than the pick and with more, the nearest candidate that is surely a fifth slower.
+CREATE OR REPLACE FUNCTION _pgdyno.cliffs(p_subject _pgdyno.subject, p_standings _pgdyno.standing[], p_pick bigint)
 RETURNS text LANGUAGE sql STABLE AS $$
-    WITH standing AS MATERIALIZED (SELECT * FROM _pgdyno.standings(p_subject.id))
-    SELECT concat_ws('; ',
-        CASE WHEN (SELECT count(*) FROM standing) = 1 THEN format('%s is the only candidate with a time', p_pick.label)
-             WHEN (SELECT count(DISTINCT build) FROM standing) = 1 THEN format('All candidates%s do the same build, and %s is the cheapest', CASE WHEN failed.labels IS NOT NULL THEN ' that worked' END, p_pick.label)
-             WHEN p_verdict = 'no_difference' THEN format('All candidates are within %s%% of each other, and %s is the cheapest', p_sweep.tolerance, p_pick.label)
-             WHEN twins > 1 THEN format('%s is the cheapest of %s candidates that do the same build and together are %s', p_pick.label, twins,
-                                        CASE WHEN p.gap = 0 THEN 'the fastest' ELSE format('within %s%% of the fastest', p_sweep.tolerance) END)
-             WHEN p.gap = 0 THEN format('%s is the fastest', p_pick.label)
-             ELSE format('%s is the cheapest within %s%% of the fastest', p_pick.label, p_sweep.tolerance) END
-            || coalesce(' (' || _pgdyno.nature(p_subject, p_pick.id) || ')', ''),
-        CASE WHEN p_pick.baseline THEN 'that is the server''s current value'
-             WHEN g.same_build THEN format('the current %s does the same build', (g.over).label)
-             WHEN g.shown AND g.share > 0 THEN format('it saves %s of the time at the current %s', _pgdyno.percent(g.share), (g.over).label)
-             WHEN g.shown THEN format('it takes %s longer than the current %s', _pgdyno.percent(-g.share), (g.over).label)
-             WHEN g.share IS NOT NULL THEN format('it cannot be told apart from the current %s', (g.over).label) END,
-        -- The best of the cheaper ones shows what the pick buys.
-        (SELECT format('%s takes %s longer', c.label, _pgdyno.percent(exp(s.gap - p.gap) - 1))
-                || coalesce(' (' || _pgdyno.nature(p_subject, c.id) || ')', '')
-         FROM standing s JOIN _pgdyno.candidate c ON c.id = s.candidate_id WHERE s.cost < p.cost ORDER BY s.gap LIMIT 1),
-        'no index came of ' || failed.labels,
-        _pgdyno.doubt(p_subject.id)) || '.'
-    FROM standing p, _pgdyno.gain(p_subject.id, p_pick.id) g, LATERAL (SELECT count(*) FROM standing s WHERE s.build = p.build) t (twins),
-         _pgdyno.list_candidates(ARRAY(SELECT c.id FROM _pgdyno.candidate c
-                                       WHERE c.subject_id = p_subject.id AND c.state IN ('failed', 'set_aside') ORDER BY c.id)) failed (labels)
-    WHERE p.candidate_id = p_pick.id
+    SELECT string_agg(words, ' ' ORDER BY has_more)
+    FROM (
+        SELECT DISTINCT ON (has_more) slow.memory_kb > picked.memory_kb AS has_more,
+               format('%s would take %s%s.', slow.label, _pgdyno.how_much_longer(exp(other.gap - pick.gap)),
+                      ' (' || coalesce(other.nature, _pgdyno.nature(p_subject, slow.id)) || ')') AS words
+        FROM unnest(p_standings) pick JOIN _pgdyno.candidate picked ON picked.id = pick.candidate_id,
+             unnest(p_standings) other JOIN _pgdyno.candidate slow ON slow.id = other.candidate_id,
+             _pgdyno.log_tolerance(p_subject.id) tolerance,
+             _pgdyno.multiplicity(p_standings) multiplicity
+        WHERE pick.candidate_id = p_pick AND NOT slow.baseline AND other.gap - pick.gap >= ln(1.2)
+          AND _pgdyno.is_surely_faster(pick, other, tolerance, multiplicity)
+        ORDER BY has_more, slow.workers IS DISTINCT FROM picked.workers,
+                 abs(ln(slow.memory_kb::float8 / picked.memory_kb)), other.gap DESC) cliff
 $$;
 
--- Where the real table would get fewer workers than the scratch table did, it needs the option too.
-CREATE OR REPLACE FUNCTION _pgdyno.statements(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_pick _pgdyno.candidate, p_launched int)
-RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT concat_ws(E';\n',
-        (SELECT string_agg(_pgdyno.set_statement(s.key, s.value), E';\n' ORDER BY s.key) FROM jsonb_each_text(p_pick.settings) s),
-        string_agg(_pgdyno.workers_statement(l.source, p_pick.workers), E';\n'),
-        p_subject.statement,
-        string_agg(_pgdyno.workers_statement(l.source, l.parallel_workers), E';\n')) || ';'
-    FROM _pgdyno.dataset d, _pgdyno.leaves(d) l
-    WHERE d.id = p_subject.dataset_id AND p_pick.workers > 0
-      AND _pgdyno.natural_workers(p_sweep.server, p_subject.method, l.heap_bytes, l.parallel_workers, p_pick.memory_kb, p_pick.workers) < p_launched
+-- What to do and why, then the cliffs and the failures.
+CREATE OR REPLACE FUNCTION _pgdyno.reason(
+    p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_standings _pgdyno.standing[], p_choice _pgdyno.choice)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    pick    _pgdyno.standing := (SELECT s FROM unnest(p_standings) s WHERE s.candidate_id = p_choice.pick);
+    picked  text := _pgdyno.label_with_nature(p_subject, pick);
+    current text := coalesce((SELECT c.label FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id AND c.baseline
+                              ORDER BY c.id LIMIT 1),
+                             _pgdyno.show_quantity(_pgdyno.current_memory_kb(p_sweep), 'kB'));
+    failed  bigint[] := ARRAY(SELECT c.id FROM _pgdyno.candidate c
+                              WHERE c.subject_id = p_subject.id AND c.state IN ('failed', 'set_aside')
+                                AND NOT c.baseline ORDER BY c.id);
+    advice  text;
+BEGIN
+    advice := CASE p_choice.ground
+        WHEN 'keep' THEN 'Keep your settings: ' || CASE
+            WHEN cardinality(p_standings) = 1 THEN format('only the current %s has a time.', picked)
+            WHEN pick.build = ALL (SELECT s.build FROM unnest(p_standings) s)
+                THEN format('every candidate does the same build as the current %s.', picked)
+            ELSE format('nothing is surely more than %s%% faster than the current %s.', p_sweep.tolerance, picked) END
+        WHEN 'faster' THEN format('Use %s: it saves %s of the time at the current %s.',
+                                  picked, _pgdyno.percent(_pgdyno.gain(p_standings, p_choice.pick)), current)
+        WHEN 'needed' THEN format('Use %s: the build fails at the current %s.', picked, current)
+        WHEN 'best_tried' THEN format('Of the candidates, use %s. The current settings were not among them.', picked)
+        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured. '
+                                         'They were no candidate, so the figures are for %s.', picked)
+        WHEN 'would_spill' THEN format('Use %s: no difference was measured, but the current %s, '
+                                       'which was no candidate, would spill.', picked, current)
+        WHEN 'only' THEN format('%s is the only candidate, so nothing was compared.', picked) END;
+    RETURN concat_ws(' ', advice, _pgdyno.cliffs(p_subject, p_standings, p_choice.pick),
+                     'The build failed at ' || _pgdyno.list_candidates(failed) || '.');
+END $$;
+
+-- '32MB may be faster; 3 rounds cannot tell.' NULL for no rivals.
+CREATE OR REPLACE FUNCTION _pgdyno.open_question(p_choice _pgdyno.choice, p_evidence text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.list_candidates(p_choice.rivals)
+        || CASE WHEN p_choice.ground IN ('keep', 'no_difference') THEN ' may be faster; ' ELSE ' may be as good; ' END
+        || p_evidence || ' cannot tell.'
+$$;
+
+-- The recommendation by trials at full size.
+CREATE OR REPLACE FUNCTION _pgdyno.measured_recommendation(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject)
+RETURNS _pgdyno.recommendation LANGUAGE sql STABLE AS $$
+    SELECT (judged.choice).pick, (judged.choice).ground, judged.verdict,
+           concat_ws(' ', _pgdyno.reason(p_sweep, p_subject, judged.standings, judged.choice), CASE
+               WHEN judged.verdict <> 'provisional' THEN NULL
+               WHEN judged.untried > 0 THEN format('%s had no trial.', _pgdyno.plural(judged.untried, 'candidate'))
+               WHEN judged.rounds >= 3 AND (judged.choice).rivals IS NOT NULL
+                   THEN _pgdyno.open_question(judged.choice, judged.rounds || ' rounds')
+               ELSE format('A clear verdict takes five rounds, not %s.', judged.rounds) END),
+           _pgdyno.gain(judged.standings, (judged.choice).pick), (judged.choice).rivals,
+           -- The real build is one build on another day, so its range is at least a machine's usual drift.
+           summary.median_seconds,
+           least(summary.low_seconds, summary.median_seconds / drift),
+           greatest(summary.high_seconds, summary.median_seconds * drift),
+           summary.workers_launched, summary.index_bytes, summary.temp_bytes, summary.wal_bytes
+    FROM _pgdyno.judge(p_subject.id) judged
+    JOIN _pgdyno.summaries(p_subject.id) summary ON summary.candidate_id = (judged.choice).pick,
+         exp(_pgdyno.model_doubt(p_subject.method, 0, 0)) drift
 $$;

@@ -11,11 +11,16 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            CASE WHEN f.seconds IS NOT NULL THEN f.caveat
                 ELSE coalesce(j.error, CASE WHEN f.state IN ('failed', 'set_aside') THEN f.reason END, 'There is no timed build to go by.') END,
            f.label, coalesce(forecast.rows, d.rows), f.workers, f.spills, f.merge_passes, f.no_spill_kb,
-           f.measured_rows, round(100 * (exp(f.miss) - 1)::numeric, 1), f.median_seconds, f.picked
+           f.measured_rows, round(100 * (exp(f.miss) - 1)::numeric, 1), f.median_seconds,
+           CASE WHEN f.seconds IS NOT NULL THEN f.id = f.pick END
     FROM _pgdyno.sweep_named(sweep) s JOIN _pgdyno.subject j ON j.sweep_id = s.id JOIN _pgdyno.dataset d ON d.id = j.dataset_id, LATERAL (
-        SELECT c.id, c.settings, c.memory_kb, c.label, c.state, c.reason, p.*, m.median_seconds
-        FROM _pgdyno.candidate c
-        LEFT JOIN _pgdyno.predictions(j.id, forecast.rows) p ON p.candidate_id = c.id
+        WITH predicted AS MATERIALIZED (SELECT * FROM _pgdyno.predictions(j.id, forecast.rows)),
+        choice AS MATERIALIZED (
+            SELECT pick FROM _pgdyno.choose(j, ARRAY(SELECT standing FROM predicted),
+                                            coalesce(forecast.rows::float8 / greatest(1, d.rows), 1)))
+        SELECT c.id, c.settings, c.memory_kb, c.label, c.state, c.reason, p.*, m.median_seconds, choice.pick
+        FROM choice, _pgdyno.candidate c
+        LEFT JOIN predicted p ON p.candidate_id = c.id
         LEFT JOIN _pgdyno.summaries(j.id) m ON m.candidate_id = c.id AND m.table_rows = coalesce(forecast.rows, d.rows)
         WHERE c.subject_id = j.id) f
     WHERE j.sample_of IS NULL

@@ -1,13 +1,13 @@
 -- A subject's candidates at any size: the time with its range, the bytes, and what to distrust.
 
 -- A row for each candidate that something can be said of; p_rows is by default the subject's own.
--- Candidates with one "build" do the same work, and the one "picked" is the cheapest within the tolerance
--- of the fastest. "covariance" is that of the prices of the "terms", and is shared within one "model".
+-- Candidates with one "build" do the same work. The error of a standing is that of the ratio to the fastest: from
+-- the fitted prices, and from the model itself, which grows with the distance.
 CREATE OR REPLACE FUNCTION _pgdyno.predictions(p_subject_id bigint, p_rows bigint)
-RETURNS TABLE (candidate_id bigint, cost bigint, build bigint, picked boolean, table_rows bigint, seconds float8, low_seconds float8, high_seconds float8,
-               workers int, spills boolean, merge_passes int, no_spill_kb bigint, temp_bytes bigint, wal_bytes bigint, index_bytes bigint,
-               measured_rows bigint, rounds int, miss float8, doublings float8, outgrows_cache boolean, caveat text,
-               model bigint, terms float8[], covariance float8[])
+RETURNS TABLE (candidate_id bigint, standing _pgdyno.standing, table_rows bigint,
+               seconds float8, low_seconds float8, high_seconds float8, workers int, spills boolean, merge_passes int,
+               no_spill_kb bigint, temp_bytes bigint, wal_bytes bigint, index_bytes bigint,
+               measured_rows bigint, rounds int, miss float8, outgrows_cache boolean, caveat text)
 LANGUAGE plpgsql STABLE SET jit = off ROWS 7 AS $$
 #variable_conflict use_column
 DECLARE
@@ -41,9 +41,10 @@ BEGIN
              _pgdyno.bytes_at(size, g.sizes, g.temps, 0, 0) temp),
     matched AS (
         SELECT c.id, c.memory_kb, wanted, f.*, t.total, shape.passes, own.residual,
-               row_number() OVER (ORDER BY c.memory_kb, f.launched, c.baseline DESC, c.id) AS cost,
+               preferred.preference, preferred.needs_option,
                CASE WHEN need.known THEN need.kb_per_row * size > c.memory_kb END AS spills
-        FROM _pgdyno.candidate c, coalesce(c.workers, _pgdyno.unpinned_workers(sweep, subject, dataset, c.memory_kb, scale)) wanted,
+        FROM _pgdyno.candidate c JOIN _pgdyno.preferences(p_subject_id, scale) preferred ON preferred.candidate_id = c.id,
+             coalesce(c.workers, _pgdyno.unpinned_workers(sweep, subject, dataset, c.memory_kb, scale)) wanted,
              LATERAL (SELECT * FROM fitted m WHERE m.kind = _pgdyno.other_settings(c.settings) ORDER BY abs(m.workers - wanted), m.workers LIMIT 1) f,
              _pgdyno.terms(version, subject.method, need.sorts, size, need.kb_per_row * size, c.memory_kb, f.launched) t,
              _pgdyno.sort_shape(version, need.kb_per_row * size, c.memory_kb, f.launched + 1) shape,
@@ -55,16 +56,28 @@ BEGIN
     pooled AS (
         SELECT *, first_value(id) OVER twins AS build, greatest(1e-6, _pgdyno.dot(total, factors)) * exp(avg(residual) OVER twins) AS time
         FROM matched
-        WINDOW twins AS (PARTITION BY model, CASE WHEN spills IS NOT FALSE THEN id END ORDER BY cost ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
-    SELECT p.id, p.cost, p.build,
-           p.cost = (SELECT min(o.cost) FROM pooled o WHERE ln(o.time / (SELECT min(f.time) FROM pooled f)) <= _pgdyno.log_tolerance(p_subject_id)),
+        WINDOW twins AS (PARTITION BY model, CASE WHEN spills IS NOT FALSE THEN id END ORDER BY preference
+                         ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)),
+    fastest AS (SELECT * FROM pooled ORDER BY time LIMIT 1)
+    SELECT p.id,
+           ROW(p.id, p.preference, p.needs_option, p.build, ln(p.time / fastest.time),
+               CASE WHEN p.build = fastest.build THEN 0
+                    ELSE sqrt(4 * ratio.variance + 0.05 ^ 2 + (0.04 * p.doublings) ^ 2) END,
+               p.rounds, false,
+               _pgdyno.forecast_nature(subject.method, p.spills, merging.passes, p.launched))::_pgdyno.standing,
            size::bigint, p.time, p.time * exp(-reach), p.time * exp(reach) * CASE WHEN outgrows THEN 1.5 ELSE 1 END * lacking,
-           p.launched, p.spills, CASE WHEN need.sorts THEN p.passes + (p.launched > 0)::int END,
+           p.launched, p.spills, merging.passes,
            CASE WHEN need.known THEN _pgdyno.no_spill_kb(subject.method, ceil(need.kb_per_row * size)::bigint, p.launched) END,
-           temp, p.wal_bytes, p.index_bytes, p.largest, p.rounds, p.miss, p.doublings, outgrows,
-           _pgdyno.caveat(sweep.server, subject, p.seen, p.doublings, p.miss, p.rough, p.spills, p.wanted, p.launched, temp, CASE WHEN outgrows THEN bytes END),
-           p.model, p.total, p.covariance
-    FROM pooled p,
+           temp, p.wal_bytes, p.index_bytes, p.largest, p.rounds, p.miss, outgrows,
+           _pgdyno.caveat(sweep.server, subject, p.seen, p.doublings, p.miss, p.rough, p.spills, p.wanted, p.launched, temp, CASE WHEN outgrows THEN bytes END)
+    FROM pooled p, fastest,
+         LATERAL (SELECT CASE WHEN need.sorts THEN p.passes + (p.launched > 0)::int END AS passes) merging,
+         -- Within one model, errors in the prices partly cancel.
+         LATERAL (SELECT CASE WHEN p.model = fastest.model
+             THEN _pgdyno.variance_along(_pgdyno.plus(p.total, fastest.total, -p.time / fastest.time), p.covariance)
+                  / p.time ^ 2
+             ELSE _pgdyno.variance_along(p.total, p.covariance) / p.time ^ 2
+                  + _pgdyno.variance_along(fastest.total, fastest.covariance) / fastest.time ^ 2 END AS variance) ratio,
          LATERAL (SELECT CASE WHEN NOT need.sorts THEN p.temp_bytes WHEN p.spills OR p.launched > 0 THEN (need.temp_per_row * size)::bigint ELSE 0 END) t (temp),
          LATERAL (SELECT (dataset.heap_bytes + dataset.toast_bytes) * scale + coalesce(temp, 0)) b (bytes),
          LATERAL (SELECT bytes > cache AND bytes * p.largest / size <= cache,

@@ -72,7 +72,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.read_ddl(p_ddl text,
     OUT is_unique boolean, OUT is_concurrent boolean, OUT index_name text, OUT table_name text,
-    OUT definition text, OUT statement text)
+    OUT is_only boolean, OUT definition text)
 LANGUAGE plpgsql AS $$
 DECLARE
     tokens text[] := _pgdyno.statement_tokens('ddl', p_ddl);
@@ -81,10 +81,10 @@ DECLARE
     at     int := 2;
     name   constant text := '^(?:[a-z_]|"..|[^\x01-\x7f])';
     valid  boolean;
+    statement text := array_to_string(tokens, '');
 BEGIN
     SELECT array_agg(t.place::int ORDER BY t.place), array_agg(lower(t.token COLLATE "C") ORDER BY t.place) INTO places, words
     FROM unnest(tokens) WITH ORDINALITY t (token, place) WHERE t.token <> ' ';
-    statement := array_to_string(tokens, '');
 
     is_unique := words[at] = 'unique';
     at := at + is_unique::int;
@@ -100,12 +100,8 @@ BEGIN
         at := at + 1;
     END IF;
     valid := valid AND words[at] = 'on';
-    -- The partitions' builds are what is timed, and ON ONLY would do none of them.
-    IF words[at + 1] = 'only' THEN
-        at := at + 1;
-        statement := array_to_string(tokens[:places[at] - 1] || tokens[places[at + 1]:], '');
-    END IF;
-    at := at + 1;
+    is_only := words[at + 1] = 'only';
+    at := at + 1 + is_only::int;
     LOOP
         valid := valid AND words[at] ~ name;
         table_name := concat_ws('.', table_name, tokens[places[at]]);

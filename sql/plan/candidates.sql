@@ -41,6 +41,11 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
     FROM _pgdyno.round_memory(p_needed_kb * 1.1) fit
 $$;
 
+CREATE OR REPLACE FUNCTION _pgdyno.enough_memory_kb(p_subject _pgdyno.subject) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.round_memory(p_subject.least_kb * 1.05) WHERE p_subject.least_kb IS NOT NULL
+$$;
+
 -- What a merge takes for each run, and how many runs it takes at most, as in tuplesort.c.
 CREATE OR REPLACE FUNCTION _pgdyno.kb_per_merged_run(p_version int DEFAULT NULL) RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_version < 150000 THEN 264.0 ELSE 272.0 END $$;
@@ -64,9 +69,13 @@ BEGIN
                             (least(fit, one_pass * (p_workers + 1)), 'one merge pass' || CASE WHEN p_workers > 0 THEN ' in each process' ELSE '' END);
         RETURN QUERY SELECT * FROM (VALUES (least(fit, one_pass) / 4, 'several merge passes'), (fit / 2, 'a few long runs')) v WHERE p_small_too;
         RETURN QUERY SELECT sqrt(one_pass * fit / 2), 'between one merge pass and no spill' WHERE p_small_too AND fit > 32 * one_pass;
+    ELSIF p_subject.least_kb > p_current_kb THEN
+        RETURN QUERY VALUES (_pgdyno.enough_memory_kb(p_subject)::numeric, 'the least at which it builds'),
+                            (_pgdyno.enough_memory_kb(p_subject) * 2, 'twice the least');
     ELSE
         RETURN QUERY VALUES (p_current_kb::numeric, 'the current memory'), (p_current_kb * 4.0, 'more than now');
-        RETURN QUERY SELECT * FROM (VALUES (p_current_kb / 16.0, 'much less than now'), (p_current_kb / 4.0, 'less than now')) v WHERE p_small_too;
+        RETURN QUERY SELECT * FROM (VALUES (p_current_kb / 16.0, 'much less than now'), (p_current_kb / 4.0, 'less than now')) v (kb, why)
+                     WHERE p_small_too AND v.kb >= coalesce(p_subject.least_kb, 0);
     END IF;
 END $$;
 
@@ -82,22 +91,36 @@ DECLARE
     vary_workers boolean := fixed IS NULL AND most > 0 AND parallel
         AND (p_subject.method = 'hnsw' OR p_dataset.heap_bytes + p_dataset.toast_bytes
                 >= pg_size_bytes(_pgdyno.server_setting(p_sweep.server, 'min_parallel_table_scan_size')));
+    ceiling bigint := greatest(_pgdyno.memory_ceiling(p_sweep.server), _pgdyno.enough_memory_kb(p_subject));
 BEGIN
+    IF ceiling > _pgdyno.memory_ceiling(p_sweep.server) AND NOT p_sweep.settings ? 'maintenance_work_mem'
+       AND ceiling > _pgdyno.kilobytes(_pgdyno.server_setting(p_sweep.server, 'effective_cache_size')) / 2 THEN
+        PERFORM _pgdyno.refuse(
+            format('%s needs at least %s of memory, which the server may not have',
+                   p_subject.name, _pgdyno.size(p_subject.least_kb * 1024)),
+            format('Use fewer lists or, if the server has it to spare, --vary maintenance_work_mem=%s.',
+                   _pgdyno.show_quantity(ceiling, 'kB')));
+    END IF;
     RETURN QUERY
     SELECT DISTINCT ON (c.point) c.point, c.purpose
     FROM (SELECT jsonb_build_object('maintenance_work_mem', current) || p_sweep.settings,
                  CASE WHEN p_sweep.settings ? 'maintenance_work_mem' THEN 'the fixed settings' ELSE 'the server''s current setting' END, 0
           UNION ALL
           SELECT jsonb_strip_nulls(jsonb_build_object(
-                     'maintenance_work_mem', _pgdyno.show_quantity(least(_pgdyno.round_memory(m.kb), ceiling), 'kB'),
+                     'maintenance_work_mem', _pgdyno.show_quantity(least(wanted_kb, ceiling), 'kB'),
                      'max_parallel_maintenance_workers', CASE WHEN vary_workers THEN w.workers::text END)) || p_sweep.settings,
                  CASE WHEN p_sweep.settings ? 'maintenance_work_mem' THEN 'another number of workers'
-                      WHEN _pgdyno.round_memory(m.kb) > ceiling THEN 'the most that the server can be expected to have' ELSE m.why END,
+                      WHEN wanted_kb > ceiling THEN 'the most that the server can be expected to have'
+                      WHEN wanted_kb > _pgdyno.round_memory(m.kb) THEN 'the least that gets these workers'
+                      ELSE m.why END,
                  m.place
           FROM unnest(CASE WHEN vary_workers THEN ARRAY[0, (most + 1) / 2, most] WHEN parallel THEN ARRAY[coalesce(fixed, 0)] ELSE '{0}' END) w (workers),
                _pgdyno.telling_memory(p_subject, _pgdyno.kilobytes(current), w.workers, w.workers = 0 OR NOT vary_workers)
                    WITH ORDINALITY m (kb, why, place),
-               _pgdyno.memory_ceiling(p_sweep.server) ceiling) c (point, purpose, place)
+               -- The server launches a worker only if each process gets 32MB.
+               _pgdyno.round_memory(greatest(m.kb, CASE WHEN vary_workers AND w.workers > 0
+                                                        THEN 32768 * (w.workers + 1) END)) wanted_kb
+         ) c (point, purpose, place)
     ORDER BY c.point, c.place;
 END $$;
 

@@ -33,7 +33,10 @@ $$;
 -- The statements that the sweep is about, as they would be run on the real table.
 CREATE OR REPLACE FUNCTION _pgdyno.wanted_indexes(p_sweep _pgdyno.sweep, p_source jsonb)
 RETURNS TABLE (place bigint, ddl text, existing jsonb) LANGUAGE sql AS $$
-    SELECT i.place, i.existing->>'ddl', i.existing FROM jsonb_array_elements(p_source->'indexes') WITH ORDINALITY i (existing, place)
+    SELECT row_number() OVER (ORDER BY i.place), i.existing->>'ddl', i.existing
+    FROM jsonb_array_elements(p_source->'indexes') WITH ORDINALITY i (existing, place)
+    -- PostgreSQL cannot rebuild the index of an exclusion constraint concurrently.
+    WHERE NOT (p_sweep.is_concurrent AND (i.existing->>'exclusion')::boolean)
     UNION ALL SELECT 1, p_sweep.ddl, NULL WHERE p_sweep.ddl IS NOT NULL
     UNION ALL SELECT 1, _pgdyno.ddl_of_definition(p_sweep.definition), NULL WHERE p_sweep.definition IS NOT NULL
 $$;
@@ -70,13 +73,16 @@ BEGIN
         script := _pgdyno.script('_pgdyno.describe_source', jsonb_build_object('search_path', sweep.search_path) || CASE
             WHEN sweep.ddl IS NULL
             THEN jsonb_build_object('index', sweep.index_name, 'table', sweep.indexes_of, 'list_indexes', true)
-            ELSE (SELECT jsonb_build_object('table', d.table_name, 'new_name', d.index_name) FROM _pgdyno.read_ddl(sweep.ddl) d) END);
+            ELSE (SELECT jsonb_build_object('table', d.table_name) FROM _pgdyno.read_ddl(sweep.ddl) d) END);
     ELSIF _pgdyno.is_rehearsal(sweep) AND NOT p_facts ? 'owner' THEN
         topic := 'owner';
         script := _pgdyno.script('_pgdyno.describe_owner', jsonb_build_object('table', p_facts->'source'->>'name'));
     ELSIF NOT p_facts ? 'indexes' THEN
         topic := 'indexes';
         script := _pgdyno.probe_script(sweep, p_facts);
+    ELSIF _pgdyno.is_rehearsal(sweep) AND NOT p_facts ? 'real_indexes' THEN
+        topic := 'real_indexes';
+        script := _pgdyno.locating_script(sweep, p_facts);
     ELSE
         RETURN;
     END IF;

@@ -75,3 +75,23 @@ BEGIN
         WHEN 'hnsw' THEN (key + 12 * links + 100) * 1.2
         ELSE (tuple + 4) * 2 END;
 END $$;
+
+-- The memory below which a build fails; NULL for a method that spills instead. IVFFlat keeps all that its
+-- k-means needs in memory: the rows that it draws, two sets of centres, and a bound for each row and centre.
+CREATE OR REPLACE FUNCTION _pgdyno.least_memory_kb(p_index jsonb, p_rows numeric) RETURNS bigint
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    lists      numeric := coalesce((p_index->'options'->>'lists')::int, 100);
+    dimensions numeric := p_index->'columns'->0->>'modifier';
+    type       text := p_index->'columns'->0->>'type';
+    item_bytes numeric := _pgdyno.aligned(
+        8 + dimensions * CASE WHEN type LIKE '%halfvec' THEN 2 WHEN type = 'bit' THEN 0.125 ELSE 4 END);
+    room       numeric := greatest(10000, 50 * lists);
+    -- The count of rows is an estimate.
+    drawn      numeric := least(room, 1.1 * p_rows);
+BEGIN
+    IF p_index->>'method' <> 'ivfflat' THEN
+        RETURN NULL;
+    END IF;
+    RETURN ceil(((room + 2 * lists) * item_bytes + 4 * lists * (dimensions + drawn + lists + 3) + 8 * drawn) / 1024);
+END $$;

@@ -52,28 +52,29 @@ END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.add_subjects(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_facts jsonb)
 RETURNS SETOF _pgdyno.subject LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.subject (sweep_id, dataset_id, name, method, definition, is_unique, is_concurrent, tablespace, statement,
-                                 collations, unsafe_function, needed_kb, index_bytes, temp_bytes, last_round)
+    INSERT INTO _pgdyno.subject (sweep_id, dataset_id, name, method, definition, is_unique, is_concurrent, tablespace,
+                                 collations, unsafe_function, least_kb, needed_kb, index_bytes, temp_bytes, last_round)
     SELECT p_sweep.id, p_dataset.id,
            coalesce(p_dataset.ordering, w.existing->>'name', asked.index_name, (p_dataset.source->>'bare_name') || '_idx'),
            tried.index->>'method',
            -- As the server prints it, so that every name in it is qualified.
            (_pgdyno.read_ddl(tried.index->>'ddl')).definition,
-           asked.is_unique, asked.is_concurrent,
+           asked.is_unique,
+           -- ON ONLY, and the invalid index that it leaves, are the start of a build that lets writes go on.
+           p_sweep.is_concurrent OR asked.is_concurrent OR coalesce(
+               (w.existing->>'lacks_partitions')::boolean, asked.is_only AND (p_dataset.source->>'partitioned')::boolean,
+               false),
            CASE WHEN (w.existing->>'may_use_tablespace')::boolean THEN w.existing->>'tablespace' ELSE tried.index->>'tablespace' END,
-           CASE WHEN w.existing IS NULL THEN asked.statement
-                -- REINDEX would skip the partitions that have no index yet.
-                WHEN (w.existing->>'lacks_partitions')::boolean THEN format(E'DROP INDEX %s;\n%s', w.existing->>'qualified_name', asked.statement)
-                ELSE 'REINDEX INDEX ' || (w.existing->>'qualified_name') END,
            (SELECT array_agg(c) FROM jsonb_array_elements_text(nullif(tried.index->'collations', 'null')) c),
            tried.index->>'unsafe_function',
+           _pgdyno.least_memory_kb(tried.index, indexed * largest.share),
            ceil(indexed * largest.share * per_row.memory / 1024),
            coalesce(nullif((w.existing->>'bytes')::numeric, 0), indexed * per_row.index + 8192 * coalesce((tried.index->'options'->>'lists')::int, 0)),
            coalesce(indexed * largest.share * per_row.temp, 0),
            p_sweep.rounds
     FROM _pgdyno.wanted_indexes(p_sweep, p_facts->'source') w,
          _pgdyno.read_ddl(w.ddl) asked,
-         LATERAL (SELECT p_facts->'indexes'->'indexes'->(w.place::int - 1)) tried (index),
+         _pgdyno.tried_index(p_facts, w.place) tried (index),
          _pgdyno.bytes_per_row(p_sweep.server, tried.index) per_row,
          round(p_dataset.rows * (tried.index->>'share')::numeric) indexed,
          -- Partitions are built one after another.
@@ -89,6 +90,7 @@ DECLARE
     sweep   _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = p_sweep_id);
     dataset _pgdyno.dataset;
     subject _pgdyno.subject;
+    place   int := 0;
 BEGIN
     sweep := _pgdyno.with_canonical_settings(sweep, p_facts->'server'->'catalog', true);
     UPDATE _pgdyno.sweep s
@@ -106,4 +108,14 @@ BEGIN
     PERFORM _pgdyno.plan_samples(sweep);
     PERFORM _pgdyno.check_disk(p_sweep_id, sweep.disk_limit, 'disk_limit is', 'Raise disk_limit, or build on fewer rows or on a sample.');
     PERFORM _pgdyno.note_risks(sweep, p_facts);
+
+    -- A rehearsal has one dataset, and a subject for each of the wanted indexes in their order.
+    FOR subject IN
+        SELECT * FROM _pgdyno.subject j
+        WHERE j.sweep_id = p_sweep_id AND j.sample_of IS NULL AND _pgdyno.is_rehearsal(sweep) ORDER BY j.id
+    LOOP
+        place := place + 1;
+        PERFORM _pgdyno.add_real_indexes(subject, p_facts, place);
+        PERFORM _pgdyno.note_real_risks(sweep, subject, p_facts, place);
+    END LOOP;
 END $$;

@@ -70,7 +70,7 @@ LANGUAGE sql AS $$
         WHERE (p_facts->>'proxied')::boolean
         UNION ALL
         SELECT NULL, 'role_timeout', format('Role "%s" has %s = %s. pgdyno lifts it in its own sessions.', p_sweep.server->>'role', name, value),
-               format('Run SET %s = 0 before the real build too.', name)
+               format('The real build needs SET %s = 0 too, which the script for a table has.', name)
         FROM unnest('{statement_timeout,transaction_timeout}'::text[]) name, _pgdyno.server_setting(p_sweep.server, name) value
         WHERE value <> '0'
         UNION ALL
@@ -83,21 +83,15 @@ LANGUAGE sql AS $$
         FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id, _pgdyno.memory_ceiling(p_sweep.server) ceiling
         WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND j.needed_kb > ceiling AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem'
         UNION ALL
-        SELECT j.name, 'concurrent_build', 'The concurrent build is timed on a quiet copy. Live writes and long transactions will add to it.',
-               'Take the time as a lower bound, and build when the table is least busy.'
+        SELECT j.name, 'concurrent_build', 'Live writes and long transactions will add to the time of a concurrent build.',
+               'It was timed on a quiet copy, so build when the table is least busy.'
         FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND j.is_concurrent
         UNION ALL
-        SELECT j.name, 'unique_unchecked', 'The index is unique, and a sample will most likely miss any duplicates that the table has.',
-               'Look for duplicates before the real build, or use confirm.'
-        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.is_unique AND _pgdyno.is_sampled(j.id) AND p_sweep.ddl IS NOT NULL AND NOT p_sweep.confirm
-        UNION ALL
-        SELECT j.name, 'name_in_use', 'That name is taken in the table''s schema, so the real statement would fail, or with IF NOT EXISTS do nothing.',
-               'Give the index another name, or drop the old one first.'
-        FROM _pgdyno.subject j WHERE j.sweep_id = p_sweep.id AND j.sample_of IS NULL AND (p_facts->'source'->>'name_in_use')::boolean
-        UNION ALL
-        SELECT i->>'name', 'exclusion_constraint', 'Only the index is built. Checking the exclusion constraint is a second pass over the table.',
-               'Allow extra time for the check.'
-        FROM jsonb_array_elements(p_facts->'source'->'indexes') i WHERE (i->>'exclusion')::boolean
+        SELECT i->>'name', 'no_concurrent_form',
+               'It is left out, since PostgreSQL cannot rebuild the index of an exclusion constraint concurrently.',
+               'Rehearse it by itself, without concurrently.'
+        FROM jsonb_array_elements(p_facts->'source'->'indexes') i
+        WHERE p_sweep.is_concurrent AND (i->>'exclusion')::boolean
         UNION ALL
         SELECT DISTINCT NULL, 'copy_differs', format('The role may not use tablespace "%s", so the default one stands in for it.', o->>'tablespace'),
                format('GRANT CREATE ON TABLESPACE %I TO %I;', o->>'tablespace', p_sweep.server->>'role')

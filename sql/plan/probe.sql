@@ -73,6 +73,11 @@ DECLARE
 BEGIN
     IF p_sweep.indexes_of IS NOT NULL AND source->'indexes' = '[]' THEN
         PERFORM _pgdyno.refuse(format('%s has no indexes', source->>'name'), 'To rehearse a new one, use ddl.');
+    ELSIF NOT EXISTS (SELECT FROM _pgdyno.wanted_indexes(p_sweep, source)) THEN
+        PERFORM _pgdyno.refuse(
+            format('%s is behind an exclusion constraint, which PostgreSQL cannot rebuild concurrently',
+                   source->'indexes'->0->>'qualified_name'),
+            'Leave out concurrently, to rehearse the REINDEX that blocks reads and writes.');
     END IF;
     RETURN concat_ws('; ',
         setup,

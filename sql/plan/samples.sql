@@ -62,7 +62,7 @@ LANGUAGE sql AS $$
                    ELSE jsonb_build_object('max_parallel_maintenance_workers', w.workers::text) END AS kind
         FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id JOIN _pgdyno.candidate c ON c.subject_id = j.id,
              coalesce(c.workers, _pgdyno.unpinned_workers(p_sweep, j, d, c.memory_kb, 1)) w (workers)
-        WHERE j.id = p_sample.sample_of),
+        WHERE j.id = p_sample.sample_of AND c.state <> 'failed'),
     wanted AS (
         SELECT a.kind, v.*, v.kb >= _pgdyno.no_spill_kb(p_sample.method, p_sample.needed_kb, a.workers) AS fits
         FROM asked a, greatest(1024, 1024 * round(a.memory_kb * p_share / 1024)::bigint) scaled, LATERAL (VALUES
@@ -97,13 +97,19 @@ BEGIN
                                       _pgdyno.plural(floor(p_whole.rows * p_share::numeric)::bigint, 'row'), p_whole.rows, _pgdyno.smallest_sample()),
                                'Give a larger sample, such as 10%, or leave it out.');
     END IF;
+    -- A sample would build with less.
+    UPDATE _pgdyno.candidate c
+    SET state = 'failed', reason = format('at full size the build needs %s', _pgdyno.size(j.least_kb * 1024)),
+        hint = format('This method does not spill. Use at least %s.',
+                      _pgdyno.show_quantity(_pgdyno.enough_memory_kb(j), 'kB'))
+    FROM _pgdyno.subject j WHERE j.id = c.subject_id AND j.dataset_id = p_whole.id AND c.memory_kb < j.least_kb;
     FOR rung IN SELECT p_share / part FROM unnest('{4,2,1}'::int[]) part WHERE p_whole.rows * p_share / part >= _pgdyno.smallest_sample() LOOP
         -- A copy's rows are drawn by chance, so it aims three standard deviations below the limit.
         dataset := _pgdyno.add_sample_dataset(p_sweep, p_whole, rung * CASE WHEN p_whole.source IS NULL THEN 1 ELSE 1 - 3 / sqrt(p_whole.rows * rung) END);
         FOR sample IN
-            INSERT INTO _pgdyno.subject (sweep_id, dataset_id, name, method, definition, is_unique, is_concurrent, tablespace, statement,
+            INSERT INTO _pgdyno.subject (sweep_id, dataset_id, name, method, definition, is_unique, is_concurrent, tablespace,
                                          unsafe_function, needed_kb, index_bytes, temp_bytes, last_round, sample_of)
-            SELECT j.sweep_id, dataset.id, j.name, j.method, j.definition, j.is_unique, j.is_concurrent, j.tablespace, j.statement,
+            SELECT j.sweep_id, dataset.id, j.name, j.method, j.definition, j.is_unique, j.is_concurrent, j.tablespace,
                    j.unsafe_function, j.needed_kb * dataset.share, j.index_bytes * dataset.share, j.temp_bytes * dataset.share,
                    _pgdyno.sampled_rounds(p_sweep), j.id
             FROM _pgdyno.subject j WHERE j.dataset_id = p_whole.id ORDER BY j.id
@@ -113,7 +119,8 @@ BEGIN
         END LOOP;
     END LOOP;
     UPDATE _pgdyno.subject j SET last_round = _pgdyno.sampled_rounds(p_sweep) WHERE j.dataset_id = p_whole.id;
-    UPDATE _pgdyno.candidate c SET state = 'forecast' FROM _pgdyno.subject j WHERE j.id = c.subject_id AND j.dataset_id = p_whole.id;
+    UPDATE _pgdyno.candidate c SET state = 'forecast'
+    FROM _pgdyno.subject j WHERE j.id = c.subject_id AND j.dataset_id = p_whole.id AND c.state = 'active';
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.plan_samples(p_sweep _pgdyno.sweep) RETURNS void

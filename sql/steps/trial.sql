@@ -34,9 +34,39 @@ BEGIN
     stop := format($q$SELECT pg_catalog.jsonb_build_object(%s, 'at', pg_catalog.now())$q$, readings);
 END $$;
 
+-- The statements that are timed. A concurrent build on a partitioned table is one on each partition, and then
+-- one on the table that only attaches those. statement_timeout is then lowered as time goes by.
+CREATE OR REPLACE FUNCTION _pgdyno.timed_statements(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject,
+    p_dataset _pgdyno.dataset)
+RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    by_partition boolean := p_subject.is_concurrent AND (p_dataset.source->>'partitioned')::boolean IS TRUE;
+    allowed      interval := CASE WHEN by_partition THEN _pgdyno.time_allowed(p_sweep) END;
+    statements   text[] := '{}';
+    name         text;
+BEGIN
+    IF allowed IS NOT NULL THEN
+        statements := ARRAY[format(
+            $q$SELECT pg_catalog.set_config('pgdyno.deadline', (pg_catalog.clock_timestamp() + interval %L)::text, false)$q$,
+            extract(epoch FROM allowed) || ' s')];
+    END IF;
+    FOR name IN SELECT leaf.name FROM _pgdyno.leaves(p_dataset) leaf WHERE by_partition LOOP
+        statements := statements || _pgdyno.create_index(
+            p_subject.is_unique, true, _pgdyno.index_of(name), _pgdyno.in_scratch(name), p_subject.definition);
+        IF allowed IS NOT NULL THEN
+            statements := statements || $q$
+                SELECT pg_catalog.set_config('statement_timeout', greatest(1, 1 + 1000 * pg_catalog.date_part('epoch',
+                    pg_catalog.current_setting('pgdyno.deadline')::timestamptz - pg_catalog.clock_timestamp()
+                ))::int8::text, false)$q$::text;
+        END IF;
+    END LOOP;
+    RETURN statements || _pgdyno.create_index(p_subject.is_unique, p_subject.is_concurrent AND NOT by_partition,
+        _pgdyno.index_of(p_dataset.table_name), _pgdyno.in_scratch(p_dataset.table_name), p_subject.definition);
+END $$;
+
 -- Commits the attempt, and returns what to run. With no "build", the step has nothing to do.
 CREATE OR REPLACE FUNCTION _pgdyno.begin_trial(p_job_id bigint, p_replies jsonb,
-    OUT clear text, OUT configure text, OUT start text, OUT build text, OUT stop text, OUT survey text, OUT private_rows boolean)
+    OUT clear text, OUT configure text, OUT start text, OUT build text[], OUT stop text, OUT survey text, OUT private_rows boolean)
 LANGUAGE plpgsql AS $$
 DECLARE
     step      _pgdyno.step := _pgdyno.hold_step(p_job_id);
@@ -67,6 +97,9 @@ BEGIN
     VALUES (candidate.id, CASE WHEN warm THEN subject.round ELSE 0 END, p_job_id, seen->>'life', dataset.rows);
 
     clear := concat_ws('; ', format('DROP INDEX IF EXISTS %s', _pgdyno.in_scratch(index)), (
+        -- A concurrent build that was cut off leaves the indexes of some partitions.
+        SELECT 'DROP INDEX IF EXISTS ' || string_agg(_pgdyno.in_scratch(_pgdyno.index_of(l.name)), ', ')
+        FROM _pgdyno.leaves(dataset) l WHERE l.name <> dataset.table_name), (
         SELECT string_agg(_pgdyno.workers_statement(_pgdyno.in_scratch(l.name), coalesce(candidate.workers, l.parallel_workers)), '; ')
         FROM _pgdyno.leaves(dataset) l WHERE candidate.workers IS DISTINCT FROM 0));
     configure := concat_ws('; ',
@@ -76,8 +109,7 @@ BEGIN
         format('SET trace_sort = %s; SET client_min_messages = debug1; SET lock_timeout = 0', subject.traced::text),
         'SET statement_timeout = ' || ceil(1000 * extract(epoch FROM _pgdyno.time_allowed(sweep))));
     SELECT w.start, w.stop INTO start, stop FROM _pgdyno.stopwatch(sweep, candidate.settings) w;
-    build := _pgdyno.create_index(subject.is_unique, subject.is_concurrent, index,
-                                  _pgdyno.in_scratch(dataset.table_name), subject.definition);
+    build := _pgdyno.timed_statements(sweep, subject, dataset);
     survey := _pgdyno.survey_script(dataset, jsonb_build_object('index', _pgdyno.in_scratch(index)));
 END $$;
 

@@ -56,6 +56,7 @@ BEGIN
                             WHERE s.database = current_database() AND s.plugin <> 'pgoutput'),
         'search_path', (SELECT coalesce(string_agg(quote_ident(schema), ', '), 'pg_catalog') FROM unnest(user_schemas) schema
                         WHERE schema NOT LIKE 'pg\_temp\_%'),
+        'started_at', extract(epoch FROM pg_postmaster_start_time()),
         'vector_schema', vector_schema,
         'pgvector', (SELECT e.extversion FROM pg_extension e WHERE e.extname = 'vector'),
         'catalog', (

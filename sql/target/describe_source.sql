@@ -76,7 +76,6 @@ BEGIN
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'name', source::text,
         'bare_name', (SELECT c.relname FROM pg_class c WHERE c.oid = source),
-        'name_in_use', EXISTS (SELECT FROM pg_class c, pg_class t WHERE t.oid = source AND c.relnamespace = t.relnamespace AND c.relname = request->>'new_name'),
         'partitioned', kind = 'p',
         'columns', (SELECT jsonb_agg(jsonb_build_object('name', a.attname, 'virtual', a.attgenerated = 'v', 'unchecked', EXISTS (
                         SELECT FROM pg_constraint k WHERE k.conrelid = source AND k.contype = 'n' AND k.conkey = ARRAY[a.attnum] AND NOT k.convalidated))
@@ -111,13 +110,16 @@ BEGIN
                 'qualified_name', c.oid::regclass::text,
                 'ddl', pg_get_indexdef(c.oid),
                 'lacks_partitions', kind = 'p' AND NOT i.indisvalid,
+                'is_valid', i.indisvalid,
                 'exclusion', i.indisexclusion,
                 'tablespace', coalesce((SELECT t.spcname FROM pg_tablespace t WHERE t.oid = c.reltablespace), ''),
                 'may_use_tablespace', c.reltablespace = 0 OR has_tablespace_privilege(c.reltablespace, 'CREATE'),
                 'bytes', coalesce((SELECT sum(pg_relation_size(t.relid)) FROM pg_partition_tree(c.oid) t), pg_relation_size(c.oid))
             ) ORDER BY c.oid), '[]')
             FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
-            WHERE i.indrelid = source AND (request->>'list_indexes')::boolean AND (wanted = 'table' OR c.oid = object))
+            WHERE i.indrelid = source AND (request->>'list_indexes')::boolean AND (wanted = 'table' OR c.oid = object)
+              -- What a failed REINDEX CONCURRENTLY has left is to be dropped, not rebuilt.
+              AND (wanted = 'index' OR i.indisvalid OR c.relname !~ '_cc(new|old)\d*$'))
     )::text, true);
 EXCEPTION WHEN lock_not_available THEN
     RAISE lock_not_available USING MESSAGE = format('another session holds an exclusive lock on %s', source),

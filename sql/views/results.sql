@@ -28,5 +28,6 @@ JOIN _pgdyno.candidate c ON c.id = r.candidate_id;
 COMMENT ON VIEW pgdyno.results IS 'A row for each subject, size and candidate that has a timed trial: the median, its interval, and typical evidence.';
 
 CREATE OR REPLACE VIEW pgdyno.warnings AS
-SELECT s.name AS sweep, f.subject, f.code, f.message, f.hint FROM _pgdyno.sweep s, _pgdyno.findings(s.id) f;
+SELECT s.name AS sweep, f.subject, f.code, f.message, f.hint, _pgdyno.concern_of(f.code) AS concerns
+FROM _pgdyno.sweep s, _pgdyno.findings(s.id) f;
 COMMENT ON VIEW pgdyno.warnings IS 'A row for each reason to read a sweep''s numbers with care, with what to do about it.';

@@ -1,0 +1,116 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
+)
+
+// fact is one part of the answer for a real index.
+type fact struct{ Label, Words string }
+
+// answerFor is what a rehearsal's report opens with: facts for one index, and also a table for several.
+type answerFor struct {
+	Title string
+	Table *table
+	Facts []fact
+}
+
+func rehearsalAnswer(sweep store.Sweep) answerFor {
+	first := sweep.Subjects[0]
+	if len(sweep.Subjects) == 1 {
+		a := answerFor{Title: describe(first)}
+		if first.Total == nil {
+			a.Facts = []fact{{"No script", whyNoScript(sweep, first)}}
+		} else {
+			a.Facts = append(costs(*first.Total, first.IsForecast), fact{"Settings", advice(first)})
+		}
+		return a
+	}
+
+	a := answerFor{Title: fmt.Sprintf("%d indexes on %s", len(sweep.Subjects), describeRows(first))}
+	if sweep.Total != nil {
+		a.Table = new(totalsTable(sweep))
+		a.Facts = costs(*sweep.Total, slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast }))
+	}
+	for _, subject := range sweep.Subjects {
+		if subject.Total == nil {
+			a.Facts = append(a.Facts, fact{"No script", subject.Name + ": " + whyNoScript(sweep, subject)})
+		} else if !subject.Total.KeepsSettings {
+			a.Facts = append(a.Facts, fact{"Settings", subject.Name + ": " + advice(subject)})
+		}
+	}
+	if sweep.Total != nil && sweep.Total.KeepsSettings {
+		a.Facts = append(a.Facts, fact{"Settings", "Keep your settings: no change was surely faster."})
+	}
+	return a
+}
+
+func costs(total store.Total, isForecast bool) []fact {
+	takes := "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as measured on a copy."
+	if isForecast {
+		takes = "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as forecast from samples."
+	}
+	return []fact{{"Blocks", blocking(total)}, {"Takes", takes}, {"Disk", disk(total)}}
+}
+
+func blocking(total store.Total) string {
+	switch {
+	case total.Blocks != "nothing" && total.HasConcurrentForm:
+		return "It blocks " + total.Blocks + " while it builds. With --concurrently it would not."
+	case total.Blocks != "nothing":
+		return "It blocks " + total.Blocks + " while it builds, and has no concurrent form."
+	case total.BlocksBriefly != "nothing":
+		return "It blocks nothing while it builds. Its short steps for the partitions block " + total.BlocksBriefly + " for a moment."
+	}
+	return "It blocks nothing: reads and writes go on."
+}
+
+func disk(total store.Total) string {
+	bytes := func(value *int64) string {
+		if value == nil {
+			return "not known"
+		}
+		return text.Bytes(*value)
+	}
+	return fmt.Sprintf("%s at the peak. It writes: index %s, temp files %s, WAL %s.",
+		bytes(total.PeakBytes), bytes(total.IndexBytes), bytes(total.TempBytes), bytes(total.WALBytes))
+}
+
+func advice(subject store.Subject) string {
+	return reason(subject) + " Verdict: " + spaced(subject.Verdict) + "."
+}
+
+// whyNoScript does not repeat what a warning says.
+func whyNoScript(sweep store.Sweep, subject store.Subject) string {
+	if subject.Seconds != nil || isWarnedOf(sweep, subject.Reason) {
+		return "See the warnings."
+	}
+	if sweep.Error != "" {
+		return noRecommendation(sweep)
+	}
+	return subject.Reason
+}
+
+func isWarnedOf(sweep store.Sweep, message string) bool {
+	return slices.ContainsFunc(sweep.Warnings, func(w store.Warning) bool { return w.Message == message })
+}
+
+func totalsTable(sweep store.Sweep) table {
+	t := table{Columns: []string{"blocks", "time", "index", "temp", "WAL", "settings"}, Align: "lrrrrl"}
+	add := func(label string, total store.Total, settings string) {
+		t.Rows = append(t.Rows, row{Label: label, Cells: []string{total.Blocks, text.Span(total.Seconds),
+			text.Maybe(total.IndexBytes, text.Bytes), text.Maybe(total.TempBytes, text.Bytes), text.Maybe(total.WALBytes, text.Bytes), settings}})
+	}
+	for _, subject := range sweep.Subjects {
+		if subject.Total != nil && subject.Total.KeepsSettings {
+			add(subject.Name, *subject.Total, "keep")
+		} else if subject.Total != nil {
+			add(subject.Name, *subject.Total, subject.Pick)
+		}
+	}
+	add("Total", *sweep.Total, "")
+	return t
+}

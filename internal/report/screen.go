@@ -1,0 +1,72 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
+)
+
+const sqlIndent = "    "
+
+// screenLines is the room for a rehearsal's answer in text.
+func screenLines(indexes int) int { return 20 + 10*indexes }
+
+// screen is a rehearsal's report without its tables. To fit its room it gives up, in this order, the hints
+// about the rehearsal, the warnings about it, the other hints with all but the start of the reasons, and only
+// then the script.
+func screen(sweep store.Sweep) (out string) {
+	ofRealBuild, others := groupWarnings(sweep)
+	ending := outcome(sweep) + leftOnTarget(sweep)
+	footer := paragraph(ending + " --details has more.")
+	counted := footer
+	if len(others.notes) > 0 {
+		counted = paragraph(fmt.Sprintf("%s More warnings (%d) are in --details.", ending, len(others.notes)))
+	}
+	pointer := "\n" + text.Wrap("The script is too long for this page. To get it: pgdyno report --format sql "+text.ShellWord(sweep.Name), "  ", "  ", columns)
+	for _, statements := range []string{scriptText(sweep), pointer} {
+		for _, out = range []string{
+			answerText(sweep) + statements + "\n" + ofRealBuild.text() + others.text() + footer,
+			answerText(sweep) + statements + "\n" + ofRealBuild.text() + others.withoutHints().text() + footer,
+			answerText(sweep) + statements + "\n" + ofRealBuild.text() + counted,
+			answerText(withShortReasons(sweep)) + statements + ofRealBuild.withoutHints().text() + counted,
+		} {
+			if strings.Count(out, "\n") <= screenLines(len(sweep.Subjects)) || sweep.Total == nil {
+				return out
+			}
+		}
+	}
+	return out
+}
+
+func withShortReasons(sweep store.Sweep) store.Sweep {
+	sweep.Subjects = slices.Clone(sweep.Subjects)
+	for i, subject := range sweep.Subjects {
+		if subject.Total != nil {
+			sweep.Subjects[i].Reason = strings.TrimSpace(strings.SplitAfter(subject.Reason, ". ")[0])
+		}
+	}
+	return sweep
+}
+
+func answerText(sweep store.Sweep) string {
+	answer := rehearsalAnswer(sweep)
+	out := recommendationHeading(sweep) + "\n" + text.Wrap(answer.Title, "  ", "    ", columns)
+	if answer.Table != nil {
+		out += layOut(*answer.Table) + "\n"
+	}
+	const labelWidth = len("No script ")
+	for _, f := range answer.Facts {
+		out += text.Wrap(f.Words, "  "+text.Pad(f.Label, labelWidth, true), strings.Repeat(" ", 2+labelWidth), columns)
+	}
+	return out
+}
+
+func scriptText(sweep store.Sweep) string {
+	if sweep.Total == nil {
+		return ""
+	}
+	return "\n" + layOutSQL(script(columns-len(sqlIndent), sweep.Subjects...), sqlIndent)
+}

@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Statement is a row of pgdyno.runbook().
+type Statement struct {
+	Subject, Text string
+	// IsRepeated marks a SET that an earlier subject's runbook has too.
+	IsRepeated bool
+}
+
+// Total is a row of pgdyno.totals().
+type Total struct {
+	Subject                                    *string
+	Blocks, BlocksBriefly                      string
+	Seconds, LowSeconds, HighSeconds           float64
+	IndexBytes, TempBytes, WALBytes, PeakBytes *int64
+	HasConcurrentForm, KeepsSettings           bool
+}
+
+const totalsQuery = `
+	SELECT subject, blocks, blocks_briefly, seconds, low_seconds, high_seconds, index_bytes, temp_bytes, wal_bytes, peak_bytes,
+	       has_concurrent_form, keeps_settings
+	FROM pgdyno.totals($1)`
+
+func readRunbook(ctx context.Context, q Querier, sweep *Sweep) error {
+	statements, err := collect[Statement](ctx, q, `SELECT subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
+	if err != nil || len(statements) == 0 {
+		return err
+	}
+	totals, err := collect[Total](ctx, q, totalsQuery, sweep.Name)
+	if err != nil {
+		return err
+	}
+	sweep.Total = &totals[len(totals)-1]
+	for i := range sweep.Subjects {
+		subject := &sweep.Subjects[i]
+		subject.Runbook = filter(statements, func(s Statement) bool { return s.Subject == subject.Name })
+		if own := filter(totals, func(t Total) bool { return t.Subject != nil && *t.Subject == subject.Name }); own != nil {
+			subject.Total = &own[0]
+		}
+	}
+	return nil
+}
+
+// Script returns a sweep's runbook for psql.
+func Script(ctx context.Context, conn *pgx.Conn, name string) (script string, err error) {
+	err = conn.QueryRow(ctx, `SELECT pgdyno.script($1)`, name).Scan(&script)
+	return script, err
+}

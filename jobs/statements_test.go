@@ -1,0 +1,161 @@
+package jobs_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+const (
+	script    = `SELECT pgdyno.script('s')`
+	statement = `SELECT statement FROM pgdyno.recommend('s')`
+)
+
+func yardStore(t *testing.T, tables string) *pgtest.DB {
+	t.Helper()
+	store := pgtest.Store(t)
+	store.Exec(freshYard + tables + `RESET search_path`)
+	return store
+}
+
+func TestAScriptMeansTheSameInAnySession(t *testing.T) {
+	t.Parallel()
+	store := yardStore(t, plainYard+`CREATE FUNCTION tidy(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower($1)';
+		CREATE TABLE public.crate AS TABLE crate; CREATE FUNCTION public.tidy(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1';`)
+	sweep(t, store, oneValue+`target => '`+store.Conninfo()+` search_path=yard', ddl => $$CREATE INDEX ON crate (tidy(code)) WHERE code <> '\'$$, `)
+	store.Restore("SET search_path = public; SET standard_conforming_strings = off;\n" + store.Text(script))
+	store.Expect(`CREATE INDEX crate_tidy_idx ON yard.crate USING btree (yard.tidy(code)) WHERE (code <> '\'::text)`,
+		`SELECT indexdef FROM pg_indexes WHERE tablename = 'crate'`)
+}
+
+func TestAScriptKeepsAnyNameAndValue(t *testing.T) {
+	t.Parallel()
+	const table, index = "\"a\n\\! b $$ ' %s é\"", "\"\x1b[2J -- \u202e\""
+	const definition = " (split_part(code, '\t', 1)) WHERE code <> '\r\n$$\\'"
+	for _, form := range []string{"", "CONCURRENTLY"} {
+		store := yardStore(t, `CREATE TABLE `+table+` AS `+crateRows+`;`)
+		sweep(t, store, oneValue+`settings => '{"max_parallel_maintenance_workers": 2}',
+			ddl => $ddl$CREATE INDEX `+form+index+` ON yard.`+table+definition+`$ddl$, `)
+		if strings.ContainsAny(store.Text(script), "\x1b\r\u202e") {
+			t.Error("the script has control codes")
+		}
+		store.Restore(store.Text(script))
+		store.Exec(`CREATE INDEX twin ON yard.` + table + definition)
+		store.Expect("2|1|t", `SELECT count(*), count(DISTINCT substring(indexdef FROM ' USING .*')), bool_or(indexname = $1) FROM pg_indexes WHERE schemaname = 'yard'`,
+			strings.Trim(index, `"`))
+	}
+}
+
+func TestAScriptNeverTakesAnotherIndexForItsOwn(t *testing.T) {
+	t.Parallel()
+	store := yardStore(t, plainYard+`CREATE INDEX wanted ON crate (id); CREATE INDEX wanted_ccnew ON crate (bay);`)
+	const indexes = `SELECT string_agg(indexname || substring(indexdef FROM ' \(.*'), ', ' ORDER BY indexname) FROM pg_indexes WHERE schemaname = 'yard'`
+	for _, arguments := range []string{newIndex + concurrently, existing + concurrently} {
+		sweep(t, store, oneValue+arguments)
+		store.Restore(store.Text(script))
+		store.Expect("wanted (id), wanted1 (code), wanted_ccnew (bay)", indexes)
+		store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	}
+
+	// The name is taken only after the rehearsal.
+	sweep(t, store, oneValue+`ddl => 'CREATE INDEX late ON yard.crate (code)', `)
+	store.Exec(`CREATE TABLE yard.pallet (id int); CREATE INDEX late ON yard.pallet (id)`)
+	store.Refuses(store.Text(statement), "index not valid")
+
+	enqueue(store, `name => 'again', ddl => 'CREATE INDEX wanted1 ON yard.crate (code)', `)
+	store.Expect("already_built|real build", `SELECT code, concerns FROM pgdyno.warnings WHERE sweep = 'again' AND subject IS NOT NULL`)
+}
+
+func TestALeftoverIsClearedButABuildUnderWayIsNot(t *testing.T) {
+	t.Parallel()
+	plain, concurrent := rehearse(t, pgtest.Default, shapes["new"]), rehearse(t, pgtest.Default, shapes["new, concurrent"])
+	plain.db.Exec(`SET search_path = yard;` + withIndex + madeInvalid)
+	plain.db.Restore(plain.db.Text(script))
+	plain.expectDone()
+
+	pgtest.Must(t, concurrent.whileItWaits(t, concurrent.session(), `CREATE INDEX CONCURRENTLY wanted ON yard.crate (code)`, func(string) {
+		concurrent.db.Refuses(concurrent.db.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE '%RENAME%'`), "a build is under way")
+	}))
+	concurrent.expectDone()
+	pgtest.Contains(t, concurrent.db.Text(statement), "undo this with: ALTER TABLE yard.crate SET (parallel_workers = 1);")
+}
+
+func TestAPlainBuildThatFailsLeavesTheTablesOptions(t *testing.T) {
+	t.Parallel()
+	j := rehearse(t, pgtest.Default, shape{tables: plainYard, arguments: `ddl => 'CREATE UNIQUE INDEX ON yard.crate (code)', `})
+	j.db.Exec(`INSERT INTO yard.crate TABLE yard.crate`)
+	failures := 0
+	for _, statement := range j.statements {
+		if _, err := j.db.Try(statement); err != nil {
+			failures++
+		}
+		j.db.Expect(j.options, tableOptions)
+	}
+	if failures != 2 {
+		t.Errorf("%d statements failed, not the build and the check", failures)
+	}
+}
+
+func TestAnExclusionConstraintHasNoConcurrentForm(t *testing.T) {
+	t.Parallel()
+	store := yardStore(t, plainYard+withIndex+`ALTER TABLE crate ADD CONSTRAINT apart EXCLUDE (id WITH =);`)
+	store.Refuses(`SELECT pgdyno.sweep(index => 'yard.apart', concurrently => true)`, "exclusion constraint", "Leave out concurrently")
+	sweep(t, store, oneValue+concurrently+`indexes_of => 'yard.crate', `)
+	store.Expect("wanted|nothing\n|nothing", `SELECT subject, blocks FROM pgdyno.totals('s')`)
+	pgtest.Contains(t, store.Text(warning, "no_concurrent_form"), "left out")
+	sweep(t, store, oneValue+`name => 'plain', indexes_of => 'yard.crate', `)
+	store.Expect("wanted|t\napart|f\n|t", `SELECT subject, has_concurrent_form FROM pgdyno.totals('plain')`)
+	// A rebuild frees the old index, so the peak is that of one.
+	store.Expect("t", `SELECT whole.peak_bytes = whole.wal_bytes + max(one.index_bytes + one.temp_bytes)
+		FROM pgdyno.totals('plain') whole, pgdyno.totals('plain') one WHERE whole.subject IS NULL AND one.subject IS NOT NULL
+		GROUP BY whole.peak_bytes, whole.wal_bytes`)
+}
+
+func TestATimeoutCoversAllPartitionsOfAConcurrentBuild(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t, pgtest.Default, nil).Store(t)
+	// Each partition alone would be in time.
+	store.Exec(freshYard + treeYard + `DELETE FROM crate WHERE id NOT IN (SELECT min(id) FROM crate GROUP BY tableoid);
+		CREATE FUNCTION nap(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.5); RETURN $1; END'`)
+	sweep(t, store, oneValue+concurrently+`ddl => 'CREATE INDEX ON crate (nap(id))', trial_timeout => '1.2s', `)
+	store.Expect("w:timed_out", attempts)
+	store.ExpectTidy()
+}
+
+func TestWhatASampleMissesComesWithAQueryThatFindsIt(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE feed AS SELECT n AS id, n::text AS url, n::text AS number, 'x'::varchar(20) AS short FROM generate_series(1, 9000) n;
+		INSERT INTO feed SELECT 1, string_agg(md5(n::text), ''), 'none' FROM generate_series(1, 110) n;
+		INSERT INTO feed VALUES (NULL), (NULL)`)
+	query := func(ddl, code string) string {
+		name := store.Text(`SELECT pgdyno.sweep(ddl => $1, sample => '10%')`, ddl)
+		_, query, _ := strings.Cut(store.Text(`SELECT hint FROM pgdyno.warnings WHERE sweep = $1 AND code LIKE $2 AND concerns = 'real build'`, name, code), "\n")
+		return query
+	}
+	store.Expect(store.Text(`SELECT ctid FROM feed WHERE number = 'none'`), query(`CREATE INDEX ON feed (url)`, "long_keys_unchecked"))
+	store.Refuses(`CREATE INDEX ON feed (url)`, "index row size")
+	store.Expect("1|2", query(`CREATE UNIQUE INDEX ON feed (id) WHERE id < 5 OR id IS NULL`, "unique_unchecked"))
+	store.Refuses(query(`CREATE INDEX ON feed ((number::int))`, "expression_unchecked"), `"none"`)
+	if got := query(`CREATE INDEX ON feed (id, short)`, "%"); got != "" {
+		t.Errorf("short keys drew: %s", got)
+	}
+}
+
+func TestIVFFlatGetsTheMemoryThatItsFullSizeNeeds(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t, 18, pgtest.Settings{"maintenance_work_mem": "8MB", "shared_buffers": "16MB"}).Store(t)
+	store.Extension("vector")
+	store.Exec(`CREATE TABLE docs AS SELECT ARRAY[random(), random(), random()]::vector(3) AS v FROM generate_series(1, 20000)`)
+	const ddl = `CREATE INDEX ON docs USING ivfflat (v) WITH (lists = 300)`
+	for _, sample := range []string{"5%", "100%"} {
+		sweep(t, store, serial+`ddl => '`+ddl+`', sample => '`+sample+`', `)
+		pgtest.Contains(t, store.Text(`SELECT candidate, reason FROM pgdyno.recommend('s')`), "20MB|Use 20MB", "fails at the current 8MB")
+		store.Restore(store.Text(script))
+		// The server's own figure is the judge of the plan's.
+		store.Refuses(ddl, store.Text(`SELECT format('memory required is %s MB', least_kb / 1024 + 1) FROM _pgdyno.subject WHERE sample_of IS NULL`))
+		store.Exec(`DROP INDEX docs_v_idx; SELECT pgdyno.drop_sweep('s')`)
+	}
+	store.Refuses(`SELECT pgdyno.sweep(rows => 5000000, key => 'vector(3)', definition => 'ivfflat (id) WITH (lists = 30000)')`, "needs at least", "fewer lists")
+}

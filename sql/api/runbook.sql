@@ -1,0 +1,120 @@
+-- What to run on the real table, what it blocks, and what it takes.
+
+CREATE OR REPLACE FUNCTION pgdyno.runbook(sweep text)
+RETURNS TABLE (subject text, "position" int, statement text, blocks text,
+               seconds float8, low_seconds float8, high_seconds float8,
+               index_bytes bigint, temp_bytes bigint, wal_bytes bigint, is_repeated boolean)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 10 AS $$
+    SELECT subject.name, row_number() OVER (ORDER BY listed.place)::int, (listed.line).statement, (listed.line).blocks,
+           listed.seconds, listed.low_seconds, listed.high_seconds,
+           listed.index_bytes, listed.temp_bytes, listed.wal_bytes,
+           (listed.line).kind = 'preamble' AND listed.subject_id > min(listed.subject_id) OVER ()
+    FROM _pgdyno.sweep_runbook(_pgdyno.sweep_named(sweep)) listed
+    JOIN _pgdyno.subject ON subject.id = listed.subject_id
+    WHERE (listed.line).kind <> 'psql'
+    ORDER BY listed.place
+$$;
+COMMENT ON FUNCTION pgdyno.runbook IS
+    'The statements for the real table, to run one by one in one session: what each blocks, and each build''s figures.';
+
+CREATE OR REPLACE FUNCTION _pgdyno.most_blocking(p_blocks text[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN 'reads and writes' = ANY (p_blocks) THEN 'reads and writes'
+                WHEN 'writes' = ANY (p_blocks) THEN 'writes' ELSE 'nothing' END
+$$;
+
+CREATE OR REPLACE FUNCTION pgdyno.totals(sweep text)
+RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, low_seconds float8, high_seconds float8,
+               index_bytes bigint, temp_bytes bigint, wal_bytes bigint, peak_bytes bigint,
+               has_concurrent_form boolean, keeps_settings boolean)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
+    WITH asked AS (
+        SELECT named AS sweep,
+               -- A replica that lags can make the server keep any amount.
+               CASE WHEN (named.server->>'replicas')::int = 0
+                    THEN pg_size_bytes(_pgdyno.server_setting(named.server, 'max_wal_size')) END AS most_wal_kept
+        FROM _pgdyno.sweep_named(sweep) named),
+    lines AS (
+        SELECT listed.*, (line).blocks, (line).kind = 'build' AS is_build,
+               CASE WHEN NOT (line).replaces THEN index_bytes ELSE 0 END AS added_bytes,
+               index_bytes + coalesce(temp_bytes, 0) AS working_bytes
+        FROM asked, _pgdyno.sweep_runbook(asked.sweep) listed),
+    -- While an index is built, the new ones before it are there too.
+    stacked AS (
+        SELECT *, working_bytes + sum(added_bytes) OVER (PARTITION BY subject_id ORDER BY place) - added_bytes AS alone,
+                  working_bytes + sum(added_bytes) OVER (ORDER BY place) - added_bytes AS after_others
+        FROM lines)
+    SELECT subject.name,
+           _pgdyno.most_blocking(array_agg(blocks) FILTER (WHERE is_build)),
+           _pgdyno.most_blocking(array_agg(blocks) FILTER (WHERE NOT is_build)),
+           coalesce(sum(seconds), 0), coalesce(sum(low_seconds), 0), coalesce(sum(high_seconds), 0),
+           sum(stacked.index_bytes)::bigint, max(stacked.temp_bytes), sum(wal_bytes)::bigint,
+           (CASE WHEN subject.name IS NULL THEN max(after_others) ELSE max(alone) END
+            + least(sum(wal_bytes), min(asked.most_wal_kept)))::bigint,
+           bool_or(NOT subject.is_concurrent AND NOT EXISTS (
+               SELECT FROM _pgdyno.real_index WHERE real_index.subject_id = subject.id AND real_index.is_exclusion)),
+           bool_and(keeps_settings)
+    FROM asked, stacked JOIN _pgdyno.subject ON subject.id = stacked.subject_id
+    GROUP BY ROLLUP (subject.name)
+    HAVING count(*) > 0
+    ORDER BY subject.name IS NULL, min(place)
+$$;
+COMMENT ON FUNCTION pgdyno.totals IS
+    'The runbook in sum: a row for each subject, and one with NULL for all. peak_bytes is the disk that it needs.';
+
+CREATE OR REPLACE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    comment text := concat_ws(' ', p_line.purpose, CASE
+        WHEN p_line.kind = 'build'
+            THEN format('Blocks %s. Takes about %s.', p_line.blocks, _pgdyno.seconds(greatest(p_seconds, 0.001)))
+        WHEN p_line.kind = 'check' THEN 'Fails unless the index is valid. Blocks nothing.'
+        WHEN p_line.blocks <> 'nothing' THEN format('Blocks %s for a moment.', p_line.blocks)
+        WHEN p_line.kind IN ('step', 'psql') THEN 'Blocks nothing.' END);
+    text    text := concat(E'\n-- ' || nullif(comment, '') || E'\n', p_line.statement);
+BEGIN
+    IF p_line.done_if IS NULL THEN
+        RETURN text;
+    END IF;
+    RETURN concat_ws(E'\n', E'\n' || p_line.done_if || ' \gset', '\if :pgdyno_done',
+                     '\echo Skipping an index that was rebuilt after the rehearsal.', '\else' || text, '\endif');
+END $$;
+
+CREATE OR REPLACE FUNCTION pgdyno.script(sweep text) RETURNS text
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    asked      _pgdyno.sweep := _pgdyno.sweep_named(sweep);
+    statements text;
+    scripted   bigint[];
+    left_out   text;
+    warnings   text;
+BEGIN
+    SELECT string_agg(_pgdyno.psql_text(line, seconds), E'\n' ORDER BY place), array_agg(DISTINCT subject_id)
+    INTO statements, scripted
+    FROM (SELECT *, min(subject_id) OVER () AS first_subject FROM _pgdyno.sweep_runbook(asked)) listed
+    WHERE (line).kind <> 'preamble' OR subject_id = first_subject;
+    IF statements IS NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('sweep "%s" has no script', sweep), HINT = 'Its report says why.';
+    END IF;
+    SELECT string_agg(format(E'-- %s is left out: the report says why.\n', _pgdyno.identifier(name)), '' ORDER BY id)
+    INTO left_out FROM _pgdyno.subject
+    WHERE sweep_id = asked.id AND sample_of IS NULL AND id <> ALL (scripted);
+    SELECT string_agg('-- ' || regexp_replace(concat_ws(': ', 'Warning', found.subject, found.message),
+                                              _pgdyno.unprintable() || '|\n', ' ', 'g') || E'\n', '')
+    INTO warnings FROM _pgdyno.findings(asked.id) found WHERE _pgdyno.concern_of(found.code) = 'real build';
+    RETURN concat(
+        format(E'-- From the pgdyno sweep %s, measured on PostgreSQL %s.\n',
+               _pgdyno.identifier(sweep), asked.server->>'version'),
+        CASE WHEN _pgdyno.is_rehearsal(asked)
+             THEN E'-- Run it with psql -f, as the table''s owner, and not in a transaction.\n'
+             ELSE E'-- The rows were generated, so put your own table and column in.\n' END,
+        CASE WHEN EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = ANY (scripted))
+             THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
+        left_out,
+        warnings,
+        E'\\set ON_ERROR_STOP on\n\\set AUTOCOMMIT on\n',
+        CASE WHEN statements ~ '[^\x01-\x7f]' THEN E'\\encoding UTF8\n' END,
+        statements, E'\n');
+END $$;
+COMMENT ON FUNCTION pgdyno.script IS 'The runbook as a script for psql -f, with comments on what each statement blocks.';
