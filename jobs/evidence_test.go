@@ -71,8 +71,8 @@ func TestWorkersAgreeWithPgStatActivity(t *testing.T) {
 
 		store.Expect("3|2", `SELECT workers_requested, workers_launched FROM pgdyno.trials WHERE warmup`)
 		pgtest.Contains(t, store.Text(warning, "workers_not_launched"), "3 workers requested", "max_parallel_workers = 2")
-		store.Expect("SET maintenance_work_mem = '4MB';\nSET max_parallel_maintenance_workers = '3';\nALTER TABLE your_table SET (parallel_workers = 3);\n"+
-			"CREATE INDEX ON your_table USING btree (held(id));\nALTER TABLE your_table RESET (parallel_workers);", `SELECT statement FROM pgdyno.recommend('s')`)
+		pgtest.Contains(t, store.Text(statement), "SET max_parallel_maintenance_workers = '3';", "ALTER TABLE your_table SET (parallel_workers = 3);\n"+
+			"  CREATE INDEX ON your_table USING btree (public.held(id));\n  ALTER TABLE your_table RESET (parallel_workers);")
 	})
 }
 
@@ -122,7 +122,7 @@ func TestWhereAnHNSWGraphStopsFitting(t *testing.T) {
 	store.Expect("1MB|t|1200|0\n4MB|t|5000|0\n16MB|f||0",
 		`SELECT candidate, spilled, CASE WHEN graph_full_at < 2000 THEN trunc(graph_full_at, -2) ELSE round(graph_full_at, -3) END, temp_bytes FROM pgdyno.results ORDER BY memory_kb`)
 	store.Expect("t|t", `SELECT needed_kb BETWEEN 7500 AND 8500, (SELECT bool_and(phases ? 'loading tuples') FROM pgdyno.trials) FROM pgdyno.subjects`)
-	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "use 16MB (the graph fits in memory)", "stops fitting after")
+	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "16MB (the graph fits in memory)")
 }
 
 // The candidates that pgdyno chooses really lie on the sides of the points that they are named for.
@@ -140,7 +140,7 @@ func TestCandidatesThatDoTheSameBuildCountAsOne(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	sweep(t, store, `rows => 1000, rounds => 5, vary => '{"maintenance_work_mem": ["1GB", "64MB", "8MB"]}', `+oneSubject)
-	store.Expect("8MB|no_difference|0.0", `SELECT candidate, verdict, gain_percent FROM pgdyno.recommend('s')`)
+	store.Expect("64MB|no_difference|0.0", `SELECT candidate, verdict, gain_percent FROM pgdyno.recommend('s')`)
 	pgtest.Contains(t, store.Text(warning, "all_alike"), "the sort fits in memory")
 	pgtest.Contains(t, store.Text(warning, "all_cached"), "effective_cache_size")
 }

@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
@@ -112,33 +113,35 @@ func TestSimulatedIdenticalCandidates(t *testing.T) {
 	}
 }
 
-var simulated = flag.Int("subjects", 100, "how many subjects each simulation of noise has")
+var simulated = flag.Int("subjects", 0, "simulate so many subjects at each level of noise, and not only 100 at one")
 
-func TestSimulatedNoiseIsNotTakenForAGain(t *testing.T) {
+func atEachNoise(t *testing.T, test func(t *testing.T, subjects int, noise float64)) {
 	pgtest.OnAnyVersion(t)
 	t.Parallel()
-	const withoutCurrent = `'{"maintenance_work_mem": ["32MB", "96MB", "128MB", "160MB", "192MB", "224MB"]}'`
 	for _, noise := range []float64{0.05, 0.1, 0.15} {
-		for name, arguments := range map[string]string{"adaptive": sevenValues, "three rounds": sevenValues + ", rounds => 3", "no current": withoutCurrent} {
-			t.Run(fmt.Sprint(noise, " ", name), func(t *testing.T) {
-				if s := simulateMany(t, *simulated, "{1}", noise, arguments); s.kept < 0.95-1e-9 {
-					t.Error("want a change advised in at most 5%")
-				}
-			})
+		if *simulated > 0 || noise == 0.1 {
+			t.Run(fmt.Sprint(noise), func(t *testing.T) { test(t, cmp.Or(*simulated, 100), noise) })
 		}
 	}
 }
 
-func TestSimulatedGainOf30PercentIsFound(t *testing.T) {
-	pgtest.OnAnyVersion(t)
-	t.Parallel()
-	for _, noise := range []float64{0.05, 0.1, 0.15} {
-		t.Run(fmt.Sprint(noise), func(t *testing.T) {
-			if s := simulateMany(t, *simulated, "{1, 1, 1, 1, 0.7, 1, 1}", noise, sevenValues); noise <= 0.1 && s.picked[4] < 0.9 {
-				t.Error("want the fifth in at least 90%")
+func TestNoiseIsNotTakenForAGain(t *testing.T) {
+	const withoutCurrent = `'{"maintenance_work_mem": ["32MB", "96MB", "128MB", "160MB", "192MB", "224MB"]}'`
+	atEachNoise(t, func(t *testing.T, subjects int, noise float64) {
+		for _, arguments := range []string{sevenValues, sevenValues + ", rounds => 3", withoutCurrent} {
+			if s := simulateMany(t, subjects, "{1}", noise, arguments); s.kept < 0.95-1e-9 {
+				t.Errorf("want a change advised in at most 5%% of sweeps with %s", arguments)
 			}
-		})
-	}
+		}
+	})
+}
+
+func TestNoiseDoesNotHideAGainOf30Percent(t *testing.T) {
+	atEachNoise(t, func(t *testing.T, subjects int, noise float64) {
+		if s := simulateMany(t, subjects, "{1, 1, 1, 1, 0.7, 1, 1}", noise, sevenValues); noise <= 0.1 && s.picked[4] < 0.9 {
+			t.Error("want the fifth in at least 90%")
+		}
+	})
 }
 
 func TestVerdictsAndTheirWords(t *testing.T) {

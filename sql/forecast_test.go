@@ -120,7 +120,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 	db.Refuses(`SELECT pgdyno.forecast('s', 0)`, "rows is 0")
 
 	pgtest.Contains(t, db.Text(`SELECT candidate, verdict, reason, statement FROM pgdyno.recommend('s')`),
-		"2GB|provisional|By samples of up to 2,097,152 rows", "on 16,777,216 rows", "1MB should take", "cannot tell it apart from 32MB.", "SET maintenance_work_mem = '2GB'")
+		"2GB|provisional|", "By samples of up to 2,097,152 rows", "on 16,777,216 rows", "1MB would take", "32MB may be as good; the samples cannot tell.", "SET maintenance_work_mem = '2GB'")
 }
 
 func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {

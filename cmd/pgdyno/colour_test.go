@@ -20,7 +20,7 @@ func TestColourOnlyOnATerminalAndWithoutNoColor(t *testing.T) {
 	self, err := os.Executable()
 	pgtest.Must(t, err)
 	c := cliOn(t, pgtest.Store(t))
-	c.run(with(small, "run", "--name", "s")...)
+	c.run("run", "--name", "s", "--rows", "2k", "--rounds", "1", "--vary", "maintenance_work_mem=1MB")
 	for env, coloured := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false, "TERM=dumb": false} {
 		terminal := exec.Command(script, "-qec", self+" report s", "/dev/null")
 		terminal.Env = append(append(os.Environ(), beMain+"=1", "TERM=xterm", "NO_COLOR=", env), c.env...)

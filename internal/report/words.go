@@ -38,11 +38,10 @@ func answer(subject store.Subject) string {
 	if subject.Seconds == nil {
 		return subject.Name + ": none"
 	}
-	if !slices.ContainsFunc(subject.Candidates, func(c store.Candidate) bool { return c.Label == subject.Pick }) && len(subject.Candidates) > 0 {
-		return fmt.Sprintf("%s: keep %s (%s)", subject.Name, subject.Pick, spaced(subject.Verdict))
-	}
 	time := "builds in " + text.Seconds(*subject.Seconds) + " s"
-	if subject.IsForecast {
+	// The current settings can be the pick without having been tried.
+	isUntried := len(subject.Candidates) > 0 && !slices.ContainsFunc(subject.Candidates, func(c store.Candidate) bool { return c.Label == subject.Pick })
+	if subject.IsForecast || isUntried {
 		time = "should build in about " + text.Span(*subject.Seconds)
 	}
 	if len(subject.Asked) > 0 {

@@ -5,11 +5,12 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_a.build = p_b.build THEN 0 ELSE sqrt(p_a.error ^ 2 + p_b.error ^ 2) END
 $$;
 
--- The best of many equal builds looks faster by chance, so the margin grows with their number. This factor
--- is close to Dunnett's, for a one-sided test at 5%.
-CREATE OR REPLACE FUNCTION _pgdyno.multiplicity(p_standings _pgdyno.standing[]) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT sqrt(0.7 + 0.44 * ln(greatest(1, count(DISTINCT build) - 1))) FROM unnest(p_standings)
+-- The best of many equal builds looks faster by chance, so the margin grows with the number of comparisons: of
+-- each build with one, or with p_all_pairs with each other. The factor is close to Dunnett's and Tukey's at 5%.
+CREATE OR REPLACE FUNCTION _pgdyno.multiplicity(p_standings _pgdyno.standing[], p_all_pairs boolean DEFAULT false)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT sqrt(0.7 + 0.44 * ln(greatest(1, (builds - 1) * CASE WHEN p_all_pairs THEN builds ELSE 1 END)))
+    FROM (SELECT count(DISTINCT build) AS builds FROM unnest(p_standings)) counted
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.is_surely_faster(
@@ -75,8 +76,9 @@ BEGIN
         ELSIF cardinality(candidates) = 1 THEN
             choice.ground := 'only';
         ELSIF EXISTS (SELECT FROM unnest(candidates) c WHERE c.state IN ('failed', 'set_aside'))
-           OR EXISTS (SELECT FROM unnest(eligible) fast, unnest(p_standings) slow
-                      WHERE _pgdyno.is_surely_faster(fast, slow, tolerance, multiplicity)) THEN
+           OR EXISTS (SELECT FROM unnest(eligible) fast, unnest(p_standings) slow,
+                                  _pgdyno.multiplicity(p_standings, true) all_pairs
+                      WHERE _pgdyno.is_surely_faster(fast, slow, tolerance, all_pairs)) THEN
             choice.ground := 'best_tried';
         ELSE
             SELECT * INTO pick FROM unnest(eligible) ORDER BY preference LIMIT 1;
@@ -94,8 +96,8 @@ BEGIN
     WHERE other.build = other.candidate_id AND other.build <> pick.build AND NOT other.is_dropped
       AND (CASE WHEN other.preference < pick.preference THEN other.gap - pick.gap - margin > tolerance
                 ELSE pick.gap - other.gap + margin <= tolerance END) IS NOT TRUE;
-    choice.has_slower := EXISTS (SELECT FROM unnest(p_standings) other
-                                 WHERE _pgdyno.is_surely_faster(pick, other, tolerance, multiplicity));
+    choice.has_slower := choice.ground NOT IN ('no_difference', 'would_spill') AND EXISTS (
+        SELECT FROM unnest(p_standings) other WHERE _pgdyno.is_surely_faster(pick, other, tolerance, multiplicity));
     RETURN choice;
 END $$;
 

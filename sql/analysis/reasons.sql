@@ -87,12 +87,13 @@ BEGIN
                                   picked, _pgdyno.percent(_pgdyno.gain(p_standings, p_choice.pick)), current)
         WHEN 'needed' THEN format('Use %s: the build fails at the current %s.', picked, current)
         WHEN 'best_tried' THEN format('Of the candidates, use %s. The current settings were not among them.', picked)
-        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured. '
+        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured beyond the noise. '
                                          'They were no candidate, so the figures are for %s.', picked)
         WHEN 'would_spill' THEN format('Use %s: no difference was measured, but the current %s, '
                                        'which was no candidate, would spill.', picked, current)
         WHEN 'only' THEN format('%s is the only candidate, so nothing was compared.', picked) END;
-    RETURN concat_ws(' ', advice, _pgdyno.cliffs(p_subject, p_standings, p_choice.pick),
+    RETURN concat_ws(' ', advice,
+                     CASE WHEN p_choice.has_slower THEN _pgdyno.cliffs(p_subject, p_standings, p_choice.pick) END,
                      'The build failed at ' || _pgdyno.list_candidates(failed) || '.');
 END $$;
 

@@ -60,20 +60,21 @@ $$;
 CREATE OR REPLACE FUNCTION _pgdyno.is_decided(p_subject _pgdyno.subject) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
-    pick bigint;
+    judged record;
 BEGIN
     IF p_subject.last_round IS NOT NULL OR p_subject.round < 3 THEN
         RETURN false;
     END IF;
-    pick := ((_pgdyno.judge(p_subject.id)).choice).pick;
+    judged := _pgdyno.judge(p_subject.id);
     -- A candidate that was dropped by bad luck can come to be the pick after all.
-    UPDATE _pgdyno.candidate c SET state = 'active', reason = NULL WHERE c.id = pick AND c.state = 'dropped';
+    UPDATE _pgdyno.candidate c SET state = 'active', reason = NULL
+    WHERE c.id = (judged.choice).pick AND c.state = 'dropped';
     UPDATE _pgdyno.candidate c
     SET state = 'dropped',
         reason = format('dropped after round %s, %s behind the fastest', p_subject.round, _pgdyno.percent(exp(s.gap) - 1))
     FROM _pgdyno.standings(p_subject.id) s
-    WHERE s.candidate_id = c.id AND c.state = 'active' AND s.too_slow AND c.id <> pick;
-    RETURN coalesce((_pgdyno.judge(p_subject.id)).settled, false);
+    WHERE s.candidate_id = c.id AND c.state = 'active' AND s.too_slow AND c.id <> (judged.choice).pick;
+    RETURN coalesce(judged.settled, false);
 END $$;
 
 -- Opens the next round if this one is complete. Returns whether the subject has a trial to run,
