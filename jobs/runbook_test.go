@@ -52,6 +52,8 @@ var shapes = map[string]shape{
 	"tree":                        {treeYard, newIndex, "writes", "1", "5"},
 	"tree, concurrent":            {treeYard, `ddl => 'CREATE INDEX CONCURRENTLY wanted ON yard.crate (code)', `, "nothing", "3", "5"},
 	"tree, on only":               {treeYard, `ddl => 'CREATE INDEX wanted ON ONLY yard.crate (code)', `, "nothing", "3", "5"},
+	"tree, over a leftover":       {treeYard + `CREATE INDEX wanted ON far0 (code);` + madeInvalid + `ALTER INDEX wanted RENAME TO failed;`, newIndex, "writes", "1", "5"},
+	"tree, begun":                 {treeYard + `CREATE INDEX wanted ON ONLY crate (code);`, newIndex, "nothing", "3", "5"},
 	"tree, existing":              {treeYard + withIndex, existing, "reads and writes", "3", "5"},
 	"tree, constraint concurrent": {treeYard + withConstraint, existing + concurrently, "nothing", "3", "5"},
 	"tree, half built": {treeYard + `CREATE INDEX wanted ON ONLY crate (code); CREATE INDEX done ON near (code);

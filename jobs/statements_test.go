@@ -67,6 +67,43 @@ func TestAScriptNeverTakesAnotherIndexForItsOwn(t *testing.T) {
 	store.Expect("already_built|real build", `SELECT code, concerns FROM pgdyno.warnings WHERE sweep = 'again' AND subject IS NOT NULL`)
 }
 
+func TestAScriptFailsIfAnotherIndexHasTakenItsName(t *testing.T) {
+	t.Parallel()
+	store := yardStore(t, plainYard+`ALTER TABLE crate ADD sealed timestamptz;
+		CREATE OPERATOR === (LEFTARG = int, RIGHTARG = int, FUNCTION = int4eq);`)
+	const wanted = `(lower(code)) WHERE sealed > '2020-01-02 03:00+00' AND id OPERATOR(yard.===) 1 AND code <> 'a1'`
+	sweep(t, store, oneValue+`ddl => $$CREATE INDEX ON yard.crate `+wanted+`$$, `)
+	for _, other := range []string{
+		`INDEX ON yard.crate ` + strings.Replace(wanted, "(code)", "(code || 'x')", 1),
+		`INDEX ON yard.crate ` + strings.Replace(wanted, "a1", "a2", 1),
+		`UNIQUE INDEX ON yard.crate ` + wanted,
+	} {
+		store.Exec(`CREATE ` + other)
+		store.Refuses(store.Text(statement), "another has its name")
+		store.Exec(`DROP INDEX yard.crate_lower_idx`)
+	}
+	store.Exec(`SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German'; SET search_path = yard`)
+	store.Exec(store.Text(`SELECT string_agg(statement, ' ' ORDER BY position) FROM pgdyno.runbook('s') WHERE statement NOT LIKE 'SET%'`))
+}
+
+func TestTheDefaultTablespaceCanBeAskedFor(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"allow_in_place_tablespaces": "on"}).Store(t)
+	store.Exec(`CREATE TABLESPACE slow LOCATION ''`)
+	store.Exec(freshYard + plainYard)
+	sweep(t, store, oneValue+`ddl => 'CREATE INDEX wanted ON crate (code) TABLESPACE pg_default', `)
+	store.Restore("SET default_tablespace = slow;\n" + store.Text(script))
+	store.Expect("0", `SELECT reltablespace FROM pg_class WHERE relname = 'wanted'`)
+}
+
+func TestAHalfBuiltExclusionConstraintIsRefused(t *testing.T) {
+	pgtest.OnAnyVersion(t)
+	t.Parallel()
+	store := pgtest.Shared(t, 18).Store(t)
+	store.Exec(freshYard + treeYard + `ALTER TABLE ONLY crate ADD CONSTRAINT apart EXCLUDE (bay WITH =, id WITH =)`)
+	store.Refuses(`SELECT pgdyno.sweep(index => 'apart')`, "exclusion constraint", "Add it to each of them")
+}
+
 func TestALeftoverIsClearedButABuildUnderWayIsNot(t *testing.T) {
 	t.Parallel()
 	plain, concurrent := rehearse(t, pgtest.Default, shapes["new"]), rehearse(t, pgtest.Default, shapes["new, concurrent"])

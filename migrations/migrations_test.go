@@ -206,6 +206,9 @@ func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
 	for _, name := range []string{"copied", "partitioned", "sampled", "kept", "stopped"} {
 		db.Restore(db.Text(`SELECT pgdyno.script($1)`, name))
 	}
+	// The scripts for named indexes can be run again.
+	db.Expect("t", `SELECT bool_and(statement LIKE '%IF NOT EXISTS by\_%index not valid%')
+		FROM pgdyno.sweeps, pgdyno.recommend(name) WHERE subject LIKE 'by\_%'`)
 	db.Exec(`SELECT pgdyno.drop_sweep('kept')`)
 	work(t, db)
 	db.ExpectTidy()

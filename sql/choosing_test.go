@@ -186,6 +186,36 @@ func TestTheTablesOptionIsAdvisedOnlyWhereSETFallsShort(t *testing.T) {
 	}
 }
 
+func TestFixedWorkersComeBySETWhereThatIsNoSlower(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for name, c := range map[string]struct{ trueTimes, want string }{
+		"level": {"{1, 1, 1}", "Use 96MB: unlike the current 64MB, it gets the workers without ALTER TABLE"},
+		"ahead": {"{1, 1, 2}", "No SET gets it its workers, so the script sets the table's parallel_workers"},
+	} {
+		db.Exec(`SELECT pgdyno.sweep(name => $1, rows => 10000, ordering => '{random}', seed => 1,
+			vary => '{"maintenance_work_mem": ["64MB", "96MB"]}', settings => '{"max_parallel_maintenance_workers": 2}')`, name)
+		simulate(db, name, c.trueTimes, 0.0001)
+		pgtest.Contains(t, db.Text(`SELECT reason FROM pgdyno.recommend($1)`, name), c.want)
+		db.Expect(fmt.Sprint(name == "ahead"), `SELECT (statement LIKE '%ALTER TABLE%')::text FROM pgdyno.recommend($1)`, name)
+	}
+}
+
+func TestLessMemoryThanNowIsAdvisedOnlyWhereMoreWasWorse(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`CREATE TABLE crate AS SELECT 1 AS id`)
+	for name, c := range map[string]struct{ trueTimes, want string }{
+		"falling": {"{0.5}", "64MB|Keep your settings: the current 64MB was no candidate"},
+		"rising":  {"{2}", "1MB|Of the candidates, use 1MB"},
+	} {
+		db.Exec(`SELECT pgdyno.sweep(name => $1, ddl => 'CREATE INDEX ON crate (id)', seed => 1,
+			vary => '{"maintenance_work_mem": ["1MB", "32MB"]}')`, name)
+		simulate(db, name, c.trueTimes, 0.0001)
+		pgtest.Contains(t, db.Text(`SELECT candidate, reason FROM pgdyno.recommend($1)`, name), c.want)
+	}
+}
+
 func TestStatisticsAgreeWithBenchmath(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)

@@ -25,13 +25,12 @@ func screen(sweep store.Sweep) (out string) {
 	if len(others.notes) > 0 {
 		counted = paragraph(fmt.Sprintf("%s More warnings (%d) are in --details.", ending, len(others.notes)))
 	}
-	pointer := "\n" + text.Wrap("The script is too long for this page. To get it: pgdyno report --format sql "+text.ShellWord(sweep.Name), "  ", "  ", columns)
-	for _, statements := range []string{scriptText(sweep), pointer} {
+	for _, statements := range []string{scriptText(sweep), wayToScript(sweep)} {
 		for _, out = range []string{
 			answerText(sweep) + statements + "\n" + ofRealBuild.text() + others.text() + footer,
 			answerText(sweep) + statements + "\n" + ofRealBuild.text() + others.withoutHints().text() + footer,
 			answerText(sweep) + statements + "\n" + ofRealBuild.text() + counted,
-			answerText(withShortReasons(sweep)) + statements + ofRealBuild.withoutHints().text() + counted,
+			answerText(withShortReasons(sweep)) + strings.TrimPrefix(statements, "\n") + ofRealBuild.withoutHints().text() + counted,
 		} {
 			if strings.Count(out, "\n") <= screenLines(len(sweep.Subjects)) || sweep.Total == nil {
 				return out
@@ -69,4 +68,12 @@ func scriptText(sweep store.Sweep) string {
 		return ""
 	}
 	return "\n" + layOutSQL(script(columns-len(sqlIndent), sweep.Subjects...), sqlIndent)
+}
+
+func wayToScript(sweep store.Sweep) string {
+	words := "The script is too long for this page. "
+	if sweep.Total != nil && sweep.Total.BlocksBriefly != "nothing" {
+		words += "It builds each partition's index CONCURRENTLY, and joins them by ATTACH PARTITION to an index ON ONLY the table. "
+	}
+	return "\n" + text.Wrap(words+"To get it:", "  ", "  ", columns) + sqlIndent + "pgdyno report --format sql " + text.ShellWord(sweep.Name) + "\n"
 }

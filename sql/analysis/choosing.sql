@@ -31,10 +31,12 @@ $$;
 -- The grounds for a pick:
 --   keep           nothing is surely faster than the current setting
 --   faster         the pick is
+--   by_set         the current setting gets the fixed workers only by ALTER TABLE, and is not surely faster
 --   needed         the build fails at the current setting
 -- and where the current setting has no time:
 --   best_tried     some candidate is surely slower than the pick, or has failed
---   no_difference  none is. The pick is the nearest to the current setting, and only lends its figures
+--   too_small      so too, but on a real table, and the pick has less memory than the current setting
+--   no_difference  none is. The pick is the nearest to the current setting
 --   would_spill    none is, but the pick fits in memory and the current setting would not
 --   only           there is no other candidate
 CREATE OR REPLACE FUNCTION _pgdyno.choose(p_subject _pgdyno.subject, p_standings _pgdyno.standing[], p_scale float8)
@@ -42,12 +44,14 @@ RETURNS _pgdyno.choice LANGUAGE plpgsql STABLE AS $$
 DECLARE
     tolerance    float8 := _pgdyno.log_tolerance(p_subject.id);
     multiplicity float8 := _pgdyno.multiplicity(p_standings);
-    current_kb   bigint := (SELECT _pgdyno.current_memory_kb(s) FROM _pgdyno.sweep s WHERE s.id = p_subject.sweep_id);
+    sweep        _pgdyno.sweep := (SELECT s FROM _pgdyno.sweep s WHERE s.id = p_subject.sweep_id);
+    current_kb   bigint := _pgdyno.current_memory_kb(sweep);
     candidates   _pgdyno.candidate[] := ARRAY(SELECT c FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id);
     baseline     _pgdyno.candidate := (SELECT c FROM unnest(candidates) c WHERE c.baseline LIMIT 1);
     current      _pgdyno.standing := (SELECT s FROM unnest(p_standings) s WHERE s.candidate_id = baseline.id);
     eligible     _pgdyno.standing[];
     pick         _pgdyno.standing;
+    pick_kb      bigint;
     choice       _pgdyno.choice;
 BEGIN
     eligible := ARRAY(
@@ -65,12 +69,16 @@ BEGIN
                                       WHERE _pgdyno.is_surely_faster(standing, current, tolerance, multiplicity)),
                                 tolerance);
         choice.ground := 'faster';
-        IF pick.candidate_id IS NULL THEN
+        IF pick.candidate_id IS NULL AND current.candidate_id IN (SELECT candidate_id FROM unnest(eligible)) THEN
             pick := current;
             choice.ground := 'keep';
+        ELSIF pick.candidate_id IS NULL THEN
+            pick := _pgdyno.best_of(eligible, tolerance);
+            choice.ground := 'by_set';
         END IF;
     ELSE
         pick := _pgdyno.best_of(eligible, tolerance);
+        SELECT c.memory_kb INTO pick_kb FROM unnest(candidates) c WHERE c.id = pick.candidate_id;
         IF baseline.state IN ('failed', 'set_aside') OR current_kb < p_subject.least_kb THEN
             choice.ground := 'needed';
         ELSIF cardinality(candidates) = 1 THEN
@@ -79,7 +87,14 @@ BEGIN
            OR EXISTS (SELECT FROM unnest(eligible) fast, unnest(p_standings) slow,
                                   _pgdyno.multiplicity(p_standings, true) all_pairs
                       WHERE _pgdyno.is_surely_faster(fast, slow, tolerance, all_pairs)) THEN
-            choice.ground := 'best_tried';
+            -- Less memory than now is advised only where more was seen to be worse.
+            choice.ground := CASE
+                WHEN _pgdyno.is_rehearsal(sweep) AND pick_kb < current_kb AND NOT EXISTS (
+                    SELECT FROM unnest(candidates) c LEFT JOIN unnest(p_standings) larger ON larger.candidate_id = c.id
+                    WHERE c.memory_kb > pick_kb
+                      AND (c.state IN ('failed', 'set_aside')
+                           OR _pgdyno.is_surely_faster(pick, larger, tolerance, multiplicity)))
+                THEN 'too_small' ELSE 'best_tried' END;
         ELSE
             SELECT * INTO pick FROM unnest(eligible) ORDER BY preference LIMIT 1;
             choice.ground := CASE
@@ -100,6 +115,14 @@ BEGIN
         SELECT FROM unnest(p_standings) other WHERE _pgdyno.is_surely_faster(pick, other, tolerance, multiplicity));
     RETURN choice;
 END $$;
+
+-- The settings stay as they are though they were no candidate, and the pick's figures stand in for theirs.
+CREATE OR REPLACE FUNCTION _pgdyno.only_lends_figures(p_ground text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_ground IN ('no_difference', 'too_small') $$;
+
+-- Whether the advice is to change nothing that the sweep did not fix.
+CREATE OR REPLACE FUNCTION _pgdyno.keeps_settings(p_ground text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_ground = 'keep' OR _pgdyno.only_lends_figures(p_ground) $$;
 
 -- The choice by trials, and how sure it is. It is settled when more rounds would not change it.
 CREATE OR REPLACE FUNCTION _pgdyno.judge(p_subject_id bigint,

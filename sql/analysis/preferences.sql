@@ -46,7 +46,7 @@ BEGIN
            row_number() OVER (ORDER BY candidate.baseline DESC, way = 'option',
                                        round(abs(ln(candidate.memory_kb / current_kb))::numeric, 6),
                                        candidate.memory_kb, candidate.workers NULLS FIRST, candidate.id),
-           way = 'option' AND NOT candidate.baseline
+           way = 'option'
     FROM _pgdyno.candidate, _pgdyno.way_to_workers(sweep.server, subject, candidate, heap_bytes, option) way
     WHERE candidate.subject_id = p_subject_id;
 END $$;

@@ -85,14 +85,20 @@ BEGIN
             ELSE format('nothing is surely more than %s%% faster than the current %s.', p_sweep.tolerance, picked) END
         WHEN 'faster' THEN format('Use %s: it saves %s of the time at the current %s.',
                                   picked, _pgdyno.percent(_pgdyno.gain(p_standings, p_choice.pick)), current)
+        WHEN 'by_set' THEN format('Use %s: unlike the current %s, it gets the workers without ALTER TABLE.',
+                                  picked, current)
         WHEN 'needed' THEN format('Use %s: the build fails at the current %s.', picked, current)
         WHEN 'best_tried' THEN format('Of the candidates, use %s. The current settings were not among them.', picked)
-        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured beyond the noise. '
-                                         'They were no candidate, so the figures are for %s.', picked)
+        WHEN 'too_small' THEN format('Keep your settings: the current %s was no candidate, and nothing speaks for '
+                                     'less; the figures are for %s.', current, picked)
+        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured beyond the noise; '
+                                         'they were no candidate, so the figures are for %s.', picked)
         WHEN 'would_spill' THEN format('Use %s: no difference was measured, but the current %s, '
                                        'which was no candidate, would spill.', picked, current)
         WHEN 'only' THEN format('%s is the only candidate, so nothing was compared.', picked) END;
     RETURN concat_ws(' ', advice,
+                     CASE WHEN pick.needs_option AND NOT _pgdyno.only_lends_figures(p_choice.ground)
+                          THEN 'No SET gets it its workers, so the script sets the table''s parallel_workers.' END,
                      CASE WHEN p_choice.has_slower THEN _pgdyno.cliffs(p_subject, p_standings, p_choice.pick) END,
                      'The build failed at ' || _pgdyno.list_candidates(failed) || '.');
 END $$;
@@ -101,7 +107,7 @@ END $$;
 CREATE OR REPLACE FUNCTION _pgdyno.open_question(p_choice _pgdyno.choice, p_evidence text) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.list_candidates(p_choice.rivals)
-        || CASE WHEN p_choice.ground IN ('keep', 'no_difference') THEN ' may be faster; ' ELSE ' may be as good; ' END
+        || CASE WHEN _pgdyno.keeps_settings(p_choice.ground) THEN ' may be faster; ' ELSE ' may be as good; ' END
         || p_evidence || ' cannot tell.'
 $$;
 

@@ -61,7 +61,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         SELECT memory_kb,
                asked.settings || jsonb_build_object('maintenance_work_mem', _pgdyno.show_quantity(memory_kb, 'kB'))
                    AS settings
-        FROM _pgdyno.current_memory_kb(asked) memory_kb) current ON advice.ground = 'no_difference'
+        FROM _pgdyno.current_memory_kb(asked) memory_kb) current ON _pgdyno.only_lends_figures(advice.ground)
     ORDER BY subject.id
 $$;
 COMMENT ON FUNCTION pgdyno.recommend IS

@@ -30,13 +30,26 @@ LANGUAGE sql AS $$
     WHERE broken ORDER BY rank LIMIT 1
 $$;
 
+-- PostgreSQL cannot build the index of an exclusion constraint concurrently, which is also how an invalid
+-- partitioned index is completed.
+CREATE OR REPLACE FUNCTION _pgdyno.lacks_concurrent_form(p_sweep _pgdyno.sweep, p_existing jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (p_existing->>'exclusion')::boolean AND (p_sweep.is_concurrent OR (p_existing->>'lacks_partitions')::boolean)
+$$;
+
+CREATE OR REPLACE FUNCTION _pgdyno.way_for_exclusion(p_existing jsonb) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN (p_existing->>'lacks_partitions')::boolean
+        THEN 'Some partitions lack the constraint. Add it to each of them, and attach its index.'
+        ELSE 'Leave out concurrently, to rehearse the REINDEX that blocks reads and writes.' END
+$$;
+
 -- The statements that the sweep is about, as they would be run on the real table.
 CREATE OR REPLACE FUNCTION _pgdyno.wanted_indexes(p_sweep _pgdyno.sweep, p_source jsonb)
 RETURNS TABLE (place bigint, ddl text, existing jsonb) LANGUAGE sql AS $$
     SELECT row_number() OVER (ORDER BY i.place), i.existing->>'ddl', i.existing
     FROM jsonb_array_elements(p_source->'indexes') WITH ORDINALITY i (existing, place)
-    -- PostgreSQL cannot rebuild the index of an exclusion constraint concurrently.
-    WHERE NOT (p_sweep.is_concurrent AND (i.existing->>'exclusion')::boolean)
+    WHERE NOT _pgdyno.lacks_concurrent_form(p_sweep, i.existing)
     UNION ALL SELECT 1, p_sweep.ddl, NULL WHERE p_sweep.ddl IS NOT NULL
     UNION ALL SELECT 1, _pgdyno.ddl_of_definition(p_sweep.definition), NULL WHERE p_sweep.definition IS NOT NULL
 $$;

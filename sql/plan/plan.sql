@@ -61,9 +61,10 @@ RETURNS SETOF _pgdyno.subject LANGUAGE sql AS $$
            (_pgdyno.read_ddl(tried.index->>'ddl')).definition,
            asked.is_unique,
            -- ON ONLY, and the invalid index that it leaves, are the start of a build that lets writes go on.
-           p_sweep.is_concurrent OR asked.is_concurrent OR coalesce(
-               (w.existing->>'lacks_partitions')::boolean, asked.is_only AND (p_dataset.source->>'partitioned')::boolean,
-               false),
+           p_sweep.is_concurrent OR asked.is_concurrent OR (
+               (p_dataset.source->>'partitioned')::boolean
+               AND (asked.is_only AND w.existing IS NULL
+                    OR p_facts->'real_indexes'->(w.place::int - 1)->0->>'state' = 'invalid')) IS TRUE,
            CASE WHEN (w.existing->>'may_use_tablespace')::boolean THEN w.existing->>'tablespace' ELSE tried.index->>'tablespace' END,
            (SELECT array_agg(c) FROM jsonb_array_elements_text(nullif(tried.index->'collations', 'null')) c),
            tried.index->>'unsafe_function',

@@ -89,9 +89,9 @@ LANGUAGE sql AS $$
         UNION ALL
         SELECT i->>'name', 'no_concurrent_form',
                'It is left out, since PostgreSQL cannot rebuild the index of an exclusion constraint concurrently.',
-               'Rehearse it by itself, without concurrently.'
+               _pgdyno.way_for_exclusion(i)
         FROM jsonb_array_elements(p_facts->'source'->'indexes') i
-        WHERE p_sweep.is_concurrent AND (i->>'exclusion')::boolean
+        WHERE _pgdyno.lacks_concurrent_form(p_sweep, i)
         UNION ALL
         SELECT DISTINCT NULL, 'copy_differs', format('The role may not use tablespace "%s", so the default one stands in for it.', o->>'tablespace'),
                format('GRANT CREATE ON TABLESPACE %I TO %I;', o->>'tablespace', p_sweep.server->>'role')

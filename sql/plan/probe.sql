@@ -77,7 +77,7 @@ BEGIN
         PERFORM _pgdyno.refuse(
             format('%s is behind an exclusion constraint, which PostgreSQL cannot rebuild concurrently',
                    source->'indexes'->0->>'qualified_name'),
-            'Leave out concurrently, to rehearse the REINDEX that blocks reads and writes.');
+            _pgdyno.way_for_exclusion(source->'indexes'->0));
     END IF;
     RETURN concat_ws('; ',
         setup,

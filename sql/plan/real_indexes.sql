@@ -96,7 +96,8 @@ RETURNS void LANGUAGE sql AS $$
         FROM _pgdyno.wanted_indexes(p_sweep, p_facts->'source') wanted, _pgdyno.read_ddl(wanted.ddl) asked
         WHERE p_sweep.ddl IS NOT NULL AND asked.index_name::name <> top.index_name
         UNION ALL
-        SELECT 'already_built', format('%s has this index already, so the script builds nothing.', top.table_name),
+        SELECT 'already_built', format('%s has this index already, so there the script builds nothing.',
+                                       top.table_name),
                format('To rebuild it, use --index %s. For a second one, give it another name.', _pgdyno.sql_name(top))
         WHERE p_sweep.ddl IS NOT NULL AND top.state = 'valid'
         UNION ALL

@@ -93,12 +93,28 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
         'reads and writes')
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.check_valid(p_index _pgdyno.real_index) RETURNS _pgdyno.runbook_line
-LANGUAGE sql IMMUTABLE AS $$
+-- A LIKE pattern for the subject's pg_get_indexdef() in any session. It leaves open what is printed by the
+-- session's settings: the schemas of names, and constants such as times.
+CREATE OR REPLACE FUNCTION _pgdyno.definition_pattern(p_subject _pgdyno.subject) RETURNS text
+LANGUAGE sql IMMUTABLE AS $fn$
+    SELECT CASE WHEN p_subject.is_unique THEN 'CREATE UNIQUE % ' ELSE 'CREATE INDEX % ' END
+        || string_agg(CASE WHEN part LIKE ANY ('{OPERATOR(%,_%.}') OR (part LIKE '''%''' AND part ~ '\d') THEN '%'
+                           ELSE replace(part, '\', '_') END, '' ORDER BY place)
+    FROM regexp_matches(p_subject.definition,
+                        $$'(?:[^']|'')*'(?:::text)?|OPERATOR\([^)]*\)|(?:"(?:[^"]|"")*"|\w+)\.?|.$$, 'g')
+             WITH ORDINALITY found (parts, place),
+         unnest(parts) part
+$fn$;
+
+-- IF NOT EXISTS also passes over another index that has taken the name, so a new one is held to p_pattern.
+CREATE OR REPLACE FUNCTION _pgdyno.check_valid(p_index _pgdyno.real_index, p_pattern text)
+RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('check', _pgdyno.do_block(format(
-        E' IF NOT EXISTS (SELECT FROM pg_index WHERE indisvalid\n  AND indexrelid = %s\n'
-         '  AND indrelid = %s) THEN RAISE ''index not valid''; END IF; ',
-        _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)), _pgdyno.regclass_literal(p_index.table_name))))
+        E' IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = %s\n  AND indexrelid = %s AND indisvalid%s)\n'
+         '  THEN RAISE %L; END IF; ',
+        _pgdyno.regclass_literal(p_index.table_name), _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)),
+        E'\n  AND pg_get_indexdef(indexrelid) LIKE ' || _pgdyno.literal(p_pattern),
+        concat('index not valid', CASE WHEN p_pattern IS NOT NULL THEN ', or another has its name' END))))
 $$;
 
 -- A build with the table option parallel_workers on p_tables, which changes other sessions' plans too. A plain

@@ -9,6 +9,13 @@ DECLARE
     leaf _pgdyno.real_index;
 BEGIN
     IF cardinality(tree) = 0 THEN
+        -- What an earlier revision noted is enough for an index with a name, on a table without partitions.
+        SELECT p_subject.id, 0, (parse_ident(dataset.source->>'name'))[1], asked.index_name, 'missing'
+        INTO leaf.subject_id, leaf.position, leaf.schema_name, leaf.index_name, leaf.state
+        FROM _pgdyno.dataset JOIN _pgdyno.sweep ON sweep.id = dataset.sweep_id,
+             LATERAL (SELECT (_pgdyno.read_ddl(sweep.ddl)).index_name WHERE sweep.ddl IS NOT NULL) asked
+        WHERE dataset.id = p_subject.dataset_id AND asked.index_name IS NOT NULL
+          AND NOT (dataset.source->>'partitioned')::boolean;
         leaf.is_leaf := true;
         FOR leaf.table_name, leaf.heap_bytes, leaf.parallel_workers IN
             SELECT l.source, l.heap_bytes, l.parallel_workers
@@ -20,20 +27,19 @@ BEGIN
     RETURN tree;
 END $$;
 
--- Whether the recommendation is to change nothing that the sweep did not fix.
-CREATE OR REPLACE FUNCTION _pgdyno.keeps_settings(p_advice _pgdyno.recommendation) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_advice.ground IN ('keep', 'no_difference') $$;
-
 CREATE OR REPLACE FUNCTION _pgdyno.build_settings(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject,
     p_advice _pgdyno.recommendation, p_pick _pgdyno.candidate, p_tree _pgdyno.real_index[])
 RETURNS TABLE (name text, value text) LANGUAGE sql IMMUTABLE AS $$
     -- The server's definition leaves the tablespace out, and REINDEX keeps it.
     SELECT 'default_tablespace', tablespace
     FROM coalesce(CASE WHEN p_sweep.ddl IS NULL THEN p_tree[1].tablespace END, p_subject.tablespace) tablespace
-    WHERE tablespace <> '' AND (p_sweep.index_name IS NULL AND p_sweep.indexes_of IS NULL OR p_tree[1].state = 'invalid')
+    WHERE tablespace IS NOT NULL
+      AND (p_sweep.index_name IS NULL AND p_sweep.indexes_of IS NULL
+           OR p_tree[1].state = 'invalid' AND NOT p_tree[1].is_leaf)
     UNION ALL
     (SELECT key, value
-     FROM jsonb_each_text(CASE WHEN _pgdyno.keeps_settings(p_advice) THEN p_sweep.settings ELSE p_pick.settings END)
+     FROM jsonb_each_text(CASE WHEN _pgdyno.keeps_settings(p_advice.ground) THEN p_sweep.settings
+                               ELSE p_pick.settings END)
      ORDER BY key)
     UNION ALL
     SELECT 'min_parallel_table_scan_size', '0'
@@ -80,7 +86,7 @@ RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
     -- Where the pick only lends its figures, its workers are not asked for either.
     pick     _pgdyno.candidate := (SELECT c FROM _pgdyno.candidate c
-                                   WHERE c.id = p_advice.pick AND p_advice.ground <> 'no_difference');
+                                   WHERE c.id = p_advice.pick AND NOT _pgdyno.only_lends_figures(p_advice.ground));
     source   text := (SELECT d.source->>'name' FROM _pgdyno.dataset d WHERE d.id = p_subject.dataset_id);
     tree     _pgdyno.real_index[] := _pgdyno.tree_of(p_subject);
     building _pgdyno.runbook_line[];
@@ -121,7 +127,7 @@ RETURNS TABLE (subject_id bigint, place bigint, line _pgdyno.runbook_line, keeps
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint)
 LANGUAGE sql STABLE AS $$
     SELECT subject.id, row_number() OVER (ORDER BY subject.id, listed.place), listed.line,
-           _pgdyno.keeps_settings(advice),
+           _pgdyno.keeps_settings(advice.ground),
            advice.seconds * share, advice.low_seconds * share, advice.high_seconds * share,
            (advice.index_bytes * share)::bigint,
            -- What was measured is the peak, which the largest partition reached.

@@ -45,16 +45,22 @@ END $$;
 
 -- One CREATE INDEX, which on a partitioned table builds what its partitions lack.
 CREATE OR REPLACE FUNCTION _pgdyno.plain_lines(
-    p_subject _pgdyno.subject, p_top _pgdyno.real_index, p_share float8, p_needing _pgdyno.real_index[], p_workers int)
+    p_subject _pgdyno.subject, p_tree _pgdyno.real_index[], p_needing _pgdyno.real_index[], p_workers int)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    top   _pgdyno.real_index := p_tree[1];
+    share float8 := (SELECT coalesce(sum(heap_bytes) FILTER (WHERE state <> 'valid'), sum(heap_bytes))
+                            / greatest(1, sum(heap_bytes))
+                     FROM unnest(p_tree) WHERE is_leaf);
 BEGIN
-    IF p_top.is_leaf AND p_top.state = 'invalid' THEN
-        RETURN QUERY SELECT * FROM _pgdyno.clear_invalid(p_top);
-    ELSIF p_top.is_leaf THEN
-        RETURN NEXT _pgdyno.clear_invalid_in_psql(p_top);
+    -- The server would attach a partition's invalid index, as it would a valid one.
+    RETURN QUERY SELECT line.* FROM unnest(p_tree) leaf, _pgdyno.clear_invalid(leaf) line
+                 WHERE leaf.is_leaf AND leaf.state = 'invalid';
+    IF top.is_leaf AND top.state <> 'invalid' THEN
+        RETURN NEXT _pgdyno.clear_invalid_in_psql(top);
     END IF;
     RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(
-        _pgdyno.build_line(_pgdyno.create_if_missing(p_subject, p_top, false, false), 'writes', p_share, false),
+        _pgdyno.build_line(_pgdyno.create_if_missing(p_subject, top, false, false), 'writes', share, false),
         p_needing, p_workers);
 END $$;
 
@@ -98,10 +104,7 @@ DECLARE
     leaf        _pgdyno.real_index;
 BEGIN
     IF NOT rebuilds AND NOT p_subject.is_concurrent THEN
-        RETURN QUERY SELECT * FROM _pgdyno.plain_lines(p_subject, top,
-            (SELECT coalesce(sum(heap_bytes) FILTER (WHERE state <> 'valid'), sum(heap_bytes)) / total_bytes
-             FROM unnest(p_tree) WHERE is_leaf),
-            needing, p_pick.workers);
+        RETURN QUERY SELECT * FROM _pgdyno.plain_lines(p_subject, p_tree, needing, p_pick.workers);
     ELSE
         RETURN QUERY SELECT * FROM _pgdyno.parent_lines(p_subject, p_tree);
         FOR leaf IN
@@ -114,7 +117,8 @@ BEGIN
         END LOOP;
         RETURN QUERY SELECT * FROM _pgdyno.attaching_lines(p_tree);
     END IF;
-    RETURN NEXT _pgdyno.check_valid(top);
+    RETURN NEXT _pgdyno.check_valid(
+        top, CASE WHEN p_sweep.ddl IS NOT NULL THEN _pgdyno.definition_pattern(p_subject) END);
 END $$;
 
 -- Revisions 1 and 2 noted no real_index. That suffices for one statement, but not to build partition by partition.

@@ -91,7 +91,9 @@ BEGIN
                 'ddl', pg_get_indexdef(c.oid),
                 'method', (SELECT am.amname FROM pg_am am WHERE am.oid = c.relam),
                 'options', (SELECT jsonb_object_agg(o.option_name, o.option_value) FROM pg_options_to_table(c.reloptions) o),
-                'tablespace', (SELECT t.spcname FROM pg_tablespace t WHERE t.oid = c.reltablespace),
+                -- '' is the database's own, asked for by name.
+                'tablespace', coalesce((SELECT t.spcname FROM pg_tablespace t WHERE t.oid = c.reltablespace),
+                                       CASE WHEN definition ~* '\mtablespace\M' THEN '' END),
                 'collations', (SELECT jsonb_agg(DISTINCT l.collname) FROM pg_collation l WHERE l.oid = ANY (index.indcollation)),
                 'unsafe_function', (SELECT min(p.oid::regprocedure::text) FROM pg_depend d JOIN pg_proc p ON p.oid = d.refobjid
                                     WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid
