@@ -87,7 +87,7 @@ func (st *step) describe(err, abandonedFor error) *failure {
 var valueFreeFiles = regexp.MustCompile(`^(` +
 	`postgres|parallel|lock|proc|deadlock|aclchk|rls|` + // cancels, workers, locks and privileges
 	`mcxt|aset|dsa|dsm\w*|fd|md|buffile|logtape|` + // memory and files
-	`tuplesort\w*|indextuple|nbt\w+|gin\w+|gist\w*|spg\w+|hash(|insert|page|ovfl)|brin\w*|ivf\w+|hnsw\w*` + // index builds
+	`tuplesort\w*|execIndexing|indextuple|nbt\w+|gin\w+|gist\w*|spg\w+|hash(|insert|page|ovfl)|brin\w*|ivf\w+|hnsw\w*` + // index builds
 	`)\.c$`)
 
 func mayQuoteRow(err *pgconn.PgError) bool {

@@ -86,6 +86,35 @@ func TestAScriptFailsIfAnotherIndexHasTakenItsName(t *testing.T) {
 	store.Exec(store.Text(`SELECT string_agg(statement, ' ' ORDER BY position) FROM pgdyno.runbook('s') WHERE statement NOT LIKE 'SET%'`))
 }
 
+func TestARebuildDropsLeftoversAndNothingElse(t *testing.T) {
+	t.Parallel()
+	store := yardStore(t, plainYard+withIndex+madeInvalid+`ALTER INDEX wanted RENAME TO wanted_ccnew;`+withIndex)
+	const indexes = `SELECT string_agg(indexname, ' ' ORDER BY indexname) FROM pg_indexes WHERE schemaname = 'yard'`
+	enqueue(store, `name => 'leftover', index => 'yard.wanted_ccnew', `+oneValue)
+	pgtest.Contains(t, store.Text(`SELECT hint FROM pgdyno.warnings WHERE code = 'leftover_index'`), "\nDROP INDEX CONCURRENTLY yard.wanted_ccnew;")
+	sweep(t, store, oneValue+existing)
+
+	store.Exec(`CREATE INDEX wanted_ccold ON yard.crate (id)`)
+	store.Refuses(store.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE 'DO %' ORDER BY position LIMIT 1`), "no leftover")
+	store.Exec(`ALTER INDEX yard.wanted_ccold RENAME TO spared`)
+	store.Restore(store.Text(script))
+	store.Expect("spared wanted", indexes)
+}
+
+func TestTheCheckOfAnExclusionConstraintIsRehearsedToo(t *testing.T) {
+	t.Parallel()
+	// Only the check calls the operator's function.
+	store := yardStore(t, `CREATE TABLE crate AS SELECT generate_series(1, 4) AS id;
+		CREATE FUNCTION same(int, int) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+			IF current_setting('application_name') LIKE 'pgdyno %' THEN RAISE SQLSTATE 'P0777'; END IF; RETURN false; END $$;
+		CREATE OPERATOR === (LEFTARG = int, RIGHTARG = int, FUNCTION = same, COMMUTATOR = ===);
+		CREATE OPERATOR CLASS same_ops FOR TYPE int USING hash AS OPERATOR 1 ===, FUNCTION 1 hashint4(int);
+		ALTER TABLE crate ADD CONSTRAINT apart EXCLUDE USING hash (id same_ops WITH ===);`)
+	store.Exec(`INSERT INTO yard.crate VALUES (1)`)
+	sweep(t, store, oneValue+`index => 'yard.apart', `)
+	pgtest.Contains(t, store.Text(`SELECT error FROM pgdyno.sweeps`), "P0777")
+}
+
 func TestTheDefaultTablespaceCanBeAskedFor(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"allow_in_place_tablespaces": "on"}).Store(t)

@@ -123,14 +123,15 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT w.subject, w.code, w.message, w.hint FROM _pgdyno.warning w
     WHERE w.sweep_id = p_sweep_id
       AND NOT (w.code LIKE '%\_unchecked' AND EXISTS (
-          SELECT FROM _pgdyno.subject j, _pgdyno.summaries(j.id)
-          WHERE j.sweep_id = p_sweep_id AND j.name = w.subject AND j.sample_of IS NULL))
+          SELECT FROM _pgdyno.subject j
+          WHERE j.sweep_id = p_sweep_id AND j.name = w.subject AND j.sample_of IS NULL
+            AND (j.state = 'failed' OR EXISTS (SELECT FROM _pgdyno.summaries(j.id)))))
 $$;
 
 -- Whether a warning is about what will happen when the script runs, or about how it was measured.
 CREATE OR REPLACE FUNCTION _pgdyno.concern_of(p_code text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_code LIKE '%\_unchecked' OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use',
-                    'already_built', 'exclusion_constraint', 'no_concurrent_form', 'no_script')
+                    'already_built', 'exclusion_constraint', 'no_concurrent_form', 'no_script', 'leftover_index')
                 THEN 'real build' ELSE 'rehearsal' END
 $$;

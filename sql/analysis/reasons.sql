@@ -91,8 +91,8 @@ BEGIN
         WHEN 'best_tried' THEN format('Of the candidates, use %s. The current settings were not among them.', picked)
         WHEN 'too_small' THEN format('Keep your settings: the current %s was no candidate, and nothing speaks for '
                                      'less; the figures are for %s.', current, picked)
-        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured beyond the noise; '
-                                         'they were no candidate, so the figures are for %s.', picked)
+        WHEN 'no_difference' THEN format('Keep your settings: no difference was measured between the candidates; '
+                                         'the current %s was not one, so the figures are for %s.', current, picked)
         WHEN 'would_spill' THEN format('Use %s: no difference was measured, but the current %s, '
                                        'which was no candidate, would spill.', picked, current)
         WHEN 'only' THEN format('%s is the only candidate, so nothing was compared.', picked) END;

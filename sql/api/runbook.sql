@@ -111,6 +111,8 @@ BEGIN
              ELSE E'-- The rows were generated, so put your own table and column in.\n' END,
         CASE WHEN EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = ANY (scripted))
              THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
+        CASE WHEN EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = ANY (scripted) AND position > 0)
+             THEN E'-- If partitions were added or dropped since the rehearsal, rehearse again.\n' END,
         left_out,
         warnings,
         E'\\set ON_ERROR_STOP on\n\\set AUTOCOMMIT on\n',

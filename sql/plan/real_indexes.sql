@@ -102,9 +102,14 @@ RETURNS void LANGUAGE sql AS $$
         WHERE p_sweep.ddl IS NOT NULL AND top.state = 'valid'
         UNION ALL
         SELECT 'exclusion_constraint',
-               'Only the index is built. Checking the exclusion constraint is a second pass over the table.',
-               'Allow extra time for the check.'
+               'Much of the time is the check of the exclusion constraint, which searches the index for each row.',
+               'Allow extra time if the real index will not stay in the cache.'
         WHERE top.is_exclusion
+        UNION ALL
+        SELECT 'leftover_index', 'This is what a failed REINDEX CONCURRENTLY has left, and most likely of no use.',
+               format('Drop it rather than rebuild it:%sDROP INDEX CONCURRENTLY %s;', E'\n',
+                      _pgdyno.printable(_pgdyno.sql_name(top)))
+        WHERE p_sweep.ddl IS NULL AND top.state = 'invalid' AND top.index_name ~ '_cc(new|old)\d*$'
         UNION ALL
         SELECT * FROM _pgdyno.unchecked_risks(p_subject, p_facts->'source', _pgdyno.tried_index(p_facts, p_place))
         WHERE top.state <> 'valid' AND _pgdyno.is_sampled(p_subject.id)) risk

@@ -63,7 +63,12 @@ $$;
 CREATE OR REPLACE FUNCTION _pgdyno.clear_leftovers(p_index _pgdyno.real_index) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
-    RETURN NEXT _pgdyno.line('step', _pgdyno.do_block(_pgdyno.refuse_if_building(p_index) || ' '),
+    RETURN NEXT _pgdyno.line('step', _pgdyno.do_block(format(
+        E'%s\n  IF EXISTS (SELECT FROM pg_index WHERE (indisvalid OR indrelid <> %s)\n'
+         '  AND indexrelid IN (%s))\n  THEN RAISE ''an index to drop is no leftover''; END IF; ',
+        _pgdyno.refuse_if_building(p_index), _pgdyno.regclass_literal(p_index.table_name),
+        (SELECT string_agg(format('to_regclass(%s)', _pgdyno.literal(format('%I.%I', p_index.schema_name, name))), ', ')
+         FROM unnest(p_index.leftovers) name))),
         p_purpose => 'Makes sure that what the next statements drop is what a failed REINDEX has left.');
     RETURN QUERY SELECT line.* FROM unnest(p_index.leftovers) name,
                                     _pgdyno.drop_concurrently(p_index.schema_name, name) line;
@@ -114,7 +119,8 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
          '  THEN RAISE %L; END IF; ',
         _pgdyno.regclass_literal(p_index.table_name), _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)),
         E'\n  AND pg_get_indexdef(indexrelid) LIKE ' || _pgdyno.literal(p_pattern),
-        concat('index not valid', CASE WHEN p_pattern IS NOT NULL THEN ', or another has its name' END))))
+        concat('index not valid', CASE WHEN p_pattern IS NOT NULL THEN ', or another has its name' END,
+               CASE WHEN NOT p_index.is_leaf THEN '; if partitions lack it, rehearse it with --index' END))))
 $$;
 
 -- A build with the table option parallel_workers on p_tables, which changes other sessions' plans too. A plain

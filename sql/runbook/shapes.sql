@@ -30,6 +30,8 @@ BEGIN
         RETURN QUERY SELECT * FROM _pgdyno.clear_leftovers(p_leaf);
         build := _pgdyno.build_line('REINDEX INDEX CONCURRENTLY ' || name, 'nothing', p_share, true);
     ELSIF p_rebuild THEN
+        -- Two of the names are those that the next failure would leave.
+        RETURN QUERY SELECT * FROM _pgdyno.clear_leftovers(p_leaf) WHERE cardinality(p_leaf.leftovers) > 2;
         -- The planner locks every index of a table, so even a query that would not use this one waits.
         build := _pgdyno.build_line('REINDEX INDEX ' || name, 'reads and writes', p_share, true);
     ELSE

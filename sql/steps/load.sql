@@ -53,7 +53,8 @@ DECLARE
         (SELECT string_agg(quote_ident(c->>'name'), ', ') FROM jsonb_array_elements(p_dataset.source->'columns') c WHERE NOT (c->>'virtual')::boolean),
         _pgdyno.source_rows(p_dataset.source));
 BEGIN
-    IF p_piece > 0 AND EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = p_dataset.id AND j.is_unique) THEN
+    IF p_piece > 0 AND EXISTS (SELECT FROM _pgdyno.subject j WHERE j.dataset_id = p_dataset.id
+                               AND (j.is_unique OR _pgdyno.exclusion_of(j) IS NOT NULL)) THEN
         rows := rows || format('age(xmin) NOT BETWEEN -100000 AND age(%L::xid) AND xmin <> ALL (%L::xid[]) AND ',
                                pg_snapshot_xmax(p_began)::xid, ARRAY(SELECT pg_snapshot_xip(p_began)::xid));
     END IF;

@@ -34,18 +34,29 @@ BEGIN
     stop := format($q$SELECT pg_catalog.jsonb_build_object(%s, 'at', pg_catalog.now())$q$, readings);
 END $$;
 
+-- What follows ADD CONSTRAINT name, if the subject is behind an exclusion constraint. Checking that is part of a
+-- REINDEX, and can take many times as long as the index itself.
+CREATE OR REPLACE FUNCTION _pgdyno.exclusion_of(p_subject _pgdyno.subject) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT constraint_sql FROM _pgdyno.real_index
+    WHERE subject_id = coalesce(p_subject.sample_of, p_subject.id) AND position = 0 AND is_exclusion
+$$;
+
 -- The statements that are timed. A concurrent build on a partitioned table is one on each partition, and then
 -- one on the table that only attaches those. statement_timeout is then lowered as time goes by.
 CREATE OR REPLACE FUNCTION _pgdyno.timed_statements(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject,
     p_dataset _pgdyno.dataset)
-RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
+RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     by_partition boolean := p_subject.is_concurrent AND (p_dataset.source->>'partitioned')::boolean IS TRUE;
     allowed      interval := CASE WHEN by_partition THEN _pgdyno.time_allowed(p_sweep) END;
     statements   text[] := '{}';
     name         text;
 BEGIN
-    IF allowed IS NOT NULL THEN
+    IF _pgdyno.exclusion_of(p_subject) IS NOT NULL THEN
+        RETURN ARRAY[format('ALTER TABLE %s ADD CONSTRAINT %I %s', _pgdyno.in_scratch(p_dataset.table_name),
+                            _pgdyno.index_of(p_dataset.table_name), _pgdyno.exclusion_of(p_subject))];
+    ELSIF allowed IS NOT NULL THEN
         statements := ARRAY[format(
             $q$SELECT pg_catalog.set_config('pgdyno.deadline', (pg_catalog.clock_timestamp() + interval %L)::text, false)$q$,
             extract(epoch FROM allowed) || ' s')];
@@ -96,7 +107,10 @@ BEGIN
     INSERT INTO _pgdyno.trial (candidate_id, round, job_id, server_life, table_rows)
     VALUES (candidate.id, CASE WHEN warm THEN subject.round ELSE 0 END, p_job_id, seen->>'life', dataset.rows);
 
-    clear := concat_ws('; ', format('DROP INDEX IF EXISTS %s', _pgdyno.in_scratch(index)), (
+    clear := concat_ws('; ',
+        CASE WHEN dataset.source IS NOT NULL
+             THEN format('ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I', _pgdyno.in_scratch(dataset.table_name), index) END,
+        format('DROP INDEX IF EXISTS %s', _pgdyno.in_scratch(index)), (
         -- A concurrent build that was cut off leaves the indexes of some partitions.
         SELECT 'DROP INDEX IF EXISTS ' || string_agg(_pgdyno.in_scratch(_pgdyno.index_of(l.name)), ', ')
         FROM _pgdyno.leaves(dataset) l WHERE l.name <> dataset.table_name), (
