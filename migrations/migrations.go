@@ -201,6 +201,9 @@ func migrateOwn(ctx context.Context, tx pgx.Tx) error {
 	if err != nil {
 		return err
 	}
+	if _, err := tx.Exec(ctx, sql.Retire()); err != nil {
+		return fmt.Errorf("taking away the store's old functions: %w", err)
+	}
 	// Not migrator.Migrate: it runs RESET ALL, and then its own statements on the role's search_path.
 	for _, m := range migrator.Migrations[applied:] {
 		if _, err := tx.Exec(ctx, fmt.Sprintf("%s;\nUPDATE %s SET version = %d", m.UpSQL, versionTable, m.Sequence)); err != nil {

@@ -23,6 +23,8 @@ SET client_encoding = UTF8;
 SET client_min_messages = warning;
 SET standard_conforming_strings = on;
 SET search_path = pg_catalog, pg_temp;
+SET exit_on_error = off;
+SET array_nulls = on;
 SET statement_timeout = 0;
 SET lock_timeout = 0;
 
@@ -83,6 +85,7 @@ func Script() (string, error) {
 		script += fmt.Sprintf(riverStep, RiverSchema, m.Version, strings.ReplaceAll(m.SQLUp, "/* TEMPLATE: schema */", RiverSchema+"."), row)
 	}
 	script += fmt.Sprintf("\nBEGIN;\nCREATE TABLE IF NOT EXISTS %[1]s (version int4 NOT NULL);\nINSERT INTO %[1]s SELECT 0 WHERE NOT EXISTS (TABLE %[1]s);\n", versionTable)
+	script += sql.Retire()
 	for i, name := range own {
 		migration, err := files.ReadFile(name)
 		if err != nil {

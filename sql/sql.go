@@ -1,54 +1,93 @@
 // Package sql holds the store's functions and views, each in its one current definition.
 //
-//	input/     reading and refusing what users give
-//	plan/      from a question to datasets, subjects and candidates
-//	target/    routines whose bodies run on a target
-//	steps/     what runners call: scheduling, each kind of step, recovery
-//	analysis/  statistics, the choice, warnings, progress
+// A folder may call itself and those above it. A test insists on that.
+//
+//	input/     reading, refusing and quoting what users give
+//	facts/     looking up the rows of the model, and what follows from one row
+//	methods/   the traits of each index method, and what follows from them
+//	target/    routines whose bodies run on a target while a sweep is planned
+//	plan/      from a question to sources, subjects, series and candidates
+//	analysis/  statistics of trials, and the choice among candidates
 //	forecast/  the model of a build's time and bytes at other sizes
 //	runbook/   the statements for the real table, and what each blocks
+//	steps/     what runners call: scheduling, orders and reports, recovery
+//	status/    warnings and progress
 //	api/       the public functions
 //	views/     the public views
 //
-// The files at the top come last: the comments of the views' columns, and the privileges.
+// A folder's types.sql has the types that its functions pass around. install/ takes one edition's
+// code away and fits the next one's into its place.
 package sql
 
 import (
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
+	"fmt"
 	"io/fs"
+	"path"
+	"regexp"
 	"strings"
 	"sync"
 )
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 3
+const Revision = 4
 
-//go:embed */*.sql *.sql
+//go:embed */*.sql
 var files embed.FS
 
-// Views need the functions that they call. Functions need nothing: their bodies are not checked yet.
-var installOrder = []string{"input/*", "plan/*", "target/*", "steps/*", "analysis/*", "forecast/*", "runbook/*", "api/*", "views/*", "*.sql"}
+var folders = []string{
+	"input", "facts", "methods", "target", "plan", "analysis", "forecast", "runbook", "steps", "status", "api", "views",
+}
 
-// Script returns the statements that install or replace all code. Run them in one transaction.
-var Script = sync.OnceValue(func() string {
-	var script strings.Builder
-	script.WriteString("SET LOCAL check_function_bodies = off;\n")
-	for _, pattern := range installOrder {
-		// Embedded files and constant patterns cannot fail.
-		names, _ := fs.Glob(files, pattern)
+// Embedded files and constant patterns cannot fail.
+func read(name string) string {
+	text, _ := files.ReadFile(name)
+	return "\n" + strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+// Functions need only their types: their bodies are not checked yet.
+var code = sync.OnceValue(func() string {
+	var types, rest strings.Builder
+	for _, folder := range folders {
+		names, _ := fs.Glob(files, path.Join(folder, "*.sql"))
 		for _, name := range names {
-			text, _ := files.ReadFile(name)
-			script.WriteString("\n" + strings.ReplaceAll(string(text), "\r\n", "\n"))
+			if path.Base(name) == "types.sql" {
+				types.WriteString(read(name))
+			} else {
+				rest.WriteString(read(name))
+			}
 		}
 	}
-	return script.String()
+	return types.String() + rest.String()
+})
+
+func publicNames(kind string) string {
+	var names []string
+	for _, match := range regexp.MustCompile(`CREATE (?:OR REPLACE )?`+kind+` pgdyno\.(\w+)`).FindAllStringSubmatch(code(), -1) {
+		names = append(names, match[1])
+	}
+	return "{" + strings.Join(names, ",") + "}"
+}
+
+// Retire returns the statements that take the installed code away, and leave users' own views in
+// place. Run them, then any migrations, and then Script, all in one transaction.
+func Retire() string {
+	return fmt.Sprintf("SET LOCAL pgdyno.public_views = '%s';", publicNames("VIEW")) + read("install/retire.sql")
+}
+
+// Script returns the statements that install all code. In a store that has some, Retire comes first.
+var Script = sync.OnceValue(func() string {
+	return fmt.Sprintf("SET LOCAL check_function_bodies = off;\nSET LOCAL pgdyno.public_functions = '%s';", publicNames("FUNCTION")) +
+		read("install/put_aside.sql") + code() + read("install/replace.sql") + read("install/privileges.sql")
 })
 
 // Checksum identifies the text of Script.
-func Checksum() string {
+func Checksum() string { return checksum() }
+
+var checksum = sync.OnceValue(func() string {
 	sum := sha256.Sum256([]byte(Script()))
 	return hex.EncodeToString(sum[:8])
-}
+})

@@ -1,31 +1,32 @@
 -- The words of a recommendation.
 
 -- What a candidate's builds did, as far as the evidence goes: 'spills 12 runs, merged in 1 pass'.
-CREATE OR REPLACE FUNCTION _pgdyno.nature(p_subject _pgdyno.subject, p_candidate_id bigint) RETURNS text
+CREATE FUNCTION _pgdyno.nature(p_candidate _pgdyno.candidate) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT nullif(concat_ws(', ',
-        CASE WHEN m.graph_full_at IS NOT NULL THEN format('the graph stops fitting after %s rows', m.graph_full_at)
-             WHEN p_subject.method = 'hnsw' THEN 'the graph fits in memory'
-             WHEN m.spilled THEN format('the sort spills %s and merges them in %s', _pgdyno.plural(m.sort_runs, 'run'), _pgdyno.plural(m.merge_passes, 'pass'))
-             WHEN NOT m.spilled AND m.sort_runs IS NOT NULL THEN 'the sort fits in memory' END,
-        CASE WHEN m.workers_launched > 0 THEN _pgdyno.plural(m.workers_launched, 'worker') || ' launched' END), '')
-    FROM _pgdyno.summaries(p_subject.id) m WHERE m.candidate_id = p_candidate_id
+        CASE WHEN graph_full_at IS NOT NULL THEN format('the graph stops fitting after %s rows', graph_full_at)
+             WHEN _pgdyno.family_of(_pgdyno.get_definition(p_candidate.definition_id)) = 'graph'
+                 THEN 'the graph fits in memory'
+             WHEN spilled THEN format('the sort spills %s and merges them in %s',
+                                      _pgdyno.plural(sort_runs, 'run'), _pgdyno.plural(merge_passes, 'pass'))
+             WHEN NOT spilled AND sort_runs IS NOT NULL THEN 'the sort fits in memory' END,
+        CASE WHEN workers_launched > 0 THEN _pgdyno.plural(workers_launched, 'worker') || ' launched' END), '')
+    FROM _pgdyno.summaries(p_candidate.series_id) WHERE candidate_id = p_candidate.id
+$$;
+
+-- ' (the sort fits in memory)', or nothing.
+CREATE FUNCTION _pgdyno.aside_on_nature(p_standing _pgdyno.standing) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT concat(' (' || coalesce(p_standing.nature, _pgdyno.nature(_pgdyno.get_candidate(p_standing.candidate_id)))
+                  || ')')
 $$;
 
 -- The first four by name; NULL for none.
-CREATE OR REPLACE FUNCTION _pgdyno.list_candidates(p_ids bigint[]) RETURNS text
+CREATE FUNCTION _pgdyno.list_candidates(p_ids bigint[]) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT string_agg(CASE WHEN c.label LIKE '%,%' THEN '(' || c.label || ')' ELSE c.label END, ', ' ORDER BY r.place)
+    SELECT string_agg(CASE WHEN label LIKE '%,%' THEN '(' || label || ')' ELSE label END, ', ' ORDER BY place)
            || CASE WHEN cardinality(p_ids) > 4 THEN format(' and %s more', cardinality(p_ids) - 4) ELSE '' END
-    FROM unnest(p_ids[:4]) WITH ORDINALITY r (id, place) JOIN _pgdyno.candidate c ON c.id = r.id
-$$;
-
--- '96MB (the sort fits in memory)'
-CREATE OR REPLACE FUNCTION _pgdyno.label_with_nature(p_subject _pgdyno.subject, p_standing _pgdyno.standing)
-RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT candidate.label
-        || coalesce(' (' || coalesce(p_standing.nature, _pgdyno.nature(p_subject, candidate.id)) || ')', '')
-    FROM _pgdyno.candidate WHERE candidate.id = p_standing.candidate_id
+    FROM unnest(p_ids[:4]) WITH ORDINALITY listed (id, place) JOIN _pgdyno.candidate USING (id)
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.how_much_longer(p_ratio float8) RETURNS text
@@ -45,16 +46,16 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- With less memory than the pick and with more, the nearest candidate that is surely a fifth slower.
-CREATE OR REPLACE FUNCTION _pgdyno.cliffs(p_subject _pgdyno.subject, p_standings _pgdyno.standing[], p_pick bigint)
+CREATE OR REPLACE FUNCTION _pgdyno.cliffs(p_sweep _pgdyno.sweep, p_standings _pgdyno.standing[], p_pick bigint)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT string_agg(words, ' ' ORDER BY has_more)
     FROM (
         SELECT DISTINCT ON (has_more) slow.memory_kb > picked.memory_kb AS has_more,
                format('%s would take %s%s.', slow.label, _pgdyno.how_much_longer(exp(other.gap - pick.gap)),
-                      ' (' || coalesce(other.nature, _pgdyno.nature(p_subject, slow.id)) || ')') AS words
+                      _pgdyno.aside_on_nature(other)) AS words
         FROM unnest(p_standings) pick JOIN _pgdyno.candidate picked ON picked.id = pick.candidate_id,
              unnest(p_standings) other JOIN _pgdyno.candidate slow ON slow.id = other.candidate_id,
-             _pgdyno.log_tolerance(p_subject.id) tolerance,
+             _pgdyno.log_tolerance(p_sweep) tolerance,
              _pgdyno.multiplicity(p_standings) multiplicity
         WHERE pick.candidate_id = p_pick AND NOT slow.baseline AND other.gap - pick.gap >= ln(1.2)
           AND _pgdyno.is_surely_faster(pick, other, tolerance, multiplicity)
@@ -63,26 +64,26 @@ RETURNS text LANGUAGE sql STABLE AS $$
 $$;
 
 -- What to do and why, then the cliffs and the failures.
-CREATE OR REPLACE FUNCTION _pgdyno.reason(
-    p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_standings _pgdyno.standing[], p_choice _pgdyno.choice)
+CREATE FUNCTION _pgdyno.reason(p_series _pgdyno.series, p_standings _pgdyno.standing[], p_choice _pgdyno.choice)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    pick    _pgdyno.standing := (SELECT s FROM unnest(p_standings) s WHERE s.candidate_id = p_choice.pick);
-    picked  text := _pgdyno.label_with_nature(p_subject, pick);
-    current text := coalesce((SELECT c.label FROM _pgdyno.candidate c WHERE c.subject_id = p_subject.id AND c.baseline
-                              ORDER BY c.id LIMIT 1),
-                             _pgdyno.show_quantity(_pgdyno.current_memory_kb(p_sweep), 'kB'));
-    failed  bigint[] := ARRAY(SELECT c.id FROM _pgdyno.candidate c
-                              WHERE c.subject_id = p_subject.id AND c.state IN ('failed', 'set_aside')
-                                AND NOT c.baseline ORDER BY c.id);
+    sweep   _pgdyno.sweep := _pgdyno.sweep_of_subject(p_series.subject_id);
+    pick    _pgdyno.standing := (SELECT standing FROM unnest(p_standings) standing WHERE candidate_id = p_choice.pick);
+    picked  text := (_pgdyno.get_candidate(p_choice.pick)).label || _pgdyno.aside_on_nature(pick);
+    current text := coalesce((SELECT label FROM _pgdyno.candidate WHERE series_id = p_series.id AND baseline
+                              ORDER BY id LIMIT 1),
+                             _pgdyno.show_quantity(_pgdyno.current_memory_kb(sweep), 'kB'));
+    failed  bigint[] := ARRAY(SELECT id FROM _pgdyno.candidate
+                              WHERE series_id = p_series.id AND _pgdyno.has_failed(candidate) AND NOT baseline
+                              ORDER BY id);
     advice  text;
 BEGIN
     advice := CASE p_choice.ground
         WHEN 'keep' THEN 'Keep your settings: ' || CASE
             WHEN cardinality(p_standings) = 1 THEN format('only the current %s has a time.', picked)
-            WHEN pick.build = ALL (SELECT s.build FROM unnest(p_standings) s)
+            WHEN pick.twin = ALL (SELECT twin FROM unnest(p_standings))
                 THEN format('every candidate does the same build as the current %s.', picked)
-            ELSE format('nothing is surely more than %s%% faster than the current %s.', p_sweep.tolerance, picked) END
+            ELSE format('nothing is surely more than %s%% faster than the current %s.', sweep.tolerance, picked) END
         WHEN 'faster' THEN format('Use %s: it saves %s of the time at the current %s.',
                                   picked, _pgdyno.percent(_pgdyno.gain(p_standings, p_choice.pick)), current)
         WHEN 'by_set' THEN format('Use %s: unlike the current %s, it gets the workers without ALTER TABLE.',
@@ -99,7 +100,7 @@ BEGIN
     RETURN concat_ws(' ', advice,
                      CASE WHEN pick.needs_option AND NOT _pgdyno.only_lends_figures(p_choice.ground)
                           THEN 'No SET gets it its workers, so the script sets the table''s parallel_workers.' END,
-                     CASE WHEN p_choice.has_slower THEN _pgdyno.cliffs(p_subject, p_standings, p_choice.pick) END,
+                     CASE WHEN p_choice.has_slower THEN _pgdyno.cliffs(sweep, p_standings, p_choice.pick) END,
                      'The build failed at ' || _pgdyno.list_candidates(failed) || '.');
 END $$;
 
@@ -112,22 +113,39 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The recommendation by trials at full size.
-CREATE OR REPLACE FUNCTION _pgdyno.measured_recommendation(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject)
-RETURNS _pgdyno.recommendation LANGUAGE sql STABLE AS $$
-    SELECT (judged.choice).pick, (judged.choice).ground, judged.verdict,
-           concat_ws(' ', _pgdyno.reason(p_sweep, p_subject, judged.standings, judged.choice), CASE
-               WHEN judged.verdict <> 'provisional' THEN NULL
-               WHEN judged.untried > 0 THEN format('%s had no trial.', _pgdyno.plural(judged.untried, 'candidate'))
-               WHEN judged.rounds >= 3 AND (judged.choice).rivals IS NOT NULL
-                   THEN _pgdyno.open_question(judged.choice, judged.rounds || ' rounds')
-               ELSE format('A clear verdict takes five rounds, not %s.', judged.rounds) END),
-           _pgdyno.gain(judged.standings, (judged.choice).pick), (judged.choice).rivals,
-           -- The real build is one build on another day, so its range is at least a machine's usual drift.
-           summary.median_seconds,
-           least(summary.low_seconds, summary.median_seconds / drift),
-           greatest(summary.high_seconds, summary.median_seconds * drift),
-           summary.workers_launched, summary.index_bytes, summary.temp_bytes, summary.wal_bytes
-    FROM _pgdyno.judge(p_subject.id) judged
-    JOIN _pgdyno.summaries(p_subject.id) summary ON summary.candidate_id = (judged.choice).pick,
-         exp(_pgdyno.model_doubt(p_subject.method, 0, 0)) drift
-$$;
+CREATE FUNCTION _pgdyno.measured_recommendation(p_series _pgdyno.series) RETURNS _pgdyno.recommendation
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    judged  _pgdyno.judgement := _pgdyno.judge(p_series);
+    choice  _pgdyno.choice := judged.choice;
+    summary record;
+    drift   float8;
+    advice  _pgdyno.recommendation;
+BEGIN
+    IF choice.pick IS NULL THEN
+        RETURN advice;
+    END IF;
+    advice.pick := choice.pick;
+    advice.ground := choice.ground;
+    advice.rivals := choice.rivals;
+    advice.verdict := judged.verdict;
+    advice.gain := _pgdyno.gain(judged.standings, choice.pick);
+    advice.reason := concat_ws(' ', _pgdyno.reason(p_series, judged.standings, choice), CASE
+        WHEN judged.verdict <> 'provisional' THEN NULL
+        WHEN judged.untried > 0 THEN format('%s had no trial.', _pgdyno.plural(judged.untried, 'candidate'))
+        WHEN judged.rounds >= 3 AND choice.rivals IS NOT NULL
+            THEN _pgdyno.open_question(choice, judged.rounds || ' rounds')
+        ELSE format('A clear verdict takes five rounds, not %s.', judged.rounds) END);
+
+    SELECT * INTO summary FROM _pgdyno.summaries(p_series.id) WHERE candidate_id = choice.pick;
+    -- The real build is one build on another day, so its range is at least a machine's usual drift.
+    drift := exp((_pgdyno.traits((_pgdyno.definition_of_candidate(choice.pick)).method)).drift);
+    advice.seconds := summary.median_seconds;
+    advice.low_seconds := least(summary.low_seconds, summary.median_seconds / drift);
+    advice.high_seconds := greatest(summary.high_seconds, summary.median_seconds * drift);
+    advice.workers := summary.workers_launched;
+    advice.index_bytes := summary.index_bytes;
+    advice.temp_bytes := summary.temp_bytes;
+    advice.wal_bytes := summary.wal_bytes;
+    RETURN advice;
+END $$;

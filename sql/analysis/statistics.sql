@@ -23,26 +23,42 @@ BEGIN
 END $$;
 
 -- An outlier lies 3.5 robust standard deviations and a tenth away from the median of five or more.
-CREATE OR REPLACE FUNCTION _pgdyno.flag_outliers(p_candidate_id bigint) RETURNS void
-LANGUAGE sql AS $$
-    WITH timed AS (SELECT id, seconds FROM _pgdyno.trial WHERE candidate_id = p_candidate_id AND outcome = 'ok' AND round > 0),
-    centre AS (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) AS median FROM timed HAVING count(*) >= 5),
-    fence AS (SELECT median, greatest(0.1 * median, 3.5 * 1.4826 * percentile_cont(0.5) WITHIN GROUP (ORDER BY abs(seconds - median))) AS reach
-              FROM timed, centre GROUP BY median)
-    UPDATE _pgdyno.trial t SET outlier = abs(timed.seconds - median) > reach
-    FROM timed, fence WHERE t.id = timed.id AND t.outlier IS DISTINCT FROM (abs(timed.seconds - median) > reach)
-$$;
+CREATE FUNCTION _pgdyno.flag_outliers(p_candidate_id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    median    float8;
+    deviation float8; -- the median absolute one, scaled to a normal distribution's standard deviation
+    reach     float8;
+BEGIN
+    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) INTO median
+    FROM _pgdyno.timed_trials(p_candidate_id) HAVING count(*) >= 5;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    SELECT 1.4826 * percentile_cont(0.5) WITHIN GROUP (ORDER BY abs(seconds - median)) INTO deviation
+    FROM _pgdyno.timed_trials(p_candidate_id);
+    reach := greatest(0.1 * median, 3.5 * deviation);
+    UPDATE _pgdyno.trial SET outlier = abs(trial.seconds - median) > reach
+    FROM _pgdyno.timed_trials(p_candidate_id) timed
+    WHERE trial.id = timed.id AND trial.outlier IS DISTINCT FROM (abs(trial.seconds - median) > reach);
+END $$;
 
 -- Each candidate's timed trials in one row. Evidence is the median, or for counts the commonest value.
-CREATE OR REPLACE FUNCTION _pgdyno.summaries(p_subject_id bigint)
-RETURNS TABLE (candidate_id bigint, table_rows bigint, n int, median_seconds float8, low_seconds float8, high_seconds float8,
-               coverage float8, outliers int, workers_requested int, workers_launched int, spilled boolean, sort_runs int,
-               merge_passes int, graph_full_at bigint, temp_bytes bigint, wal_bytes bigint, index_bytes bigint, cpu_seconds float8)
+CREATE FUNCTION _pgdyno.summaries(p_series_id bigint)
+RETURNS TABLE (candidate_id bigint, table_rows bigint, n int, median_seconds float8, low_seconds float8,
+               high_seconds float8, coverage float8, outliers int, workers_requested int, workers_launched int,
+               spilled boolean, sort_runs int, merge_passes int, graph_full_at bigint,
+               temp_bytes bigint, wal_bytes bigint, index_bytes bigint, cpu_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 7 AS $$
-    SELECT c.id, t.table_rows, t.n, t.median, t.times[i.rank], t.times[t.n + 1 - i.rank], i.coverage, t.outliers, t.requested, t.launched,
-           t.spilled, t.runs, t.passes, t.graph_full_at, t.temp, t.wal, t.index, t.cpu
-    FROM _pgdyno.candidate c, LATERAL (
-        SELECT max(table_rows) AS table_rows, count(*)::int AS n, array_agg(seconds ORDER BY seconds) AS times,
+    SELECT candidate.id, timed.table_rows, timed.n, timed.median, timed.times[bounds.rank],
+           timed.times[timed.n + 1 - bounds.rank], bounds.coverage, timed.outliers, timed.requested, timed.launched,
+           timed.spilled, timed.runs, timed.passes, timed.graph_full_at,
+           timed.temp, timed.wal, timed.index, timed.cpu
+    FROM _pgdyno.candidate
+    CROSS JOIN LATERAL (
+        SELECT max(table_rows) AS table_rows,
+               count(*)::int AS n,
+               array_agg(seconds ORDER BY seconds) AS times,
                percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) AS median,
                count(*) FILTER (WHERE outlier)::int AS outliers,
                mode() WITHIN GROUP (ORDER BY workers_requested) AS requested,
@@ -55,7 +71,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 
                percentile_disc(0.5) WITHIN GROUP (ORDER BY wal_bytes) AS wal,
                percentile_disc(0.5) WITHIN GROUP (ORDER BY index_bytes) AS index,
                percentile_cont(0.5) WITHIN GROUP (ORDER BY cpu_seconds) AS cpu
-        FROM _pgdyno.trial WHERE candidate_id = c.id AND outcome = 'ok' AND round > 0 HAVING count(*) > 0) t,
-        _pgdyno.median_interval(t.n) i
-    WHERE c.subject_id = p_subject_id
+        FROM _pgdyno.timed_trials(candidate.id) HAVING count(*) > 0) timed
+    CROSS JOIN _pgdyno.median_interval(timed.n) bounds
+    WHERE candidate.series_id = p_series_id
 $$;

@@ -8,11 +8,12 @@ RETURNS regclass LANGUAGE sql AS $$
                                   ROW(rows, coalesce(ordering, 'sorted'), key, distinct_keys, coalesce(seed, 0)))
 $$;
 COMMENT ON FUNCTION pgdyno.generate IS
-    'Makes a table (id, name) with the rows that a sweep of the same seed builds on. Run VACUUM (FREEZE) on it before timing anything.';
+    'Makes a table (id, name) with the rows that a sweep of the same seed builds on. '
+    'Run VACUUM (FREEZE) on it before timing anything.';
 
 -- p_schema is the caller's current one, for a name that has none.
 CREATE OR REPLACE FUNCTION _pgdyno.generate_table(p_name text, p_schema name, p_recipe _pgdyno.recipe)
-RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET exit_on_error = off AS $$
 DECLARE
     recipe        _pgdyno.recipe := _pgdyno.checked_recipe(p_recipe);
     vector_schema text := (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector');

@@ -31,9 +31,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     WITH asked AS (
         SELECT named AS sweep,
                -- A replica that lags can make the server keep any amount.
-               CASE WHEN (named.server->>'replicas')::int = 0
-                    THEN pg_size_bytes(_pgdyno.server_setting(named.server, 'max_wal_size')) END AS most_wal_kept
-        FROM _pgdyno.sweep_named(sweep) named),
+               CASE WHEN server.replicas = 0 THEN _pgdyno.server_bytes(server, 'max_wal_size') END AS most_wal_kept
+        FROM _pgdyno.sweep_named(sweep) named, _pgdyno.target_server(named.id) server),
     lines AS (
         SELECT listed.*, (line).blocks, (line).kind = 'build' AS is_build,
                CASE WHEN NOT (line).replaces THEN index_bytes ELSE 0 END AS added_bytes,
@@ -99,13 +98,13 @@ BEGIN
     END IF;
     SELECT string_agg(format(E'-- %s is left out: the report says why.\n', _pgdyno.identifier(name)), '' ORDER BY id)
     INTO left_out FROM _pgdyno.subject
-    WHERE sweep_id = asked.id AND sample_of IS NULL AND id <> ALL (scripted);
+    WHERE sweep_id = asked.id AND id <> ALL (scripted);
     SELECT string_agg('-- ' || regexp_replace(concat_ws(': ', 'Warning', found.subject, found.message),
                                               _pgdyno.unprintable() || '|\n', ' ', 'g') || E'\n', '')
     INTO warnings FROM _pgdyno.findings(asked.id) found WHERE _pgdyno.concern_of(found.code) = 'real build';
     RETURN concat(
         format(E'-- From the pgdyno sweep %s, measured on PostgreSQL %s.\n',
-               _pgdyno.identifier(sweep), asked.server->>'version'),
+               _pgdyno.identifier(sweep), (_pgdyno.target_server(asked.id)).version),
         CASE WHEN _pgdyno.is_rehearsal(asked)
              THEN E'-- Run it with psql -f, as the table''s owner, and not in a transaction.\n'
              ELSE E'-- The rows were generated, so put your own table and column in.\n' END,

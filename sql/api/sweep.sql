@@ -1,4 +1,4 @@
--- Starting a sweep.
+-- Starting a sweep. A new argument goes at the end of pgdyno.sweep(), and into the two lists here.
 
 CREATE OR REPLACE FUNCTION pgdyno.sweep(
     name text DEFAULT NULL, preset text DEFAULT NULL,
@@ -6,7 +6,8 @@ CREATE OR REPLACE FUNCTION pgdyno.sweep(
     distinct_keys bigint DEFAULT NULL, definition text DEFAULT NULL,
     index text DEFAULT NULL, indexes_of text DEFAULT NULL, ddl text DEFAULT NULL,
     vary jsonb DEFAULT NULL, settings jsonb DEFAULT NULL,
-    rounds int DEFAULT NULL, tolerance numeric DEFAULT NULL, budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
+    rounds int DEFAULT NULL, tolerance numeric DEFAULT NULL,
+    budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
     target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
     concurrently boolean DEFAULT NULL)
@@ -40,10 +41,30 @@ BEGIN
     RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'));
 END $$;
 COMMENT ON FUNCTION pgdyno.sweep IS
-    'Checks a sweep, enqueues it in the caller''s transaction and returns its name. Give arguments by name; all are optional.';
+    'Checks a sweep, enqueues it in the caller''s transaction and returns its name. '
+    'Give arguments by name; all are optional.';
 
+-- The arguments that repeat a sweep.
+CREATE FUNCTION _pgdyno.arguments_of(p_sweep_id bigint) RETURNS jsonb
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT jsonb_strip_nulls(to_jsonb(arguments)) FROM (
+        SELECT rows, ordering, key, distinct_keys, definition, index_name AS index, indexes_of, ddl, vary,
+               nullif(settings, '{}') AS settings,
+               rounds, tolerance, budget, trial_timeout,
+               disk_limit || 'B' AS disk_limit,
+               nullif(unlogged, false) AS unlogged,
+               nullif(keep, false) AS keep,
+               nullif(target_name, 'store') AS target,
+               seed, sample,
+               nullif(confirm AND num_nonnulls(sample, budget) > 0, false) AS confirm,
+               nullif(is_concurrent, false) AS concurrently
+        FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
+$$;
+
+-- With exit_on_error, even an error that is caught would end the caller's session.
 CREATE OR REPLACE FUNCTION _pgdyno.accept_sweep(p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text)
-RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+RETURNS text LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = on SET jit = off AS $$
 BEGIN
     p_sweep.vary := nullif(p_sweep.vary, '{}');
     p_sweep.sample := btrim(p_sweep.sample);
@@ -53,13 +74,16 @@ END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
 LANGUAGE plpgsql AS $$
+DECLARE
+    own_facts _pgdyno.facts;
 BEGIN
     IF p_target.conninfo IS NOT NULL THEN
         -- SQL cannot reach that server. Its runner checks the rest.
-        PERFORM _pgdyno.with_canonical_settings(p_sweep, _pgdyno.ask_here(_pgdyno.script('_pgdyno.describe_server', '{}'))->'catalog', false);
+        own_facts := _pgdyno.facts_in(jsonb_build_array(_pgdyno.ask_here(_pgdyno.server_question(NULL))));
+        PERFORM _pgdyno.with_canonical_settings(p_sweep, own_facts.catalog, false);
     END IF;
     p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
-    WHILE p_sweep.name IS NULL AND EXISTS (SELECT FROM _pgdyno.sweep s WHERE s.name = 'sweep-' || p_sweep.id) LOOP
+    WHILE p_sweep.name IS NULL AND EXISTS (SELECT FROM _pgdyno.sweep WHERE name = 'sweep-' || p_sweep.id) LOOP
         p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
     END LOOP;
     p_sweep.name := coalesce(p_sweep.name, 'sweep-' || p_sweep.id);
@@ -68,6 +92,7 @@ BEGIN
     p_sweep.target_name := p_target.name;
     p_sweep.state := 'queued';
     p_sweep.inspected := false;
+    p_sweep.is_extended := false;
     p_sweep.spent := '0';
     p_sweep.setbacks := 0;
     -- On another server, and in pgdyno's own sessions, the role's default path on the target applies.

@@ -3,16 +3,28 @@
 CREATE OR REPLACE FUNCTION _pgdyno.is_conninfo(p_text text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~ '^postgres(ql)?://|^\s*\w+\s*=' $$;
 
+-- Other tools' URLs begin with jdbc:postgresql:// or postgresql+psycopg://.
+CREATE FUNCTION _pgdyno.refuse_foreign_url(p_text text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('a connection string cannot begin with %s', prefix),
+                          format('Write postgresql:// in place of %s.', prefix))
+    FROM substring(p_text FROM '^[a-zA-Z0-9+:]{1,40}://') prefix
+    WHERE prefix IS NOT NULL AND NOT _pgdyno.is_conninfo(p_text)
+$$;
+
 -- The messages never quote the string, which may hold a password.
-CREATE OR REPLACE FUNCTION _pgdyno.check_conninfo(p_conninfo text) RETURNS void
+CREATE FUNCTION _pgdyno.check_conninfo(p_conninfo text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM _pgdyno.refuse_foreign_url(p_conninfo);
     IF _pgdyno.is_conninfo(p_conninfo) IS NOT TRUE OR p_conninfo ~ '[[:cntrl:]]' THEN
-        PERFORM _pgdyno.refuse('the target is not a connection string', 'Write it like postgres://user@host/database or host=... dbname=...');
+        PERFORM _pgdyno.refuse('the target is not a connection string',
+                               'Write it like postgres://user@host/database or host=... dbname=...');
     -- A key in a URL may be percent-encoded, so any such key counts.
     ELSIF p_conninfo ~* '://[^/@]*:[^@]*@|(password|secret|_key)\s*=|[?&][^=&]*%[^=&]*=' THEN
         PERFORM _pgdyno.refuse('the connection string holds a password, which pgdyno never stores',
-            'Leave it out. Put it in the runner''s password file or service file, or give the whole URL to pgdyno work --target.');
+                               'Leave it out. Put it in the runner''s password file or service file, '
+                               'or give the whole URL to pgdyno work --target.');
     END IF;
 END $$;
 
@@ -20,14 +32,16 @@ CREATE OR REPLACE FUNCTION pgdyno.add_target(name text, conninfo text) RETURNS v
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF _pgdyno.is_conninfo(name) OR name LIKE '%://%' THEN
-        PERFORM _pgdyno.refuse('the name of a target cannot be a connection string', 'Give the name first and the connection string second.');
+        PERFORM _pgdyno.refuse('the name of a target cannot be a connection string',
+                               'Give the name first and the connection string second.');
     END IF;
     PERFORM _pgdyno.check_name('target', name);
     PERFORM _pgdyno.check_conninfo(conninfo);
     INSERT INTO _pgdyno.target (name, conninfo) VALUES (add_target.name, add_target.conninfo)
     ON CONFLICT ON CONSTRAINT one_target_per_name DO NOTHING;
     IF NOT EXISTS (SELECT FROM _pgdyno.target t WHERE t.name = add_target.name AND t.conninfo = add_target.conninfo) THEN
-        PERFORM _pgdyno.refuse(format('the name "%s" is in use by another target', name), 'Choose another name, or remove that target first.');
+        PERFORM _pgdyno.refuse(format('the name "%s" is in use by another target', name),
+                               'Choose another name, or remove that target first.');
     END IF;
 END $$;
 COMMENT ON FUNCTION pgdyno.add_target IS 'Names a server to measure. The connection string may not hold a password.';
@@ -38,8 +52,10 @@ DECLARE
     target _pgdyno.target := (SELECT t FROM _pgdyno.target t WHERE t.name = p_name);
 BEGIN
     IF target.id IS NULL THEN
+        PERFORM _pgdyno.refuse_foreign_url(p_name);
         PERFORM _pgdyno.refuse(
-            CASE WHEN p_name ~ '[@=]' THEN 'the target is neither a known name nor a connection string' ELSE format('there is no target "%s"', p_name) END,
+            CASE WHEN p_name ~ '[@=]' THEN 'the target is neither a known name nor a connection string'
+                 ELSE format('there is no target "%s"', p_name) END,
             'Give a name from pgdyno.targets, or a URL such as postgres://user@host/database.');
     END IF;
     RETURN target;
@@ -67,13 +83,16 @@ DECLARE
     tables text;
 BEGIN
     PERFORM FROM _pgdyno.target t WHERE t.id = target.id FOR UPDATE;
-    busy := (SELECT min(s.name) FROM _pgdyno.sweep s WHERE s.target_id = target.id AND s.state IN ('queued', 'running', 'paused'));
+    SELECT min(sweep.name) INTO busy FROM _pgdyno.sweep
+    WHERE target_id = target.id AND state IN ('queued', 'running', 'paused');
     IF target.conninfo IS NULL THEN
         PERFORM _pgdyno.refuse('the target "store" is built in', 'Only targets that were added can be removed.');
     ELSIF busy IS NOT NULL THEN
-        PERFORM _pgdyno.refuse(format('sweep "%s" still needs the target "%s"', busy, name), 'Let it finish, or cancel it.');
+        PERFORM _pgdyno.refuse(format('sweep "%s" still needs the target "%s"', busy, name),
+                               'Let it finish, or cancel it.');
     END IF;
-    tables := (SELECT string_agg(_pgdyno.in_scratch(t.table_name), ', ') FROM _pgdyno.scratch t WHERE t.target_id = target.id);
+    SELECT string_agg(_pgdyno.in_scratch(table_name), ', ') INTO tables
+    FROM _pgdyno.scratch WHERE target_id = target.id;
     IF tables IS NOT NULL THEN
         RAISE WARNING USING MESSAGE = format('%s may be left on the target', tables),
             HINT = 'If the server still exists, drop the schema pgdyno_scratch there.';

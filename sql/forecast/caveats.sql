@@ -1,24 +1,65 @@
--- What to distrust in a forecast, in words.
+-- A forecast in words: what the build will do, and what to distrust.
 
--- p_seen is what the model was fitted to. p_outgrowing_bytes is NULL unless the build will outgrow the
--- cache, and p_wanted is the workers that the server would ask for at that size.
-CREATE OR REPLACE FUNCTION _pgdyno.caveat(p_server jsonb, p_subject _pgdyno.subject, p_seen _pgdyno.observation[], p_doublings float8, p_miss float8,
-    p_rough_bytes boolean, p_spills boolean, p_wanted int, p_launched int, p_temp_bytes bigint, p_outgrowing_bytes float8) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT nullif(concat_ws(' ',
-        CASE WHEN p_outgrowing_bytes IS NOT NULL
-             THEN format('The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), which the measured rows did not: a slow disk can make it longer still.',
-                         _pgdyno.size(p_outgrowing_bytes::numeric), _pgdyno.size(pg_size_bytes(_pgdyno.server_setting(p_server, 'effective_cache_size')))) END,
-        CASE WHEN p_subject.method <> 'btree' AND p_doublings > 0.1 THEN format('The cost of a %s build is not modelled well, and its size need not be linear in the rows.', p_subject.method)
-             WHEN p_rough_bytes THEN 'The measured indexes are too small, or their size is not linear in the rows, so the bytes are rough.' END,
-        CASE WHEN m.sizes = 1 AND p_doublings > 0.1 THEN 'The sweep had a single size, so the model could not check itself; use sample.'
-             WHEN abs(p_miss) > 0.15 THEN format('Fitted without its largest size, the model missed that by %s.', _pgdyno.percent(abs(exp(p_miss) - 1))) END,
-        CASE WHEN p_spills AND m.spilled IS NOT TRUE THEN 'This build will spill and none of the measured ones did, so the cost of that is a guess.' END,
-        CASE WHEN p_wanted <> model.workers AND p_subject.unsafe_function IS NULL
-             THEN format('At this size the server asks for %s, and the time is for %s.', _pgdyno.plural(p_wanted, 'worker'), p_launched) END,
-        CASE WHEN m.longest < 0.1 AND p_doublings > 1 THEN 'The measured builds took under a tenth of a second, too little to scale well.' END,
-        CASE WHEN p_temp_bytes > 1024 * nullif(_pgdyno.read_quantity(temp_file_limit, 'kB'), -1) * (p_launched + 1)
-             THEN 'Its temp files will pass temp_file_limit, and the build will then fail.' END), '')
-    FROM (SELECT count(DISTINCT o.rows), bool_or(o.spilled), max(o.seconds) FROM unnest(p_seen) o) m (sizes, spilled, longest),
-         (SELECT (p_seen[1]).*) model, coalesce(model.kind->>'temp_file_limit', _pgdyno.server_setting(p_server, 'temp_file_limit')) temp_file_limit
+CREATE FUNCTION _pgdyno.forecast_nature(p_estimate _pgdyno.estimate) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT nullif(concat_ws(', ',
+        CASE WHEN (p_estimate.build).family = 'graph'
+                 THEN format('the graph will %sfit in memory', CASE WHEN p_estimate.spills THEN 'not ' END)
+             WHEN p_estimate.spills
+                 THEN 'the sort will spill and merge in ' || _pgdyno.plural(p_estimate.merge_passes, 'pass')
+             WHEN NOT p_estimate.spills THEN 'the sort will fit in memory' END,
+        'with ' || _pgdyno.plural(nullif((p_estimate.build).workers, 0), 'worker')), '')
 $$;
+
+-- p_observations are those that the estimate's model was fitted to.
+CREATE FUNCTION _pgdyno.caveat(
+    p_estimate _pgdyno.estimate, p_observations _pgdyno.observation[], p_bytes_are_rough boolean)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    model         _pgdyno.model := p_estimate.model;
+    definition    _pgdyno.definition := _pgdyno.get_definition(model.definition_id);
+    server        _pgdyno.server := _pgdyno.target_server((_pgdyno.get_subject(definition.subject_id)).sweep_id);
+    is_other_size boolean := p_estimate.doublings > 0.1;
+    temp_limit_kb numeric := nullif(_pgdyno.read_quantity(coalesce(
+        _pgdyno.value_in((_pgdyno.get_candidate(p_estimate.candidate_id)).settings, 'temp_file_limit'),
+        _pgdyno.server_setting(server, 'temp_file_limit')), 'kB'), -1);
+    caveats       text[] := '{}';
+BEGIN
+    IF p_estimate.outgrows_cache THEN
+        caveats := caveats || format(
+            'The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), '
+            'which the measured rows did not: a slow disk can make it longer still.',
+            _pgdyno.size(p_estimate.bytes_read::numeric),
+            _pgdyno.size(_pgdyno.server_bytes(server, 'effective_cache_size')));
+    END IF;
+    IF is_other_size AND NOT (_pgdyno.traits(definition.method)).is_modelled_well THEN
+        caveats := caveats || format(
+            'The cost of a %s build is not modelled well, and its size need not be linear in the rows.',
+            definition.method);
+    ELSIF p_bytes_are_rough THEN
+        caveats := caveats || text
+            'The measured indexes are too small, or their size is not linear in the rows, so the bytes are rough.';
+    END IF;
+    IF is_other_size AND model.smallest_rows = model.largest_rows THEN
+        caveats := caveats || text 'The sweep had a single size, so the model could not check itself; use sample.';
+    ELSIF abs(model.miss) > 0.15 THEN
+        caveats := caveats || format('Fitted without its largest size, the model missed that by %s.',
+                                     _pgdyno.percent(abs(exp(model.miss) - 1)));
+    END IF;
+    IF p_estimate.spills AND NOT EXISTS (SELECT FROM unnest(p_observations) WHERE spilled) THEN
+        caveats := caveats || text
+            'This build will spill and none of the measured ones did, so the cost of that is a guess.';
+    END IF;
+    IF p_estimate.wanted_workers <> model.workers AND definition.unsafe_function IS NULL THEN
+        caveats := caveats || format('At this size the server asks for %s, and the time is for %s.',
+                                     _pgdyno.plural(p_estimate.wanted_workers, 'worker'), model.workers_launched);
+    END IF;
+    IF p_estimate.doublings > 1 AND (SELECT max(seconds) FROM unnest(p_observations)) < 0.1 THEN
+        caveats := caveats || text 'The measured builds took under a tenth of a second, too little to scale well.';
+    END IF;
+    -- The limit is for each process.
+    IF p_estimate.temp_bytes > 1024 * temp_limit_kb * (model.workers_launched + 1) THEN
+        caveats := caveats || text 'Its temp files will pass temp_file_limit, and the build will then fail.';
+    END IF;
+    RETURN nullif(array_to_string(caveats, ' '), '');
+END $$;

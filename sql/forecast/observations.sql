@@ -1,52 +1,97 @@
--- What a forecast rests on: the results of a subject and of its samples.
+-- What a forecast rests on: the trials of a definition, on samples and at full size.
 
--- A row for each size and candidate. Asked about its own size, a sampled subject answers from its
--- samples alone, so that the finalists' times stay a check on the forecast. A long build lives through
--- the machine's quick and slow moments alike, so the time is a mean; a stray build counts as half again the median.
-CREATE OR REPLACE FUNCTION _pgdyno.observations(p_subject_id bigint, p_samples_only boolean) RETURNS SETOF _pgdyno.observation
-LANGUAGE sql STABLE ROWS 15 AS $$
-    SELECT coalesce(c.stands_for, ARRAY[c.id]), _pgdyno.other_settings(c.settings),
-           coalesce(c.workers, m.workers_requested, 0), coalesce(m.workers_launched, 0), built_on, c.memory_kb, m.n, t.seconds, t.squares,
-           t.seconds * t.scan, t.seconds * t.sort, m.spilled, m.sort_runs, m.temp_bytes, t.wal, m.index_bytes
-    FROM _pgdyno.subject j JOIN _pgdyno.dataset d ON d.id = j.dataset_id JOIN _pgdyno.candidate c ON c.subject_id = j.id
-    JOIN LATERAL _pgdyno.summaries(j.id) m ON m.candidate_id = c.id,
-         greatest(1, coalesce(m.table_rows, d.rows)) built_on,
-         LATERAL (SELECT avg(capped) AS seconds, var_pop(ln(capped)) * count(*) AS squares,
-                         avg((phases->>'scan')::float8 / seconds) AS scan, avg((phases->>'sort')::float8 / seconds) AS sort,
-                         -- Other sessions only ever add to it.
-                         min(wal_bytes) AS wal
-                  FROM _pgdyno.trial, least(seconds, 1.5 * m.median_seconds) capped WHERE candidate_id = c.id AND outcome = 'ok' AND round > 0) t
-    WHERE j.sample_of = p_subject_id OR (j.id = p_subject_id AND NOT p_samples_only)
+CREATE FUNCTION _pgdyno.observed_series(p_definition _pgdyno.definition, p_samples_only boolean)
+RETURNS SETOF _pgdyno.series LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.series WHERE subject_id = p_definition.subject_id AND (is_sample OR NOT p_samples_only)
 $$;
 
--- Whether the build is one sort, and the memory for each row of the table at which it no longer spills.
--- The plan's estimate of a sort's need is corrected by the size of the files that it really wrote.
--- Where the need is not known, "known" is false and kb_per_row only a scale.
-CREATE OR REPLACE FUNCTION _pgdyno.memory_need(p_subject _pgdyno.subject, p_rows bigint, p_seen _pgdyno.observation[],
-    OUT sorts boolean, OUT known boolean, OUT kb_per_row float8, OUT temp_per_row float8)
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT s.sorts, s.sorts OR p_subject.needed_kb IS NOT NULL,
-           CASE WHEN NOT s.sorts THEN coalesce(p_subject.needed_kb, p_subject.temp_bytes / 1024.0) / rows
-                WHEN p_subject.needed_kb > 0 AND p_subject.temp_bytes > 0 THEN temp * p_subject.needed_kb / p_subject.temp_bytes
-                ELSE (temp + least(temp, 20)) / 1024 END,
-           temp
-    FROM (SELECT p_subject.method = 'btree' OR (p_subject.method IN ('hash', 'gist') AND coalesce(bool_and(o.sort_runs IS NOT NULL), false)) AS sorts,
-                 min(o.temp_bytes::float8 / o.rows) FILTER (WHERE o.temp_bytes > 2097152) AS written
-          FROM unnest(p_seen) o) s,
-         greatest(1, p_rows::float8) rows, coalesce(s.written, p_subject.temp_bytes / rows) temp
+-- A long build lives through the machine's quick and slow moments alike, so the time is a mean and not a median.
+-- An outlier is capped at 1.5 times the median.
+CREATE FUNCTION _pgdyno.observations(p_definition _pgdyno.definition, p_samples_only boolean)
+RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
+    SELECT coalesce(array_agg(observation::_pgdyno.observation), '{}') FROM (
+        SELECT coalesce(candidate.stands_for, ARRAY[candidate.id]) AS stands_for,
+               candidate.variant,
+               coalesce(candidate.workers, summary.workers_requested, 0) AS workers,
+               coalesce(summary.workers_launched, 0) AS workers_launched,
+               greatest(1, coalesce(summary.table_rows, dataset.rows)) AS row_count,
+               candidate.memory_kb,
+               summary.n,
+               timed.seconds,
+               timed.sum_of_squares,
+               timed.seconds * timed.scan_share AS scan_seconds,
+               timed.seconds * timed.sort_share AS sort_seconds,
+               summary.spilled,
+               summary.sort_runs,
+               summary.temp_bytes,
+               timed.wal_bytes,
+               summary.index_bytes
+        FROM _pgdyno.observed_series(p_definition, p_samples_only) series
+        JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
+        CROSS JOIN _pgdyno.summaries(series.id) summary
+        JOIN _pgdyno.candidate ON candidate.id = summary.candidate_id
+        CROSS JOIN LATERAL (
+            SELECT avg(capped) AS seconds,
+                   var_pop(ln(capped)) * count(*) AS sum_of_squares,
+                   avg((trial.phases->>'scan')::float8 / trial.seconds) AS scan_share,
+                   avg((trial.phases->>'sort')::float8 / trial.seconds) AS sort_share,
+                   min(trial.wal_bytes) AS wal_bytes -- other sessions only ever add to it
+            FROM _pgdyno.timed_trials(candidate.id) trial, least(trial.seconds, 1.5 * summary.median_seconds) capped)
+            timed
+        WHERE candidate.definition_id = p_definition.id) observation
 $$;
 
--- Bytes at p_rows, on the line through the two largest sizes: that leaves out what every index has, such
--- as its first pages. Each figure may be off by p_slack, since files grow by pages, and within that the
--- line takes the slope nearest to p_guess. "rough" says that the slack or a bend leaves the answer in doubt.
-CREATE OR REPLACE FUNCTION _pgdyno.bytes_at(p_rows float8, p_sizes bigint[], p_bytes bigint[], p_guess float8, p_slack float8, OUT bytes bigint, OUT rough boolean)
-LANGUAGE sql IMMUTABLE AS $$
-    WITH sized AS (SELECT rows::float8, percentile_cont(0.5) WITHIN GROUP (ORDER BY bytes) AS bytes
-                   FROM unnest(p_sizes, p_bytes) s (rows, bytes) WHERE bytes IS NOT NULL GROUP BY rows),
-    largest AS (SELECT *, bytes - lag(bytes, 1, p_slack) OVER (ORDER BY rows) AS more_bytes, rows - lag(rows, 1, 0::float8) OVER (ORDER BY rows) AS more_rows
-                FROM sized ORDER BY rows DESC LIMIT 1)
-    SELECT line::bigint, p_rows > 1.1 * l.rows AND greatest(abs(line - proportion), p_slack * (p_rows - l.rows) / l.more_rows) > greatest(0.05 * line, 1048576)
-    FROM largest l,
-         LATERAL (SELECT l.bytes * p_rows / l.rows, greatest(0, l.more_bytes - p_slack, least(l.more_bytes + p_slack, p_guess * l.more_rows)) / l.more_rows) p (proportion, slope),
-         coalesce(CASE WHEN p_rows > l.rows THEN l.bytes + slope * (p_rows - l.rows) END, proportion) line
+-- The plan estimated the memory and the temp files of a sort from the width of its keys. The files that were really
+-- written correct both.
+CREATE FUNCTION _pgdyno.behaviour_of(p_definition _pgdyno.definition, p_observations _pgdyno.observation[])
+RETURNS _pgdyno.behaviour LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    telling_bytes constant int := 2097152; -- smaller files are mostly padding
+    subject    _pgdyno.subject := _pgdyno.get_subject(p_definition.subject_id);
+    table_rows float8 := greatest(1, (_pgdyno.whole_dataset(subject.source_id)).rows);
+    method     _pgdyno.method := _pgdyno.traits(p_definition.method);
+    all_sorted boolean;
+    written    float8;
+    behaviour  _pgdyno.behaviour;
+BEGIN
+    SELECT bool_and(sort_runs IS NOT NULL), min(temp_bytes::float8 / row_count) FILTER (WHERE temp_bytes > telling_bytes)
+    INTO all_sorted, written FROM unnest(p_observations);
+
+    behaviour.version_num := (_pgdyno.target_server(subject.sweep_id)).version_num;
+    behaviour.family := CASE
+        WHEN method.family = 'sort' AND (method.always_sorts OR all_sorted) THEN 'sort'
+        WHEN method.family IN ('sort', 'clusters') THEN 'tree'
+        ELSE method.family END;
+    behaviour.need_is_known := behaviour.family = 'sort' OR p_definition.needed_kb IS NOT NULL;
+    behaviour.temp_per_row := coalesce(written, p_definition.temp_bytes / table_rows);
+    IF behaviour.family <> 'sort' THEN
+        behaviour.kb_per_row := coalesce(p_definition.needed_kb, p_definition.temp_bytes / 1024.0) / table_rows;
+    ELSIF p_definition.needed_kb > 0 AND p_definition.temp_bytes > 0 THEN
+        behaviour.kb_per_row := behaviour.temp_per_row * p_definition.needed_kb / p_definition.temp_bytes;
+    ELSE
+        -- A tuple takes about 20 bytes more in memory than in a file.
+        behaviour.kb_per_row := (behaviour.temp_per_row + least(behaviour.temp_per_row, 20)) / 1024;
+    END IF;
+    RETURN behaviour;
+END $$;
+
+CREATE FUNCTION _pgdyno.build_of(p_behaviour _pgdyno.behaviour, p_rows float8, p_memory_kb float8, p_workers int)
+RETURNS _pgdyno.build LANGUAGE sql IMMUTABLE AS $$
+    SELECT ROW(p_behaviour.family, p_behaviour.version_num, p_rows, greatest(1, p_behaviour.kb_per_row * p_rows),
+               p_memory_kb, p_workers)::_pgdyno.build
 $$;
+
+-- A build that spilled, or did not, is modelled so even where the estimate of its need says otherwise.
+CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.observation) RETURNS _pgdyno.build
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    build _pgdyno.build := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched);
+BEGIN
+    -- What spills in an inverted build is only the workers' sort.
+    IF p_seen.spilled AND build.family <> 'inverted' THEN
+        build.needed_kb := greatest(build.needed_kb, 1.01 * build.memory_kb);
+    ELSIF NOT p_seen.spilled THEN
+        build.needed_kb := least(build.needed_kb, build.memory_kb);
+    END IF;
+    RETURN build;
+END $$;

@@ -1,15 +1,23 @@
--- Weighted least squares with a prior, for a dozen terms at most.
+-- Weighted least squares with a normal prior, for a dozen terms at most.
 
-CREATE OR REPLACE FUNCTION _pgdyno.dot(p_a float8[], p_b float8[]) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT sum(a * b) FROM unnest(p_a, p_b) t (a, b) $$;
+CREATE FUNCTION _pgdyno.dot(p_a float8[], p_b float8[]) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT sum(a * b) FROM unnest(p_a, p_b) paired (a, b) $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.plus(p_a float8[], p_b float8[], p_times float8 DEFAULT 1) RETURNS float8[]
-LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT a + p_times * b FROM unnest(p_a, p_b) t (a, b)) $$;
+-- p_a + p_times * p_b
+CREATE FUNCTION _pgdyno.plus(p_a float8[], p_b float8[], p_times float8 DEFAULT 1) RETURNS float8[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT a + p_times * b FROM unnest(p_a, p_b) paired (a, b)) $$;
 
 -- The variance of p_x's dot product with a vector of that covariance.
-CREATE OR REPLACE FUNCTION _pgdyno.variance_along(p_x float8[], p_covariance float8[]) RETURNS float8
+CREATE FUNCTION _pgdyno.variance_along(p_x float8[], p_covariance float8[]) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT greatest(0, sum(p_x[i] * p_covariance[i][j] * p_x[j])) FROM generate_subscripts(p_x, 1) i, generate_subscripts(p_x, 1) j
+    SELECT greatest(0, sum(p_x[i] * p_covariance[i][j] * p_x[j]))
+    FROM generate_subscripts(p_x, 1) i, generate_subscripts(p_x, 1) j
+$$;
+
+CREATE FUNCTION _pgdyno.matrix_times(p_matrix float8[], p_vector float8[]) RETURNS float8[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(SELECT sum(p_matrix[i][j] * p_vector[j])
+                 FROM generate_subscripts(p_vector, 1) i, generate_subscripts(p_vector, 1) j GROUP BY i ORDER BY i)
 $$;
 
 -- Gauss-Jordan in place. The matrix is positive definite, so no pivot is zero.
@@ -37,36 +45,49 @@ BEGIN
     RETURN p_matrix;
 END $$;
 
--- Finds factors, none negative, for which each row of p_x gives its p_y to within its p_error. Before
--- the data, each factor is believed to be p_prior, give or take as much again; so a term that no row
--- has keeps that value and that doubt.
-CREATE OR REPLACE FUNCTION _pgdyno.least_squares(p_x float8[], p_y float8[], p_error float8[], p_prior float8,
-    OUT factors float8[], OUT covariance float8[])
+-- Finds the factors, none negative, that best satisfy the equations. Each factor has an independent normal prior
+-- whose mean and standard deviation are both p_prior. So a cost that no equation has keeps that value, and its
+-- variance widens the range of any forecast that has that cost.
+--
+-- With X the costs, y the seconds and W the inverse squares of their standard errors:
+--   precision = X'WX + I / prior^2,  moments = X'Wy + 1 / prior,  factors = precision^-1 moments
+-- The covariance is the inverse of that precision, before any factor is held at zero.
+CREATE FUNCTION _pgdyno.least_squares(p_equations _pgdyno.equation[], p_prior float8) RETURNS _pgdyno.regression
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    size     int := array_length(p_x, 2);
-    normal   float8[];
-    moments  float8[];
-    solver   float8[];
-    negative int;
+    terms            int := cardinality((p_equations[1]).costs);
+    precision_matrix float8[] := array_fill(0::float8, ARRAY[terms, terms]);
+    moments          float8[] := array_fill(1 / p_prior, ARRAY[terms]);
+    equation         _pgdyno.equation;
+    weight           float8;
+    negative         int;
+    result           _pgdyno.regression;
 BEGIN
-    SELECT array_agg(cells ORDER BY i), array_agg(moment ORDER BY i) INTO normal, moments
-    FROM generate_series(1, size) i,
-         LATERAL (SELECT ARRAY(SELECT sum(p_x[r][i] * p_x[r][j] / p_error[r] ^ 2) + (i = j)::int / p_prior ^ 2
-                               FROM generate_series(1, size) j, generate_subscripts(p_y, 1) r GROUP BY j ORDER BY j)) n (cells),
-         LATERAL (SELECT sum(p_x[r][i] * p_y[r] / p_error[r] ^ 2) + 1 / p_prior FROM generate_subscripts(p_y, 1) r) m (moment);
-    covariance := _pgdyno.inverse(normal);
-    solver := covariance;
+    FOR i IN 1..terms LOOP
+        precision_matrix[i][i] := 1 / p_prior ^ 2;
+        FOREACH equation IN ARRAY p_equations LOOP
+            weight := equation.costs[i] / equation.standard_error ^ 2;
+            CONTINUE WHEN weight = 0;
+            moments[i] := moments[i] + weight * equation.seconds;
+            FOR j IN 1..terms LOOP
+                precision_matrix[i][j] := precision_matrix[i][j] + weight * equation.costs[j];
+            END LOOP;
+        END LOOP;
+    END LOOP;
+    result.covariance := _pgdyno.inverse(precision_matrix);
+    result.factors := _pgdyno.matrix_times(result.covariance, moments);
+
+    -- The most negative factor is held at zero, and the others are found anew, until none is negative.
     LOOP
-        factors := ARRAY(SELECT sum(solver[i][j] * moments[j]) FROM generate_series(1, size) i, generate_series(1, size) j GROUP BY i ORDER BY i);
-        negative := (SELECT i FROM generate_series(1, size) i WHERE factors[i] < 0 ORDER BY factors[i] LIMIT 1);
+        negative := (SELECT i FROM generate_series(1, terms) i WHERE result.factors[i] < 0
+                     ORDER BY result.factors[i] LIMIT 1);
         EXIT WHEN negative IS NULL;
-        -- That factor is held at zero, and the others are found anew.
-        FOR j IN 1..size LOOP
-            normal[negative][j] := (j = negative)::int;
-            normal[j][negative] := (j = negative)::int;
+        FOR j IN 1..terms LOOP
+            precision_matrix[negative][j] := (j = negative)::int;
+            precision_matrix[j][negative] := (j = negative)::int;
         END LOOP;
         moments[negative] := 0;
-        solver := _pgdyno.inverse(normal);
+        result.factors := _pgdyno.matrix_times(_pgdyno.inverse(precision_matrix), moments);
     END LOOP;
+    RETURN result;
 END $$;

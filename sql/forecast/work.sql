@@ -1,70 +1,149 @@
 -- The work that a build of any size does. It follows from arithmetic; only its price is measured.
 
--- How one process's share of a sort goes, as in tuplesort.c. passes leaves out the leader's merge of
--- a parallel sort, and last_runs is how many runs meet in the last of them.
-CREATE OR REPLACE FUNCTION _pgdyno.sort_shape(p_version int, p_needed_kb float8, p_memory_kb float8, p_processes int,
-    OUT runs float8, OUT run_kb float8, OUT passes int, OUT last_runs float8)
-LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+-- The kinds of work in each family's builds, and the seconds that one unit usually takes.
+CREATE FUNCTION _pgdyno.work_kinds(p_family text) RETURNS TABLE ("position" bigint, kind text, usual_price float8)
+LANGUAGE sql IMMUTABLE ROWS 9 AS $$
+    SELECT row_number() OVER (), kind, usual_price::float8
+    FROM (VALUES
+        ('sort',     'start',            0.01),   -- a process
+        ('sort',     'read_row',         150e-9),
+        ('sort',     'touch_memory',     1e-6),   -- a kB, for the first time
+        ('sort',     'compare',          7e-9),
+        ('sort',     'compare_uncached', 5e-9),   -- the extra for a comparison beyond the processor's caches
+        ('sort',     'fetch_uncached',   100e-9), -- a sorted row from beyond them
+        ('sort',     'tape_row',         25e-9),  -- to write or to read a row of a temp file
+        ('sort',     'merge_compare',    12e-9),
+        ('sort',     'write_row',        150e-9),
+
+        ('graph',    'start',            0.02),
+        ('graph',    'add_row',          30e-6),
+        ('graph',    'descend',          15e-6),  -- one level, for one row
+        ('graph',    'descend_on_disk',  120e-6), -- the extra once the graph no longer fits
+
+        ('inverted', 'start',            0.01),
+        ('inverted', 'add_row',          1e-6),
+        ('inverted', 'descend',          0.1e-6),
+        ('inverted', 'empty_memory',     0.3e-6), -- a row, times the logarithm of how often memory fills
+
+        ('summary',  'start',            0.005),
+        ('summary',  'add_row',          0.1e-6),
+
+        ('tree',     'start',            0.01),
+        ('tree',     'add_row',          1e-6),
+        ('tree',     'descend',          0.1e-6)) work (family, kind, usual_price)
+    WHERE family = p_family
+$$;
+
+CREATE FUNCTION _pgdyno.log2(p_value float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT ln(p_value) / ln(2::float8) $$;
+
+-- As in tuplesort.c.
+CREATE FUNCTION _pgdyno.shape_of_sort(p_build _pgdyno.build) RETURNS _pgdyno.sort_shape
+LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    memory_kb float8 := greatest(64, p_memory_kb / p_processes);
-    fan_in    float8 := least(_pgdyno.most_merged_runs(), greatest(6, floor(memory_kb / _pgdyno.kb_per_merged_run(p_version))));
+    needed_kb float8 := p_build.needed_kb / (p_build.workers + 1);
+    memory_kb float8 := greatest(64, p_build.memory_kb / (p_build.workers + 1));
+    fan_in    float8 := least(_pgdyno.most_merged_runs(),
+                              greatest(6, floor(memory_kb / _pgdyno.kb_per_merged_run(p_build.version_num))));
+    shape     _pgdyno.sort_shape;
 BEGIN
-    runs := 1;
-    IF p_needed_kb / p_processes > memory_kb THEN
+    shape.runs := 1;
+    IF needed_kb > memory_kb THEN
         -- Runs come out a little shorter than the memory, and tapes take 8kB each.
-        runs := ceil(p_needed_kb / p_processes / greatest(memory_kb / 2, 0.93 * memory_kb - 8 * fan_in));
+        shape.runs := ceil(needed_kb / greatest(memory_kb / 2, 0.93 * memory_kb - 8 * fan_in));
     END IF;
-    run_kb := p_needed_kb / p_processes / runs;
-    passes := (runs > 1)::int;
-    last_runs := runs;
-    WHILE last_runs > fan_in LOOP
-        last_runs := ceil(last_runs / fan_in);
-        passes := passes + 1;
+    shape.run_kb := needed_kb / shape.runs;
+    shape.passes := (shape.runs > 1)::int;
+    shape.last_runs := shape.runs;
+    WHILE shape.last_runs > fan_in LOOP
+        shape.last_runs := ceil(shape.last_runs / fan_in);
+        shape.passes := shape.passes + 1;
     END LOOP;
+    RETURN shape;
 END $$;
 
--- The terms of a build's time, in three phases as the trace has them. Each is a count of some work at
--- a usual price in seconds, and a fit finds by what factor the price on the target differs. All runs but the
--- last are formed during the scan. Among few runs the last one's length matters, and then the first two phases are not known "apart".
-CREATE OR REPLACE FUNCTION _pgdyno.sort_terms(p_version int, p_rows float8, p_needed_kb float8, p_memory_kb float8, p_workers int,
-    OUT scan float8[], OUT sort float8[], OUT write float8[], OUT apart boolean)
-LANGUAGE sql IMMUTABLE AS $$
-    -- The terms: start, read a row, touch memory, compare, compare beyond the caches, fetch from beyond them, tape, merge, write a row.
-    SELECT _pgdyno.plus(ARRAY[0, 150 * share, 1e-6 * s.run_kb, 0, 0, 0, 0, 0, 0], forming, 1 - 1 / s.runs),
-           _pgdyno.plus(ARRAY[0, 0, 0, 0, 0, 0, 50 * share * early_passes, 12 * share * early_bits, 0], forming, 1 / s.runs),
-           ARRAY[start, 0, 0, 0, 0, 100 * whole * missed * (1 - on_tape), 25 * whole * on_tape, 12 * whole * last_bits, 150 * whole],
-           s.runs NOT BETWEEN 2 AND 5
-    FROM _pgdyno.sort_shape(p_version, p_needed_kb, p_memory_kb, p_workers + 1) s,
-         LATERAL (SELECT 1e-9 * p_rows, 1e-9 * p_rows / (p_workers + 1), 0.01 * (p_workers + 1),
-                         ln(greatest(2, 25 * s.run_kb)) / ln(2.0::float8),
-                         -- Doublings of a run beyond the processor's caches, and the share of it that is not in them.
-                         ln(1 + s.run_kb / 16384) / ln(2.0::float8), s.run_kb / (s.run_kb + 16384),
-                         (s.runs > 1 OR p_workers > 0)::int,
-                         CASE WHEN p_workers > 0 THEN s.passes ELSE greatest(0, s.passes - 1) END,
-                         ln(CASE WHEN p_workers > 0 THEN s.runs ELSE s.runs / s.last_runs END) / ln(2.0::float8),
-                         ln(CASE WHEN p_workers > 0 THEN p_workers + 1 ELSE s.last_runs END) / ln(2.0::float8))
-             t (whole, share, start, depth, far, missed, on_tape, early_passes, early_bits, last_bits),
-         LATERAL (SELECT ARRAY[0, 0, 0, 7 * share * depth, 5 * share * far, 100 * share * missed * on_tape, 25 * share * on_tape, 0, 0]) f (forming)
-$$;
+-- The work on the critical path of a sort, in the three phases of its trace. The processes scan and sort side by
+-- side, each its share of the rows. Then the leader alone does the final merge, and writes the index.
+CREATE FUNCTION _pgdyno.sort_work(p_build _pgdyno.build) RETURNS TABLE (phase text, kind text, amount float8)
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    cache_kb    constant float8 := 16384; -- the processor's
+    rows_per_kb constant float8 := 25;    -- of a run; only its logarithm counts
+    shape        _pgdyno.sort_shape := _pgdyno.shape_of_sort(p_build);
+    is_parallel  boolean := p_build.workers > 0;
+    processes    int := p_build.workers + 1;
+    all_rows     float8 := p_build.row_count;
+    own_rows     float8 := all_rows / processes;
+    on_tape      int := (shape.runs > 1 OR is_parallel)::int;
+    -- The share of a run that is not in the caches.
+    uncached     float8 := shape.run_kb / (shape.run_kb + cache_kb);
+    -- The merges before the final one, and how many runs they and the final one bring together.
+    early_passes int := CASE WHEN is_parallel THEN shape.passes ELSE greatest(0, shape.passes - 1) END;
+    early_runs   float8 := CASE WHEN is_parallel THEN shape.runs ELSE shape.runs / shape.last_runs END;
+    final_runs   float8 := CASE WHEN is_parallel THEN processes ELSE shape.last_runs END;
+    run_rows     float8;
+BEGIN
+    RETURN QUERY VALUES
+        ('scan', 'read_row',     own_rows),
+        ('scan', 'touch_memory', shape.run_kb);
 
--- For builds that are not one sort: a start, a cost for each row, one that grows with the depth of the
--- index, and one for what memory does not hold. p_needed_kb is a graph's size, or a guess at the entries'.
-CREATE OR REPLACE FUNCTION _pgdyno.other_terms(p_method text, p_rows float8, p_needed_kb float8, p_memory_kb float8, p_workers int)
-RETURNS float8[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE p_method
-        WHEN 'hnsw' THEN ARRAY[0.02, 30e-6 * p_rows, 15e-6 * p_rows * depth, 120e-6 * p_rows * depth * greatest(0, 1 - graph_kb / p_needed_kb)]
-        WHEN 'gin' THEN ARRAY[0.01, 1e-6 * p_rows, 0.1e-6 * p_rows * depth, 0.3e-6 * p_rows * ln(greatest(1, p_needed_kb / p_memory_kb))]
-        WHEN 'brin' THEN ARRAY[0.005, 0.1e-6 * p_rows, 0, 0]
-        ELSE ARRAY[0.01, 1e-6 * p_rows, 0.1e-6 * p_rows * depth, 0] END
-    FROM (SELECT ln(greatest(2, p_rows)) / ln(2.0::float8), p_memory_kb - CASE WHEN p_workers > 0 AND p_memory_kb > 3072 THEN 3072 ELSE 0 END) t (depth, graph_kb)
-$$;
+    -- All runs but the last are sorted and written during the scan.
+    FOREACH phase IN ARRAY ARRAY['scan', 'sort'] LOOP
+        run_rows := own_rows * CASE phase WHEN 'scan' THEN 1 - 1 / shape.runs ELSE 1 / shape.runs END;
+        RETURN QUERY VALUES
+            (phase, 'compare',          run_rows * _pgdyno.log2(greatest(2, rows_per_kb * shape.run_kb))),
+            (phase, 'compare_uncached', run_rows * _pgdyno.log2(1 + shape.run_kb / cache_kb)),
+            (phase, 'fetch_uncached',   run_rows * uncached * on_tape),
+            (phase, 'tape_row',         run_rows * on_tape);
+    END LOOP;
 
--- Whatever the method. Without phases, scan and sort are NULL.
-CREATE OR REPLACE FUNCTION _pgdyno.terms(p_version int, p_method text, p_sorts boolean, p_rows float8, p_needed_kb float8, p_memory_kb float8, p_workers int,
-    OUT scan float8[], OUT sort float8[], OUT total float8[], OUT apart boolean)
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT t.scan, t.sort, _pgdyno.plus(_pgdyno.plus(t.scan, t.sort), t.write), t.apart
-    FROM _pgdyno.sort_terms(p_version, p_rows, greatest(1, p_needed_kb), p_memory_kb, p_workers) t WHERE p_sorts
-    UNION ALL
-    SELECT NULL, NULL, _pgdyno.other_terms(p_method, p_rows, greatest(1, p_needed_kb), p_memory_kb, p_workers), false WHERE NOT p_sorts
-$$;
+    RETURN QUERY VALUES
+        ('sort',  'tape_row',       own_rows * 2 * early_passes),
+        ('sort',  'merge_compare',  own_rows * _pgdyno.log2(early_runs)),
+        ('write', 'start',          processes),
+        ('write', 'fetch_uncached', all_rows * uncached * (1 - on_tape)),
+        ('write', 'tape_row',       all_rows * on_tape),
+        ('write', 'merge_compare',  all_rows * _pgdyno.log2(final_runs)),
+        ('write', 'write_row',      all_rows);
+END $$;
+
+-- The work of a build that is not one sort, and so has no phases. A family does only the kinds that it has a price for.
+CREATE FUNCTION _pgdyno.insert_work(p_build _pgdyno.build) RETURNS TABLE (phase text, kind text, amount float8)
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    shared_kb constant float8 := 3072; -- what a parallel build of a graph keeps for other things
+    all_rows float8 := p_build.row_count;
+    levels   float8 := _pgdyno.log2(greatest(2, all_rows));
+    graph_kb float8 := p_build.memory_kb
+        - CASE WHEN p_build.workers > 0 AND p_build.memory_kb > shared_kb THEN shared_kb ELSE 0 END;
+BEGIN
+    RETURN QUERY VALUES
+        ('build', 'start',           1::float8),
+        ('build', 'add_row',         all_rows),
+        ('build', 'descend',         all_rows * levels),
+        ('build', 'descend_on_disk', all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
+        ('build', 'empty_memory',    all_rows * ln(greatest(1, p_build.needed_kb / p_build.memory_kb)));
+END $$;
+
+CREATE FUNCTION _pgdyno.costs_of(p_build _pgdyno.build) RETURNS _pgdyno.usual_costs
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    costs _pgdyno.usual_costs;
+BEGIN
+    WITH work AS (
+        SELECT * FROM _pgdyno.sort_work(p_build) WHERE p_build.family = 'sort'
+        UNION ALL
+        SELECT * FROM _pgdyno.insert_work(p_build) WHERE p_build.family <> 'sort'),
+    by_kind AS (
+        SELECT position,
+               usual_price * coalesce(sum(amount) FILTER (WHERE phase = 'scan'), 0) AS scan,
+               usual_price * coalesce(sum(amount) FILTER (WHERE phase = 'sort'), 0) AS sort,
+               usual_price * coalesce(sum(amount) FILTER (WHERE phase = 'write'), 0) AS write,
+               usual_price * sum(amount) AS total
+        FROM _pgdyno.work_kinds(p_build.family) JOIN work USING (kind)
+        GROUP BY position, usual_price)
+    SELECT array_agg(scan ORDER BY position), array_agg(sort ORDER BY position),
+           array_agg(write ORDER BY position), array_agg(total ORDER BY position)
+    INTO costs FROM by_kind;
+    RETURN costs;
+END $$;

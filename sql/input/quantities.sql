@@ -5,7 +5,8 @@ CREATE OR REPLACE FUNCTION _pgdyno.split_quantity(p_text text, OUT number numeri
 LANGUAGE sql IMMUTABLE AS $$
     SELECT part[1]::numeric, lower(part[2])
     FROM regexp_match(replace(p_text, '_', ''),
-        '^[\s\u00a0]*([-+]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,3})?)[\s\u00a0]*([a-zA-Z%]*)[\s\u00a0]*$') part
+                      '^[\s\u00a0]*([-+]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,3})?)'
+                      '[\s\u00a0]*([a-zA-Z%]*)[\s\u00a0]*$') part
 $$;
 
 -- A unit's size in bytes or milliseconds. Bytes go by 1024 in every spelling, as in PostgreSQL.
@@ -56,7 +57,8 @@ DECLARE
     count numeric;
 BEGIN
     SELECT coalesce(power[1]::numeric ^ power[2]::numeric,
-                    q.number * CASE q.unit WHEN '' THEN 1 WHEN 'k' THEN 1e3 WHEN 'm' THEN 1e6 WHEN 'g' THEN 1e9 WHEN 'b' THEN 1e9 END)
+                    q.number * CASE WHEN q.unit = '' THEN 1 WHEN q.unit = 'k' THEN 1e3 WHEN q.unit = 'm' THEN 1e6
+                                    WHEN q.unit IN ('g', 'b') THEN 1e9 END)
     INTO count
     FROM _pgdyno.split_quantity(
         CASE WHEN p_text ~ '^\s*[0-9]{1,3}(,[0-9]{3})+\s*$' THEN replace(p_text, ',', '') ELSE p_text END) q;
@@ -76,7 +78,8 @@ DECLARE
     percent numeric := (SELECT q.number FROM _pgdyno.split_quantity(p_text) q WHERE q.unit IN ('', '%'));
 BEGIN
     IF percent IS NULL THEN
-        PERFORM _pgdyno.refuse(format('%s is "%s", which is not a percentage', p_argument, p_text), 'Write it like 5 or 2.5%.');
+        PERFORM _pgdyno.refuse(format('%s is "%s", which is not a percentage', p_argument, p_text),
+                               'Write it like 5 or 2.5%.');
     END IF;
     RETURN percent;
 END $$;
@@ -86,7 +89,8 @@ LANGUAGE plpgsql AS $$
 BEGIN
     RETURN p_text::interval;
 EXCEPTION WHEN data_exception THEN
-    PERFORM _pgdyno.refuse(format('%s is "%s", which is not a length of time', p_argument, p_text), 'Write it like 90s, 10m or 2h30m.');
+    PERFORM _pgdyno.refuse(format('%s is "%s", which is not a length of time', p_argument, p_text),
+                           'Write it like 90s, 10m or 2h30m.');
     RETURN NULL;
 END $$;
 
@@ -95,7 +99,8 @@ LANGUAGE plpgsql AS $$
 BEGIN
     RETURN p_text::boolean;
 EXCEPTION WHEN data_exception THEN
-    PERFORM _pgdyno.refuse(format('%s is "%s", which is neither true nor false', p_argument, p_text), 'Write true or false.');
+    PERFORM _pgdyno.refuse(format('%s is "%s", which is neither true nor false', p_argument, p_text),
+                           'Write true or false.');
     RETURN NULL;
 END $$;
 
@@ -111,8 +116,9 @@ CREATE OR REPLACE FUNCTION _pgdyno.read_sample(p_text text, p_rows bigint) RETUR
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     fraction numeric[] := regexp_match(p_text, '^\s*([0-9]{1,12})\s*/\s*([1-9][0-9]{0,11})\s*$');
-    share    numeric := (SELECT coalesce(fraction[1] / fraction[2], CASE WHEN q.unit = '%' THEN q.number / 100 WHEN q.unit = '' AND q.number < 1 THEN q.number END)
-                         FROM _pgdyno.split_quantity(p_text) q);
+    share    numeric := coalesce(fraction[1] / fraction[2], (
+        SELECT CASE WHEN unit = '%' THEN number / 100 WHEN unit = '' AND number < 1 THEN number END
+        FROM _pgdyno.split_quantity(p_text)));
 BEGIN
     IF share IS NULL THEN
         BEGIN

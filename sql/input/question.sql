@@ -18,12 +18,14 @@ BEGIN
                                format('Choose from %s.', array_to_string(orderings, ', ')));
     END IF;
     key := regexp_replace(regexp_replace(key, '^(int|integer)(?=$|\[)', 'int4'), '^bigint$', 'int8');
-    IF key <> ALL (keys) AND coalesce(substring(key FROM '^vector\(([1-9][0-9]{0,4})\)$')::int, 0) NOT BETWEEN 1 AND 16000 THEN
+    IF key <> ALL (keys)
+       AND coalesce(substring(key FROM '^vector\(([1-9][0-9]{0,4})\)$')::int, 0) NOT BETWEEN 1 AND 16000 THEN
         PERFORM _pgdyno.refuse(format('there is no key type "%s"', p_recipe.key),
-                               format('Choose from %s, or vector(N) with N up to 16000.', array_to_string(keys, ', ')));
+            format('Choose from %s, or vector(N) with N up to 16000.', array_to_string(keys, ', ')));
     ELSIF key IN ('int4', 'int4[]') AND coalesce(p_recipe.distinct_keys, p_recipe.rows) > 2147483647 THEN
-        PERFORM _pgdyno.refuse(format('%s distinct keys do not fit into %s', coalesce(p_recipe.distinct_keys, p_recipe.rows), key),
-                               'Use the key int8, or at most 2147483647 distinct_keys.');
+        PERFORM _pgdyno.refuse(
+            format('%s distinct keys do not fit into %s', coalesce(p_recipe.distinct_keys, p_recipe.rows), key),
+            'Use the key int8, or at most 2147483647 distinct_keys.');
     END IF;
     p_recipe.key := key;
     p_recipe.ordering := ordering;
@@ -35,27 +37,27 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(p_sweep.rows, p_ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.seed)::_pgdyno.recipe
 $$;
 
--- A sample keeps the rows to a key, on which deduplication depends, up to a thousand.
-CREATE OR REPLACE FUNCTION _pgdyno.dataset_recipe(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.recipe
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT ROW(p_dataset.rows, p_dataset.ordering, p_sweep.key,
-               (SELECT least(p_sweep.distinct_keys, p_dataset.rows, greatest(ceil(p_sweep.distinct_keys * p_dataset.share), p_dataset.rows / 1000))::bigint
-                WHERE p_sweep.distinct_keys IS NOT NULL),
-               p_sweep.seed)::_pgdyno.recipe
-$$;
-
 CREATE OR REPLACE FUNCTION _pgdyno.is_rehearsal(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT num_nonnulls(p_sweep.index_name, p_sweep.indexes_of, p_sweep.ddl) > 0 $$;
+
+CREATE FUNCTION _pgdyno.describes_generated_rows(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT num_nonnulls(p_sweep.rows, p_sweep.ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.definition) > 0
+$$;
+
+-- Those that the sweep varies or fixes.
+CREATE FUNCTION _pgdyno.named_settings(p_sweep _pgdyno.sweep) RETURNS SETOF text
+LANGUAGE sql IMMUTABLE AS $$ SELECT jsonb_object_keys(coalesce(p_sweep.vary, '{}') || p_sweep.settings) $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.with_preset(p_sweep _pgdyno.sweep, p_preset text) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql AS $$
 DECLARE
     preset text := lower(btrim(p_preset));
-    given  text[] := ARRAY(SELECT lower(btrim(k)) FROM jsonb_object_keys(coalesce(p_sweep.vary, '{}') || p_sweep.settings) k);
+    given  text[] := ARRAY(SELECT lower(btrim(name)) FROM _pgdyno.named_settings(p_sweep) name);
 BEGIN
     -- A sweep that names no data and nothing to vary is the classic experiment in small.
     IF preset IS NULL AND NOT _pgdyno.is_rehearsal(p_sweep)
-       AND num_nonnulls(p_sweep.rows, p_sweep.ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.definition, p_sweep.vary) = 0 THEN
+       AND NOT _pgdyno.describes_generated_rows(p_sweep) AND p_sweep.vary IS NULL THEN
         preset := 'quick';
     END IF;
     IF preset IS NULL THEN
@@ -86,11 +88,13 @@ BEGIN
     IF num_nonnulls(p_sweep.index_name, p_sweep.indexes_of, p_sweep.ddl) > 1 THEN
         PERFORM _pgdyno.refuse('index, indexes_of and ddl exclude each other', 'Give one of them.');
     ELSIF _pgdyno.is_rehearsal(p_sweep) THEN
-        IF num_nonnulls(p_sweep.rows, p_sweep.ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.definition) > 0 THEN
-            PERFORM _pgdyno.refuse('rows, ordering, key, distinct_keys and definition describe generated rows, but this sweep copies a table',
-                                   'Leave them out, or leave out index, indexes_of and ddl.');
+        IF _pgdyno.describes_generated_rows(p_sweep) THEN
+            PERFORM _pgdyno.refuse(
+                'rows, ordering, key, distinct_keys and definition describe generated rows, '
+                'but this sweep copies a table',
+                'Leave them out, or leave out index, indexes_of and ddl.');
         END IF;
-        PERFORM _pgdyno.read_ddl(p_sweep.ddl) WHERE p_sweep.ddl IS NOT NULL;
+        PERFORM _pgdyno.read_ddl(p_sweep.ddl);
         RETURN p_sweep;
     END IF;
 
@@ -104,31 +108,57 @@ BEGIN
         PERFORM _pgdyno.refuse('ordering is an empty list', 'Name at least one, such as random.');
     END IF;
     -- A point has no btree operator class.
-    p_sweep.definition := coalesce(p_sweep.definition, CASE recipe.key WHEN 'point' THEN 'gist (id)' ELSE 'btree (id)' END);
+    p_sweep.definition := coalesce(p_sweep.definition,
+                                   CASE recipe.key WHEN 'point' THEN 'gist (id)' ELSE 'btree (id)' END);
     PERFORM _pgdyno.ddl_of_definition(p_sweep.definition);
     RETURN p_sweep;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.checked_question(p_sweep _pgdyno.sweep, p_preset text) RETURNS _pgdyno.sweep
+CREATE FUNCTION _pgdyno.check_size_of_grid(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    settings     bigint := (SELECT count(*) FROM _pgdyno.named_settings(p_sweep));
     combinations numeric := 1;
     listed       jsonb;
 BEGIN
-    p_sweep.settings := coalesce(p_sweep.settings, '{}');
-    PERFORM _pgdyno.refuse(format('%s must be a JSON object, not %s', a.name, left(a.value::text, 80)), 'Write it like ' || a.example || '.')
-    FROM (VALUES ('vary', p_sweep.vary, '{"maintenance_work_mem": ["64MB", "1GB"]}'),
-                 ('settings', p_sweep.settings, '{"max_parallel_maintenance_workers": 0}')) a (name, value, example)
-    WHERE jsonb_typeof(a.value) <> 'object';
-    p_sweep := _pgdyno.with_checked_data(_pgdyno.with_preset(p_sweep, p_preset));
-
-    FOR listed IN SELECT v.value FROM jsonb_each(p_sweep.vary) v WHERE jsonb_typeof(v.value) = 'array' LOOP
+    IF settings > _pgdyno.limit_on('settings') THEN
+        PERFORM _pgdyno.refuse(
+            format('vary and settings name %s settings, and the limit is %s', settings, _pgdyno.limit_on('settings')),
+            'Leave out those that do not bear on an index build.');
+    END IF;
+    FOR listed IN SELECT value FROM jsonb_each(p_sweep.vary) WHERE jsonb_typeof(value) = 'array' LOOP
         combinations := combinations * greatest(1, jsonb_array_length(listed));
     END LOOP;
     IF combinations > _pgdyno.limit_on('candidates') THEN
-        PERFORM _pgdyno.refuse(format('vary makes %s candidates, and the limit is %s', combinations, _pgdyno.limit_on('candidates')),
-                               'Vary fewer values, or split the sweep.');
+        PERFORM _pgdyno.refuse(
+            format('vary makes %s candidates, and the limit is %s', combinations, _pgdyno.limit_on('candidates')),
+            'Vary fewer values, or split the sweep.');
     END IF;
+END $$;
+
+CREATE FUNCTION _pgdyno.check_object(p_argument text, p_value jsonb, p_example text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('%s must be a JSON object, not %s', p_argument, left(p_value::text, 80)),
+                          format('Write it like %s.', p_example))
+    WHERE jsonb_typeof(p_value) <> 'object'
+$$;
+
+-- statement_timeout, which enforces a limit on time, ends at 2^31 ms.
+CREATE FUNCTION _pgdyno.check_time_limit(p_argument text, p_value interval) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('%s is %s, which is out of range', p_argument, p_value),
+                          'Give a time from 1 millisecond to 24 days.')
+    WHERE p_value NOT BETWEEN interval '1 ms' AND interval '24 days'
+$$;
+
+CREATE FUNCTION _pgdyno.checked_question(p_sweep _pgdyno.sweep, p_preset text) RETURNS _pgdyno.sweep
+LANGUAGE plpgsql AS $$
+BEGIN
+    p_sweep.settings := coalesce(p_sweep.settings, '{}');
+    PERFORM _pgdyno.check_object('vary', p_sweep.vary, '{"maintenance_work_mem": ["64MB", "1GB"]}');
+    PERFORM _pgdyno.check_object('settings', p_sweep.settings, '{"max_parallel_maintenance_workers": 0}');
+    p_sweep := _pgdyno.with_checked_data(_pgdyno.with_preset(p_sweep, p_preset));
+    PERFORM _pgdyno.check_size_of_grid(p_sweep);
 
     PERFORM _pgdyno.check_count('rounds', p_sweep.rounds, _pgdyno.limit_on('rounds'));
     p_sweep.tolerance := coalesce(p_sweep.tolerance, 5);
@@ -138,12 +168,11 @@ BEGIN
     END IF;
     PERFORM _pgdyno.read_sample(p_sweep.sample, 1);
     IF p_sweep.confirm AND p_sweep.sample IS NULL AND p_sweep.budget IS NULL THEN
-        PERFORM _pgdyno.refuse('confirm checks the answer of samples, and this sweep takes none', 'Add a sample, such as 5%, or leave out confirm.');
+        PERFORM _pgdyno.refuse('confirm checks the answer of samples, and this sweep takes none',
+                               'Add a sample, such as 5%, or leave out confirm.');
     END IF;
-    -- statement_timeout, which enforces both, ends at 2^31 ms.
-    PERFORM _pgdyno.refuse(format('%s is %s, which is out of range', a.name, a.value), 'Give a time from 1 millisecond to 24 days.')
-    FROM (VALUES ('budget', p_sweep.budget), ('trial_timeout', p_sweep.trial_timeout)) a (name, value)
-    WHERE a.value NOT BETWEEN interval '1 ms' AND interval '24 days';
+    PERFORM _pgdyno.check_time_limit('budget', p_sweep.budget);
+    PERFORM _pgdyno.check_time_limit('trial_timeout', p_sweep.trial_timeout);
     RETURN p_sweep;
 END $$;
 
@@ -153,7 +182,8 @@ DECLARE
     bytes numeric := round(_pgdyno.read_quantity(p_text, 'B'));
 BEGIN
     IF (bytes > 0) IS NOT TRUE THEN
-        PERFORM _pgdyno.refuse(format('disk_limit is "%s", which is not a size', p_text), 'Write it like 500MB or 50GB.');
+        PERFORM _pgdyno.refuse(format('disk_limit is "%s", which is not a size', p_text),
+                               'Write it like 500MB or 50GB.');
     END IF;
     RETURN bytes;
 END $$;

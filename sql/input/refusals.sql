@@ -1,9 +1,16 @@
 -- How bad input is refused, and the limits past which it is.
 
-CREATE OR REPLACE FUNCTION _pgdyno.refuse(p_message text, p_hint text) RETURNS void
+-- A message may quote input of any length. What is wrong stands at its start or at its end.
+CREATE FUNCTION _pgdyno.abridged(p_message text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN length(p_message) > 500 THEN left(p_message, 250) || ' ... ' || right(p_message, 200)
+                ELSE p_message END
+$$;
+
+CREATE FUNCTION _pgdyno.refuse(p_message text, p_hint text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    RAISE invalid_parameter_value USING MESSAGE = p_message, HINT = p_hint;
+    RAISE invalid_parameter_value USING MESSAGE = _pgdyno.abridged(p_message), HINT = _pgdyno.abridged(p_hint);
 END $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.limit_on(p_what text) RETURNS bigint
@@ -13,6 +20,7 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN 'forecast' THEN 1::bigint << 40
         WHEN 'candidates' THEN 1000
         WHEN 'rounds' THEN 1000
+        WHEN 'settings' THEN 50
         WHEN 'name' THEN 200
         WHEN 'statement' THEN 20000
     END
@@ -27,8 +35,9 @@ $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.check_name(p_kind text, p_name text) RETURNS void
 LANGUAGE sql AS $$
-    SELECT _pgdyno.refuse(format('%s cannot be the name of a %s', coalesce(to_json(left(p_name, 60))::text, 'NULL'), p_kind),
-                          format('Use 1 to %s characters, and no control characters.', _pgdyno.limit_on('name')))
+    SELECT _pgdyno.refuse(
+        format('%s cannot be the name of a %s', coalesce(to_json(left(p_name, 60))::text, 'NULL'), p_kind),
+        format('Use 1 to %s characters, and no control characters.', _pgdyno.limit_on('name')))
     WHERE p_name IS NULL OR btrim(p_name) = '' OR length(p_name) > _pgdyno.limit_on('name') OR p_name ~ '[[:cntrl:]]'
 $$;
 

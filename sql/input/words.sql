@@ -9,16 +9,21 @@ CREATE OR REPLACE FUNCTION _pgdyno.grouped(p_count bigint) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT regexp_replace(p_count::text, '(?<=\d)(?=(\d{3})+$)', ',', 'g') $$;
 
 -- About three digits, which is more than the noise leaves.
-CREATE OR REPLACE FUNCTION _pgdyno.seconds(p_seconds float8) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT AS $$
-    SELECT round((p_seconds / size)::numeric, least(3, greatest(0, 2 - floor(log(p_seconds / size))))::int) || unit
-    FROM (VALUES (0, 1, ' s'), (600, 60, ' min'), (7200, 3600, ' h')) u (least, size, unit) WHERE p_seconds >= u.least ORDER BY size DESC LIMIT 1
-$$;
+CREATE FUNCTION _pgdyno.seconds(p_seconds float8) RETURNS text
+LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+DECLARE
+    unit  text := CASE WHEN p_seconds >= 7200 THEN 'h' WHEN p_seconds >= 600 THEN 'min' ELSE 's' END;
+    count numeric := p_seconds / CASE unit WHEN 'h' THEN 3600 WHEN 'min' THEN 60 ELSE 1 END;
+BEGIN
+    RETURN round(count, least(3, greatest(0, 2 - floor(log(count))))::int) || ' ' || unit;
+END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.size(p_bytes numeric) RETURNS text
+CREATE FUNCTION _pgdyno.size(p_bytes numeric) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$
-    SELECT trim_scale(round(p_bytes / u.size, (p_bytes / u.size < 100)::int)) || u.shown
-    FROM _pgdyno.units() u WHERE u.kind = 'bytes' AND u.size <= greatest(p_bytes, 1) ORDER BY u.size DESC LIMIT 1
+    SELECT trim_scale(round(p_bytes / unit.size, (p_bytes / unit.size < 100)::int)) || unit.shown
+    FROM _pgdyno.units() unit
+    WHERE unit.kind = 'bytes' AND unit.size <= greatest(p_bytes, 1)
+    ORDER BY unit.size DESC LIMIT 1
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.percent(p_share float8) RETURNS text

@@ -8,12 +8,12 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.create_if_missing(
-    p_subject _pgdyno.subject, p_index _pgdyno.real_index, p_concurrent boolean, p_only boolean)
+    p_definition _pgdyno.definition, p_index _pgdyno.real_index, p_concurrent boolean, p_only boolean)
 RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.printable(concat_ws(' ',
-        'CREATE', CASE WHEN p_subject.is_unique THEN 'UNIQUE' END, 'INDEX',
+        'CREATE', CASE WHEN p_definition.is_unique THEN 'UNIQUE' END, 'INDEX',
         CASE WHEN p_concurrent THEN 'CONCURRENTLY' END, 'IF NOT EXISTS', quote_ident(p_index.index_name),
-        'ON', CASE WHEN p_only THEN 'ONLY' END, p_index.table_name, p_subject.definition))
+        'ON', CASE WHEN p_only THEN 'ONLY' END, p_index.table_name, p_definition.clause))
 $$;
 
 CREATE OR REPLACE FUNCTION _pgdyno.drop_concurrently(p_schema text, p_name text) RETURNS _pgdyno.runbook_line
@@ -75,12 +75,12 @@ BEGIN
 END $$;
 
 -- New files mean that the index was rebuilt, but only on the very server where the plan saw the old ones.
-CREATE OR REPLACE FUNCTION _pgdyno.was_rebuilt_query(p_sweep _pgdyno.sweep, p_index _pgdyno.real_index) RETURNS text
+CREATE OR REPLACE FUNCTION _pgdyno.was_rebuilt_query(p_server _pgdyno.server, p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format(E'SELECT indisvalid AND pg_relation_filenode(indexrelid) <> %s\n'
                    '  AND extract(epoch FROM pg_postmaster_start_time()) = %s AS pgdyno_done\n'
                    '  FROM pg_index WHERE indexrelid = %s',
-                  p_index.filenode, p_sweep.server->>'started_at', _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)))
+                  p_index.filenode, p_server.started_at, _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)))
 $$;
 
 -- A partition's index can be attached to that of a constraint only if it has the constraint too. A partition that
@@ -98,14 +98,14 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
         'reads and writes')
 $$;
 
--- A LIKE pattern for the subject's pg_get_indexdef() in any session. It leaves open what is printed by the
+-- A LIKE pattern for a definition's pg_get_indexdef() in any session. It leaves open what is printed by the
 -- session's settings: the schemas of names, and constants such as times.
-CREATE OR REPLACE FUNCTION _pgdyno.definition_pattern(p_subject _pgdyno.subject) RETURNS text
+CREATE OR REPLACE FUNCTION _pgdyno.definition_pattern(p_definition _pgdyno.definition) RETURNS text
 LANGUAGE sql IMMUTABLE AS $fn$
-    SELECT CASE WHEN p_subject.is_unique THEN 'CREATE UNIQUE % ' ELSE 'CREATE INDEX % ' END
+    SELECT CASE WHEN p_definition.is_unique THEN 'CREATE UNIQUE % ' ELSE 'CREATE INDEX % ' END
         || string_agg(CASE WHEN part LIKE ANY ('{OPERATOR(%,_%.}') OR (part LIKE '''%''' AND part ~ '\d') THEN '%'
                            ELSE replace(part, '\', '_') END, '' ORDER BY place)
-    FROM regexp_matches(p_subject.definition,
+    FROM regexp_matches(p_definition.clause,
                         $$'(?:[^']|'')*'(?:::text)?|OPERATOR\([^)]*\)|(?:"(?:[^"]|"")*"|\w+)\.?|.$$, 'g')
              WITH ORDINALITY found (parts, place),
          unnest(parts) part
@@ -121,6 +121,13 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
         E'\n  AND pg_get_indexdef(indexrelid) LIKE ' || _pgdyno.literal(p_pattern),
         concat('index not valid', CASE WHEN p_pattern IS NOT NULL THEN ', or another has its name' END,
                CASE WHEN NOT p_index.is_leaf THEN '; if partitions lack it, rehearse it with --index' END))))
+$$;
+
+-- The table's own parallel_workers overrides the server's rules by heap size and by memory.
+CREATE FUNCTION _pgdyno.workers_statement(p_table text, p_workers int) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT format('ALTER TABLE %s %s', p_table,
+                  coalesce('SET (parallel_workers = ' || p_workers || ')', 'RESET (parallel_workers)'))
 $$;
 
 -- A build with the table option parallel_workers on p_tables, which changes other sessions' plans too. A plain

@@ -1,52 +1,77 @@
 -- A subject's whole runbook: the session's settings around its statements. It needs nothing of another subject's.
 
 -- The subject's real_index rows. One that has none gets rows that know only of its tables.
-CREATE OR REPLACE FUNCTION _pgdyno.tree_of(p_subject _pgdyno.subject) RETURNS _pgdyno.real_index[]
+CREATE FUNCTION _pgdyno.tree_of(p_subject _pgdyno.subject) RETURNS _pgdyno.real_index[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    tree _pgdyno.real_index[] := ARRAY(
+    tree   _pgdyno.real_index[] := ARRAY(
         SELECT real_index FROM _pgdyno.real_index WHERE subject_id = p_subject.id ORDER BY position);
-    leaf _pgdyno.real_index;
+    source _pgdyno.source := _pgdyno.get_source(p_subject.source_id);
+    leaf   _pgdyno.real_index;
 BEGIN
-    IF cardinality(tree) = 0 THEN
-        -- What an earlier revision noted is enough for an index with a name, on a table without partitions.
-        SELECT p_subject.id, 0, (parse_ident(dataset.source->>'name'))[1], asked.index_name, 'missing'
-        INTO leaf.subject_id, leaf.position, leaf.schema_name, leaf.index_name, leaf.state
-        FROM _pgdyno.dataset JOIN _pgdyno.sweep ON sweep.id = dataset.sweep_id,
-             LATERAL (SELECT (_pgdyno.read_ddl(sweep.ddl)).index_name WHERE sweep.ddl IS NOT NULL) asked
-        WHERE dataset.id = p_subject.dataset_id AND asked.index_name IS NOT NULL
-          AND NOT (dataset.source->>'partitioned')::boolean;
-        leaf.is_leaf := true;
-        FOR leaf.table_name, leaf.heap_bytes, leaf.parallel_workers IN
-            SELECT l.source, l.heap_bytes, l.parallel_workers
-            FROM _pgdyno.dataset, _pgdyno.leaves(dataset) l WHERE dataset.id = p_subject.dataset_id
-        LOOP
-            tree := tree || leaf;
-        END LOOP;
+    IF cardinality(tree) > 0 THEN
+        RETURN tree;
     END IF;
+    leaf.is_leaf := true;
+    leaf.index_name := (_pgdyno.read_ddl((_pgdyno.get_sweep(p_subject.sweep_id)).ddl)).index_name;
+    -- What an earlier revision noted is enough for an index with a name, on a table without partitions.
+    IF leaf.index_name IS NOT NULL AND NOT source.is_partitioned THEN
+        leaf.subject_id := p_subject.id;
+        leaf.position := 0;
+        leaf.schema_name := (parse_ident(source.table_name))[1];
+        leaf.state := 'missing';
+    END IF;
+    FOR leaf.table_name, leaf.heap_bytes, leaf.parallel_workers IN
+        SELECT name, heap_bytes, parallel_workers FROM _pgdyno.leaves(_pgdyno.whole_dataset(source.id))
+    LOOP
+        tree := tree || leaf;
+    END LOOP;
     RETURN tree;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.build_settings(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject,
-    p_advice _pgdyno.recommendation, p_pick _pgdyno.candidate, p_tree _pgdyno.real_index[])
-RETURNS TABLE (name text, value text) LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.job_for(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation) RETURNS _pgdyno.real_job
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    server_id bigint := (_pgdyno.get_source(p_subject.source_id)).server_id;
+    job       _pgdyno.real_job;
+BEGIN
+    job.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
+    job.server := coalesce((SELECT server FROM _pgdyno.server WHERE id = server_id),
+                           _pgdyno.target_server(p_subject.sweep_id));
+    job.subject := p_subject;
+    job.definition := _pgdyno.definition_of_candidate(p_advice.pick);
+    job.tree := _pgdyno.tree_of(p_subject);
+    IF NOT _pgdyno.only_lends_figures(p_advice.ground) THEN
+        job.pick := _pgdyno.get_candidate(p_advice.pick);
+    END IF;
+    RETURN job;
+END $$;
+
+CREATE FUNCTION _pgdyno.build_settings(p_job _pgdyno.real_job, p_keeps_settings boolean)
+RETURNS SETOF _pgdyno.setting LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    sweep      _pgdyno.sweep := p_job.sweep;
+    top        _pgdyno.real_index := p_job.tree[1];
+    exists_now boolean := sweep.index_name IS NOT NULL OR sweep.indexes_of IS NOT NULL;
+    tablespace text := coalesce(CASE WHEN exists_now THEN top.tablespace END, (p_job.definition).tablespace);
+BEGIN
     -- The server's definition leaves the tablespace out, and REINDEX keeps it.
-    SELECT 'default_tablespace', tablespace
-    FROM coalesce(CASE WHEN p_sweep.ddl IS NULL THEN p_tree[1].tablespace END, p_subject.tablespace) tablespace
-    WHERE tablespace IS NOT NULL
-      AND (p_sweep.index_name IS NULL AND p_sweep.indexes_of IS NULL
-           OR p_tree[1].state = 'invalid' AND NOT p_tree[1].is_leaf)
-    UNION ALL
-    (SELECT key, value
-     FROM jsonb_each_text(CASE WHEN _pgdyno.keeps_settings(p_advice.ground) THEN p_sweep.settings
-                               ELSE p_pick.settings END)
-     ORDER BY key)
-    UNION ALL
-    SELECT 'min_parallel_table_scan_size', '0'
-    FROM unnest(p_tree) leaf
-    WHERE leaf.is_leaf AND 'setting' =
-        _pgdyno.way_to_workers(p_sweep.server, p_subject, p_pick, leaf.heap_bytes, leaf.parallel_workers)
-    HAVING count(*) > 0
+    IF tablespace IS NOT NULL AND (NOT exists_now OR (top.state = 'invalid' AND NOT top.is_leaf)) THEN
+        RETURN NEXT ROW('default_tablespace'::text, tablespace);
+    END IF;
+    RETURN QUERY SELECT * FROM unnest(
+        CASE WHEN p_keeps_settings THEN _pgdyno.fixed_settings(sweep) ELSE (p_job.pick).settings END);
+    IF EXISTS (SELECT FROM unnest(p_job.tree) WHERE is_leaf
+               AND _pgdyno.way_to_workers(p_job.server, p_job.pick, heap_bytes, parallel_workers) = 'setting') THEN
+        RETURN NEXT ROW('min_parallel_table_scan_size'::text, '0'::text);
+    END IF;
+END $$;
+
+-- SET would take a list such as 'a, b' for a single name.
+CREATE FUNCTION _pgdyno.set_statement(p_name text, p_value text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_value ~ '[,"]' THEN format('SELECT pg_catalog.set_config(%L, %L, false)', p_name, p_value)
+                ELSE format('SET %I = %L', p_name, p_value) END
 $$;
 
 -- A statement that blocks makes a queue behind it while it waits for its lock, so it must not wait long. A
@@ -68,56 +93,54 @@ BEGIN
     END LOOP;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.preamble(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.preamble(p_job _pgdyno.real_job) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    path text := _pgdyno.build_path(p_job.sweep);
 BEGIN
     RETURN NEXT _pgdyno.line('preamble', 'SET statement_timeout = 0');
-    IF (p_sweep.server->>'version_num')::int >= 170000 THEN
+    IF (p_job.server).version_num >= 170000 THEN
         RETURN NEXT _pgdyno.line('preamble', 'SET transaction_timeout = 0');
     END IF;
-    IF p_sweep.search_path IS NOT NULL THEN
-        RETURN NEXT _pgdyno.line('preamble', 'SET search_path = ' || _pgdyno.printable(_pgdyno.build_path(p_sweep)));
+    IF path IS NOT NULL THEN
+        RETURN NEXT _pgdyno.line('preamble', 'SET search_path = ' || _pgdyno.printable(path));
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.subject_runbook(
-    p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
+CREATE FUNCTION _pgdyno.subject_runbook(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    -- Where the pick only lends its figures, its workers are not asked for either.
-    pick     _pgdyno.candidate := (SELECT c FROM _pgdyno.candidate c
-                                   WHERE c.id = p_advice.pick AND NOT _pgdyno.only_lends_figures(p_advice.ground));
-    source   text := (SELECT d.source->>'name' FROM _pgdyno.dataset d WHERE d.id = p_subject.dataset_id);
-    tree     _pgdyno.real_index[] := _pgdyno.tree_of(p_subject);
-    building _pgdyno.runbook_line[];
-    settings _pgdyno.runbook_line[];
-    resets   _pgdyno.runbook_line[];
+    job        _pgdyno.real_job := _pgdyno.job_for(p_subject, p_advice);
+    real_table text := (_pgdyno.get_source(p_subject.source_id)).table_name;
+    building   _pgdyno.runbook_line[];
+    settings   _pgdyno.runbook_line[];
+    resets     _pgdyno.runbook_line[];
 BEGIN
-    IF p_advice.pick IS NULL OR _pgdyno.lacks_facts(p_sweep, p_subject) THEN
+    IF p_advice.pick IS NULL OR _pgdyno.lacks_facts(job.sweep, p_subject) THEN
         RETURN;
-    ELSIF tree[1].subject_id IS NOT NULL THEN
-        building := ARRAY(SELECT _pgdyno.building_lines(p_sweep, p_subject, pick, tree));
+    ELSIF (job.tree[1]).subject_id IS NOT NULL THEN
+        building := ARRAY(SELECT _pgdyno.building_lines(job));
     ELSE
         building := ARRAY(SELECT _pgdyno.with_workers_option(
-            _pgdyno.bare_build(p_sweep, p_subject, coalesce(source, 'your_table')),
-            _pgdyno.tables_needing_option(p_sweep, p_subject, pick, tree), pick.workers));
+            _pgdyno.bare_build(job, coalesce(real_table, 'your_table')),
+            _pgdyno.tables_needing_option(job), (job.pick).workers));
     END IF;
     SELECT array_agg(_pgdyno.line('setting', _pgdyno.set_statement(name, value))),
            array_agg(_pgdyno.line('setting', format('RESET %I', name)))
-    INTO settings, resets FROM _pgdyno.build_settings(p_sweep, p_subject, p_advice, pick, tree);
+    INTO settings, resets FROM _pgdyno.build_settings(job, _pgdyno.keeps_settings(p_advice.ground));
 
-    IF source IS NULL THEN
+    IF real_table IS NULL THEN
         RETURN QUERY SELECT * FROM unnest(settings || building);
         RETURN;
     END IF;
-    RETURN QUERY SELECT * FROM _pgdyno.preamble(p_sweep);
+    RETURN QUERY SELECT * FROM _pgdyno.preamble(job);
     IF EXISTS (SELECT FROM unnest(building) line WHERE line.kind <> 'psql' AND strpos(line.statement, '\') > 0) THEN
         RETURN NEXT _pgdyno.line('setting', 'SET standard_conforming_strings = on');
     END IF;
     RETURN QUERY SELECT * FROM unnest(settings);
     RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(building);
     -- The next index may be one that keeps the server's settings.
-    RETURN QUERY SELECT * FROM unnest(resets) WHERE p_sweep.indexes_of IS NOT NULL;
+    RETURN QUERY SELECT * FROM unnest(resets) WHERE (job.sweep).indexes_of IS NOT NULL;
 END $$;
 
 -- All of a sweep's lines, with the figures of each build. A partition has its share of the time and of the bytes.
@@ -136,10 +159,10 @@ LANGUAGE sql STABLE AS $$
            (CASE WHEN p_sweep.unlogged OR advice.wal_bytes IS NULL THEN advice.index_bytes
                  ELSE advice.wal_bytes END * share)::bigint
     FROM _pgdyno.subject,
-         _pgdyno.recommendation_for(p_sweep, subject) advice,
+         _pgdyno.recommendation_for(subject.id) advice,
          LATERAL (SELECT greatest(1, max(heap_bytes))::float8 / greatest(1, sum(heap_bytes)) AS part
                   FROM unnest(_pgdyno.tree_of(subject))) largest,
          LATERAL (SELECT each_line AS line, each_line.share, row_number() OVER () AS place
-                  FROM _pgdyno.subject_runbook(p_sweep, subject, advice) each_line) listed
-    WHERE subject.sweep_id = p_sweep.id AND subject.sample_of IS NULL
+                  FROM _pgdyno.subject_runbook(subject, advice) each_line) listed
+    WHERE subject.sweep_id = p_sweep.id
 $$;

@@ -22,10 +22,10 @@ BEGIN
                    WHERE c.relkind IN ('r', 'p', 'm', 'v') AND c.relnamespace::regnamespace::text <> 'pgdyno_scratch'
                      AND has_table_privilege(c.oid, privilege)
                      AND NOT has_table_privilege(owner.oid, c.oid, privilege)));
-    PERFORM set_config('pgdyno.reply', jsonb_build_object(
+    PERFORM set_config('pgdyno.reply', jsonb_build_object('owner', jsonb_build_object(
         'name', owner.rolname,
         'is_outranked', outranks,
-        'may_be_given_tables', pg_has_role(owner.oid, 'USAGE') AND pg_has_role(owner.oid, may_set))::text, true);
+        'may_be_given_tables', pg_has_role(owner.oid, 'USAGE') AND pg_has_role(owner.oid, may_set)))::text, true);
 END $$;
 
 -- A function that the relations $1 use, or that has one of the names $2, and whose owner could gain the

@@ -1,72 +1,82 @@
 -- On the target: its version, its settings, what the role may do, and who else would feel a sweep.
 
-CREATE OR REPLACE FUNCTION _pgdyno.describe_server() RETURNS void
+CREATE FUNCTION _pgdyno.describe_server() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    version       int := current_setting('server_version_num')::int;
-    superuser     boolean := current_setting('is_superuser')::boolean;
+    version_num   int := current_setting('server_version_num')::int;
+    is_superuser  boolean := current_setting('is_superuser')::boolean;
     scratch       oid := to_regnamespace('pgdyno_scratch');
-    granted       text[] := '{}';
-    publications  text[] := ARRAY(SELECT p.pubname::text FROM pg_publication p WHERE p.puballtables);
-    vector_schema text := (SELECT e.extnamespace::regnamespace::text FROM pg_extension e WHERE e.extname = 'vector');
-    reads_wal     boolean := true;
+    vector        pg_extension := (SELECT extension FROM pg_extension extension WHERE extname = 'vector');
     user_path     text := coalesce(current_setting('pgdyno.request')::jsonb->>'search_path',
-                                   (SELECT s.reset_val FROM pg_settings s WHERE s.name = 'search_path'));
+                                   (SELECT reset_val FROM pg_settings WHERE name = 'search_path'));
+    publications  text[] := ARRAY(SELECT pubname::text FROM pg_publication WHERE puballtables);
+    granted       text[] := '{}';
+    may_read_wal  boolean := true;
     user_schemas  name[];
+    server        jsonb;
+    catalog       jsonb;
 BEGIN
     PERFORM set_config('search_path', user_path, true);
     user_schemas := pg_catalog.current_schemas(false);
     SET LOCAL search_path = pg_catalog, pg_temp;
 
-    IF version >= 150000 THEN
-        EXECUTE $q$SELECT ARRAY(SELECT name FROM pg_settings WHERE context = 'superuser' AND has_parameter_privilege(name, 'SET'))$q$
-            INTO granted;
-        EXECUTE 'SELECT $1 || ARRAY(SELECT pubname::text FROM pg_publication p, pg_publication_namespace n WHERE n.pnpubid = p.oid AND n.pnnspid = $2)'
-            INTO publications USING publications, scratch;
+    IF version_num >= 150000 THEN
+        EXECUTE $q$SELECT ARRAY(SELECT name FROM pg_settings
+                                WHERE context = 'superuser' AND has_parameter_privilege(name, 'SET'))$q$
+        INTO granted;
+        EXECUTE 'SELECT $1 || ARRAY(SELECT pubname::text FROM pg_publication
+                                    JOIN pg_publication_namespace ON pnpubid = pg_publication.oid WHERE pnnspid = $2)'
+        INTO publications USING publications, scratch;
     END IF;
     -- An extension's settings appear once its library is loaded.
-    IF vector_schema IS NOT NULL AND has_schema_privilege(vector_schema::regnamespace, 'USAGE') THEN
-        EXECUTE format('SELECT %L::%s.vector', '[1]', vector_schema);
+    IF has_schema_privilege(vector.extnamespace, 'USAGE') THEN
+        EXECUTE format('SELECT %L::%s.vector', '[1]', vector.extnamespace::regnamespace);
     END IF;
     BEGIN
         PERFORM pg_current_wal_insert_lsn(), pg_control_checkpoint();
     EXCEPTION WHEN OTHERS THEN
-        reads_wal := false; -- some managed services withhold both
+        may_read_wal := false; -- some managed services withhold both
     END;
 
+    SELECT to_jsonb(found) INTO server FROM (
+        SELECT current_setting('server_version') AS version,
+               version_num,
+               version() AS build,
+               vector.extversion AS pgvector,
+               vector.extnamespace::regnamespace::text AS vector_schema,
+               extract(epoch FROM pg_postmaster_start_time()) AS started_at,
+               datname AS database,
+               -- The column has another name in each version.
+               coalesce(to_jsonb(pg_database)->>'datlocale', to_jsonb(pg_database)->>'daticulocale', datcollate::text)
+                   AS default_collation,
+               current_user AS role,
+               (SELECT rolconnlimit FROM pg_roles WHERE rolname = session_user AND NOT is_superuser)
+                   AS connection_limit,
+               pg_is_in_recovery() AS is_standby,
+               current_setting('transaction_read_only')::boolean AS is_read_only,
+               has_database_privilege(datname, 'CREATE') AS may_create,
+               scratch IS NULL OR has_schema_privilege(scratch, 'CREATE') AS may_use_scratch,
+               is_superuser OR pg_has_role(to_regrole('pg_checkpoint'), 'USAGE') IS TRUE AS may_checkpoint,
+               may_read_wal,
+               greatest((SELECT count(*) FROM pg_stat_replication), (SELECT count(*) FROM pg_replication_slots))
+                   AS replicas,
+               publications,
+               -- pgoutput sends only what is published. Other plugins send every table.
+               (SELECT min(slot.slot_name::text) FROM pg_replication_slots slot
+                WHERE slot.database = datname AND slot.plugin <> 'pgoutput') AS unfiltered_slot
+        FROM pg_database WHERE datname = current_database()) found;
+
+    SELECT jsonb_agg(entry) INTO catalog FROM (
+        SELECT lower(name) AS name, vartype AS type, unit, min_val AS min, max_val AS max, enumvals AS choices, context,
+               context = 'user' OR is_superuser OR name = ANY (granted) AS is_allowed,
+               source <> 'default' AS is_configured,
+               -- Strings of the server's own, such as primary_conninfo, can hold passwords.
+               CASE WHEN vartype <> 'string' OR context = 'user' THEN reset_val END AS value
+        FROM pg_settings) entry;
+
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
-        'version', current_setting('server_version'),
-        'version_num', version,
-        'build', version(),
-        'database', current_database(),
-        'collation', (SELECT coalesce(to_jsonb(d)->>'datlocale', to_jsonb(d)->>'daticulocale', d.datcollate::text)
-                      FROM pg_database d WHERE d.datname = current_database()),
-        'role', current_user,
-        'connection_limit', (SELECT r.rolconnlimit FROM pg_roles r WHERE r.rolname = session_user AND NOT superuser),
-        'standby', pg_is_in_recovery(),
-        'read_only', current_setting('transaction_read_only')::boolean,
-        'may_create', has_database_privilege(current_database(), 'CREATE'),
-        'may_use_scratch', scratch IS NULL OR has_schema_privilege(scratch, 'CREATE'),
-        'may_checkpoint', superuser OR coalesce(pg_has_role(to_regrole('pg_checkpoint'), 'USAGE'), false),
-        'reads_wal', reads_wal,
-        'replicas', greatest((SELECT count(*) FROM pg_stat_replication), (SELECT count(*) FROM pg_replication_slots)),
-        'publications', publications,
-        -- pgoutput sends only what is published. Other plugins send every table.
-        'unfiltered_slot', (SELECT min(s.slot_name::text) FROM pg_replication_slots s
-                            WHERE s.database = current_database() AND s.plugin <> 'pgoutput'),
-        'search_path', (SELECT coalesce(string_agg(quote_ident(schema), ', '), 'pg_catalog') FROM unnest(user_schemas) schema
-                        WHERE schema NOT LIKE 'pg\_temp\_%'),
-        'started_at', extract(epoch FROM pg_postmaster_start_time()),
-        'vector_schema', vector_schema,
-        'pgvector', (SELECT e.extversion FROM pg_extension e WHERE e.extname = 'vector'),
-        'catalog', (
-            SELECT jsonb_object_agg(lower(s.name), jsonb_strip_nulls(jsonb_build_object(
-                'type', s.vartype, 'unit', s.unit, 'min', s.min_val, 'max', s.max_val, 'choices', s.enumvals,
-                'context', s.context,
-                'allowed', s.context = 'user' OR superuser OR s.name = ANY (granted),
-                'configured', s.source <> 'default',
-                -- Strings of the server's own, such as primary_conninfo, can hold passwords.
-                'value', CASE WHEN s.vartype <> 'string' OR s.context = 'user' THEN s.reset_val END)))
-            FROM pg_settings s)
-    )::text, true);
+        'server', server,
+        'catalog', catalog,
+        'search_path', (SELECT coalesce(string_agg(quote_ident(schema), ', '), 'pg_catalog')
+                        FROM unnest(user_schemas) schema WHERE schema NOT LIKE 'pg\_temp\_%'))::text, true);
 END $$;

@@ -1,5 +1,5 @@
--- On the target: for each index of a sweep, what the real table and its partitions have of it already, and a
--- free name where they have nothing. It reads catalogs only.
+-- On the source's server: for each index of a sweep, what the real table and its partitions have of it
+-- already, and a free name where they have nothing. It reads catalogs only.
 
 CREATE OR REPLACE FUNCTION _pgdyno.locate_indexes() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -22,30 +22,31 @@ BEGIN
     SET LOCAL standard_conforming_strings = on;
     FOR wanted IN
         SELECT * FROM jsonb_to_recordset(request->'indexes')
-            AS w (existing regclass, asked_name text, columns text, is_unique boolean, definition text)
+            AS w (existing regclass, asked_name text, columns text, is_unique boolean, clause text)
     LOOP
         located := '{}';
         tree := '{}';
         FOR member IN
-            SELECT m.number, m.parent, c.oid, c.relname, c.relnamespace, n.nspname
-            FROM jsonb_to_recordset(request->'relations') AS m (number int, parent int, name regclass)
+            SELECT m.position, m.parent, c.oid, c.relname, c.relnamespace, n.nspname
+            FROM jsonb_to_recordset(request->'relations') AS m (position int, parent int, name regclass)
             JOIN pg_class c ON c.oid = m.name JOIN pg_namespace n ON n.oid = c.relnamespace
-            ORDER BY m.number
+            ORDER BY m.position
         LOOP
             -- The index that was named; or the one that is attached; or one like it, which is used as it is
             -- if it is valid. On the table itself, an index that the user named must also have that name.
             SELECT i.indexrelid INTO found_one
             FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid LEFT JOIN pg_inherits h ON h.inhrelid = c.oid,
                  LATERAL (SELECT i.indisunique = wanted.is_unique AND NOT i.indisexclusion
-                                 AND right(pg_get_indexdef(c.oid), length(wanted.definition)) = wanted.definition
+                                 AND right(pg_get_indexdef(c.oid), length(wanted.clause)) = wanted.clause
                                  AS is_alike) likeness
             WHERE i.indrelid = member.oid AND CASE
-                WHEN member.number > 0 THEN coalesce(h.inhparent = located[member.parent], h.inhrelid IS NULL AND is_alike)
+                WHEN member.position > 0
+                    THEN coalesce(h.inhparent = located[member.parent], h.inhrelid IS NULL AND is_alike)
                 WHEN wanted.existing IS NOT NULL THEN c.oid = wanted.existing
                 WHEN wanted.asked_name IS NULL THEN is_alike AND c.relname ~ '_idx\d*$'
                 ELSE c.relname = wanted.asked_name::name AND (is_alike OR (NOT i.indisvalid AND c.relkind = 'i')) END
             ORDER BY h.inhparent NULLS LAST, i.indisvalid DESC, c.oid LIMIT 1;
-            located[member.number] := found_one;
+            located[member.position] := found_one;
 
             leftovers := '{}';
             IF found_one IS NOT NULL THEN
@@ -70,7 +71,7 @@ BEGIN
             ELSE
                 -- As the server would name it.
                 FOR attempt IN 0..999 LOOP
-                    stem := CASE WHEN member.number = 0 THEN wanted.asked_name END;
+                    stem := CASE WHEN member.position = 0 THEN wanted.asked_name END;
                     suffix := concat(CASE WHEN stem IS NULL THEN '_idx' END, nullif(attempt, 0));
                     stem := coalesce(stem, member.relname || '_' || wanted.columns);
                     WHILE octet_length(stem || suffix) > 63 LOOP
@@ -85,7 +86,7 @@ BEGIN
 
             tree := tree || (
                 SELECT jsonb_build_object(
-                    'position', member.number,
+                    'position', member.position,
                     'schema_name', member.nspname,
                     'index_name', name,
                     'state', CASE i.indisvalid WHEN true THEN 'valid' WHEN false THEN 'invalid' ELSE 'missing' END,
@@ -100,7 +101,7 @@ BEGIN
                 FROM (SELECT) one
                 LEFT JOIN pg_class c ON c.oid = found_one LEFT JOIN pg_index i ON i.indexrelid = found_one);
         END LOOP;
-        trees := trees || jsonb_build_array(tree);
+        trees := trees || jsonb_build_object('members', tree);
     END LOOP;
-    PERFORM set_config('pgdyno.reply', trees::text, true);
+    PERFORM set_config('pgdyno.reply', jsonb_build_object('located_indexes', trees)::text, true);
 END $$;

@@ -1,31 +1,48 @@
 -- Sweeps and targets. Columns are only ever appended.
 
+-- The column "server". A plan of revision 1 or 2 noted less.
+CREATE FUNCTION _pgdyno.server_as_json(p_server _pgdyno.server) RETURNS jsonb
+LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    SELECT to_jsonb(shown)
+        - CASE WHEN p_server.started_at IS NULL THEN '{started_at,vector_schema,unfiltered_slot}' ELSE '{}' END::text[]
+        - CASE WHEN p_server.build IS NULL THEN 'build' ELSE '' END
+    FROM (SELECT p_server.version, p_server.version_num, p_server.build, p_server.pgvector, p_server.vector_schema,
+                 p_server.started_at, p_server.database, p_server.default_collation AS collation, p_server.role,
+                 p_server.connection_limit, p_server.is_standby AS standby, p_server.is_read_only AS read_only,
+                 p_server.may_create, p_server.may_use_scratch, p_server.may_checkpoint,
+                 p_server.may_read_wal AS reads_wal, p_server.replicas, p_server.publications,
+                 p_server.unfiltered_slot, p_server.has_cache_size AS cache_size_configured) shown
+$$;
+
 CREATE OR REPLACE VIEW pgdyno.sweeps AS
-SELECT s.name, s.target_name AS target, s.state, a.waiting_for,
-       coalesce(n.done, 0) AS trials_done,
-       n.done + CASE WHEN s.state IN ('queued', 'running', 'paused') THEN n.remaining ELSE 0 END AS trials_planned,
-       s.error, s.hint, a.step, a.phase,
-       CASE WHEN s.state IN ('queued', 'running', 'paused') AND n.time_left IS NOT NULL
-            THEN date_trunc('second', greatest(least(n.time_left, s.budget - s.spent), '0')) END AS time_left,
-       s.created_at, s.started_at, s.finished_at, s.spent,
-       s.vary, s.settings, s.rounds, s.tolerance, s.budget, s.trial_timeout, s.unlogged, s.keep, s.seed,
-       s.server->>'version' AS server_version, s.server->'settings' AS server_settings, s.server - 'settings' AS server,
+SELECT sweep.name, sweep.target_name AS target, sweep.state, activity.waiting_for,
+       coalesce(counts.done, 0) AS trials_done,
+       counts.done + CASE WHEN sweep.state IN ('queued', 'running', 'paused') THEN counts.remaining ELSE 0 END
+           AS trials_planned,
+       sweep.error, sweep.hint, activity.step, activity.phase,
+       CASE WHEN sweep.state IN ('queued', 'running', 'paused') AND counts.time_left IS NOT NULL
+            THEN date_trunc('second', greatest(least(counts.time_left, sweep.budget - sweep.spent), '0'))
+       END AS time_left,
+       sweep.created_at, sweep.started_at, sweep.finished_at, sweep.spent,
+       sweep.vary, sweep.settings, sweep.rounds, sweep.tolerance, sweep.budget, sweep.trial_timeout,
+       sweep.unlogged, sweep.keep, sweep.seed,
+       server.version AS server_version,
+       _pgdyno.as_json(server.settings) AS server_settings,
+       _pgdyno.server_as_json(server) AS server,
        disk.table_bytes AS disk_table_bytes, disk.index_bytes AS disk_index_bytes,
        disk.temp_bytes AS disk_temp_bytes, disk.wal_bytes AS disk_wal_bytes,
-       s.sample, s.confirm,
-       jsonb_strip_nulls(jsonb_build_object(
-           'rows', s.rows, 'ordering', s.ordering, 'key', s.key, 'distinct_keys', s.distinct_keys, 'definition', s.definition,
-           'index', s.index_name, 'indexes_of', s.indexes_of, 'ddl', s.ddl, 'vary', s.vary, 'settings', nullif(s.settings, '{}'),
-           'rounds', s.rounds, 'tolerance', s.tolerance, 'budget', s.budget, 'trial_timeout', s.trial_timeout, 'disk_limit', s.disk_limit || 'B',
-           'unlogged', nullif(s.unlogged, false), 'keep', nullif(s.keep, false), 'target', nullif(s.target_name, 'store'), 'seed', s.seed,
-           'sample', s.sample, 'confirm', nullif(s.confirm AND num_nonnulls(s.sample, s.budget) > 0, false),
-           'concurrently', nullif(s.is_concurrent, false))) AS arguments,
-       _pgdyno.total_wal(s.id) AS total_wal_bytes
-FROM _pgdyno.sweep s, _pgdyno.activity(s.id) a, _pgdyno.trial_counts(s.id) n, _pgdyno.disk_needs(s.id) disk;
+       sweep.sample, sweep.confirm,
+       _pgdyno.arguments_of(sweep.id) AS arguments,
+       _pgdyno.total_wal(sweep.id) AS total_wal_bytes
+FROM _pgdyno.sweep
+LEFT JOIN _pgdyno.server ON server.sweep_id = sweep.id AND server.is_target
+CROSS JOIN _pgdyno.activity(sweep.id) activity
+CROSS JOIN _pgdyno.trial_counts(sweep.id) counts
+CROSS JOIN _pgdyno.disk_needs(sweep.id) disk;
 COMMENT ON VIEW pgdyno.sweeps IS 'A row for each sweep: its state, what it waits for, its arguments and its server.';
 
 CREATE OR REPLACE VIEW pgdyno.targets AS
-SELECT t.name, t.conninfo, t.problem,
-       ARRAY(SELECT l.message FROM _pgdyno.leftovers() l WHERE l.target_id = t.id ORDER BY 1) AS leftovers
-FROM _pgdyno.target t;
+SELECT target.name, target.conninfo, target.problem,
+       ARRAY(SELECT message FROM _pgdyno.leftovers() WHERE target_id = target.id ORDER BY 1) AS leftovers
+FROM _pgdyno.target;
 COMMENT ON VIEW pgdyno.targets IS 'A row for each server that can be measured.';

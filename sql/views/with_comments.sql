@@ -5,12 +5,14 @@ DECLARE
     statement text;
 BEGIN
     FOR statement IN
-        SELECT DISTINCT ON (c.oid, a.attnum) format('COMMENT ON COLUMN pgdyno.%I.%I IS %L', c.relname, a.attname, w.meaning)
+        SELECT DISTINCT ON (c.oid, a.attnum)
+               format('COMMENT ON COLUMN pgdyno.%I.%I IS %L', c.relname, a.attname, w.meaning)
         FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN (VALUES
     ('sweep', 'The sweep''s name.'),
     ('subject', 'The subject''s name: an ordering or an index.'),
     ('settings', 'The candidate''s settings, the fixed ones included.'),
     ('candidate', 'A short label for the settings.'),
+    ('candidate_id', 'Names the candidate in the whole store. At full size it is its position in pgdyno.candidates.'),
     ('memory_kb', 'maintenance_work_mem in kB.'),
     ('table_rows', 'The rows of the table that is built on.'),
     ('heap_bytes', 'The table''s size without TOAST.'),
@@ -90,13 +92,14 @@ BEGIN
     ('round', 'The round, from 1; 0 for a warm-up.'),
     ('warmup', 'Whether it is a warm-up, which does not count.'),
     ('outcome', 'ok, failed, timed_out, interrupted or skipped; NULL while it runs.'),
-    ('seconds', 'CREATE INDEX through its commit, by the target''s clock.'),
+    ('seconds', 'CREATE INDEX through its commit, by the target''s clock, less waited_seconds.'),
     ('checkpointed', 'Whether a CHECKPOINT came before the build.'),
     ('outlier', 'Whether the time is far from the candidate''s others; NULL under five trials.'),
     ('workers_requested', 'Parallel workers that the server planned.'),
     ('checkpoint_inside', 'Whether a checkpoint ran during the build.'),
     ('overlapped', 'Whether another index build was seen meanwhile.'),
     ('waited_for_lock', 'Whether the build was seen waiting for a lock.'),
+    ('waited_seconds', 'How long the build waited for other transactions.'),
     ('setup_seconds', 'The time of the drop and the checkpoint before the build.'),
     ('settings_in_effect', 'Settings as they were read back just before the build.'),
     ('attempt', 'Numbers all attempts in the order of their start.'),
@@ -116,7 +119,8 @@ BEGIN
     ('code', 'The kind of warning, for programs.'),
     ('message', 'What was found.')
         ) w (name, meaning) ON w.name IN (a.attname, c.relname || '.' || a.attname)
-        WHERE c.relnamespace = 'pgdyno'::regnamespace AND c.relname IN ('sweeps', 'targets', 'subjects', 'samples', 'candidates', 'trials', 'results', 'warnings')
+        WHERE c.relnamespace = 'pgdyno'::regnamespace
+          AND c.relname IN ('sweeps', 'targets', 'subjects', 'samples', 'candidates', 'trials', 'results', 'warnings')
         ORDER BY c.oid, a.attnum, length(w.name) DESC
     LOOP
         EXECUTE statement;

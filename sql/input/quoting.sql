@@ -32,9 +32,6 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.printable('''' || replace(p_text, ''
 CREATE OR REPLACE FUNCTION _pgdyno.identifier(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.printable(quote_ident(p_name)) $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.sql_name(p_index _pgdyno.real_index) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT format('%I.%I', p_index.schema_name, p_index.index_name) $$;
-
 CREATE OR REPLACE FUNCTION _pgdyno.regclass_literal(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.literal(p_name) || '::regclass' $$;
 
@@ -49,6 +46,3 @@ BEGIN
     END LOOP;
     RETURN format('DO %1$s BEGIN%2$sEND %1$s', tag, p_body);
 END $fn$;
-
-CREATE OR REPLACE FUNCTION _pgdyno.raising(p_message text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT 'RAISE ' || _pgdyno.literal(replace(p_message, '%', '%%')) $$;

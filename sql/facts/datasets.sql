@@ -1,0 +1,57 @@
+-- What a dataset's rows are, and where they lie.
+
+CREATE FUNCTION _pgdyno.in_scratch(p_name text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT format('pgdyno_scratch.%I', p_name) $$;
+
+-- The real tables that hold a dataset's rows, with their real sizes. Generated rows have one of their own size.
+CREATE FUNCTION _pgdyno.leaves(p_dataset _pgdyno.dataset)
+RETURNS TABLE ("position" int, name text, heap_bytes bigint, parallel_workers int)
+LANGUAGE plpgsql STABLE ROWS 2 AS $$
+BEGIN
+    RETURN QUERY
+    SELECT relation.position, relation.name, relation.heap_bytes,
+           _pgdyno.value_in(relation.options, 'parallel_workers')::int
+    FROM _pgdyno.relation
+    WHERE relation.source_id = p_dataset.source_id AND relation.partition_key IS NULL
+    ORDER BY relation.position;
+    IF NOT FOUND THEN
+        RETURN QUERY SELECT 0, 'your_table', p_dataset.heap_bytes, NULL::int;
+    END IF;
+END $$;
+
+-- What stands after FROM to read a source. Partitions are read through their parent, on which alone the role needs
+-- SELECT. Children by plain inheritance are no part of an index on the parent.
+CREATE FUNCTION _pgdyno.source_rows(p_source _pgdyno.source) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_source.is_partitioned THEN '' ELSE 'ONLY ' END || p_source.table_name
+$$;
+
+-- The percentage of a table's blocks that the plan reads for its estimates: about 8MB.
+CREATE FUNCTION _pgdyno.percent_to_probe(p_heap_bytes numeric) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT least(100, round(100 * 8388608.0 / greatest(1, p_heap_bytes), 8)) $$;
+
+-- A sample keeps the rows to a key, on which deduplication depends, up to a thousand.
+CREATE FUNCTION _pgdyno.dataset_recipe(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.recipe
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, (_pgdyno.get_source(p_dataset.source_id)).ordering);
+BEGIN
+    recipe.rows := p_dataset.rows;
+    IF p_sweep.distinct_keys IS NOT NULL THEN
+        recipe.distinct_keys := least(p_sweep.distinct_keys, p_dataset.rows,
+                                      greatest(ceil(p_sweep.distinct_keys * p_dataset.share), p_dataset.rows / 1000));
+    END IF;
+    RETURN recipe;
+END $$;
+
+-- pgvector's type is not on the search_path of pgdyno's sessions.
+CREATE FUNCTION _pgdyno.key_type(p_key text, p_vector_schema text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_key LIKE 'vector%' THEN coalesce(p_vector_schema, 'public') || '.' || p_key ELSE p_key END
+$$;
+
+CREATE FUNCTION _pgdyno.qualified_keys_query(p_recipe _pgdyno.recipe, p_first text, p_last text, p_vector_schema text)
+RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT replace(_pgdyno.keys_query(p_recipe, p_first, p_last),
+                   '::' || p_recipe.key, '::' || _pgdyno.key_type(p_recipe.key, p_vector_schema))
+$$;

@@ -1,0 +1,128 @@
+-- The advice for a subject: by its forecast, by its trials at full size, or by both.
+
+-- Until every finalist has a time, the samples answer for a subject that has any.
+CREATE FUNCTION _pgdyno.rests_on_samples(p_subject_id bigint) RETURNS boolean
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    judged _pgdyno.judgement;
+BEGIN
+    IF NOT _pgdyno.is_sampled(p_subject_id) THEN
+        RETURN false;
+    END IF;
+    judged := _pgdyno.judge(_pgdyno.full_series(p_subject_id));
+    RETURN (judged.choice).pick IS NULL OR judged.untried > 0;
+END $$;
+
+-- Why the verdict of a forecast is provisional, or NULL.
+CREATE FUNCTION _pgdyno.reservation(
+    p_series _pgdyno.series, p_predictions _pgdyno.prediction[], p_choice _pgdyno.choice)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN p_choice.rivals IS NOT NULL THEN _pgdyno.open_question(p_choice, 'the samples')
+        WHEN missing > 0 THEN format('%s failed or had no time.', _pgdyno.plural(missing, 'candidate'))
+        WHEN builds = 1 THEN NULL
+        WHEN outgrows_cache THEN 'The full table will outgrow the cache, which can change the order.'
+        WHEN rounds < 3 THEN format('A clear verdict from samples takes three rounds, not %s.', rounds) END
+    FROM (SELECT (SELECT count(*) FROM _pgdyno.candidate WHERE series_id = p_series.id) - count(*) AS missing,
+                 count(DISTINCT (standing).twin) AS builds,
+                 bool_or((estimate).outgrows_cache) AS outgrows_cache,
+                 min((standing).rounds) AS rounds
+          FROM unnest(p_predictions)) field
+$$;
+
+CREATE FUNCTION _pgdyno.forecast_recommendation(p_series _pgdyno.series, p_predictions _pgdyno.prediction[])
+RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    standings   _pgdyno.standing[] := ARRAY(SELECT standing FROM unnest(p_predictions));
+    choice      _pgdyno.choice := _pgdyno.choose(p_series, standings, 1);
+    reservation text := _pgdyno.reservation(p_series, p_predictions, choice);
+    picked      _pgdyno.prediction;
+    advice      _pgdyno.recommendation;
+BEGIN
+    SELECT * INTO picked FROM unnest(p_predictions) WHERE (standing).candidate_id = choice.pick;
+    IF NOT FOUND THEN
+        RETURN advice;
+    END IF;
+    advice.pick := choice.pick;
+    advice.ground := choice.ground;
+    advice.rivals := choice.rivals;
+    advice.verdict := CASE WHEN reservation IS NOT NULL THEN 'provisional'
+                           WHEN choice.has_slower THEN 'clear' ELSE 'no_difference' END;
+    advice.gain := _pgdyno.gain(standings, choice.pick);
+    advice.reason := concat_ws(' ',
+        _pgdyno.reason(p_series, standings, choice),
+        format('By samples of up to %s rows, it takes %s to %s on %s rows.',
+               _pgdyno.grouped((picked.estimate).model.largest_rows), _pgdyno.seconds(picked.low_seconds),
+               _pgdyno.seconds(picked.high_seconds), _pgdyno.grouped((picked.estimate).build.row_count::bigint)),
+        reservation);
+    advice.seconds := picked.seconds;
+    advice.low_seconds := picked.low_seconds;
+    advice.high_seconds := picked.high_seconds;
+    advice.workers := (picked.estimate).build.workers;
+    advice.index_bytes := (picked.estimate).index_bytes;
+    advice.temp_bytes := (picked.estimate).temp_bytes;
+    advice.wal_bytes := (picked.estimate).wal_bytes;
+    RETURN advice;
+END $$;
+
+-- The forecast against the facts: for the pick, and for the other finalists if it missed them.
+CREATE FUNCTION _pgdyno.confirmation(p_series _pgdyno.series, p_predictions _pgdyno.prediction[], p_pick bigint)
+RETURNS text LANGUAGE sql STABLE AS $$
+    WITH finalist AS MATERIALIZED (
+        SELECT summary.candidate_id, predicted.seconds, predicted.low_seconds, predicted.high_seconds,
+               summary.median_seconds,
+               summary.median_seconds BETWEEN predicted.low_seconds AND predicted.high_seconds AS is_within
+        FROM unnest(p_predictions) predicted
+        JOIN _pgdyno.summaries(p_series.id) summary ON summary.candidate_id = (predicted.standing).candidate_id)
+    SELECT format('Only finalists were built at full size. '
+                  'The samples had forecast %s (%s to %s), and it took %s, %s that range%s.',
+                  _pgdyno.seconds(seconds), _pgdyno.seconds(low_seconds), _pgdyno.seconds(high_seconds),
+                  _pgdyno.seconds(median_seconds), CASE WHEN is_within THEN 'within' ELSE 'outside' END,
+                  '; the range missed for ' || _pgdyno.list_candidates(ARRAY(
+                      SELECT candidate_id FROM finalist WHERE NOT is_within AND candidate_id <> p_pick ORDER BY 1)))
+    FROM finalist WHERE candidate_id = p_pick
+$$;
+
+-- Finalists answer only for themselves, so this also heeds what the samples said of the candidates left out.
+CREATE FUNCTION _pgdyno.confirmed_recommendation(p_series _pgdyno.series) RETURNS _pgdyno.recommendation
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    predictions _pgdyno.prediction[] := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
+    forecast    _pgdyno.recommendation := _pgdyno.forecast_recommendation(p_series, predictions);
+    measured    _pgdyno.recommendation := _pgdyno.measured_recommendation(p_series);
+    picked      text := _pgdyno.list_candidates(ARRAY[measured.pick]);
+    left_out    bigint[] := ARRAY(SELECT id FROM _pgdyno.candidate
+                                  WHERE id = ANY (forecast.rivals || forecast.pick) AND state = 'forecast' ORDER BY id);
+BEGIN
+    -- The current setting was no finalist, so only the samples have compared it.
+    IF measured.gain IS NULL AND forecast.ground = 'faster' THEN
+        measured.ground := 'faster';
+        measured.gain := CASE WHEN measured.pick = forecast.pick THEN forecast.gain END;
+        measured.reason := format('Use %s: by the samples, the current settings are surely slower than %s.', picked,
+                                  CASE WHEN measured.pick = forecast.pick THEN 'that' ELSE 'the finalists' END);
+    ELSIF measured.ground = 'no_difference' AND forecast.ground = 'best_tried' THEN
+        measured.ground := 'best_tried';
+        measured.reason := format('Of the candidates, use %s. The current settings were not among them.', picked);
+    END IF;
+    measured.verdict := CASE WHEN left_out <> '{}' THEN 'provisional'
+                             WHEN measured.verdict = 'no_difference' THEN forecast.verdict
+                             ELSE measured.verdict END;
+    measured.reason := concat_ws(' ', measured.reason, _pgdyno.confirmation(p_series, predictions, measured.pick),
+                                 'The samples did not rule out ' || _pgdyno.list_candidates(left_out) || '.');
+    RETURN measured;
+END $$;
+
+CREATE FUNCTION _pgdyno.recommendation_for(p_subject_id bigint) RETURNS _pgdyno.recommendation
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    series _pgdyno.series := _pgdyno.full_series(p_subject_id);
+BEGIN
+    IF series.state = 'failed' THEN
+        RETURN NULL;
+    ELSIF NOT _pgdyno.is_sampled(p_subject_id) THEN
+        RETURN _pgdyno.measured_recommendation(series);
+    ELSIF _pgdyno.rests_on_samples(p_subject_id) THEN
+        RETURN _pgdyno.forecast_recommendation(series, ARRAY(SELECT _pgdyno.predictions(p_subject_id)));
+    END IF;
+    RETURN _pgdyno.confirmed_recommendation(series);
+END $$;

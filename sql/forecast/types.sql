@@ -1,0 +1,90 @@
+-- A forecast of a build's time is made in five steps, each in a file of its own:
+--
+--   observations.sql  sums up the trials: one observation for each size and candidate
+--   work.sql          counts each kind of work that a build of any size does, and has its usual price
+--   fit.sql           finds by what factor each price on this server differs, by regression.sql, and checks the fit
+--   estimates.sql     counts the work at the size asked for, and multiplies it by the fitted prices
+--   predictions.sql   gives each time its range, and compares the candidates
+--
+-- bytes.sql draws the sizes of the files out in a line, caveats.sql says what to distrust, and recommendation.sql
+-- turns the predictions into advice. docs/forecasting.md has the method in prose.
+
+-- One candidate's timed trials on one size.
+CREATE TYPE _pgdyno.observation AS (
+    stands_for       bigint[], -- the candidates, asked for, that have this build's memory
+    variant          int,
+    workers          int,
+    workers_launched int,
+    row_count        bigint,
+    memory_kb        bigint,
+    n                int,
+    seconds          float8,   -- their mean
+    sum_of_squares   float8,   -- of the deviations of the times' logarithms
+    scan_seconds     float8,   -- NULL where the trace has no phases
+    sort_seconds     float8,
+    spilled          boolean,
+    sort_runs        int,
+    temp_bytes       bigint,
+    wal_bytes        bigint,
+    index_bytes      bigint);
+
+-- How a definition's builds go, whatever their size.
+CREATE TYPE _pgdyno.behaviour AS (
+    family        text,    -- whose formulas apply: sort, graph, inverted, summary or tree
+    version_num   int,
+    kb_per_row    float8,  -- the memory, for each row of the table, at which it no longer spills
+    need_is_known boolean, -- if not, kb_per_row is only a scale
+    temp_per_row  float8);
+
+-- One build, real or imagined: all that its work depends on.
+CREATE TYPE _pgdyno.build AS (
+    family      text,
+    version_num int,
+    row_count   float8,
+    needed_kb   float8,
+    memory_kb   float8,
+    workers     int);
+
+-- How one process's share of a sort goes.
+CREATE TYPE _pgdyno.sort_shape AS (
+    runs      float8,
+    run_kb    float8,
+    passes    int,     -- without the leader's merge of a parallel sort
+    last_runs float8); -- how many runs meet in the last pass
+
+-- The seconds that a build's work would take at the usual prices. Each array has an element for each kind of work.
+CREATE TYPE _pgdyno.usual_costs AS (scan float8[], sort float8[], write float8[], total float8[]);
+
+-- One line of the regression: the sum of costs times price factors is seconds, give or take standard_error.
+CREATE TYPE _pgdyno.equation AS (costs float8[], seconds float8, standard_error float8);
+
+CREATE TYPE _pgdyno.regression AS (factors float8[], covariance float8[]);
+
+-- is_rough says that the measured sizes leave the figure in doubt.
+CREATE TYPE _pgdyno.bytes_estimate AS (bytes bigint, is_rough boolean);
+
+-- What a model says of one candidate at one size.
+CREATE TYPE _pgdyno.estimate AS (
+    candidate_id   bigint,
+    model          _pgdyno.model,
+    build          _pgdyno.build,
+    wanted_workers int,      -- what the server would ask for; the model may be of another number
+    costs          float8[], -- the build's total usual costs
+    doublings      float8,   -- of the size, between it and the nearest that was measured
+    residual       float8,   -- by how much the candidate's own trials differ from the model, as a logarithm
+    spills         boolean,  -- NULL where the need is not known
+    merge_passes   int,
+    no_spill_kb    bigint,
+    temp_bytes     bigint,
+    wal_bytes      bigint,
+    index_bytes    bigint,
+    bytes_read     float8,   -- the table and the temp files
+    outgrows_cache boolean,  -- they will not fit the cache, and the measured ones did
+    caveat         text);
+
+CREATE TYPE _pgdyno.prediction AS (
+    estimate     _pgdyno.estimate,
+    standing     _pgdyno.standing,
+    seconds      float8,
+    low_seconds  float8,
+    high_seconds float8);

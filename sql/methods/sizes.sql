@@ -1,0 +1,102 @@
+-- How much memory and disk a build takes, by its method's family.
+
+CREATE FUNCTION _pgdyno.aligned(p_bytes numeric) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT ceil(p_bytes / 8) * 8 $$;
+
+-- What a tuple takes in a sort's memory. The allocator's overhead has shrunk from version to version.
+CREATE FUNCTION _pgdyno.sort_bytes(p_version_num int, p_tuple_bytes numeric) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE p_version_num / 10000
+        WHEN 14 THEN 40 + 2 ^ ceil(log(2, p_tuple_bytes))
+        WHEN 15 THEN 48 + p_tuple_bytes
+        WHEN 16 THEN 32 + p_tuple_bytes
+        ELSE 24 + p_tuple_bytes END
+$$;
+
+CREATE FUNCTION _pgdyno.bytes_for_a_row(p_version_num int, p_method _pgdyno.method, p_key _pgdyno.key_shape)
+RETURNS _pgdyno.bytes_per_row LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    key_bytes   numeric := coalesce(p_method.fixed_key_bytes, p_key.bytes, 32);
+    tuple_bytes numeric := _pgdyno.aligned(8 + key_bytes);
+    neighbours  int;
+    bytes       _pgdyno.bytes_per_row;
+BEGIN
+    bytes.index := p_method.index_per_tuple_byte * tuple_bytes + p_method.index_per_row;
+    bytes.temp := p_method.temp_per_tuple_byte * tuple_bytes + p_method.temp_per_row;
+    IF p_method.has_known_sort_memory THEN
+        bytes.memory := _pgdyno.sort_bytes(p_version_num, tuple_bytes);
+    ELSIF p_method.family = 'graph' THEN
+        neighbours := coalesce(_pgdyno.value_in(p_key.options, 'm')::int, 16);
+        bytes.memory := key_bytes + 32 * neighbours + 202;
+        bytes.index := (key_bytes + 12 * neighbours + 100) * 1.2;
+    END IF;
+    RETURN bytes;
+END $$;
+
+-- What an index takes before it has any row: each cluster has a page.
+CREATE FUNCTION _pgdyno.bytes_when_empty(p_method _pgdyno.method, p_key _pgdyno.key_shape) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE p_method.family
+        WHEN 'clusters' THEN 8192 * coalesce(_pgdyno.value_in(p_key.options, 'lists')::bigint, 0) ELSE 0 END
+$$;
+
+-- The memory below which a build fails; NULL for a family that spills instead. k-means keeps in memory the rows
+-- that it draws, two sets of centres, and a bound for each row and centre.
+CREATE FUNCTION _pgdyno.least_memory_kb(p_method _pgdyno.method, p_key _pgdyno.key_shape, p_rows numeric)
+RETURNS bigint LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    lists        numeric;
+    vector_bytes numeric;
+    room         numeric;
+    drawn        numeric;
+BEGIN
+    IF p_method.family <> 'clusters' THEN
+        RETURN NULL;
+    END IF;
+    lists := coalesce(_pgdyno.value_in(p_key.options, 'lists')::int, 100);
+    vector_bytes := _pgdyno.aligned(8 + p_key.dimensions * CASE
+        WHEN p_key.type LIKE '%halfvec' THEN 2 WHEN p_key.type = 'bit' THEN 0.125 ELSE 4 END);
+    room := greatest(10000, 50 * lists);
+    -- The count of rows is an estimate.
+    drawn := least(room, 1.1 * p_rows);
+    RETURN ceil(((room + 2 * lists) * vector_bytes + 4 * lists * (p_key.dimensions + drawn + lists + 3) + 8 * drawn)
+                / 1024);
+END $$;
+
+-- Up to a figure that someone would type: 1MB to 8MB, then 10, 12, 14, 16, 20, 24 and so on.
+CREATE FUNCTION _pgdyno.round_memory(p_kb numeric) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (ceil(greatest(p_kb, 1024) / stride) * stride)::bigint
+    FROM greatest(1024, 2 ^ (floor(log(2, greatest(p_kb, 1024))) - 2)) stride
+$$;
+
+-- The memory to ask for so that a build does not spill: a tenth more than its need, which is an estimate.
+CREATE FUNCTION _pgdyno.no_spill_kb(p_family text, p_needed_kb bigint, p_workers int) RETURNS bigint
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT _pgdyno.round_memory(CASE
+        WHEN p_workers = 0 THEN serial_kb
+        -- A parallel build of a graph keeps about 4MB for other things.
+        WHEN p_family = 'graph' THEN serial_kb + 4096
+        -- The processes of a sort get equal shares of the memory, but not of the rows.
+        ELSE serial_kb * 1.4 END)
+    FROM _pgdyno.round_memory(p_needed_kb * 1.1) serial_kb
+$$;
+
+CREATE FUNCTION _pgdyno.enough_memory_kb(p_definition _pgdyno.definition) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.round_memory(p_definition.least_kb * 1.05) WHERE p_definition.least_kb IS NOT NULL
+$$;
+
+-- What a merge takes for each run, and how many runs it takes at most, as in tuplesort.c.
+CREATE FUNCTION _pgdyno.kb_per_merged_run(p_version_num int DEFAULT NULL) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_version_num < 150000 THEN 264.0 ELSE 272.0 END $$;
+
+CREATE FUNCTION _pgdyno.most_merged_runs() RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT 500.0 $$;
+
+-- A guess that is good to a factor of three. It is for planning within a budget, and is never shown.
+CREATE FUNCTION _pgdyno.rough_seconds(p_definition _pgdyno.definition, p_dataset _pgdyno.dataset) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 1e-9 * (3 * (p_dataset.heap_bytes + p_dataset.toast_bytes)
+                   + (_pgdyno.traits(p_definition.method)).rough_ns_per_index_byte * p_definition.index_bytes)
+$$;

@@ -1,0 +1,86 @@
+-- The traits of each index method. To add a method, add a branch with what sets it apart from an unknown one.
+-- types.sql says what each trait means.
+
+CREATE FUNCTION _pgdyno.traits(p_method text) RETURNS _pgdyno.method
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    method _pgdyno.method;
+BEGIN
+    method.family := 'tree';
+    method.is_known := true;
+    method.always_sorts := false;
+    method.workers_follow_heap := true;
+    method.index_per_tuple_byte := 2;
+    method.index_per_row := 8;
+    method.temp_per_tuple_byte := 0;
+    method.temp_per_row := 0;
+    method.has_known_sort_memory := false;
+    method.never_spills_untraced := false;
+    method.has_untraced_files := false;
+    method.trace_covers_build := true;
+    method.rough_ns_per_index_byte := 100;
+    method.drift := 0.15;
+    method.error_per_doubling := 0.18;
+    method.is_modelled_well := false;
+
+    CASE p_method
+    WHEN 'btree' THEN
+        method.family := 'sort';
+        method.always_sorts := true;
+        method.parallel_since := 110000;
+        method.longest_key_bytes := 2704; -- a third of a page
+        method.index_per_tuple_byte := 1 / 0.9; -- its pages are filled to 90%
+        method.index_per_row := 4 / 0.9;
+        method.has_known_sort_memory := true;
+        method.rough_ns_per_index_byte := 30;
+        method.drift := 0.12;
+        method.error_per_doubling := 0.05;
+        method.is_modelled_well := true;
+    WHEN 'hash' THEN
+        method.family := 'sort';
+        method.fixed_key_bytes := 4;
+        method.has_known_sort_memory := true;
+        method.rough_ns_per_index_byte := 30;
+    WHEN 'gist' THEN
+        method.family := 'sort';
+        method.has_untraced_files := true; -- a build that does not sort may buffer in a file
+    WHEN 'spgist' THEN
+        method.never_spills_untraced := true;
+    WHEN 'gin' THEN
+        method.family := 'inverted';
+        method.parallel_since := 180000;
+        method.index_per_tuple_byte := 3;
+        method.index_per_row := 0;
+        method.temp_per_tuple_byte := 2;
+        method.rough_ns_per_index_byte := 30;
+    WHEN 'brin' THEN
+        method.family := 'summary';
+        method.parallel_since := 170000;
+        method.index_per_tuple_byte := 0;
+        method.index_per_row := 0.01;
+        method.never_spills_untraced := true;
+    WHEN 'hnsw' THEN
+        method.family := 'graph';
+        method.parallel_since_pgvector := '{0,6}';
+        method.workers_follow_heap := false;
+        method.never_spills_untraced := true;
+        method.rough_ns_per_index_byte := 1500;
+    WHEN 'ivfflat' THEN
+        method.family := 'clusters';
+        method.parallel_since_pgvector := '{0,5}';
+        method.trace_covers_build := false;
+        method.rough_ns_per_index_byte := 30;
+    ELSE
+        method.is_known := false;
+    END CASE;
+
+    -- A sort's file has each tuple with its length.
+    IF method.family IN ('sort', 'clusters') THEN
+        method.temp_per_tuple_byte := 1;
+        method.temp_per_row := 4;
+    END IF;
+    RETURN method;
+END $$;
+
+CREATE FUNCTION _pgdyno.family_of(p_definition _pgdyno.definition) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT (_pgdyno.traits(p_definition.method)).family $$;

@@ -1,0 +1,45 @@
+-- What pgdyno knows of an index method. Only traits.sql knows methods by their names.
+--
+-- The family says how the method builds, and so which formulas apply:
+--   sort      sorts all rows, and writes them in order
+--   graph     links each row to its neighbours, in memory for as long as the graph fits
+--   inverted  gathers many entries for each row in memory, and empties that whenever it is full
+--   summary   notes a few bytes for each range of blocks
+--   clusters  finds centres in memory, or fails, and then sorts the rows by their centre
+--   tree      inserts the rows one by one
+CREATE TYPE _pgdyno.method AS (
+    family                  text,
+    is_known                boolean,
+    always_sorts            boolean, -- otherwise one of the sort family may fall back on inserting
+
+    parallel_since          int,     -- the server's version number; NULL for never
+    parallel_since_pgvector int[],
+    workers_follow_heap     boolean, -- a small table gets fewer workers than are allowed
+
+    -- A tuple is a row's key with its header.
+    fixed_key_bytes         numeric, -- where the method keeps something else than the value
+    longest_key_bytes       int,     -- a longer key fails the build
+    index_per_tuple_byte    numeric,
+    index_per_row           numeric,
+    temp_per_tuple_byte     numeric,
+    temp_per_row            numeric,
+    has_known_sort_memory   boolean, -- the memory at which its sort fits can be computed
+
+    never_spills_untraced   boolean, -- a trace that shows no spill means that there was none
+    has_untraced_files      boolean,
+    trace_covers_build      boolean, -- it does no large part of its work outside the sort
+
+    rough_ns_per_index_byte float8,  -- good to a factor of three
+    drift                   float8,  -- how much a build's time varies from day to day, as a logarithm
+    error_per_doubling      float8,  -- of a forecast, as a logarithm
+    is_modelled_well        boolean);
+
+-- Bytes for each indexed row. memory is NULL where no amount is known at which the build stops spilling.
+CREATE TYPE _pgdyno.bytes_per_row AS (memory numeric, index numeric, temp numeric);
+
+-- What the sizes of an index's entries follow from.
+CREATE TYPE _pgdyno.key_shape AS (
+    bytes      numeric, -- of a row's key, on average
+    type       text,    -- of the first column
+    dimensions int,     -- its type's modifier
+    options    _pgdyno.setting[]);

@@ -1,0 +1,67 @@
+-- The disk and the WAL that a sweep needs on its target.
+
+-- The series that will have builds: without confirm, a sampled subject has none at full size.
+CREATE FUNCTION _pgdyno.built_series(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.series
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.series_of(p_sweep.id) WHERE p_sweep.confirm OR is_sample OR NOT _pgdyno.is_sampled(subject_id)
+$$;
+
+-- The most that is on disk at one time, if every sort spills.
+CREATE FUNCTION _pgdyno.disk_needs(p_sweep_id bigint,
+    OUT table_bytes bigint, OUT index_bytes bigint, OUT temp_bytes bigint, OUT wal_bytes bigint)
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sweep _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
+BEGIN
+    WITH per_dataset AS (
+        SELECT dataset.source_id, dataset.heap_bytes + dataset.toast_bytes AS tables,
+               (max(definition.index_bytes) * dataset.share)::bigint AS indexes,
+               (max(definition.temp_bytes) * dataset.share)::bigint AS temp
+        FROM _pgdyno.built_series(sweep) series
+        JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
+        JOIN _pgdyno.definition USING (subject_id)
+        GROUP BY dataset.id),
+    -- The samples of a source are there together.
+    per_source AS (
+        SELECT sum(tables) AS tables, sum(indexes) AS indexes, max(temp) AS temp FROM per_dataset GROUP BY source_id)
+    SELECT CASE WHEN sweep.keep THEN sum(tables) ELSE max(tables) END,
+           CASE WHEN sweep.keep THEN sum(indexes) ELSE max(indexes) END,
+           max(temp)
+    INTO table_bytes, index_bytes, temp_bytes FROM per_source;
+    IF table_bytes IS NOT NULL THEN
+        wal_bytes := CASE WHEN sweep.unlogged THEN 0 ELSE least(
+            table_bytes + index_bytes, _pgdyno.server_bytes(_pgdyno.target_server(p_sweep_id), 'max_wal_size')) END;
+    END IF;
+END $$;
+
+-- The WAL that a whole sweep writes, at most: each table once, and each index for a warm-up and every trial.
+CREATE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    WITH per_dataset AS (
+        SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + sum(
+                   (definition.index_bytes * dataset.share)::bigint * (1 + _pgdyno.last_round(series) * tried.candidates))
+                   AS bytes
+        FROM _pgdyno.sweep
+        CROSS JOIN _pgdyno.built_series(sweep) series
+        JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
+        JOIN _pgdyno.definition USING (subject_id)
+        CROSS JOIN LATERAL (
+            SELECT least(count(*), CASE WHEN NOT series.is_sample AND _pgdyno.is_sampled(series.subject_id)
+                                        THEN _pgdyno.most_finalists() END) AS candidates
+            FROM _pgdyno.candidate WHERE series_id = series.id AND definition_id = definition.id) tried
+        WHERE sweep.id = p_sweep_id
+        GROUP BY sweep.id, dataset.id)
+    SELECT sum(CASE WHEN unlogged THEN 0 ELSE bytes END)::bigint FROM per_dataset
+$$;
+
+CREATE FUNCTION _pgdyno.check_disk(p_sweep_id bigint, p_available numeric, p_what text, p_hint text) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(
+        format('the sweep needs about %s of disk (table %s + index %s + temp files %s + WAL %s), but %s %s',
+               _pgdyno.size(total), _pgdyno.size(table_bytes), _pgdyno.size(index_bytes), _pgdyno.size(temp_bytes),
+               _pgdyno.size(wal_bytes), p_what, _pgdyno.size(p_available)),
+        p_hint)
+    FROM _pgdyno.disk_needs(p_sweep_id),
+         LATERAL (SELECT table_bytes + index_bytes + temp_bytes + wal_bytes AS total) summed
+    WHERE total > p_available
+$$;

@@ -1,0 +1,134 @@
+-- The settings that pgdyno tries where the sweep names none to vary.
+
+-- SQL cannot see a server's RAM. A quarter of an effective_cache_size that someone has set is
+-- memory that the server has, and so is as much again as shared_buffers.
+CREATE FUNCTION _pgdyno.memory_ceiling_kb(p_server _pgdyno.server) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT greatest(
+        _pgdyno.server_bytes(p_server, 'maintenance_work_mem') / 1024,
+        _pgdyno.server_bytes(p_server, 'shared_buffers') / 1024,
+        CASE WHEN p_server.has_cache_size
+             THEN _pgdyno.server_bytes(p_server, 'effective_cache_size') / 4 / 1048576 * 1024 END)
+$$;
+
+-- A build that fails with less memory raises the ceiling, but not past half of the cache.
+CREATE FUNCTION _pgdyno.ceiling_for(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    server    _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    usual_kb  bigint := _pgdyno.memory_ceiling_kb(server);
+    enough_kb bigint := _pgdyno.enough_memory_kb(p_definition);
+BEGIN
+    IF enough_kb > greatest(usual_kb, _pgdyno.server_bytes(server, 'effective_cache_size') / 2048)
+       AND NOT p_sweep.settings ? 'maintenance_work_mem' THEN
+        PERFORM _pgdyno.refuse(
+            format('%s needs at least %s of memory, which the server may not have',
+                   (_pgdyno.get_subject(p_definition.subject_id)).name, _pgdyno.size(p_definition.least_kb * 1024)),
+            format('Use fewer lists or, if the server has it to spare, --vary maintenance_work_mem=%s.',
+                   _pgdyno.show_quantity(enough_kb, 'kB')));
+    END IF;
+    RETURN greatest(usual_kb, enough_kb);
+END $$;
+
+-- Memory around the points at which a build with p_workers changes its nature. "is_small" marks the values that
+-- only show what too little memory costs.
+CREATE FUNCTION _pgdyno.telling_memory(p_definition _pgdyno.definition, p_current_kb numeric, p_workers int)
+RETURNS TABLE (kb numeric, is_small boolean, why text) LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    family      text := _pgdyno.family_of(p_definition);
+    needed_kb   bigint := p_definition.needed_kb;
+    serial_kb   numeric := _pgdyno.no_spill_kb(family, needed_kb, 0);
+    no_spill_kb numeric := _pgdyno.no_spill_kb(family, needed_kb, p_workers);
+    one_pass_kb numeric := 1.25 * greatest(sqrt(needed_kb * _pgdyno.kb_per_merged_run()),
+                                           needed_kb / _pgdyno.most_merged_runs());
+    enough_kb   numeric := _pgdyno.enough_memory_kb(p_definition);
+BEGIN
+    IF family = 'graph' THEN
+        RETURN QUERY VALUES (no_spill_kb, false, 'the graph fits'),
+                            (no_spill_kb - serial_kb / 2, true, 'half of the graph fits');
+    ELSIF needed_kb IS NOT NULL THEN
+        RETURN QUERY VALUES (no_spill_kb, false, 'no spill'),
+                            (least(serial_kb, one_pass_kb * (p_workers + 1)), false,
+                             'one merge pass' || CASE WHEN p_workers > 0 THEN ' in each process' ELSE '' END),
+                            (least(serial_kb, one_pass_kb) / 4, true, 'several merge passes'),
+                            (serial_kb / 2, true, 'a few long runs');
+        RETURN QUERY SELECT sqrt(one_pass_kb * serial_kb / 2), true, 'between one merge pass and no spill'
+                     WHERE serial_kb > 32 * one_pass_kb;
+    ELSIF p_definition.least_kb > p_current_kb THEN
+        RETURN QUERY VALUES (enough_kb, false, 'the least at which it builds'),
+                            (enough_kb * 2, false, 'twice the least');
+    ELSE
+        RETURN QUERY VALUES (p_current_kb, false, 'the current memory'), (p_current_kb * 4, false, 'more than now');
+        RETURN QUERY SELECT p_current_kb / 16, true, 'much less than now'
+                     WHERE p_current_kb / 16 >= coalesce(p_definition.least_kb, 0);
+        RETURN QUERY SELECT p_current_kb / 4, true, 'less than now'
+                     WHERE p_current_kb / 4 >= coalesce(p_definition.least_kb, 0);
+    END IF;
+END $$;
+
+-- The numbers of workers to try: none, half and all that are allowed. NULL if workers are not to be varied.
+CREATE FUNCTION _pgdyno.workers_to_try(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS int[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    server  _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    dataset _pgdyno.dataset := _pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id);
+    allowed int := least(_pgdyno.current_value(p_sweep, 'max_parallel_maintenance_workers')::int,
+                         _pgdyno.current_value(p_sweep, 'max_parallel_workers')::int,
+                         _pgdyno.current_value(p_sweep, 'max_worker_processes')::int);
+    is_small boolean := (_pgdyno.traits(p_definition.method)).workers_follow_heap
+        AND dataset.heap_bytes + dataset.toast_bytes < _pgdyno.server_bytes(server, 'min_parallel_table_scan_size');
+BEGIN
+    IF p_sweep.settings ? 'max_parallel_maintenance_workers' OR allowed = 0 OR is_small
+       OR NOT _pgdyno.can_use_workers(server, p_definition) THEN
+        RETURN NULL;
+    END IF;
+    RETURN ARRAY[0, (allowed + 1) / 2, allowed];
+END $$;
+
+CREATE FUNCTION _pgdyno.can_use_workers(p_server _pgdyno.server, p_definition _pgdyno.definition) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_definition.unsafe_function IS NULL AND _pgdyno.builds_in_parallel(p_server, p_definition) IS TRUE
+$$;
+
+CREATE FUNCTION _pgdyno.proposals(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS _pgdyno.proposal[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    fixed           _pgdyno.setting[] := _pgdyno.fixed_settings(p_sweep);
+    is_memory_fixed boolean := p_sweep.settings ? 'maintenance_work_mem';
+    current_kb      bigint := _pgdyno.current_memory_kb(p_sweep);
+    ceiling_kb      bigint := _pgdyno.ceiling_for(p_sweep, p_definition);
+    varied_workers  int[] := _pgdyno.workers_to_try(p_sweep, p_definition);
+    fixed_workers   int := CASE WHEN _pgdyno.can_use_workers(_pgdyno.target_server(p_sweep.id), p_definition)
+                                THEN p_sweep.settings->>'max_parallel_maintenance_workers' END;
+    proposals       _pgdyno.proposal[];
+    proposal        _pgdyno.proposal;
+    workers         int; -- NULL where they are not varied
+    telling         record;
+    wanted_kb       bigint;
+BEGIN
+    proposal.settings := _pgdyno.with_memory(fixed, current_kb);
+    proposal.chosen_for := CASE WHEN is_memory_fixed THEN 'the fixed settings' ELSE 'the server''s current setting' END;
+    proposals := ARRAY[proposal];
+
+    FOREACH workers IN ARRAY coalesce(varied_workers, ARRAY[NULL::int]) LOOP
+        FOR telling IN
+            SELECT * FROM _pgdyno.telling_memory(p_definition, current_kb, coalesce(workers, fixed_workers, 0))
+            WHERE NOT is_small OR coalesce(workers, 0) = 0
+        LOOP
+            wanted_kb := _pgdyno.round_memory(
+                greatest(telling.kb, CASE WHEN workers > 0 THEN _pgdyno.kb_per_process() * (workers + 1) END));
+            proposal.settings := _pgdyno.with_workers(
+                CASE WHEN is_memory_fixed THEN fixed ELSE _pgdyno.with_memory(fixed, least(wanted_kb, ceiling_kb)) END,
+                workers);
+            proposal.chosen_for := CASE
+                WHEN is_memory_fixed THEN 'another number of workers'
+                WHEN wanted_kb > ceiling_kb THEN 'the most that the server can be expected to have'
+                WHEN wanted_kb > _pgdyno.round_memory(telling.kb) THEN 'the least that gets these workers'
+                ELSE telling.why END;
+            IF NOT EXISTS (SELECT FROM unnest(proposals) earlier WHERE earlier.settings = proposal.settings) THEN
+                proposals := proposals || proposal;
+            END IF;
+        END LOOP;
+    END LOOP;
+    RETURN proposals;
+END $$;

@@ -1,0 +1,108 @@
+-- The warnings that the plan gives before any work.
+
+-- p_subject is a name, or NULL for the whole sweep. The same warning is kept once.
+CREATE FUNCTION _pgdyno.warn(p_sweep_id bigint, p_subject text, p_code text, p_message text, p_hint text) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.warning (sweep_id, subject, code, message, hint)
+    SELECT p_sweep_id, p_subject, p_code, p_message, p_hint
+    WHERE NOT EXISTS (SELECT FROM _pgdyno.warning
+                      WHERE sweep_id = p_sweep_id AND subject IS NOT DISTINCT FROM p_subject AND message = p_message)
+$$;
+
+CREATE FUNCTION _pgdyno.warn_of_server(p_sweep _pgdyno.sweep, p_is_proxied boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    server  _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    timeout _pgdyno.setting;
+BEGIN
+    IF server.replicas > 0 AND NOT p_sweep.unlogged THEN
+        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'replicas',
+            'The target has replicas or replication slots, which get the WAL of the scratch table and of every build.',
+            'Watch their lag, or use unlogged, which leaves WAL out of the times.');
+    END IF;
+    IF server.unfiltered_slot IS NOT NULL AND NOT p_sweep.unlogged THEN
+        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'logical_slot',
+            format('The logical replication slot "%s" decodes every table, so each row of the scratch table '
+                   'goes to whoever reads that slot.', server.unfiltered_slot),
+            'Use unlogged (--unlogged): the rows of unlogged tables are not in the WAL.');
+    END IF;
+    IF p_sweep.unlogged THEN
+        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'unlogged',
+            'Unlogged scratch tables write no WAL, so a build on a logged table will take longer.',
+            'Rely on the ranking more than on the seconds.');
+    END IF;
+    IF p_is_proxied THEN
+        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'pooler',
+            'The target is reached through a proxy or a pooler. Each connection had a session of its own, '
+            'so settings hold.',
+            'Connect directly if you can: a proxy may cut off a long build.');
+    END IF;
+    FOR timeout IN
+        SELECT * FROM unnest(server.settings)
+        WHERE name IN ('statement_timeout', 'transaction_timeout') AND value <> '0'
+    LOOP
+        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'role_timeout',
+            format('Role "%s" has %s = %s. pgdyno lifts it in its own sessions.',
+                   server.role, timeout.name, timeout.value),
+            format('The real build needs SET %s = 0 too, which the script for a table has.', timeout.name));
+    END LOOP;
+END $$;
+
+CREATE FUNCTION _pgdyno.warn_of_subject(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    server     _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
+    ceiling_kb bigint := _pgdyno.memory_ceiling_kb(server);
+    workers    int;
+BEGIN
+    IF definition.needed_kb > ceiling_kb AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem' THEN
+        workers := coalesce((p_sweep.settings->>'max_parallel_maintenance_workers')::int, _pgdyno.unpinned_workers(
+            server, definition, _pgdyno.whole_dataset(p_subject.source_id), definition.needed_kb));
+        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'memory_capped',
+            format('The build needs about %s to fit in memory. '
+                   'pgdyno asks for at most %s, since it cannot see the server''s RAM.',
+                   _pgdyno.size(definition.needed_kb * 1024), _pgdyno.show_quantity(ceiling_kb, 'kB')),
+            format('If the server has it to spare: --vary maintenance_work_mem=%s,%s',
+                   _pgdyno.show_quantity(ceiling_kb, 'kB'),
+                   _pgdyno.show_quantity(
+                       _pgdyno.no_spill_kb(_pgdyno.family_of(definition), definition.needed_kb, workers), 'kB')));
+    END IF;
+    IF p_subject.is_concurrent THEN
+        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'concurrent_build',
+            'Live writes and long transactions will add to the time of a concurrent build.',
+            'It was timed on a quiet copy, so build when the table is least busy.');
+    END IF;
+END $$;
+
+CREATE FUNCTION _pgdyno.warn_of_table(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.warn(p_sweep.id, existing.name, 'no_concurrent_form',
+        'It is left out, since PostgreSQL cannot rebuild the index of an exclusion constraint concurrently.',
+        _pgdyno.way_for_exclusion(existing))
+    FROM unnest(p_facts.existing_indexes) existing WHERE _pgdyno.lacks_concurrent_form(p_sweep, existing);
+
+    SELECT _pgdyno.warn(p_sweep.id, (existing).name, 'not_rehearsed',
+        format('It is left out, since it cannot be built on a copy of the table: %s.', (probed).problem),
+        'An expression cannot take the whole row, since the copy is another table. Rebuild the index by hand.')
+    FROM _pgdyno.wanted_indexes(p_sweep, p_facts) WHERE (probed).problem IS NOT NULL;
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'copy_differs',
+        format('The role may not use tablespace "%s", so the default one stands in for it.', tablespace),
+        format('GRANT CREATE ON TABLESPACE %I TO %I;', tablespace, (p_facts.server).role))
+    FROM (SELECT tablespace FROM unnest(p_facts.relations) WHERE NOT may_use_tablespace
+          UNION
+          SELECT tablespace FROM unnest(p_facts.existing_indexes) WHERE NOT may_use_tablespace) closed;
+
+    SELECT _pgdyno.warn_of_real_build(p_sweep, subject, wanted)
+    FROM _pgdyno.wanted_indexes(p_sweep, p_facts) wanted
+    JOIN _pgdyno.subject ON sweep_id = p_sweep.id AND name = _pgdyno.subject_name(p_facts.source, wanted)
+    ORDER BY subject.id;
+$$;
+
+CREATE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.warn_of_server(p_sweep, p_facts.is_proxied);
+    SELECT _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
+    SELECT _pgdyno.warn_of_table(p_sweep, p_facts) WHERE _pgdyno.is_rehearsal(p_sweep);
+$$;

@@ -1,0 +1,54 @@
+-- How the routines of this folder are run. Nothing is installed on a target, so their bodies travel as DO blocks.
+-- They call nothing of pgdyno's, take their input from the setting pgdyno.request and leave their answer in
+-- pgdyno.reply. They are in SQL because psql plans a sweep with no runner, and functions so that they can be checked.
+--
+-- Their search_path is pg_catalog. One that sets the user's, for the user's SQL, sets it back at once.
+
+CREATE FUNCTION _pgdyno.body_of(p_routine regproc) RETURNS text
+LANGUAGE sql STABLE AS $$ SELECT prosrc FROM pg_proc WHERE oid = p_routine $$;
+
+-- The statements that run a routine. The last one gives its reply.
+CREATE FUNCTION _pgdyno.call_of(p_routine regproc, p_request jsonb) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format($call$SELECT set_config('pgdyno.request', %L, true); DO %L; $call$,
+                  p_request, _pgdyno.body_of(p_routine))
+        || $call$SELECT current_setting('pgdyno.reply', true)$call$
+$$;
+
+-- Runs statements and takes back all that they did. Their locks are gone before the reply is sent, which a
+-- client that has stopped reading would hold up.
+CREATE FUNCTION _pgdyno.run_and_undo() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    reply text;
+BEGIN
+    EXECUTE current_setting('pgdyno.request')::jsonb->>'statements' INTO reply;
+    RAISE SQLSTATE 'DY000';
+EXCEPTION WHEN SQLSTATE 'DY000' THEN
+    PERFORM set_config('pgdyno.reply', reply, true);
+END $$;
+
+-- A question for a target, which leaves nothing there.
+CREATE FUNCTION _pgdyno.question(p_statements text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.call_of('_pgdyno.run_and_undo', jsonb_build_object('statements', p_statements))
+$$;
+
+-- Asks this very session, and leaves its settings as they were.
+CREATE FUNCTION _pgdyno.ask_here(p_question text) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    reply text;
+BEGIN
+    EXECUTE p_question INTO reply;
+    RAISE SQLSTATE 'DY000';
+EXCEPTION WHEN SQLSTATE 'DY000' THEN
+    RETURN reply::jsonb;
+END $$;
+
+-- p_replies is a JSON array.
+CREATE FUNCTION _pgdyno.facts_in(p_replies jsonb) RETURNS _pgdyno.facts
+LANGUAGE sql STABLE AS $$
+    SELECT jsonb_populate_record(NULL::_pgdyno.facts, coalesce(jsonb_object_agg(field.key, field.value), '{}'))
+    FROM jsonb_array_elements(p_replies) reply, jsonb_each(reply) field
+$$;
