@@ -8,25 +8,49 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/load"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 var (
 	errLostStore = errors.New("the runner lost the store")
+	errInStore   = errors.New("the store raised an error")
 	errWithdrawn = errors.New("the store took the step back")
 )
 
-// failure is why a step ended early. The store decides whose fault that is: see sql/steps/failures.sql.
+// origin is where an error came from.
+type origin string
+
+const (
+	fromStore  origin = "store"
+	fromSource origin = "source"
+	fromTarget origin = "target"
+)
+
+func originOf(err error) origin {
+	switch {
+	case errors.Is(err, errLostStore), errors.Is(err, errInStore):
+		return fromStore
+	case errors.Is(err, load.ErrSource):
+		return fromSource
+	}
+	return fromTarget
+}
+
+// failure is why a step ended early. The store decides what follows: see sql/steps/failures.sql.
 type failure struct {
 	job          int64
-	Code         string  `json:"code"`
-	Message      string  `json:"message"`
-	Hint         string  `json:"hint"`
-	File         string  `json:"file"`
-	BuildSeconds float64 `json:"build_seconds"`
+	Origin       origin              `json:"origin"`
+	Code         string              `json:"code"`
+	Message      string              `json:"message"`
+	Hint         string              `json:"hint,omitempty"`
+	File         string              `json:"file"`
+	BuildSeconds float64             `json:"build_seconds"`
+	Watched      target.Observations `json:"watched"`
 }
 
 type executor interface {
@@ -37,7 +61,7 @@ func (f *failure) tell(ctx context.Context, store executor) error {
 	// Briefly, since a runner that was told to stop is waiting for this.
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	_, err := store.Exec(ctx, `SELECT _pgdyno.fail_step($1, $2)`, f.job, f)
+	_, err := store.Exec(ctx, `SELECT _pgdyno.fail_step($1, jsonb_populate_record(NULL::_pgdyno.failure, $2))`, f.job, f)
 	return err
 }
 
@@ -57,29 +81,42 @@ func isConnectionLoss(err error) bool {
 }
 
 func (st *step) describe(err, abandonedFor error) *failure {
-	f := &failure{job: st.job, BuildSeconds: st.buildTime.Seconds()}
+	f := &failure{job: st.job, BuildSeconds: st.built.RunnerSeconds, Watched: st.built.Watched}
 	if farewell := st.session.Farewell(); farewell != nil {
 		err = farewell
 	}
+	f.Origin = originOf(err)
 	pgErr, fromServer := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case errors.Is(err, errLostStore) && abandonedFor == nil, errors.Is(abandonedFor, errLostStore) && !fromServer:
-		f.Code, f.Message = "08003", errLostStore.Error()
+		f.Origin, f.Code, f.Message = fromStore, "08003", errLostStore.Error()
 	case errors.Is(abandonedFor, target.ErrSilent):
-		f.Code, f.Message = "08006", abandonedFor.Error()
+		f.Origin, f.Code, f.Message = fromTarget, "08006", abandonedFor.Error()
 	case !fromServer && (abandonedFor != nil || errors.Is(err, errWithdrawn)):
-		f.Code, f.Message = "DY002", "the runner was told to stop"
+		f.Origin, f.Code, f.Message = fromTarget, "DY002", "the runner was told to stop"
 	case !fromServer:
 		f.Code, f.Message = "08006", "the connection to the target was lost"
 	case (pgErr.Code == "42P01" || pgErr.Code == "3F000") && strings.Contains(pgErr.Message, "pgdyno_scratch"):
 		f.Code, f.Message = pgErr.Code, "a table in pgdyno_scratch is gone"
-	case st.privateRows && mayQuoteRow(pgErr):
-		f.Code, f.Message = pgErr.Code, "the server raised SQLSTATE "+pgErr.Code+", whose text is withheld because it may quote a row"
+	case errors.Is(err, target.ErrPrivateRows) && mayQuoteRow(pgErr):
+		f.Code = pgErr.Code
+		f.Message = "the server raised " + condition(pgErr.Code) + ", whose text is withheld because it may quote a row"
 		f.Hint = "The target's log has the whole message."
 	default:
 		f.Code, f.Message, f.Hint, f.File = pgErr.Code, pgErr.Message, pgErr.Hint, pgErr.File
 	}
 	return f
+}
+
+var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// condition gives a code the name that it has in PostgreSQL's manual: SQLSTATE 22012 (division_by_zero).
+func condition(code string) string {
+	name := strings.ToLower(wordStart.ReplaceAllString(pgerrcode.Name(code), "${1}_$2"))
+	if name == "" {
+		return "SQLSTATE " + code
+	}
+	return "SQLSTATE " + code + " (" + name + ")"
 }
 
 // The server's source files whose messages name no value. Their details may, and are never read. A

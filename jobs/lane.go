@@ -3,10 +3,14 @@ package jobs
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/hint"
@@ -22,9 +26,24 @@ type lane struct {
 
 func newLane(r *runner, row targetRow) *lane { return &lane{runner: r, row: row} }
 
+// mostFaults is how often in a row the store may fail even to note a failure.
+const mostFaults = 5
+
+// isFaultOfStore tells an error in the store's code or data from an outage, a lock or a want of room.
+func isFaultOfStore(err error) bool {
+	code := hint.Code(err)
+	return errors.Is(err, errLostStore) && code != "" && !slices.Contains([]string{"08", "25", "28", "3D", "40", "53", "55", "57"}, code[:2])
+}
+
 func (l *lane) run(ctx context.Context) {
-	for ctx.Err() == nil {
+	for faults := 0; ctx.Err() == nil; {
 		err := l.compete(ctx)
+		if faults++; !isFaultOfStore(err) {
+			faults = 0
+		} else if faults == mostFaults {
+			pgErr, _ := errors.AsType[*pgconn.PgError](err)
+			l.runner.giveUp(hint.With(fmt.Errorf("the store keeps failing: %w", pgErr), "See the store's log."))
+		}
 		l.runner.Logger.Debug("starting again", "target", l.row.Name, "error", err)
 		// A wrong password stays wrong, and each try is a line in the server's log.
 		if strings.HasPrefix(hint.Code(err), "28") {

@@ -6,6 +6,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -47,6 +48,7 @@ type runner struct {
 	targets target.Addresses
 	lanes   map[int32]context.CancelFunc
 	running sync.WaitGroup
+	giveUp  context.CancelCauseFunc
 }
 
 // Work runs steps until ctx ends, and then returns ctx's error; or with UntilIdle until none is
@@ -55,9 +57,13 @@ func Work(ctx context.Context, config Config) error {
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
+	outer := ctx
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
 	r := runner{
+		giveUp:  giveUp,
 		Config:  config,
-		store:   connect.ForStore(config.Store),
+		store:   connect.ForRunner(config.Store),
 		targets: target.Addresses{Store: config.Store, URLs: config.TargetURLs},
 		lanes:   map[int32]context.CancelFunc{},
 	}
@@ -68,7 +74,7 @@ func Work(ctx context.Context, config Config) error {
 	for {
 		err := r.supervise(ctx, &outage)
 		if ctx.Err() != nil {
-			return ctx.Err()
+			return cmp.Or(outer.Err(), context.Cause(ctx))
 		}
 		if err == nil || isHopeless(err) {
 			return err

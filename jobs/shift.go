@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -104,7 +105,7 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 	}
 	workers := river.NewWorkers()
 	addStep[inspectArgs](workers, s, inspect)
-	addStep[loadArgs](workers, s, load)
+	addStep[loadArgs](workers, s, loadPiece)
 	addStep[freezeArgs](workers, s, freeze)
 	addStep[trialArgs](workers, s, trial)
 	addStep[cleanupArgs](workers, s, cleanup)
@@ -144,7 +145,8 @@ func (s *shift) beat() error {
 		var live int64
 		// The lease must outlive an order to stop, until the step has been handed back.
 		err := ask(context.WithoutCancel(s.ctx), func(ctx context.Context) error {
-			if now := (progress{step.job, s.watcher.Phase(), step.waitingFor}); now != noted && step.job != 0 {
+			phase, blocker := s.watcher.Activity()
+			if now := (progress{step.job, phase, cmp.Or(step.waitingFor, blocker)}); now != noted && step.job != 0 {
 				noted = now
 				if _, err := s.lease.Exec(ctx, `SELECT _pgdyno.note_progress($1, $2, $3, $4)`, s.row.ID, now.job, now.phase, now.waitingFor); err != nil {
 					return err

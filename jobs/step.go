@@ -2,15 +2,15 @@ package jobs
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"github.com/pgdyno/pgdyno/internal/build"
 	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/scratch"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
@@ -19,15 +19,10 @@ type step struct {
 	*shift
 	job     int64
 	session *target.Session
-	// surveys are the target's replies to what the store wanted to know at the start.
-	surveys []json.RawMessage
-	// privateRows is set while the session works on a user's rows, which errors may quote.
-	privateRows bool
-	buildTime   time.Duration
+	table   scratch.Table
+	// built is the report of a trial, even of one that failed.
+	built build.Report
 }
-
-// A record writes a step's outcome to the store, in the transaction that completes its job.
-type record func(context.Context, pgx.Tx) error
 
 // An action is what one kind of step does on the target.
 type action func(context.Context, *step) (record, error)
@@ -58,7 +53,7 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 	var err error
 	if st.session, err = s.spares.Take(ctx, job); err != nil {
 		message, _ := hint.Split(err)
-		st.handBack(ctx, lasting, &failure{job: job, Code: "08001", Message: message})
+		st.handBack(ctx, lasting, &failure{job: job, Origin: fromTarget, Code: "08001", Message: message})
 		// If the whole target is out of reach, another runner may fare better.
 		s.end(err)
 		return err
@@ -68,7 +63,6 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 	result, err := st.perform(ctx, abandon, act)
 	if err == nil {
 		s.spares.Prepare(s.ctx)
-		st.privateRows = false
 		err = st.save(lasting, result, complete)
 	}
 	if err != nil {
@@ -108,45 +102,8 @@ func (st *step) perform(ctx context.Context, abandon context.CancelCauseFunc, ac
 	st.hold(inHand{job: st.job, abandon: abandon})
 
 	// Only with the lock in hand does the fence prove that no later step has run.
-	var scripts []string
-	if err := st.askStore(ctx, func(ctx context.Context) error {
-		return st.pool.QueryRow(ctx, `SELECT _pgdyno.begin_step($1)`, st.job).Scan(&scripts)
-	}); err != nil {
-		return nil, err
-	}
-	if scripts == nil {
-		return nil, errWithdrawn
-	}
-	if st.surveys, err = st.watcher.Survey(ctx, scripts...); err != nil {
+	if st.table, err = require[scratch.Table](ctx, st, `SELECT to_jsonb(_pgdyno.begin_step($1))`); err != nil {
 		return nil, err
 	}
 	return act(ctx, st)
-}
-
-func (st *step) save(ctx context.Context, result, complete record) error {
-	return st.askStore(ctx, func(ctx context.Context) error {
-		return pgx.BeginFunc(ctx, st.pool, func(tx pgx.Tx) error {
-			if err := result(ctx, tx); err != nil {
-				return err
-			}
-			return complete(ctx, tx)
-		})
-	})
-}
-
-// askStore marks a lost store, so that it is not taken for a lost target.
-func (st *step) askStore(ctx context.Context, call func(context.Context) error) error {
-	err := ask(ctx, call)
-	if err != nil && isConnectionLoss(err) {
-		return errors.Join(errLostStore, err)
-	}
-	return err
-}
-
-// finishing is the record that calls one of the store's finish functions with the job and a value.
-func finishing[T any](st *step, call string, value T) record {
-	return func(ctx context.Context, tx pgx.Tx) error {
-		_, err := tx.Exec(ctx, call, st.job, value)
-		return err
-	}
 }

@@ -246,7 +246,9 @@ ALTER TABLE _pgdyno.subject
 ALTER TABLE _pgdyno.subject RENAME statement TO earlier_statement; -- from revision 1 or 2, which noted no real_index
 CREATE INDEX ON _pgdyno.subject (source_id);
 
-ALTER TABLE _pgdyno.trial ADD waited_seconds float8; -- for other transactions, and left out of seconds
+ALTER TABLE _pgdyno.trial
+    ADD waited_seconds float8, -- for other transactions, and left out of seconds
+    ADD blocker text;          -- the last of them
 
 -- A forecast's model of a definition's builds with one variant and number of workers: see sql/forecast/.
 CREATE TABLE _pgdyno.model (

@@ -49,12 +49,14 @@ func Parse(conninfo string) (*pgx.ConnConfig, error) {
 const (
 	storeSettings = `SET default_transaction_isolation = 'read committed'; SET jit = off;
 		SET idle_in_transaction_session_timeout = '15s'; SET idle_session_timeout = 0;`
+	// The store ends a call before Patience does, and so says why. A lock, which is no fault, ends it first.
+	runnerSettings = `SET statement_timeout = '9s'; SET lock_timeout = '8s';`
 	// A synchronized scan starts in the middle of a table, and so undoes its order.
 	targetSettings = `SET default_transaction_isolation = 'read committed'; SET synchronize_seqscans = off; SET row_security = off;
 		SET idle_in_transaction_session_timeout = '60s'; SET idle_session_timeout = '60s'; SET extra_float_digits = 1;
 		SET lock_timeout = '2s';`
 	// On any other search_path, whoever may create a function there could have it called in place of the server's.
-	commonSettings = `SET search_path = pg_catalog, pg_temp;
+	commonSettings = `SET search_path = pg_catalog, pg_temp; SET exit_on_error = off; SET array_nulls = on;
 		SET statement_timeout = 0; SET lock_timeout = 0; SET standard_conforming_strings = on; SET DateStyle = ISO;
 		SET IntervalStyle = postgres; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;`
 )
@@ -62,6 +64,11 @@ const (
 // ForStore returns a copy of config for sessions on the store.
 func ForStore(config *pgx.ConnConfig) *pgx.ConnConfig {
 	return prepared(config, "pgdyno", storeSettings)
+}
+
+// ForRunner is ForStore for a runner, whose calls must be short.
+func ForRunner(config *pgx.ConnConfig) *pgx.ConnConfig {
+	return prepared(config, "pgdyno", storeSettings+runnerSettings)
 }
 
 // ForTarget returns a copy of config for sessions on a target, which show as application.

@@ -90,12 +90,12 @@ func preflight(ctx context.Context, tx pgx.Tx, name string, submission Submissio
 		return err
 	}
 	defer session.Close()
-	facts, err := session.Inquire(ctx, func(ctx context.Context, facts target.Facts) (topic, script *string, err error) {
-		err = tx.QueryRow(ctx, `SELECT * FROM _pgdyno.next_inquiry($1, $2)`, id, facts).Scan(&topic, &script)
-		return topic, script, err
+	replies, err := session.Inquire(ctx, func(ctx context.Context, replies target.Replies) (question *string, err error) {
+		err = tx.QueryRow(ctx, `SELECT _pgdyno.next_question($1, _pgdyno.facts_in($2))`, id, replies).Scan(&question)
+		return question, err
 	})
 	if err == nil {
-		_, err = tx.Exec(ctx, `SELECT _pgdyno.plan($1, $2)`, id, facts)
+		_, err = tx.Exec(ctx, `SELECT _pgdyno.plan($1, _pgdyno.facts_in($2))`, id, replies)
 	}
 	return err
 }

@@ -3,26 +3,29 @@ package target
 import (
 	"context"
 	"encoding/json"
-	"strconv"
+	"fmt"
 )
 
-// Facts are a target's replies by topic. Only the store looks inside them.
-type Facts map[string]json.RawMessage
+// Replies are a target's answers so far. Only the store looks inside them: see sql/target/ask.sql.
+type Replies []json.RawMessage
 
-// NextInquiry asks the store what it wants to know next. A nil topic ends the inquiry.
-type NextInquiry func(ctx context.Context, facts Facts) (topic, script *string, err error)
+// NextQuestion asks the store for the statements to run next. None end the inquiry.
+type NextQuestion func(ctx context.Context, replies Replies) (*string, error)
 
 // Inquire gathers what the store needs to plan a sweep, and leaves nothing on the target.
-func (s *Session) Inquire(ctx context.Context, next NextInquiry) (Facts, error) {
-	facts := Facts{"proxied": json.RawMessage(strconv.FormatBool(s.pid != s.conn.PgConn().PID()))}
+func (s *Session) Inquire(ctx context.Context, next NextQuestion) (Replies, error) {
+	replies := Replies{fmt.Appendf(nil, `{"is_proxied": %t}`, s.pid != s.conn.PgConn().PID())}
 	for {
-		topic, script, err := next(ctx, facts)
-		if err != nil || topic == nil {
-			return facts, err
+		question, err := next(ctx, replies)
+		if err != nil || question == nil {
+			return replies, err
 		}
 		// One message, so that no lock waits for this process.
-		if facts[*topic], err = s.Run(ctx, "BEGIN; "+*script+"; ROLLBACK"); err != nil {
+		results, err := s.conn.PgConn().Exec(ctx, "BEGIN; "+*question+"; ROLLBACK").ReadAll()
+		if err != nil {
 			return nil, err
 		}
+		beforeRollback := results[len(results)-2]
+		replies = append(replies, beforeRollback.Rows[0][0])
 	}
 }

@@ -1,18 +1,16 @@
-// Package target acts on a server that is measured. The store says what to run there.
+// Package target opens, locks and watches sessions on a server that is measured.
 package target
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgdyno/pgdyno/internal/connect"
-	"github.com/pgdyno/pgdyno/internal/trace"
 )
 
 // Target is a server and the way to it.
@@ -58,12 +56,13 @@ func sameAccount(a, b *pgx.ConnConfig) bool {
 
 // Session is one backend of a target, used for one step.
 type Session struct {
-	conn   *pgx.Conn
-	target Target
-	job    int64
-	pid    uint32
-	// trace takes the notices while a build runs.
-	trace    *trace.Parser
+	// OnNotice, if set, takes the message of each notice.
+	OnNotice func(string)
+
+	conn     *pgx.Conn
+	target   Target
+	job      int64
+	pid      uint32
 	farewell atomic.Pointer[pgconn.PgError]
 }
 
@@ -107,8 +106,8 @@ func (s *Session) assign(ctx context.Context, job int64) error {
 func (s *Session) notice(_ *pgconn.PgConn, notice *pgconn.Notice) {
 	if notice.Code == "57P01" || notice.Code == "57P02" {
 		s.farewell.Store((*pgconn.PgError)(notice))
-	} else if s.trace != nil {
-		s.trace.Line(notice.Message)
+	} else if s.OnNotice != nil {
+		s.OnNotice(notice.Message)
 	}
 }
 
@@ -119,43 +118,19 @@ func (s *Session) Farewell() *pgconn.PgError { return s.farewell.Load() }
 // Close ends the session, and any statement that it runs.
 func (s *Session) Close() { connect.Close(s.conn) }
 
-// Run sends a script of the store's. It returns the last value that a statement gave, which is JSON, or
-// else an empty object.
-func (s *Session) Run(ctx context.Context, script string) (json.RawMessage, error) {
-	results, err := s.conn.PgConn().Exec(ctx, script).ReadAll()
-	if err != nil {
-		return nil, err
-	}
-	for _, result := range slices.Backward(results) {
-		if len(result.Rows) > 0 {
-			return result.Rows[0][0], nil
-		}
-	}
-	return json.RawMessage("{}"), nil
-}
+// Conn is the session's connection.
+func (s *Session) Conn() *pgx.Conn { return s.conn }
 
-// RunBatches runs a script again for as long as its reply says that there is more to do.
-func (s *Session) RunBatches(ctx context.Context, script string) error {
-	for {
-		reply, err := s.Run(ctx, script)
-		if err != nil {
-			return err
-		}
-		var batch struct{ More bool }
-		if err := json.Unmarshal(reply, &batch); err != nil || !batch.More {
-			return err
-		}
-	}
-}
+// Another opens a second session for the same step.
+func (s *Session) Another(ctx context.Context) (*Session, error) { return s.target.Open(ctx, s.job) }
 
-// RunAll runs scripts in turn and returns their replies.
-func (s *Session) RunAll(ctx context.Context, scripts ...string) ([]json.RawMessage, error) {
-	replies := make([]json.RawMessage, len(scripts))
-	for i, script := range scripts {
-		var err error
-		if replies[i], err = s.Run(ctx, script); err != nil {
-			return nil, err
-		}
+// ErrPrivateRows marks an error of a statement that worked on a user's rows, and so may quote one.
+var ErrPrivateRows = errors.New("while working on a user's rows")
+
+// OnPrivateRows marks err, if there is one.
+func OnPrivateRows(err error) error {
+	if err == nil {
+		return nil
 	}
-	return replies, nil
+	return errors.Join(ErrPrivateRows, err)
 }

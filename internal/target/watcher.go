@@ -2,7 +2,6 @@ package target
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -15,7 +14,11 @@ import (
 	"github.com/pgdyno/pgdyno/internal/connect"
 )
 
-const watchInterval = 100 * time.Millisecond
+const (
+	watchInterval = 100 * time.Millisecond
+	// waitInterval applies while a build waits for a transaction, and bounds the error in that time.
+	waitInterval = 25 * time.Millisecond
+)
 
 // ErrSilent means that a session's backend is gone or waits for us while we wait for it, or that
 // the target no longer answers: a connection was dropped without a word.
@@ -25,6 +28,9 @@ var ErrSilent = errors.New("the connection to the target went silent")
 type Observations struct {
 	Overlapped    bool `json:"overlapped"`
 	WaitedForLock bool `json:"waited_for_lock"`
+	// WaitedSeconds is how long it waited for other transactions, and Blocker names the last of them.
+	WaitedSeconds float64 `json:"waited_seconds"`
+	Blocker       string  `json:"blocker,omitempty"`
 	// Phases has the seconds in each phase of pg_stat_progress_create_index, as often as it was sampled.
 	Phases map[string]float64 `json:"phases"`
 	// FrozenSeconds is how long this process stood still.
@@ -41,6 +47,7 @@ type Watcher struct {
 
 	mu       sync.Mutex
 	phase    string
+	blocker  string
 	observed *Observations
 }
 
@@ -58,11 +65,11 @@ func (w *Watcher) Close() {
 	}
 }
 
-// Phase says what the watched backend is doing, or nothing.
-func (w *Watcher) Phase() string {
+// Activity says what the watched build is doing and for whom it waits. Either may be empty.
+func (w *Watcher) Activity() (phase, blocker string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.phase
+	return w.phase, w.blocker
 }
 
 // Observe returns what was seen while build ran.
@@ -82,7 +89,7 @@ func (w *Watcher) Observe(build func()) Observations {
 func (w *Watcher) record(into *Observations) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.observed, w.phase = into, ""
+	w.observed, w.phase, w.blocker = into, "", ""
 }
 
 func timeFrozen(done <-chan struct{}) (frozen time.Duration) {
@@ -108,7 +115,21 @@ type sample struct {
 	Phase      string
 	Percent    *int
 	OtherBuild bool
+	wait       wait
 }
+
+// wait is a backend's wait for another transaction, if it has a blocker.
+type wait struct {
+	blocker string
+	since   time.Time
+	seconds float64
+}
+
+const waitQuery = `
+SELECT concat('process ', blocker, ' of role ' || (SELECT usesysid::regrole FROM pg_stat_get_activity(blocker))),
+       waitstart, extract(epoch FROM clock_timestamp() - waitstart)::float8
+FROM pg_lock_status() lock, unnest((pg_blocking_pids($1))[:1]) blocker
+WHERE pid = $1 AND waitstart IS NOT NULL AND locktype IN ('virtualxid', 'transactionid', 'relation')`
 
 const sampleQuery = `
 SELECT CASE WHEN a.pid IS NULL THEN 'Client' ELSE coalesce(a.wait_event_type, '') END,
@@ -124,10 +145,14 @@ func (w *Watcher) Watch(ctx context.Context, session *Session) error {
 	var last sample
 	sampled, moved := time.Now(), time.Now()
 	for {
+		interval := watchInterval
+		if last.wait.blocker != "" {
+			interval = waitInterval
+		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(watchInterval):
+		case <-time.After(interval):
 		}
 		// Losing this connection alone is no reason to give up a build of hours.
 		now, err := w.sample(ctx, session.pid)
@@ -149,26 +174,33 @@ func (w *Watcher) sample(ctx context.Context, pid uint32) (s sample, err error) 
 		// Cancelling a query would cost the connection, and steps end all the time.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.Patience/2)
 		defer cancel()
-		return w.own.conn.QueryRow(ctx, sampleQuery, pgx.QueryExecModeCacheStatement, int32(pid)).
+		err := w.own.conn.QueryRow(ctx, sampleQuery, pgx.QueryExecModeCacheStatement, int32(pid)).
 			Scan(&s.WaitsFor, &s.Position, &s.Phase, &s.Percent, &s.OtherBuild)
+		if err == nil && s.WaitsFor == "Lock" {
+			err = w.own.conn.QueryRow(ctx, waitQuery, pgx.QueryExecModeCacheStatement, int32(pid)).
+				Scan(&s.wait.blocker, &s.wait.since, &s.wait.seconds)
+		}
+		if errors.Is(err, pgx.ErrNoRows) {
+			return nil
+		}
+		return err
 	})
 	return s, err
 }
 
-// Survey runs scripts that are safe to repeat. Here they take a third of the time that they would in
+// Look runs queries that are safe to repeat. Here they take a third of the time that they would in
 // a step's new session, whose caches are cold.
-func (w *Watcher) Survey(ctx context.Context, scripts ...string) (replies []json.RawMessage, err error) {
-	run := func() (err error) {
+func (w *Watcher) Look(ctx context.Context, queries func(context.Context, *pgx.Conn) error) (err error) {
+	run := func() error {
 		ctx, cancel := context.WithTimeout(ctx, connect.Patience)
 		defer cancel()
-		replies, err = w.own.RunAll(ctx, scripts...)
-		return err
+		return queries(ctx, w.own.conn)
 	}
 	// The connection may have died unnoticed since its last use.
 	if err = w.use(ctx, run); err != nil && ctx.Err() == nil {
 		err = w.use(ctx, run)
 	}
-	return replies, err
+	return err
 }
 
 // use connects if need be, and hangs up after any error.
@@ -195,7 +227,14 @@ func (w *Watcher) note(now, last sample, elapsed time.Duration) {
 	w.observed.Overlapped = w.observed.Overlapped || now.OtherBuild
 	w.observed.WaitedForLock = w.observed.WaitedForLock || (now.WaitsFor == "Lock" && last.WaitsFor == "Lock")
 	w.phase = strings.TrimPrefix(now.Phase, "building index: ")
-	if w.phase == "" {
+	if w.blocker = now.wait.blocker; w.blocker != "" {
+		w.observed.Blocker = w.blocker
+		w.observed.WaitedSeconds += now.wait.seconds
+		if now.wait.since.Equal(last.wait.since) {
+			w.observed.WaitedSeconds -= last.wait.seconds
+		}
+	}
+	if w.phase == "" || w.blocker != "" {
 		return
 	}
 	if w.observed.Phases == nil {

@@ -29,7 +29,7 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(p_ids[:4]) WITH ORDINALITY listed (id, place) JOIN _pgdyno.candidate USING (id)
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.how_much_longer(p_ratio float8) RETURNS text
+CREATE FUNCTION _pgdyno.how_much_longer(p_ratio float8) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_ratio < 1.95 THEN _pgdyno.percent(p_ratio - 1) || ' longer'
                 WHEN p_ratio < 2.05 THEN 'twice as long'
@@ -37,7 +37,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The share of the current setting's time that the pick saves; NULL if that setting has no time.
-CREATE OR REPLACE FUNCTION _pgdyno.gain(p_standings _pgdyno.standing[], p_pick bigint) RETURNS float8
+CREATE FUNCTION _pgdyno.gain(p_standings _pgdyno.standing[], p_pick bigint) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT 1 - exp(pick.gap - current.gap)
     FROM unnest(p_standings) pick, unnest(p_standings) current
@@ -46,7 +46,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- With less memory than the pick and with more, the nearest candidate that is surely a fifth slower.
-CREATE OR REPLACE FUNCTION _pgdyno.cliffs(p_sweep _pgdyno.sweep, p_standings _pgdyno.standing[], p_pick bigint)
+CREATE FUNCTION _pgdyno.cliffs(p_sweep _pgdyno.sweep, p_standings _pgdyno.standing[], p_pick bigint)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT string_agg(words, ' ' ORDER BY has_more)
     FROM (
@@ -105,7 +105,7 @@ BEGIN
 END $$;
 
 -- '32MB may be faster; 3 rounds cannot tell.' NULL for no rivals.
-CREATE OR REPLACE FUNCTION _pgdyno.open_question(p_choice _pgdyno.choice, p_evidence text) RETURNS text
+CREATE FUNCTION _pgdyno.open_question(p_choice _pgdyno.choice, p_evidence text) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.list_candidates(p_choice.rivals)
         || CASE WHEN _pgdyno.keeps_settings(p_choice.ground) THEN ' may be faster; ' ELSE ' may be as good; ' END

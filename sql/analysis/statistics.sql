@@ -2,7 +2,7 @@
 
 -- The narrowest pair of order statistics that holds the true median with 95% confidence: the
 -- rank-th from each end. Under six values even the extremes fall short, and coverage says by how much.
-CREATE OR REPLACE FUNCTION _pgdyno.median_interval(p_n int, OUT rank int, OUT coverage float8)
+CREATE FUNCTION _pgdyno.median_interval(p_n int, OUT rank int, OUT coverage float8)
 LANGUAGE plpgsql IMMUTABLE STRICT AS $$
 DECLARE
     -- Binomial probabilities, by their logarithm, which cannot underflow.

@@ -1,6 +1,6 @@
 -- One generated table, with no runner.
 
-CREATE OR REPLACE FUNCTION pgdyno.generate(
+CREATE FUNCTION pgdyno.generate(
     table_name text, rows bigint DEFAULT NULL, ordering text DEFAULT NULL, key text DEFAULT NULL,
     distinct_keys bigint DEFAULT NULL, seed bigint DEFAULT NULL)
 RETURNS regclass LANGUAGE sql AS $$
@@ -12,7 +12,7 @@ COMMENT ON FUNCTION pgdyno.generate IS
     'Run VACUUM (FREEZE) on it before timing anything.';
 
 -- p_schema is the caller's current one, for a name that has none.
-CREATE OR REPLACE FUNCTION _pgdyno.generate_table(p_name text, p_schema name, p_recipe _pgdyno.recipe)
+CREATE FUNCTION _pgdyno.generate_table(p_name text, p_schema name, p_recipe _pgdyno.recipe)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET exit_on_error = off AS $$
 DECLARE
     recipe        _pgdyno.recipe := _pgdyno.checked_recipe(p_recipe);

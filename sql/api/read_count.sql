@@ -1,6 +1,6 @@
 -- Counts as people type them, for psql and for roles that may only read.
 
-CREATE OR REPLACE FUNCTION pgdyno.read_count(count text) RETURNS bigint
+CREATE FUNCTION pgdyno.read_count(count text) RETURNS bigint
 LANGUAGE sql STABLE STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT _pgdyno.read_count('rows', count)
 $$;

@@ -1,6 +1,6 @@
 -- What to run on the real table, what it blocks, and what it takes.
 
-CREATE OR REPLACE FUNCTION pgdyno.runbook(sweep text)
+CREATE FUNCTION pgdyno.runbook(sweep text)
 RETURNS TABLE (subject text, "position" int, statement text, blocks text,
                seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, is_repeated boolean)
@@ -17,13 +17,13 @@ $$;
 COMMENT ON FUNCTION pgdyno.runbook IS
     'The statements for the real table, to run one by one in one session: what each blocks, and each build''s figures.';
 
-CREATE OR REPLACE FUNCTION _pgdyno.most_blocking(p_blocks text[]) RETURNS text
+CREATE FUNCTION _pgdyno.most_blocking(p_blocks text[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN 'reads and writes' = ANY (p_blocks) THEN 'reads and writes'
                 WHEN 'writes' = ANY (p_blocks) THEN 'writes' ELSE 'nothing' END
 $$;
 
-CREATE OR REPLACE FUNCTION pgdyno.totals(sweep text)
+CREATE FUNCTION pgdyno.totals(sweep text)
 RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, peak_bytes bigint,
                has_concurrent_form boolean, keeps_settings boolean)
@@ -61,7 +61,7 @@ $$;
 COMMENT ON FUNCTION pgdyno.totals IS
     'The runbook in sum: a row for each subject, and one with NULL for all. peak_bytes is the disk that it needs.';
 
-CREATE OR REPLACE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8) RETURNS text
+CREATE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     comment text := concat_ws(' ', p_line.purpose, CASE
@@ -79,7 +79,7 @@ BEGIN
                      '\echo Skipping an index that was rebuilt after the rehearsal.', '\else' || text, '\endif');
 END $$;
 
-CREATE OR REPLACE FUNCTION pgdyno.script(sweep text) RETURNS text
+CREATE FUNCTION pgdyno.script(sweep text) RETURNS text
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     asked      _pgdyno.sweep := _pgdyno.sweep_named(sweep);

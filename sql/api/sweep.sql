@@ -1,6 +1,6 @@
 -- Starting a sweep. A new argument goes at the end of pgdyno.sweep(), and into the two lists here.
 
-CREATE OR REPLACE FUNCTION pgdyno.sweep(
+CREATE FUNCTION pgdyno.sweep(
     name text DEFAULT NULL, preset text DEFAULT NULL,
     rows bigint DEFAULT NULL, ordering text[] DEFAULT NULL, key text DEFAULT NULL,
     distinct_keys bigint DEFAULT NULL, definition text DEFAULT NULL,
@@ -62,7 +62,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 -- With exit_on_error, even an error that is caught would end the caller's session.
-CREATE OR REPLACE FUNCTION _pgdyno.accept_sweep(p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text)
+CREATE FUNCTION _pgdyno.accept_sweep(p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text)
 RETURNS text LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = on SET jit = off AS $$
 BEGIN
@@ -72,7 +72,7 @@ BEGIN
     RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_question(p_sweep, p_preset), _pgdyno.target_for(p_target));
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
+CREATE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
     own_facts _pgdyno.facts;

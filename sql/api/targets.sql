@@ -1,6 +1,6 @@
 -- Targets: the servers that are measured.
 
-CREATE OR REPLACE FUNCTION _pgdyno.is_conninfo(p_text text) RETURNS boolean
+CREATE FUNCTION _pgdyno.is_conninfo(p_text text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~ '^postgres(ql)?://|^\s*\w+\s*=' $$;
 
 -- Other tools' URLs begin with jdbc:postgresql:// or postgresql+psycopg://.
@@ -28,7 +28,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION pgdyno.add_target(name text, conninfo text) RETURNS void
+CREATE FUNCTION pgdyno.add_target(name text, conninfo text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF _pgdyno.is_conninfo(name) OR name LIKE '%://%' THEN
@@ -46,7 +46,7 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION pgdyno.add_target IS 'Names a server to measure. The connection string may not hold a password.';
 
-CREATE OR REPLACE FUNCTION _pgdyno.target_named(p_name text) RETURNS _pgdyno.target
+CREATE FUNCTION _pgdyno.target_named(p_name text) RETURNS _pgdyno.target
 LANGUAGE plpgsql AS $$
 DECLARE
     target _pgdyno.target := (SELECT t FROM _pgdyno.target t WHERE t.name = p_name);
@@ -62,7 +62,7 @@ BEGIN
 END $$;
 
 -- A connection string that is new becomes a target, and is its name.
-CREATE OR REPLACE FUNCTION _pgdyno.target_for(p_target text) RETURNS _pgdyno.target
+CREATE FUNCTION _pgdyno.target_for(p_target text) RETURNS _pgdyno.target
 LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT _pgdyno.is_conninfo(p_target) THEN
@@ -75,7 +75,7 @@ BEGIN
     RETURN (SELECT t FROM _pgdyno.target t WHERE t.conninfo = p_target ORDER BY t.id LIMIT 1);
 END $$;
 
-CREATE OR REPLACE FUNCTION pgdyno.remove_target(name text) RETURNS void
+CREATE FUNCTION pgdyno.remove_target(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target _pgdyno.target := _pgdyno.target_named(name);

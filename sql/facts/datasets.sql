@@ -3,6 +3,9 @@
 CREATE FUNCTION _pgdyno.in_scratch(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('pgdyno_scratch.%I', p_name) $$;
 
+CREATE FUNCTION _pgdyno.is_copy(p_dataset _pgdyno.dataset) RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT (_pgdyno.get_source(p_dataset.source_id)).table_name IS NOT NULL $$;
+
 -- The real tables that hold a dataset's rows, with their real sizes. Generated rows have one of their own size.
 CREATE FUNCTION _pgdyno.leaves(p_dataset _pgdyno.dataset)
 RETURNS TABLE ("position" int, name text, heap_bytes bigint, parallel_workers int)

@@ -21,7 +21,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- Gauss-Jordan in place. The matrix is positive definite, so no pivot is zero.
-CREATE OR REPLACE FUNCTION _pgdyno.inverse(p_matrix float8[]) RETURNS float8[]
+CREATE FUNCTION _pgdyno.inverse(p_matrix float8[]) RETURNS float8[]
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     size   int := array_length(p_matrix, 1);

@@ -1,7 +1,7 @@
 -- Numbers as people type them, and as PostgreSQL shows them.
 
 -- Splits '1.5 GB' into number and unit. Both are NULL for anything else.
-CREATE OR REPLACE FUNCTION _pgdyno.split_quantity(p_text text, OUT number numeric, OUT unit text)
+CREATE FUNCTION _pgdyno.split_quantity(p_text text, OUT number numeric, OUT unit text)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT part[1]::numeric, lower(part[2])
     FROM regexp_match(replace(p_text, '_', ''),
@@ -10,7 +10,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A unit's size in bytes or milliseconds. Bytes go by 1024 in every spelling, as in PostgreSQL.
-CREATE OR REPLACE FUNCTION _pgdyno.units(OUT kind text, OUT shown text, OUT spellings text[], OUT size numeric)
+CREATE FUNCTION _pgdyno.units(OUT kind text, OUT shown text, OUT spellings text[], OUT size numeric)
 RETURNS SETOF record LANGUAGE sql IMMUTABLE ROWS 11 AS $$
     VALUES ('bytes', 'B', '{b}'::text[], 1::numeric), ('bytes', 'kB', '{kb,k,kib}', 1024),
            ('bytes', 'MB', '{mb,m,mib}', 1048576), ('bytes', 'GB', '{gb,g,gib}', 1073741824),
@@ -20,14 +20,14 @@ RETURNS SETOF record LANGUAGE sql IMMUTABLE ROWS 11 AS $$
 $$;
 
 -- What a unit of pg_settings, such as '8kB', measures, and its size.
-CREATE OR REPLACE FUNCTION _pgdyno.base_unit(p_unit text, OUT kind text, OUT size numeric)
+CREATE FUNCTION _pgdyno.base_unit(p_unit text, OUT kind text, OUT size numeric)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT u.kind, u.size * coalesce(substring(p_unit FROM '^\d+')::numeric, 1)
     FROM _pgdyno.units() u WHERE u.shown = ltrim(p_unit, '0123456789')
 $$;
 
 -- p_text counted in p_unit, which is also what a bare number means. NULL if it cannot be read.
-CREATE OR REPLACE FUNCTION _pgdyno.read_quantity(p_text text, p_unit text) RETURNS numeric
+CREATE FUNCTION _pgdyno.read_quantity(p_text text, p_unit text) RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN q.unit = '' THEN q.number ELSE
         (SELECT q.number * u.size / base.size FROM _pgdyno.units() u, _pgdyno.base_unit(p_unit) base
@@ -36,7 +36,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A count of p_unit in the largest unit that leaves it whole, as SHOW has it.
-CREATE OR REPLACE FUNCTION _pgdyno.show_quantity(p_count numeric, p_unit text) RETURNS text
+CREATE FUNCTION _pgdyno.show_quantity(p_count numeric, p_unit text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(
         (SELECT div(p_count * base.size, u.size) || u.shown FROM _pgdyno.units() u, _pgdyno.base_unit(p_unit) base
@@ -45,12 +45,12 @@ LANGUAGE sql IMMUTABLE AS $$
         trim_scale(p_count)::text)
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.kilobytes(p_memory text) RETURNS bigint
+CREATE FUNCTION _pgdyno.kilobytes(p_memory text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT pg_size_bytes(p_memory) / 1024 $$;
 
 -- The readers below turn the text of a flag or of a sweep file into an argument of pgdyno.sweep().
 
-CREATE OR REPLACE FUNCTION _pgdyno.read_count(p_argument text, p_text text) RETURNS bigint
+CREATE FUNCTION _pgdyno.read_count(p_argument text, p_text text) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     power text[] := regexp_match(p_text, '^\s*([0-9]{1,3})\s*(?:\^|\*\*)\s*([0-9]{1,3})\s*$');
@@ -72,7 +72,7 @@ BEGIN
     RETURN count::bigint;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.read_percent(p_argument text, p_text text) RETURNS numeric
+CREATE FUNCTION _pgdyno.read_percent(p_argument text, p_text text) RETURNS numeric
 LANGUAGE plpgsql AS $$
 DECLARE
     percent numeric := (SELECT q.number FROM _pgdyno.split_quantity(p_text) q WHERE q.unit IN ('', '%'));
@@ -84,7 +84,7 @@ BEGIN
     RETURN percent;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.read_interval(p_argument text, p_text text) RETURNS interval
+CREATE FUNCTION _pgdyno.read_interval(p_argument text, p_text text) RETURNS interval
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN p_text::interval;
@@ -94,7 +94,7 @@ EXCEPTION WHEN data_exception THEN
     RETURN NULL;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.read_boolean(p_argument text, p_text text) RETURNS boolean
+CREATE FUNCTION _pgdyno.read_boolean(p_argument text, p_text text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN p_text::boolean;
@@ -105,14 +105,14 @@ EXCEPTION WHEN data_exception THEN
 END $$;
 
 -- Checked here too, since a number past the limit may not fit the argument's type.
-CREATE OR REPLACE FUNCTION _pgdyno.read_rounds(p_text text) RETURNS int
+CREATE FUNCTION _pgdyno.read_rounds(p_text text) RETURNS int
 LANGUAGE sql AS $$
     SELECT _pgdyno.check_count('rounds', _pgdyno.read_count('rounds', p_text), _pgdyno.limit_on('rounds'));
     SELECT _pgdyno.read_count('rounds', p_text)::int;
 $$;
 
 -- The share of p_rows that "sample" allows: 5%, 1/8, 0.05 or a count of rows.
-CREATE OR REPLACE FUNCTION _pgdyno.read_sample(p_text text, p_rows bigint) RETURNS float8
+CREATE FUNCTION _pgdyno.read_sample(p_text text, p_rows bigint) RETURNS float8
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     fraction numeric[] := regexp_match(p_text, '^\s*([0-9]{1,12})\s*/\s*([1-9][0-9]{0,11})\s*$');

@@ -1,6 +1,6 @@
 -- A sweep's arguments: presets, defaults, and the checks that need no target.
 
-CREATE OR REPLACE FUNCTION _pgdyno.checked_recipe(p_recipe _pgdyno.recipe) RETURNS _pgdyno.recipe
+CREATE FUNCTION _pgdyno.checked_recipe(p_recipe _pgdyno.recipe) RETURNS _pgdyno.recipe
 LANGUAGE plpgsql AS $$
 DECLARE
     orderings constant text[] := '{sorted,random,reversed,nearly_sorted}';
@@ -32,12 +32,12 @@ BEGIN
     RETURN p_recipe;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.recipe_of(p_sweep _pgdyno.sweep, p_ordering text) RETURNS _pgdyno.recipe
+CREATE FUNCTION _pgdyno.recipe_of(p_sweep _pgdyno.sweep, p_ordering text) RETURNS _pgdyno.recipe
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ROW(p_sweep.rows, p_ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.seed)::_pgdyno.recipe
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.is_rehearsal(p_sweep _pgdyno.sweep) RETURNS boolean
+CREATE FUNCTION _pgdyno.is_rehearsal(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT num_nonnulls(p_sweep.index_name, p_sweep.indexes_of, p_sweep.ddl) > 0 $$;
 
 CREATE FUNCTION _pgdyno.describes_generated_rows(p_sweep _pgdyno.sweep) RETURNS boolean
@@ -49,7 +49,7 @@ $$;
 CREATE FUNCTION _pgdyno.named_settings(p_sweep _pgdyno.sweep) RETURNS SETOF text
 LANGUAGE sql IMMUTABLE AS $$ SELECT jsonb_object_keys(coalesce(p_sweep.vary, '{}') || p_sweep.settings) $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.with_preset(p_sweep _pgdyno.sweep, p_preset text) RETURNS _pgdyno.sweep
+CREATE FUNCTION _pgdyno.with_preset(p_sweep _pgdyno.sweep, p_preset text) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql AS $$
 DECLARE
     preset text := lower(btrim(p_preset));
@@ -79,7 +79,7 @@ BEGIN
 END $$;
 
 -- The rows come from a table or from the generators, never both.
-CREATE OR REPLACE FUNCTION _pgdyno.with_checked_data(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
+CREATE FUNCTION _pgdyno.with_checked_data(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql AS $$
 DECLARE
     recipe _pgdyno.recipe := _pgdyno.checked_recipe(_pgdyno.recipe_of(p_sweep, 'sorted'));
@@ -176,7 +176,7 @@ BEGIN
     RETURN p_sweep;
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.read_disk_limit(p_text text) RETURNS numeric
+CREATE FUNCTION _pgdyno.read_disk_limit(p_text text) RETURNS numeric
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     bytes numeric := round(_pgdyno.read_quantity(p_text, 'B'));

@@ -2,12 +2,12 @@
 -- a page or a comment.
 
 -- Control codes, but for the tab and the line feed, and the marks that reorder text.
-CREATE OR REPLACE FUNCTION _pgdyno.unprintable() RETURNS text
+CREATE FUNCTION _pgdyno.unprintable() RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT '[\x01-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]'
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.escaped(p_text text, p_which text, p_prefix text) RETURNS text
+CREATE FUNCTION _pgdyno.escaped(p_text text, p_which text, p_prefix text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT string_agg(CASE WHEN letter ~ p_which THEN p_prefix || lpad(to_hex(ascii(letter)), 4, '0')
                            WHEN letter = '\' THEN '\\' ELSE letter END, '' ORDER BY place)
@@ -15,7 +15,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- SQL as the server prints it, with escapes for what is unprintable. A name also stays on one line.
-CREATE OR REPLACE FUNCTION _pgdyno.printable(p_sql text) RETURNS text
+CREATE FUNCTION _pgdyno.printable(p_sql text) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $fn$
     SELECT string_agg(CASE WHEN part LIKE '"%' AND part ~ in_names THEN 'U&' || _pgdyno.escaped(part, in_names, '\')
                            WHEN part LIKE '''%' AND part ~ in_values THEN 'E' || _pgdyno.escaped(part, in_values, '\u')
@@ -26,17 +26,17 @@ LANGUAGE sql IMMUTABLE STRICT AS $fn$
          concat(in_values, '|[\t\n]') in_names
 $fn$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.literal(p_text text) RETURNS text
+CREATE FUNCTION _pgdyno.literal(p_text text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.printable('''' || replace(p_text, '''', '''''') || '''') $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.identifier(p_name text) RETURNS text
+CREATE FUNCTION _pgdyno.identifier(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.printable(quote_ident(p_name)) $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.regclass_literal(p_name text) RETURNS text
+CREATE FUNCTION _pgdyno.regclass_literal(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.literal(p_name) || '::regclass' $$;
 
 -- p_body is what stands between BEGIN and END, with the blanks or line breaks around it.
-CREATE OR REPLACE FUNCTION _pgdyno.do_block(p_body text) RETURNS text
+CREATE FUNCTION _pgdyno.do_block(p_body text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $fn$
 DECLARE
     tag text := '$$';

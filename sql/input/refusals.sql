@@ -13,7 +13,7 @@ BEGIN
     RAISE invalid_parameter_value USING MESSAGE = _pgdyno.abridged(p_message), HINT = _pgdyno.abridged(p_hint);
 END $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.limit_on(p_what text) RETURNS bigint
+CREATE FUNCTION _pgdyno.limit_on(p_what text) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE p_what
         WHEN 'rows' THEN 1::bigint << 36
@@ -26,14 +26,14 @@ LANGUAGE sql IMMUTABLE AS $$
     END
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.check_count(p_argument text, p_value bigint, p_most bigint) RETURNS void
+CREATE FUNCTION _pgdyno.check_count(p_argument text, p_value bigint, p_most bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(format('%s is %s, which is out of range', p_argument, p_value),
                           format('Give a number from 1 to %s.', p_most))
     WHERE p_value NOT BETWEEN 1 AND p_most
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.check_name(p_kind text, p_name text) RETURNS void
+CREATE FUNCTION _pgdyno.check_name(p_kind text, p_name text) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
         format('%s cannot be the name of a %s', coalesce(to_json(left(p_name, 60))::text, 'NULL'), p_kind),
@@ -42,7 +42,7 @@ LANGUAGE sql AS $$
 $$;
 
 -- Levenshtein's distance; fuzzystrmatch has it too, but the store needs no extension.
-CREATE OR REPLACE FUNCTION _pgdyno.edit_distance(p_a text, p_b text) RETURNS int
+CREATE FUNCTION _pgdyno.edit_distance(p_a text, p_b text) RETURNS int
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     b     text[] := string_to_array(p_b, NULL);
@@ -61,7 +61,7 @@ BEGIN
 END $$;
 
 -- The known word that p_word is most likely a slip for, or NULL.
-CREATE OR REPLACE FUNCTION _pgdyno.nearest(p_word text, p_known text[], p_within int) RETURNS text
+CREATE FUNCTION _pgdyno.nearest(p_word text, p_known text[], p_within int) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT word
     FROM (SELECT word, _pgdyno.edit_distance(p_word, word) AS distance

@@ -1,11 +1,11 @@
 -- Figures as they stand in messages.
 
-CREATE OR REPLACE FUNCTION _pgdyno.plural(p_count bigint, p_noun text) RETURNS text
+CREATE FUNCTION _pgdyno.plural(p_count bigint, p_noun text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_count || ' ' || p_noun || CASE WHEN p_count = 1 THEN '' WHEN p_noun LIKE '%s' THEN 'es' ELSE 's' END
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.grouped(p_count bigint) RETURNS text
+CREATE FUNCTION _pgdyno.grouped(p_count bigint) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT regexp_replace(p_count::text, '(?<=\d)(?=(\d{3})+$)', ',', 'g') $$;
 
 -- About three digits, which is more than the noise leaves.
@@ -26,5 +26,5 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
     ORDER BY unit.size DESC LIMIT 1
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.percent(p_share float8) RETURNS text
+CREATE FUNCTION _pgdyno.percent(p_share float8) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT round(100 * p_share::numeric) || '%' $$;

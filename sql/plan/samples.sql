@@ -76,7 +76,7 @@ DECLARE
     read_share float8 := p_most_share;
     added      _pgdyno.dataset;
 BEGIN
-    IF (_pgdyno.get_source(p_whole.source_id)).table_name IS NOT NULL THEN
+    IF _pgdyno.is_copy(p_whole) THEN
         -- A copy's rows are drawn by chance, so it aims three standard deviations below the limit.
         kept_share := p_most_share * (1 - 3 / sqrt(p_whole.rows * p_most_share));
         read_share := (_pgdyno.strips_of(_pgdyno.leaf_blocks(p_whole), kept_share)).reach;

@@ -53,12 +53,21 @@ BEGIN
     END IF;
 END $$;
 
+-- For an error with this code inside an index's function; NULL unless it is about a name that was not found.
+CREATE FUNCTION _pgdyno.search_path_hint(p_code text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 'A function of the index names something that is not on its search_path, '
+           'which from PostgreSQL 17 on is only pg_catalog while an index is built. '
+           'Write the schema in the function''s body, or use ALTER FUNCTION ... SET search_path.'
+    WHERE p_code IN ('42883', '42P01', '42704')
+$$;
+
 -- One index that cannot be built on a copy does not stop the others.
 CREATE FUNCTION _pgdyno.check_some_can_be_built(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
         format('the index %s cannot be built: %s', (asked).clause, (probed).problem),
-        coalesce((probed).hint,
+        coalesce(_pgdyno.search_path_hint((probed).code_in_function), (probed).hint,
                  'It must be an index that the role could build on a table like ' || (p_facts.source).table_name || '.',
                  format('Generated rows have the columns id (%s) and name (text).', p_sweep.key)))
     FROM _pgdyno.wanted_indexes(p_sweep, p_facts)

@@ -1,13 +1,13 @@
 -- The single statements of a runbook, each with what it blocks. Each may be run again.
 
-CREATE OR REPLACE FUNCTION _pgdyno.line(p_kind text, p_statement text, p_blocks text DEFAULT 'nothing',
+CREATE FUNCTION _pgdyno.line(p_kind text, p_statement text, p_blocks text DEFAULT 'nothing',
     p_purpose text DEFAULT NULL)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT p_statement || CASE p_kind WHEN 'psql' THEN '' ELSE ';' END, p_blocks, p_kind, p_purpose,
            NULL::float8, NULL::boolean, NULL
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.create_if_missing(
+CREATE FUNCTION _pgdyno.create_if_missing(
     p_definition _pgdyno.definition, p_index _pgdyno.real_index, p_concurrent boolean, p_only boolean)
 RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.printable(concat_ws(' ',
@@ -16,27 +16,27 @@ RETURNS text LANGUAGE sql IMMUTABLE AS $$
         'ON', CASE WHEN p_only THEN 'ONLY' END, p_index.table_name, p_definition.clause))
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.drop_concurrently(p_schema text, p_name text) RETURNS _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.drop_concurrently(p_schema text, p_name text) RETURNS _pgdyno.runbook_line
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('step', _pgdyno.printable(format('DROP INDEX CONCURRENTLY IF EXISTS %I.%I', p_schema, p_name)))
 $$;
 
 -- An index is invalid while it is being built, too, and must not be taken for a leftover then.
-CREATE OR REPLACE FUNCTION _pgdyno.refuse_if_building(p_index _pgdyno.real_index) RETURNS text
+CREATE FUNCTION _pgdyno.refuse_if_building(p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format(E' IF EXISTS (SELECT FROM pg_stat_progress_create_index JOIN pg_locks USING (pid)\n'
                    '  WHERE relation = %s) THEN RAISE ''a build is under way''; END IF;',
                   _pgdyno.regclass_literal(p_index.table_name))
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.invalid_index_rows(p_index _pgdyno.real_index) RETURNS text
+CREATE FUNCTION _pgdyno.invalid_index_rows(p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format(E'FROM pg_index WHERE indexrelid = to_regclass(%s)\n  AND indrelid = %s AND NOT indisvalid',
                   _pgdyno.literal(_pgdyno.sql_name(p_index)), _pgdyno.regclass_literal(p_index.table_name))
 $$;
 
 -- DROP INDEX CONCURRENTLY can have no condition but IF EXISTS, so an invalid index gets a name that says so.
-CREATE OR REPLACE FUNCTION _pgdyno.clear_invalid(p_index _pgdyno.real_index) RETURNS SETOF _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.clear_invalid(p_index _pgdyno.real_index) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     name      text := _pgdyno.sql_name(p_index);
@@ -51,7 +51,7 @@ BEGIN
 END $$;
 
 -- The same where the script must stay fit for one transaction, and so cannot have CONCURRENTLY.
-CREATE OR REPLACE FUNCTION _pgdyno.clear_invalid_in_psql(p_index _pgdyno.real_index) RETURNS _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.clear_invalid_in_psql(p_index _pgdyno.real_index) RETURNS _pgdyno.runbook_line
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('psql',
         format(E'SELECT ''DROP INDEX CONCURRENTLY '' || indexrelid::regclass\n  %s\n'
@@ -60,7 +60,7 @@ LANGUAGE sql IMMUTABLE AS $$
         p_purpose => 'Drops an invalid index of that name, if a failed concurrent build has left one.')
 $$;
 
-CREATE OR REPLACE FUNCTION _pgdyno.clear_leftovers(p_index _pgdyno.real_index) RETURNS SETOF _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.clear_leftovers(p_index _pgdyno.real_index) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     RETURN NEXT _pgdyno.line('step', _pgdyno.do_block(format(
@@ -75,7 +75,7 @@ BEGIN
 END $$;
 
 -- New files mean that the index was rebuilt, but only on the very server where the plan saw the old ones.
-CREATE OR REPLACE FUNCTION _pgdyno.was_rebuilt_query(p_server _pgdyno.server, p_index _pgdyno.real_index) RETURNS text
+CREATE FUNCTION _pgdyno.was_rebuilt_query(p_server _pgdyno.server, p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format(E'SELECT indisvalid AND pg_relation_filenode(indexrelid) <> %s\n'
                    '  AND extract(epoch FROM pg_postmaster_start_time()) = %s AS pgdyno_done\n'
@@ -85,7 +85,7 @@ $$;
 
 -- A partition's index can be attached to that of a constraint only if it has the constraint too. A partition that
 -- holds rows has its index by then; one that is itself partitioned gets it with the constraint.
-CREATE OR REPLACE FUNCTION _pgdyno.add_constraint(p_index _pgdyno.real_index, p_constraint text)
+CREATE FUNCTION _pgdyno.add_constraint(p_index _pgdyno.real_index, p_constraint text)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('step', _pgdyno.do_block(format(
         E' IF NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = to_regclass(%s)) THEN\n  %s; END IF; ',
@@ -100,7 +100,7 @@ $$;
 
 -- A LIKE pattern for a definition's pg_get_indexdef() in any session. It leaves open what is printed by the
 -- session's settings: the schemas of names, and constants such as times.
-CREATE OR REPLACE FUNCTION _pgdyno.definition_pattern(p_definition _pgdyno.definition) RETURNS text
+CREATE FUNCTION _pgdyno.definition_pattern(p_definition _pgdyno.definition) RETURNS text
 LANGUAGE sql IMMUTABLE AS $fn$
     SELECT CASE WHEN p_definition.is_unique THEN 'CREATE UNIQUE % ' ELSE 'CREATE INDEX % ' END
         || string_agg(CASE WHEN part LIKE ANY ('{OPERATOR(%,_%.}') OR (part LIKE '''%''' AND part ~ '\d') THEN '%'
@@ -112,7 +112,7 @@ LANGUAGE sql IMMUTABLE AS $fn$
 $fn$;
 
 -- IF NOT EXISTS also passes over another index that has taken the name, so a new one is held to p_pattern.
-CREATE OR REPLACE FUNCTION _pgdyno.check_valid(p_index _pgdyno.real_index, p_pattern text)
+CREATE FUNCTION _pgdyno.check_valid(p_index _pgdyno.real_index, p_pattern text)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('check', _pgdyno.do_block(format(
         E' IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = %s\n  AND indexrelid = %s AND indisvalid%s)\n'
@@ -132,7 +132,7 @@ $$;
 
 -- A build with the table option parallel_workers on p_tables, which changes other sessions' plans too. A plain
 -- build has it inside one transaction, where nobody sees it and no failure leaves it. A concurrent one cannot.
-CREATE OR REPLACE FUNCTION _pgdyno.with_workers_option(
+CREATE FUNCTION _pgdyno.with_workers_option(
     p_build _pgdyno.runbook_line, p_tables _pgdyno.real_index[], p_workers int)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE

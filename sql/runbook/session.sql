@@ -70,13 +70,14 @@ END $$;
 -- SET would take a list such as 'a, b' for a single name.
 CREATE FUNCTION _pgdyno.set_statement(p_name text, p_value text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN p_value ~ '[,"]' THEN format('SELECT pg_catalog.set_config(%L, %L, false)', p_name, p_value)
+    SELECT CASE WHEN p_value ~ '[,"]' OR p_name IN ('search_path', 'temp_tablespaces') AND p_value ~ '[A-Z]'
+                THEN format('SELECT pg_catalog.set_config(%L, %L, false)', p_name, p_value)
                 ELSE format('SET %I = %L', p_name, p_value) END
 $$;
 
 -- A statement that blocks makes a queue behind it while it waits for its lock, so it must not wait long. A
 -- concurrent build's waits block no one, and a timeout in them would throw its work away.
-CREATE OR REPLACE FUNCTION _pgdyno.with_lock_timeouts(p_lines _pgdyno.runbook_line[])
+CREATE FUNCTION _pgdyno.with_lock_timeouts(p_lines _pgdyno.runbook_line[])
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     line      _pgdyno.runbook_line;
@@ -144,7 +145,7 @@ BEGIN
 END $$;
 
 -- All of a sweep's lines, with the figures of each build. A partition has its share of the time and of the bytes.
-CREATE OR REPLACE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep)
+CREATE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep)
 RETURNS TABLE (subject_id bigint, place bigint, line _pgdyno.runbook_line, keeps_settings boolean,
                seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint)

@@ -74,7 +74,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- From the bottom up. These come last and together, since each locks its partition for a moment.
-CREATE OR REPLACE FUNCTION _pgdyno.attaching_lines(p_tree _pgdyno.real_index[])
+CREATE FUNCTION _pgdyno.attaching_lines(p_tree _pgdyno.real_index[])
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     child _pgdyno.real_index;

@@ -1,44 +1,46 @@
 -- What follows a subject's samples: its end or, with "confirm", trials of the finalists at full size.
 
-CREATE OR REPLACE FUNCTION _pgdyno.most_finalists() RETURNS int
-LANGUAGE sql IMMUTABLE AS $$ SELECT 3 $$;
-
--- Whether any of the subject's own candidates is, or was, to be built.
-CREATE OR REPLACE FUNCTION _pgdyno.has_finalists(p_subject_id bigint) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM _pgdyno.candidate c WHERE c.subject_id = p_subject_id
-                   AND (c.state = 'active' OR EXISTS (SELECT FROM _pgdyno.trial t WHERE t.candidate_id = c.id)))
+-- The pick, its rivals, and the next fastest if there is no rival. A current setting that is a rival comes first
+-- among those.
+CREATE FUNCTION _pgdyno.finalists(p_series _pgdyno.series, p_predictions _pgdyno.prediction[])
+RETURNS TABLE (candidate_id bigint, seconds float8) LANGUAGE sql STABLE AS $$
+    SELECT id, seconds
+    FROM (SELECT candidate.id, predicted.seconds, is_rival,
+                 row_number() OVER (ORDER BY candidate.id = forecast.pick DESC, is_rival DESC,
+                                             candidate.baseline AND is_rival DESC, predicted.seconds) AS place
+          FROM _pgdyno.forecast_recommendation(p_series, p_predictions) forecast
+          CROSS JOIN unnest(p_predictions) predicted
+          JOIN _pgdyno.candidate ON candidate.id = (predicted.standing).candidate_id
+          CROSS JOIN coalesce(candidate.id = ANY (forecast.rivals), false) is_rival
+          WHERE (predicted.standing).twin = candidate.id) ranked
+    WHERE place <= CASE WHEN is_rival THEN _pgdyno.most_finalists() ELSE 2 END
 $$;
 
--- The finalists are the pick, its rivals, and the next fastest if there is no rival. A current setting that is
--- a rival comes first among those. They are built only if the load, a warm-up and one round fit the budget.
-CREATE OR REPLACE FUNCTION _pgdyno.end_sampling(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS void
+-- Finalists are built only if the load, a warm-up and one round fit the budget.
+CREATE FUNCTION _pgdyno.end_sampling(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    forecast  _pgdyno.recommendation;
-    finalists bigint[];
-    takes     interval;
+    predictions _pgdyno.prediction[];
+    finalists   bigint[];
+    building    interval;
+    loading     interval;
 BEGIN
+    PERFORM _pgdyno.keep_models(p_series.subject_id);
     IF p_sweep.confirm THEN
-        forecast := _pgdyno.forecast_recommendation(p_sweep, p_subject);
-        SELECT array_agg(id), make_interval(secs => least(1e9, sum(seconds) + max(seconds))) INTO finalists, takes
-        FROM (SELECT candidate.id, predicted.seconds, is_rival,
-                     row_number() OVER (ORDER BY candidate.id = forecast.pick DESC, is_rival DESC,
-                                                 candidate.baseline AND is_rival DESC, predicted.seconds) AS place
-              FROM _pgdyno.predictions(p_subject.id, NULL) predicted
-              JOIN _pgdyno.candidate ON candidate.id = predicted.candidate_id,
-                   coalesce(candidate.id = ANY (forecast.rivals), false) is_rival
-              WHERE (predicted.standing).build = candidate.id) ranked
-        WHERE place <= CASE WHEN is_rival THEN _pgdyno.most_finalists() ELSE 2 END;
+        predictions := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
+        SELECT array_agg(candidate_id), make_interval(secs => least(1e9, sum(seconds) + max(seconds)))
+        INTO finalists, building FROM _pgdyno.finalists(p_series, predictions);
     END IF;
-    takes := takes + (SELECT min(d.spent / d.share) FROM _pgdyno.dataset d WHERE d.sample_of = p_subject.dataset_id AND d.spent > '0');
+    SELECT min(spent / share) INTO loading FROM _pgdyno.dataset
+    WHERE source_id = (_pgdyno.get_subject(p_series.subject_id)).source_id AND share < 1 AND spent > '0';
 
-    IF finalists IS NULL OR p_sweep.spent + takes > p_sweep.budget THEN
-        PERFORM _pgdyno.close_subject(p_subject.id, finalists IS NOT NULL);
+    IF finalists IS NULL OR p_sweep.spent + loading + building > p_sweep.budget THEN
+        PERFORM _pgdyno.close_series(p_series.id, finalists IS NOT NULL);
     ELSE
-        UPDATE _pgdyno.candidate c SET state = 'active', stands_for = twins.ids
-        FROM (SELECT (p.standing).build, array_agg(p.candidate_id) AS ids
-              FROM _pgdyno.predictions(p_subject.id, NULL) p GROUP BY 1) twins
-        WHERE c.id = ANY (finalists) AND c.id = twins.build;
+        UPDATE _pgdyno.candidate
+        SET state = 'active',
+            stands_for = ARRAY(SELECT (standing).candidate_id FROM unnest(predictions)
+                               WHERE (standing).twin = candidate.id)
+        WHERE id = ANY (finalists);
     END IF;
 END $$;

@@ -1,7 +1,7 @@
 -- On the target: whose rights an index's functions would have. PostgreSQL runs them as the owner of the
 -- table that is indexed, which for a copy is the runner's role unless the copy is handed over.
 
-CREATE OR REPLACE FUNCTION _pgdyno.describe_owner() RETURNS void
+CREATE FUNCTION _pgdyno.describe_owner() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     source   regclass := current_setting('pgdyno.request')::jsonb->>'table';
@@ -30,7 +30,7 @@ END $$;
 
 -- A function that the relations $1 use, or that has one of the names $2, and whose owner could gain the
 -- runner's rights through it. This body travels as a query.
-CREATE OR REPLACE FUNCTION _pgdyno.foreign_function(oid[], text[]) RETURNS text
+CREATE FUNCTION _pgdyno.foreign_function(oid[], text[]) RETURNS text
 LANGUAGE sql STABLE AS $$
     WITH RECURSIVE used (catalog, object) AS (
         SELECT 'pg_class'::regclass::oid, unnest($1)

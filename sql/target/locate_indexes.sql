@@ -1,7 +1,7 @@
 -- On the source's server: for each index of a sweep, what the real table and its partitions have of it
 -- already, and a free name where they have nothing. It reads catalogs only.
 
-CREATE OR REPLACE FUNCTION _pgdyno.locate_indexes() RETURNS void
+CREATE FUNCTION _pgdyno.locate_indexes() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     request   jsonb := current_setting('pgdyno.request')::jsonb;

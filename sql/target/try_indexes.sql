@@ -18,6 +18,7 @@ DECLARE
     probed_rows      bigint;
     row_bytes        numeric;
     hint             text;
+    context          text;
     indexes          jsonb := '[]';
 BEGIN
     EXECUTE format('SELECT count(*), avg(%s) FROM %s', request->>'row_width', request->>'rows')
@@ -92,8 +93,10 @@ BEGIN
                 NULL;
             WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported
               OR invalid_schema_name OR program_limit_exceeded OR internal_error THEN
-                GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
-                indexes := indexes || jsonb_build_object('problem', SQLERRM, 'hint', nullif(hint, ''));
+                GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT, context = PG_EXCEPTION_CONTEXT;
+                indexes := indexes || jsonb_build_object(
+                    'problem', SQLERRM, 'hint', nullif(hint, ''),
+                    'code_in_function', CASE WHEN context LIKE 'SQL function%' THEN SQLSTATE END);
         END;
     END LOOP;
 

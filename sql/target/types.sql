@@ -26,8 +26,9 @@ CREATE TYPE _pgdyno.index_column AS (
 
 -- An index as it came out on the probe, an empty table like the source.
 CREATE TYPE _pgdyno.probed_index AS (
-    problem          text, -- why it could not be built; all else but the hint is then NULL
+    problem          text, -- why it could not be built; all but the next two is then NULL
     hint             text,
+    code_in_function text, -- the problem's SQLSTATE, if it arose in the body of a function
     ddl              text, -- as the server prints it, so that every name in it has its schema
     method           text,
     options          _pgdyno.setting[],

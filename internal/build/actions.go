@@ -1,0 +1,125 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/scratch"
+)
+
+// Action is something to do before or after the build. Its kind says which fields count.
+type Action struct {
+	Kind     string            `json:"kind"`
+	Workers  *int              `json:"workers"`
+	Settings []scratch.Setting `json:"settings"`
+}
+
+// After "set" the session has the user's search_path, so later statements name pg_catalog.
+var actions = map[string]func(*Trial, context.Context, Action) error{
+	"drop_index":  (*Trial).dropIndex,
+	"pin_workers": (*Trial).pinWorkers,
+	"checkpoint":  (*Trial).checkpoint,
+	"set":         (*Trial).set,
+	"show":        (*Trial).show,
+	"survey":      (*Trial).survey,
+}
+
+func (t *Trial) act(ctx context.Context, list []Action) error {
+	for _, action := range list {
+		do, isKnown := actions[action.Kind]
+		if !isKnown {
+			return fmt.Errorf("there is no action %q", action.Kind)
+		}
+		if err := do(t, ctx, action); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Trial) exec(ctx context.Context, statements ...string) error {
+	_, err := t.Session.Conn().Exec(ctx, strings.Join(statements, "; "))
+	return err
+}
+
+// dropIndex drops what the last trial on the table built, whichever subject that was of.
+func (t *Trial) dropIndex(ctx context.Context, _ Action) error {
+	var statements []string
+	if t.HasPrivateRows {
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s", t.Table, t.Table.Index(0)))
+	}
+	statements = append(statements, "DROP INDEX IF EXISTS "+scratch.InSchema(t.Table.Index(0)))
+	// A concurrent build that was cut off leaves the indexes of some partitions.
+	if t.Table.IsPartitioned() {
+		for _, leaf := range t.Table.Leaves {
+			statements = append(statements, "DROP INDEX IF EXISTS "+scratch.InSchema(t.Table.Index(leaf.Position)))
+		}
+	}
+	return t.exec(ctx, statements...)
+}
+
+// pinWorkers sets each leaf's parallel_workers to Workers, or without those to what its source has.
+func (t *Trial) pinWorkers(ctx context.Context, action Action) error {
+	var statements []string
+	for _, leaf := range t.Table.Leaves {
+		change := "RESET (parallel_workers)"
+		if workers := cmp.Or(action.Workers, leaf.ParallelWorkers); workers != nil {
+			change = fmt.Sprintf("SET (parallel_workers = %d)", *workers)
+		}
+		statements = append(statements, "ALTER TABLE "+scratch.InSchema(t.Table.Member(leaf.Position))+" "+change)
+	}
+	return t.exec(ctx, statements...)
+}
+
+// checkpoint does nothing if the role may not.
+func (t *Trial) checkpoint(ctx context.Context, _ Action) error {
+	err := t.exec(ctx, "CHECKPOINT")
+	t.report.Checkpointed = err == nil
+	if hint.Code(err) == pgerrcode.InsufficientPrivilege {
+		return nil
+	}
+	return err
+}
+
+func split(settings []scratch.Setting) (names []string, values []*string) {
+	for _, setting := range settings {
+		names, values = append(names, setting.Name), append(values, setting.Value)
+	}
+	return names, values
+}
+
+// set applies Settings in their order.
+func (t *Trial) set(ctx context.Context, action Action) error {
+	names, values := split(action.Settings)
+	_, err := t.Session.Conn().Exec(ctx,
+		`SELECT set_config(name, value, false) FROM unnest($1::text[], $2::text[]) setting (name, value)`, names, values)
+	return err
+}
+
+// show reports the values that the Settings of these names have.
+func (t *Trial) show(ctx context.Context, action Action) (err error) {
+	names, _ := split(action.Settings)
+	rows, _ := t.Session.Conn().Query(ctx,
+		`SELECT name, pg_catalog.current_setting(name) FROM pg_catalog.unnest($1::pg_catalog.text[]) name`, names)
+	t.report.Settings, err = pgx.CollectRows(rows, pgx.RowToStructByPos[scratch.Setting])
+	return err
+}
+
+// survey reports what the build left.
+func (t *Trial) survey(ctx context.Context, _ Action) error {
+	return t.Watcher.Look(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		table, err := t.Table.Survey(ctx, conn)
+		if err != nil {
+			return err
+		}
+		index, err := t.Table.SurveyIndex(ctx, conn)
+		t.report.TableIsIntact, t.report.IndexIsValid, t.report.IndexBytes = table.IsIntact, index.IsValid, index.Bytes
+		return err
+	})
+}

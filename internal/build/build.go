@@ -1,0 +1,70 @@
+// Package build runs a trial: a list of actions around one timed build of an index. It knows nothing
+// of the store.
+package build
+
+import (
+	"context"
+	"time"
+
+	"github.com/pgdyno/pgdyno/internal/scratch"
+	"github.com/pgdyno/pgdyno/internal/target"
+	"github.com/pgdyno/pgdyno/internal/trace"
+)
+
+// Order is one trial.
+type Order struct {
+	Before []Action `json:"before"`
+	Index  Index    `json:"index"`
+	After  []Action `json:"after"`
+	// LimitSeconds ends the build. With 0 nothing does.
+	LimitSeconds float64 `json:"limit_seconds"`
+	IsTraced     bool    `json:"is_traced"`
+	// ReadsWAL is false where the server withholds its place in the WAL.
+	ReadsWAL       bool `json:"reads_wal"`
+	HasPrivateRows bool `json:"has_private_rows"`
+}
+
+// Report is what a trial measured and saw.
+type Report struct {
+	Checkpointed bool              `json:"checkpointed"`
+	Settings     []scratch.Setting `json:"settings"`
+	// SetupSeconds is the time of the actions before the build.
+	SetupSeconds float64 `json:"setup_seconds"`
+
+	Start Reading `json:"start"`
+	Stop  Reading `json:"stop"`
+	// RunnerSeconds is the build's time by this process's monotonic clock, as a check on the server's.
+	RunnerSeconds float64             `json:"runner_seconds"`
+	Trace         trace.Evidence      `json:"trace"`
+	Watched       target.Observations `json:"watched"`
+
+	TableIsIntact bool  `json:"table_is_intact"`
+	IndexIsValid  bool  `json:"index_is_valid"`
+	IndexBytes    int64 `json:"index_bytes"`
+}
+
+// Trial is an order and the place to carry it out.
+type Trial struct {
+	Order
+	Table scratch.Table
+	// Session must be fresh, and is left with the trial's settings.
+	Session *target.Session
+	Watcher *target.Watcher
+
+	report Report
+}
+
+// Run does it all in one go, since a pause between the parts would spoil the measurement. After an
+// error the report has what was seen until then.
+func (t *Trial) Run(ctx context.Context) (Report, error) {
+	began := time.Now()
+	err := t.act(ctx, t.Before)
+	t.report.SetupSeconds = time.Since(began).Seconds()
+	if err == nil {
+		err = t.timeBuild(ctx)
+	}
+	if err == nil {
+		err = t.act(ctx, t.After)
+	}
+	return t.report, err
+}

@@ -1,0 +1,134 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgdyno/pgdyno/internal/quote"
+	"github.com/pgdyno/pgdyno/internal/scratch"
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// ErrSource marks an error that says that the table to copy is not as the order describes it.
+var ErrSource = errors.New("the source has changed")
+
+// Original is a user's table to copy.
+type Original struct {
+	Relations []Relation `json:"relations"`
+	Columns   []Column   `json:"columns"`
+	// Blocks is the length of the largest leaf.
+	Blocks uint64 `json:"blocks"`
+	// NeedsUniqueness says that a row that was copied twice would fail a build.
+	NeedsUniqueness bool    `json:"needs_uniqueness"`
+	Sample          *Sample `json:"sample"`
+}
+
+// Sample reads the first Length blocks of each Period, and keeps each row there with a Chance.
+type Sample struct {
+	Length uint64  `json:"length"`
+	Period uint64  `json:"period"`
+	Chance float64 `json:"chance"`
+	Seed   int64   `json:"seed"`
+}
+
+// surveySource gives the mark with which a copy in several pieces would start now.
+func surveySource(ctx context.Context, conn *pgx.Conn, table scratch.Table) (mark scratch.Mark, err error) {
+	var sources []string
+	for _, leaf := range table.Leaves {
+		sources = append(sources, leaf.Source)
+	}
+	err = conn.QueryRow(ctx, `
+		SELECT coalesce(sum(pg_relation_filenode(to_regclass(source))::bigint), 0)::bigint, pg_current_snapshot()::text
+		FROM unnest($1::text[]) source`, sources).Scan(&mark.SourceFiles, &mark.Snapshot)
+	return mark, blameSource(err)
+}
+
+// copy sends each transaction that locks the source as one message, so that the lock ends even if
+// this process stands still.
+func (p piece) copy(ctx context.Context, conn *pgx.Conn) error {
+	// A snapshot does not list subtransactions, so those under way are given time to end.
+	if p.isFirst() && p.mark.Snapshot != "" {
+		if err := scratch.AwaitOldSnapshots(ctx, conn); err != nil {
+			return err
+		}
+	}
+	if _, err := conn.Exec(ctx, p.opening(p.createCopy)+"; COMMIT"); err != nil {
+		return blameSource(err)
+	}
+	_, err := conn.Exec(ctx, begin+"; "+p.closing("INSERT INTO "+p.table.String()+" "+p.rows()))
+	return target.OnPrivateRows(blameSource(err))
+}
+
+// rows is the query for the piece: a range of blocks, the same in every partition.
+func (p piece) rows() string {
+	if p.Original.Sample != nil {
+		return p.sampledRows()
+	}
+	first, end := p.part(p.Original.Blocks)
+	blocks := fmt.Sprintf("ctid >= '(%d,0)'", first)
+	// The last piece takes what the table has grown by.
+	if p.mark.Pieces < p.Pieces-1 {
+		blocks += fmt.Sprintf(" AND ctid < '(%d,0)'", end)
+	}
+	return p.rowsWhere(blocks)
+}
+
+// sampledRows draws single rows as BERNOULLI does, but by a hash of their place: TABLESAMPLE would
+// read the whole table for each piece.
+func (p piece) sampledRows() string {
+	sample := p.Original.Sample
+	first, end := p.part((p.Original.Blocks + sample.Period - 1) / sample.Period)
+	drawn := p.rowsWhere(fmt.Sprintf(`ctid >= format('(%%s,0)', pgdyno_strip.block)::tid
+		AND ctid < format('(%%s,0)', pgdyno_strip.block + %d)::tid
+		AND hashtidextended(ctid, %d # tableoid::int8) & %d < %.0f`,
+		sample.Length, sample.Seed, uint32(math.MaxUint32), sample.Chance*(math.MaxUint32+1)))
+	return fmt.Sprintf(`SELECT drawn.*
+		FROM generate_series(%d::int8, %d::int8 - 1, %d) pgdyno_strip (block), LATERAL (%s OFFSET 0) drawn`,
+		first*sample.Period, end*sample.Period, sample.Period, drawn)
+}
+
+func (p piece) rowsWhere(condition string) string {
+	var columns []string
+	for _, column := range p.Original.Columns {
+		if !column.IsVirtual {
+			columns = append(columns, quote.Identifier(column.Name))
+		}
+	}
+	// Partitions are read through their parent, on which alone the role needs SELECT. Children by plain
+	// inheritance are no part of an index on the parent.
+	source := p.Original.Relations[0].Name
+	if !p.table.IsPartitioned() {
+		source = "ONLY " + source
+	}
+	// Pieces have different snapshots, so a row that an UPDATE moves could be copied twice. Where that
+	// matters, rows written since the copy began are left out.
+	if p.Original.NeedsUniqueness && !p.isFirst() {
+		condition += fmt.Sprintf(` AND age(xmin) NOT BETWEEN -100000 AND age(pg_snapshot_xmax(%[1]s)::xid)
+			AND xmin <> ALL (ARRAY(SELECT pg_snapshot_xip(%[1]s)::xid))`, quote.Literal(p.mark.Snapshot))
+	}
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(columns, ", "), source, condition)
+}
+
+// blameSource marks the errors that come of a source that was dropped, altered or closed to the role.
+func blameSource(err error) error {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	switch pgErr.Code {
+	case pgerrcode.UndefinedTable, pgerrcode.InvalidSchemaName, pgerrcode.InsufficientPrivilege:
+		if !strings.Contains(pgErr.Message, scratch.Schema) {
+			return errors.Join(ErrSource, err)
+		}
+	case pgerrcode.UndefinedColumn, pgerrcode.DatatypeMismatch, pgerrcode.NotNullViolation, pgerrcode.CheckViolation:
+		return errors.Join(ErrSource, err)
+	}
+	return err
+}

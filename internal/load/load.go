@@ -1,0 +1,123 @@
+// Package load fills a scratch table piece by piece, with generated rows or with a copy of a user's.
+// It knows nothing of the store: the table's own mark says which piece comes next.
+package load
+
+import (
+	"context"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/scratch"
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// Order says what a table is to hold. It has either a Generator or an Original.
+type Order struct {
+	Pieces     int        `json:"pieces"`
+	IsUnlogged bool       `json:"is_unlogged"`
+	Generator  *Generator `json:"generator"`
+	Original   *Original  `json:"original"`
+}
+
+// Report says how far the table is loaded.
+type Report struct {
+	PiecesDone int `json:"pieces_done"`
+	// WasRewritten says that the copy had to start again, since the source has new files.
+	WasRewritten bool `json:"was_rewritten"`
+}
+
+// A local commit, so that no lock on the source waits for a standby. Without sequential scans, a range of
+// blocks is read by itself.
+const begin = "BEGIN; SET LOCAL synchronous_commit = local; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
+
+// piece is the next piece of a table.
+type piece struct {
+	Order
+	table scratch.Table
+	// mark is the table's so far, so mark.Pieces is this piece's number.
+	mark         scratch.Mark
+	hasDeadRows  bool
+	wasRewritten bool
+}
+
+// nextPiece starts again from the first if the table or its source was tampered with.
+func nextPiece(ctx context.Context, conn *pgx.Conn, table scratch.Table, order Order) (piece, error) {
+	next := piece{Order: order, table: table}
+	state, err := table.Survey(ctx, conn)
+	if err == nil && order.Original != nil && order.Pieces > 1 {
+		next.mark, err = surveySource(ctx, conn, table)
+	}
+	next.wasRewritten = state.IsIntact && !state.Mark.Frozen && state.Mark.SourceFiles != next.mark.SourceFiles
+	if state.IsIntact && !next.wasRewritten {
+		next.mark, next.hasDeadRows = state.Mark, state.HasDeadRows
+	}
+	return next, err
+}
+
+// Piece adds the table's next piece, if it lacks one.
+func Piece(ctx context.Context, session *target.Session, table scratch.Table, order Order) (Report, error) {
+	next, err := nextPiece(ctx, session.Conn(), table, order)
+	if err != nil || next.mark.Pieces == order.Pieces {
+		return Report{PiecesDone: next.mark.Pieces}, err
+	}
+	if err = next.prepare(ctx, session.Conn()); err != nil {
+		return Report{}, err
+	}
+	if order.Original != nil {
+		err = next.copy(ctx, session.Conn())
+	} else {
+		err = next.generate(ctx, session)
+	}
+	return Report{PiecesDone: next.mark.Pieces + 1, WasRewritten: next.wasRewritten}, err
+}
+
+func (p piece) isFirst() bool { return p.mark.Pieces == 0 }
+
+func (p piece) prepare(ctx context.Context, conn *pgx.Conn) error {
+	if p.isFirst() {
+		if err := p.table.Drop(ctx, conn); err != nil {
+			return err
+		}
+		return scratch.CreateSchema(ctx, conn)
+	}
+	// VACUUM clears out a piece that was cut off, and sets the free space map right, so that rows go on
+	// in order. It also freezes the last piece while that is cached. A copy's rows vary in width and
+	// would slip into the gaps that it records, so there it runs only at need.
+	if p.Generator != nil || p.hasDeadRows {
+		_, err := conn.Exec(ctx, "VACUUM (FREEZE, TRUNCATE false) "+p.table.String())
+		return err
+	}
+	return nil
+}
+
+// opening begins the piece's transaction, and for the first makes the table with these statements.
+func (p piece) opening(create func() []string) string {
+	statements := []string{begin}
+	if p.isFirst() {
+		statements = append(append(statements, create()...), p.table.Securing())
+	}
+	return strings.Join(append(statements, p.table.RefusingPublications()), "; ")
+}
+
+// closing runs an INSERT, if one is given, notes that the piece is there, and commits.
+func (p piece) closing(insert string) string {
+	p.mark.Pieces++
+	return p.table.Marking(p.mark, insert) + "; COMMIT"
+}
+
+// FreezeReport describes a table that is ready for trials, unless it is not whole.
+type FreezeReport struct {
+	scratch.Measures
+	IsWhole bool `json:"is_whole"`
+}
+
+// Freeze ends the load.
+func Freeze(ctx context.Context, conn *pgx.Conn, table scratch.Table, order Order) (FreezeReport, error) {
+	next, err := nextPiece(ctx, conn, table, order)
+	if err != nil || next.mark.Pieces < order.Pieces {
+		return FreezeReport{}, err
+	}
+	measures, err := table.Freeze(ctx, conn, next.mark)
+	return FreezeReport{Measures: measures, IsWhole: true}, target.OnPrivateRows(err)
+}

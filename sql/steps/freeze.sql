@@ -1,0 +1,100 @@
+-- The freeze step ends a load. Here the store learns what the table is really like, and whether it can be trusted.
+
+CREATE FUNCTION _pgdyno.warn_of_copy(p_dataset _pgdyno.dataset, p_report _pgdyno.freeze_report) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    not_copied constant text := 'free space, dead rows and dropped columns are not copied.';
+    source     text := (_pgdyno.get_source(p_dataset.source_id)).table_name;
+    real_bytes numeric := (SELECT sum(heap_bytes) FROM _pgdyno.leaves(p_dataset));
+BEGIN
+    IF p_dataset.share < 1 THEN
+        IF p_dataset.rows > 10000 AND p_report.heap_bytes < 0.8 * p_dataset.share * real_bytes THEN
+            PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
+                format('The samples are denser than %s: %s', source, not_copied),
+                'Expect the scan of the real table to take longer than forecast.');
+        END IF;
+        RETURN;
+    END IF;
+    IF abs(p_report.heap_bytes - real_bytes) > greatest(0.02 * real_bytes, pg_size_bytes('512kB')) THEN
+        PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
+            format('The copy takes %s and %s takes %s: %s',
+                   _pgdyno.size(p_report.heap_bytes), source, _pgdyno.size(real_bytes), not_copied),
+            'Expect the scan of the real table to differ in that proportion.');
+    END IF;
+    IF abs(p_report.rows - p_dataset.rows) > 0.05 * p_dataset.rows THEN
+        PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
+            format('The copy has %s rows, and a sample of %s suggested %s.', p_report.rows, source, p_dataset.rows),
+            'If the table was being written to, copy it again at a quieter time.');
+    END IF;
+    IF p_report.reordered_column IS NOT NULL THEN
+        PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
+            format('The copy''s rows are not in the order that the statistics of %s show for column "%s".',
+                   source, p_report.reordered_column),
+            'Those statistics may be stale. If they are not, an index on that column will build at another speed.');
+    END IF;
+END $$;
+
+-- Half the rows may be a poor estimate, unless the plan counted them all or the source was seen to be rewritten.
+CREATE FUNCTION _pgdyno.was_emptied(p_dataset _pgdyno.dataset, p_rows bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT p_rows = 0
+        OR p_rows < p_dataset.rows / 2 AND (p_dataset.rewrites > 0 OR _pgdyno.percent_to_probe(sum(heap_bytes)) = 100)
+    FROM _pgdyno.leaves(p_dataset)
+$$;
+
+CREATE FUNCTION _pgdyno.accept_table(p_dataset _pgdyno.dataset, p_report _pgdyno.freeze_report) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    telling_rows constant int := 100000;
+BEGIN
+    IF p_report.unfrozen_pages > 64 + 0.1 * p_report.pages THEN
+        PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'not_frozen',
+            'An old transaction or replication slot on the target kept VACUUM from freezing the scratch table.',
+            'Builds check each row a little longer. Look for old transactions in pg_stat_activity.');
+    END IF;
+    UPDATE _pgdyno.dataset
+    SET ready = true, rewrites = 0,
+        rows = p_report.rows, heap_bytes = p_report.heap_bytes, toast_bytes = p_report.toast_bytes
+    WHERE id = p_dataset.id;
+    -- A large sample counts a large table's rows better than the plan could.
+    IF p_dataset.share < 1 AND p_report.rows > telling_rows AND _pgdyno.is_copy(p_dataset) THEN
+        UPDATE _pgdyno.dataset SET rows = p_report.rows / p_dataset.share
+        WHERE source_id = p_dataset.source_id AND share = 1 AND spent = '0'
+          AND _pgdyno.percent_to_probe(heap_bytes) < 100;
+    END IF;
+END $$;
+
+CREATE FUNCTION _pgdyno.finish_freeze(p_job_id bigint, p_report _pgdyno.freeze_report) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    step    _pgdyno.step := _pgdyno.hold_step(p_job_id);
+    dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
+    source  text := (_pgdyno.get_source(dataset.source_id)).table_name;
+BEGIN
+    IF step.job_id IS NULL THEN
+        RETURN;
+    ELSIF NOT p_report.is_whole THEN
+        PERFORM _pgdyno.unload(dataset.id);
+    ELSIF source IS NULL AND p_report.rows <> dataset.rows THEN
+        PERFORM _pgdyno.fail_sweep(step.sweep_id,
+            format('the scratch table got %s rows instead of %s', p_report.rows, dataset.rows),
+            'Look for something that changes tables in the schema pgdyno_scratch.');
+    ELSIF abs(p_report.rows - dataset.rows) > 0.02 * dataset.rows
+          AND EXISTS (SELECT FROM _pgdyno.series WHERE dataset_id = dataset.id AND _pgdyno.has_times(id)) THEN
+        -- Times from tables of different sizes must not be mixed.
+        PERFORM _pgdyno.warn(step.sweep_id, NULL, 'source_changed',
+            format('No more trials were run: a new copy of %s has %s rows, and the times so far are for %s.',
+                   source, p_report.rows, dataset.rows),
+            'Start a new sweep for the table as it is now.');
+        PERFORM _pgdyno.close_series(id, false) FROM _pgdyno.series WHERE dataset_id = dataset.id AND state = 'open';
+    ELSIF _pgdyno.was_emptied(dataset, p_report.rows) THEN
+        PERFORM _pgdyno.fail_sweep(step.sweep_id,
+            format('the copy of %s got %s where about %s were expected: the table was emptied meanwhile',
+                   source, _pgdyno.plural(p_report.rows, 'row'), dataset.rows),
+            'Start the sweep again when the table holds its usual rows.');
+    ELSE
+        PERFORM _pgdyno.warn_of_copy(dataset, p_report) WHERE source IS NOT NULL;
+        PERFORM _pgdyno.accept_table(dataset, p_report);
+    END IF;
+    PERFORM _pgdyno.end_step(step);
+END $$;

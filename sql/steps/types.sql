@@ -1,0 +1,107 @@
+-- The orders that runners get and the reports that they make. Each travels as JSON and has a struct of the same
+-- shape in Go. An order says what is wanted; the runner writes the statements.
+
+-- scratch.Table. A leaf is a table that holds rows: the table itself, or a partition.
+CREATE TYPE _pgdyno.scratch_leaf AS ("position" int, source text, parallel_workers int);
+CREATE TYPE _pgdyno.scratch_table AS (name text, owner text, leaves _pgdyno.scratch_leaf[]);
+
+-- load.Generator. keys_query gives the column id for the slots from chunk.first_slot to chunk.last_slot.
+CREATE TYPE _pgdyno.generator AS (key_type text, filler text, keys_query text, slots bigint, slots_per_chunk bigint);
+
+-- load.Sample. Of each period of blocks the first "length" are read, and each row there is kept with that chance.
+CREATE TYPE _pgdyno.sampling AS (length int, period bigint, chance float8, seed bigint);
+
+-- load.Original.
+CREATE TYPE _pgdyno.original AS (
+    relations        _pgdyno.relation[],
+    columns          _pgdyno.source_column[],
+    blocks           bigint,  -- of its largest leaf
+    needs_uniqueness boolean, -- a row that is copied twice would fail a build
+    sample           _pgdyno.sampling);
+
+-- load.Order, with either a generator or an original.
+CREATE TYPE _pgdyno.load_order AS (
+    pieces      int,
+    is_unlogged boolean,
+    generator   _pgdyno.generator,
+    original    _pgdyno.original);
+
+CREATE TYPE _pgdyno.load_report AS (pieces_done int, was_rewritten boolean);
+
+CREATE TYPE _pgdyno.freeze_report AS (
+    is_whole         boolean, -- if not, nothing was frozen
+    rows             bigint,
+    heap_bytes       bigint,
+    toast_bytes      bigint,
+    pages            bigint,
+    unfrozen_pages   bigint,
+    reordered_column text);   -- one whose order differs from what the source's statistics say
+
+-- scratch.Pulse. A server's life ends with a restart or a crash, and its token only with a crash.
+CREATE TYPE _pgdyno.pulse AS (is_intact boolean, life text, token text, follows_crash boolean);
+
+-- build.Action. The kinds are in internal/build/actions.go.
+CREATE TYPE _pgdyno.action AS (kind text, workers int, settings _pgdyno.setting[]);
+
+-- build.Index.
+CREATE TYPE _pgdyno.index_order AS (clause text, is_unique boolean, is_concurrent boolean, exclusion text);
+
+-- build.Order: actions around one timed build.
+CREATE TYPE _pgdyno.trial_order AS (
+    before           _pgdyno.action[],
+    index            _pgdyno.index_order,
+    after            _pgdyno.action[],
+    limit_seconds    float8,
+    is_traced        boolean,
+    reads_wal        boolean,
+    has_private_rows boolean);
+
+-- build.Reading, taken just before and just after the build.
+CREATE TYPE _pgdyno.reading AS (at timestamptz, lsn pg_lsn, redo pg_lsn, other_builds boolean);
+
+-- trace.Evidence. phases, here and below, becomes the public column of that name.
+CREATE TYPE _pgdyno.trace AS (
+    lines             int,
+    sorts_per_table   int,
+    workers_requested int,
+    workers_launched  int,
+    spilled           boolean,
+    sort_runs         int,
+    merge_passes      int,
+    temp_blocks       bigint,
+    graph_full_at     bigint,
+    cpu_seconds       float8,
+    phases            jsonb);
+
+-- target.Observations.
+CREATE TYPE _pgdyno.watch AS (
+    overlapped      boolean,
+    waited_for_lock boolean,
+    waited_seconds  float8, -- for other transactions
+    blocker         text,   -- the last of them
+    frozen_seconds  float8,
+    phases          jsonb);
+
+-- build.Report.
+CREATE TYPE _pgdyno.build_report AS (
+    checkpointed    boolean,
+    settings        _pgdyno.setting[],
+    setup_seconds   float8,
+    start           _pgdyno.reading,
+    stop            _pgdyno.reading,
+    runner_seconds  float8,
+    trace           _pgdyno.trace,
+    watched         _pgdyno.watch,
+    table_is_intact boolean,
+    index_is_valid  boolean,
+    index_bytes     bigint);
+
+-- Why a step ended early.
+CREATE TYPE _pgdyno.failure AS (
+    origin        text,   -- store, source or target
+    code          text,   -- a SQLSTATE: see failures.sql
+    message       text,
+    hint          text,
+    file          text,   -- the server's source file that raised it
+    build_seconds float8, -- 0 if no build began
+    watched       _pgdyno.watch);
