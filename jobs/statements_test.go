@@ -220,7 +220,7 @@ func TestIVFFlatGetsTheMemoryThatItsFullSizeNeeds(t *testing.T) {
 		pgtest.Contains(t, store.Text(`SELECT candidate, reason FROM pgdyno.recommend('s')`), "20MB|Use 20MB", "fails at the current 8MB")
 		store.Restore(store.Text(script))
 		// The server's own figure is the judge of the plan's.
-		store.Refuses(ddl, store.Text(`SELECT format('memory required is %s MB', least_kb / 1024 + 1) FROM _pgdyno.subject WHERE sample_of IS NULL`))
+		store.Refuses(ddl, store.Text(`SELECT format('memory required is %s MB', least_kb / 1024 + 1) FROM _pgdyno.definition`))
 		store.Exec(`DROP INDEX docs_v_idx; SELECT pgdyno.drop_sweep('s')`)
 	}
 	store.Refuses(`SELECT pgdyno.sweep(rows => 5000000, key => 'vector(3)', definition => 'ivfflat (id) WITH (lists = 30000)')`, "needs at least", "fewer lists")

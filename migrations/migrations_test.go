@@ -235,7 +235,7 @@ func firstDifference(got, want string) string {
 func writeSnapshot(t *testing.T) {
 	db := pgtest.Shared(t, 14).Store(t)
 	fill(t, db)
-	db.Exec(`UPDATE _pgdyno.sweep SET server = server - 'build'`)
+	db.Exec(`UPDATE _pgdyno.server SET build = NULL`)
 	file, err := os.Create(fmt.Sprintf("testdata/revision-%d.sql.gz", sql.Revision))
 	pgtest.Must(t, err)
 	packed := gzip.NewWriter(file)

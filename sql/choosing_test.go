@@ -23,18 +23,18 @@ CREATE OR REPLACE FUNCTION pg_temp.normal() RETURNS float8 LANGUAGE sql AS 'SELE
 CREATE OR REPLACE FUNCTION pg_temp.simulate(p_name text, p_true float8[], p_noise float8) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     sweep   _pgdyno.sweep := _pgdyno.sweep_named(p_name);
-    subject _pgdyno.subject;
+    series  _pgdyno.series;
     next    _pgdyno.candidate;
     drift   float8 := 0;
     round   int := 0;
 BEGIN
     PERFORM setseed(1.0 / sweep.seed);
-    FOR subject IN SELECT * FROM _pgdyno.subject j WHERE j.sweep_id = sweep.id LOOP
-        WHILE _pgdyno.settle(sweep, subject) LOOP
-            SELECT * INTO subject FROM _pgdyno.subject j WHERE j.id = subject.id;
-            drift := drift + CASE WHEN subject.round <> round THEN 0.05 * pg_temp.normal() ELSE 0 END;
-            round := subject.round;
-            next := _pgdyno.next_candidate(sweep, subject);
+    FOR series IN SELECT * FROM _pgdyno.series_of(sweep.id) ORDER BY id LOOP
+        WHILE _pgdyno.settle(sweep, series) LOOP
+            series := _pgdyno.get_series(series.id);
+            drift := drift + CASE WHEN series.round <> round THEN 0.05 * pg_temp.normal() ELSE 0 END;
+            round := series.round;
+            next := _pgdyno.next_candidate(sweep, series);
             INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds)
             VALUES (next.id, round, 'ok', coalesce(p_true[next.memory_kb / 32768], 1) * exp(drift + p_noise * pg_temp.normal()));
         END LOOP;

@@ -14,7 +14,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-const readDDL = `SELECT is_unique, is_concurrent, index_name, table_name, definition FROM _pgdyno.read_ddl($1)`
+const readDDL = `SELECT is_unique, is_concurrent, index_name, table_name, clause FROM _pgdyno.read_ddl($1)`
 
 var goodDDL = map[string]string{
 	"CREATE INDEX ON t (a)": "f|f||t|(a)",
@@ -87,7 +87,7 @@ func TestReadDDLAgreesWithTheServer(t *testing.T) {
 			statement += rapid.SampledFrom(choices).Draw(t, "word") + gap.Draw(t, "gap")
 		}
 
-		rebuilt := db.Text(`SELECT _pgdyno.create_index(is_unique, false, 'x', table_name, definition) FROM _pgdyno.read_ddl($1)`, statement)
+		rebuilt := db.Text(`SELECT _pgdyno.create_index(is_unique, false, 'x', table_name, clause) FROM _pgdyno.read_ddl($1)`, statement)
 		if got, want := built(rebuilt), built(statement); got != want {
 			t.Fatalf("%s\nbuilds %s\nnot    %s", rebuilt, got, want)
 		}
@@ -101,8 +101,7 @@ func TestReadDDLAgreesWithTheServer(t *testing.T) {
 func FuzzReadDDL(f *testing.F) {
 	for _, seeds := range []map[string]string{goodDDL, badDDL} {
 		for ddl := range seeds {
-			// The reader's time grows with the square of the length.
-			f.Add(ddl[:min(len(ddl), 200)])
+			f.Add(ddl)
 		}
 	}
 	// The fuzzer kills its workers, so they use the server of the process that started them.
@@ -118,7 +117,7 @@ func FuzzReadDDL(f *testing.F) {
 			return
 		}
 		var statement string
-		err := conn.QueryRow(t.Context(), `SELECT _pgdyno.create_index(is_unique, is_concurrent, 'x', 't', definition) FROM _pgdyno.read_ddl($1)`, ddl).Scan(&statement)
+		err := conn.QueryRow(t.Context(), `SELECT _pgdyno.create_index(is_unique, is_concurrent, 'x', 't', clause) FROM _pgdyno.read_ddl($1)`, ddl).Scan(&statement)
 		if err != nil {
 			if _, advice := hint.Split(err); hint.Code(err) != "22023" || advice == "" {
 				t.Fatalf("%q gave %v", ddl, err)

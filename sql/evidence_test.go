@@ -10,7 +10,7 @@ func TestTimesThatCannotBeTrusted(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	const sound = `{"start": {"at": "2030-01-01 00:00:00+00"}, "stop": {"at": "2030-01-01 00:01:40+00"}, "runner_seconds": 100.01,
-		"surveys": [{"intact": true, "index_valid": true}], "trace": {"lines": 5000, "sorts_per_table": 2}, "watched": {"frozen_seconds": 0}}`
+		"table_is_intact": true, "index_is_valid": true, "trace": {"lines": 5000, "sorts_per_table": 2}, "watched": {"frozen_seconds": 0}}`
 	for change, want := range map[string]string{
 		`{}`:                                   "",
 		`{"watched": {"frozen_seconds": 1.5}}`: "",
@@ -18,9 +18,9 @@ func TestTimesThatCannotBeTrusted(t *testing.T) {
 		`{"watched": {"frozen_seconds": 9}}`:                        "the runner stood still, and the build may have waited for it",
 		`{"runner_seconds": 40}`:                                    "the server's clock jumped, or the machine slept",
 		`{"stop": {"at": "2029-12-31 23:59:00+00"}}`:                "the server's clock jumped, or the machine slept",
-		`{"surveys": [{"intact": false}]}`:                          "the scratch table was changed during the build",
-		`{"surveys": [{"intact": true, "index_valid": false}]}`:     "the index was missing or invalid after the build",
+		`{"table_is_intact": false}`:                                "the scratch table was changed during the build",
+		`{"index_is_valid": false}`:                                 "the index was missing or invalid after the build",
 	} {
-		db.Expect(want, `SELECT _pgdyno.spoiled_by($1::jsonb || $2::jsonb)`, sound, change)
+		db.Expect(want, `SELECT _pgdyno.spoiled_by(jsonb_populate_record(NULL::_pgdyno.build_report, $1::jsonb || $2::jsonb))`, sound, change)
 	}
 }

@@ -12,8 +12,8 @@ func storeOfVersion18(t *testing.T) *pgtest.DB {
 	t.Helper()
 	db := pgtest.Store(t)
 	db.Exec(`CREATE FUNCTION as_18() RETURNS trigger LANGUAGE plpgsql AS $$
-		BEGIN NEW.server := NEW.server || '{"version_num": 180000}'; RETURN NEW; END $$;
-		CREATE TRIGGER as_18 BEFORE UPDATE OF server ON _pgdyno.sweep FOR EACH ROW EXECUTE FUNCTION as_18()`)
+		BEGIN NEW.version_num := 180000; RETURN NEW; END $$;
+		CREATE TRIGGER as_18 BEFORE INSERT ON _pgdyno.server FOR EACH ROW EXECUTE FUNCTION as_18()`)
 	return db
 }
 
@@ -22,8 +22,8 @@ func timeSamples(db *pgtest.DB, sweep, seconds string) {
 	db.Exec(`INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds, table_rows, workers_launched, spilled, temp_bytes, wal_bytes, index_bytes)
 		SELECT c.id, r, 'ok', (`+seconds+`) * (1 + 0.01 * (r - 2)), n, c.workers, 40 * n > 1024 * kb, CASE WHEN 40 * n > 1024 * kb THEN 20 * n ELSE 0 END,
 		       100000 + 21 * n, 16384 + 22 * n
-		FROM _pgdyno.sweep s JOIN _pgdyno.subject j ON j.sweep_id = s.id JOIN _pgdyno.dataset d ON d.id = j.dataset_id
-		JOIN _pgdyno.candidate c ON c.subject_id = j.id, LATERAL (SELECT d.rows, c.memory_kb) v (n, kb), generate_series(1, 3) r
+		FROM _pgdyno.sweep s CROSS JOIN _pgdyno.series_of(s.id) series JOIN _pgdyno.dataset d ON d.id = series.dataset_id
+		JOIN _pgdyno.candidate c ON c.series_id = series.id, LATERAL (SELECT d.rows, c.memory_kb) v (n, kb), generate_series(1, 3) r
 		WHERE s.name = $1 AND c.state = 'active'`, sweep)
 }
 
@@ -82,8 +82,8 @@ func TestTheLadder(t *testing.T) {
 	// 2^21 rows need 80MB: 1MB and 32MB are as asked, 4MB and 64MB are scaled, and 128MB stands for all that fit.
 	db.Exec(`SELECT pgdyno.sweep(name => 'classic', preset => 'classic', rows => 1 << 24, sample => '1/8')`)
 	db.Expect("1MB 4MB 32MB 64MB 128MB", `
-		SELECT string_agg(c.label, ' ' ORDER BY c.memory_kb) FROM _pgdyno.candidate c JOIN _pgdyno.subject j ON j.id = c.subject_id
-		JOIN _pgdyno.dataset d ON d.id = j.dataset_id WHERE d.rows = 1 << 21 AND j.name = 'random'`)
+		SELECT string_agg(c.label, ' ' ORDER BY c.memory_kb) FROM _pgdyno.candidate c JOIN _pgdyno.series ON series.id = c.series_id
+		JOIN _pgdyno.subject j ON j.id = series.subject_id JOIN _pgdyno.dataset d ON d.id = series.dataset_id WHERE d.rows = 1 << 21 AND j.name = 'random'`)
 	db.Expect("14|forecast", `SELECT count(*), state FROM pgdyno.candidates WHERE sweep = 'classic' GROUP BY state`)
 	db.Expect("155MB", `SELECT _pgdyno.size(disk_table_bytes) FROM pgdyno.sweeps WHERE name = 'classic'`)
 }
@@ -172,7 +172,7 @@ func TestCompare(t *testing.T) {
 	db.Exec(`SELECT pgdyno.sweep(name => 'a', rows => 1000, ` + serialRandom + `vary => '{"maintenance_work_mem": ["1MB", "2MB", "3MB", "4MB", "5MB"]}'),
 		pgdyno.sweep(name => 'b', rows => 1000, ordering => '{sorted}', settings => '{"max_parallel_maintenance_workers": 1}',
 		             vary => '{"maintenance_work_mem": ["2MB", "3MB", "4MB", "5MB", "6MB"]}');
-		UPDATE _pgdyno.sweep SET server = jsonb_set(server, '{version}', to_jsonb(name))`)
+		UPDATE _pgdyno.server SET version = (_pgdyno.get_sweep(sweep_id)).name`)
 	timeSamples(db, "a", "2")
 	timeSamples(db, "b", "('{0, 1, 2, 2.1, 4, 3}'::float8[])[kb / 1024]")
 	db.Expect("random / sorted|1MB|2|||\nrandom / sorted|2MB|2|1|0.5|faster\nrandom / sorted|3MB|2|2|1|no_difference\nrandom / sorted|4MB|2|2.1|1.05|unclear\n"+
@@ -187,7 +187,7 @@ func TestCompare(t *testing.T) {
 	db.Expect("t|10|slower", forecasts)
 	db.Exec(`DELETE FROM _pgdyno.trial WHERE round > 1`)
 	db.Expect("t|10|unclear", forecasts)
-	db.Exec(`UPDATE _pgdyno.subject SET state = 'failed'`)
+	db.Exec(`UPDATE _pgdyno.series SET state = 'failed'`)
 	db.Expect("||", forecasts)
 	db.Refuses(`SELECT pgdyno.compare('a', 'c')`, `no sweep "c"`)
 }
@@ -195,10 +195,7 @@ func TestCompare(t *testing.T) {
 func TestStripsFavourNoPartition(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
-	db.Exec(`SELECT pgdyno.sweep(rows => 1)`)
-	const strips = `
-		SELECT period, round(reach::numeric, 2) FROM _pgdyno.sweep s, _pgdyno.strips(s, jsonb_populate_record(NULL::_pgdyno.dataset, jsonb_build_object('source', jsonb_build_object(
-			'relations', (SELECT jsonb_agg(jsonb_build_object('number', n, 'heap_bytes', 8192 * $2::bigint)) FROM generate_series(1, $1) n)))), 0.001)`
+	const strips = `SELECT period, round(reach::numeric, 2) FROM _pgdyno.strips_of(array_fill($2::bigint, ARRAY[$1::int]), 0.001)`
 	db.Expect("500|0.03", strips, "1", "1000000")
 	db.Expect("16|1.00", strips, "1000", "100")
 	db.Expect("16|1.00", strips, "1", "500")

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
-	"github.com/pgdyno/pgdyno/sql"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -13,11 +12,16 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 // The installer skips this check, so that files need no order among themselves.
 func TestSQLBodiesNameWhatExists(t *testing.T) {
 	t.Parallel()
-	script := strings.Replace(sql.Script(), "check_function_bodies = off", "check_function_bodies = on", 1)
-	if script == sql.Script() {
-		t.Fatal("the script no longer turns the check off in the way this test expects")
-	}
-	pgtest.Store(t).Exec(script)
+	db := pgtest.Store(t)
+	const defineAgain = `DO $$ DECLARE function oid; BEGIN
+		FOR function IN SELECT oid FROM pg_proc WHERE pronamespace IN ('pgdyno'::regnamespace, '_pgdyno'::regnamespace) LOOP
+			EXECUTE pg_get_functiondef(function);
+		END LOOP; END $$`
+	db.Exec(defineAgain)
+
+	db.Exec(`BEGIN; SET LOCAL check_function_bodies = off;
+		CREATE FUNCTION _pgdyno.planted() RETURNS int LANGUAGE sql AS 'SELECT nope FROM _pgdyno.trial'; COMMIT`)
+	db.Refuses(defineAgain, `column "nope" does not exist`)
 }
 
 // Debian has plpgsql_check for its own PostgreSQL, which is 15.

@@ -108,7 +108,7 @@ func BenchmarkOwnTime(b *testing.B) {
 	for range 500 {
 		full.Exec(`SELECT pgdyno.cancel(pgdyno.sweep(rows => 1, rounds => 10, vary => '{"work_mem": [64, 65, 66, 67, 68, 69, 70, 71, 72, 73]}'))`)
 	}
-	full.Exec(`UPDATE _pgdyno.sweep SET state = 'done'; UPDATE _pgdyno.subject SET state = 'done';
+	full.Exec(`UPDATE _pgdyno.sweep SET state = 'done'; UPDATE _pgdyno.series SET state = 'done';
 		INSERT INTO _pgdyno.trial (candidate_id, round, job_id, outcome, seconds, finished_at)
 		SELECT id, round, -(id * 10 + round), 'ok', 1 + random(), now() FROM _pgdyno.candidate, generate_series(1, 10) round;
 		INSERT INTO _pgdyno_river.river_job (kind, queue, args, state, finalized_at) SELECT 'pgdyno_trial', 'target_1', '{}', 'completed', now() FROM _pgdyno.trial`)

@@ -197,7 +197,7 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 			"maintenance_work_mem": ["1MB", "4MB", "24MB", "64MB", "256MB", "512MB", "1GB", "2GB", "8GB"]}')), setseed(0.5);
 		INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds, table_rows, workers_launched, phases)
 		SELECT c.id, r, 'ok', t, 100, c.workers, jsonb_build_object('scan', 0.5 * t, 'sort', t / ln(c.memory_kb), 'write', 0.3 * t)
-		FROM _pgdyno.candidate c JOIN _pgdyno.subject j ON j.id = c.subject_id AND j.name ~ '^orders', generate_series(1, 10) r,
+		FROM _pgdyno.candidate c JOIN _pgdyno.subject j ON j.id = (_pgdyno.get_series(c.series_id)).subject_id AND j.name ~ '^orders', generate_series(1, 10) r,
 		     LATERAL (SELECT (400 + 900 / (c.workers + 1.0)) * (1 + (ln(c.memory_kb) - 12) ^ 2 / 60) * (1 + random() / 8) + 0 * r) v (t)`)
 
 	folder := t.TempDir()

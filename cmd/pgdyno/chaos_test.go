@@ -171,8 +171,8 @@ func (c *chaos) awaitForgiveness(f fault) {
 	if f.crash {
 		most = "0"
 	}
-	c.store.Await("0", `SELECT count(*) FROM _pgdyno.candidate c JOIN _pgdyno.subject j ON j.id = c.subject_id
-		WHERE j.state = 'open' AND c.state = 'active'
+	c.store.Await("0", `SELECT count(*) FROM _pgdyno.candidate c JOIN _pgdyno.series ON series.id = c.series_id
+		WHERE series.state = 'open' AND c.state = 'active'
 		  AND (SELECT count(*) FROM _pgdyno.attempts_since_success(c.id) a WHERE a.outcome = 'interrupted') > $1`, most)
 }
 
@@ -265,8 +265,8 @@ func (c *chaos) verify() {
 	// A missing or doubled piece would also show in the index's size.
 	c.store.Expect("12500|1\n25000|1\n50001|1\n"+chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials WHERE outcome = 'ok' GROUP BY 1 ORDER BY 1`)
 	// Every trial follows a warm-up in the same life of its server.
-	c.store.Expect("0", `WITH t AS (SELECT t.*, c.subject_id FROM _pgdyno.trial t JOIN _pgdyno.candidate c ON c.id = t.candidate_id WHERE outcome = 'ok')
-		SELECT count(*) FROM (SELECT FROM t GROUP BY subject_id, server_life HAVING (array_agg(round ORDER BY id))[1] <> 0) cold`)
+	c.store.Expect("0", `WITH t AS (SELECT t.*, c.series_id FROM _pgdyno.trial t JOIN _pgdyno.candidate c ON c.id = t.candidate_id WHERE outcome = 'ok')
+		SELECT count(*) FROM (SELECT FROM t GROUP BY series_id, server_life HAVING (array_agg(round ORDER BY id))[1] <> 0) cold`)
 
 	for _, db := range []*pgtest.DB{c.store, c.other} {
 		db.ExpectTidy()

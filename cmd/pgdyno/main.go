@@ -90,7 +90,7 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 	} else if hint.Code(err) == "42501" && advice == "" {
 		advice = "Changing the store takes its owner or a member of that role; reading it takes the grants in docs/operating.md."
 	}
-	fmt.Fprintln(a.stderr, "pgdyno:", text.Clean(connect.HidePasswords(message)))
+	fmt.Fprintln(a.stderr, "pgdyno:", text.Abridge(text.Clean(connect.HidePasswords(message))))
 	if advice != "" {
 		fmt.Fprintln(a.stderr, "hint:", text.Clean(advice))
 	}

@@ -3,8 +3,8 @@ package connect
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"strconv"
@@ -42,7 +42,19 @@ func Parse(conninfo string) (*pgx.ConnConfig, error) {
 		}
 		return nil, errMalformed
 	}
+	maps.DeleteFunc(config.RuntimeParams, isHarmlessToIgnore)
 	return config, nil
+}
+
+// The driver sends the keys that it does not know to the server, which refuses them. These of libpq's change
+// neither where a connection goes nor how safe it is.
+func isHarmlessToIgnore(key, value string) bool {
+	switch key {
+	case "keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout",
+		"fallback_application_name", "sslcompression", "gsslib", "gssdelegation", "load_balance_hosts":
+		return true
+	}
+	return key == "gssencmode" && value != "require"
 }
 
 // Idle sessions end by themselves where they hold something, which frees a frozen runner's locks.
@@ -83,8 +95,7 @@ func prepared(config *pgx.ConnConfig, application, settings string) *pgx.ConnCon
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = Patience
 	}
-	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3}}
-	config.DialFunc = dialer.DialContext
+	config.DialFunc = withKeepAlive(config.DialFunc)
 	config.AfterConnect = nil
 	bare := config.Config.Copy()
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
@@ -97,6 +108,17 @@ func prepared(config *pgx.ConnConfig, application, settings string) *pgx.ConnCon
 		return configure(ctx, conn, settings)
 	}
 	return config
+}
+
+func withKeepAlive(dial pgconn.DialFunc) pgconn.DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if tcp, ok := conn.(*net.TCPConn); ok && err == nil {
+			// A system that refuses still has the watcher's and the heartbeat's own patience.
+			_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3})
+		}
+		return conn, err
+	}
 }
 
 func configure(ctx context.Context, conn *pgconn.PgConn, settings string) error {
@@ -137,40 +159,6 @@ func Pool(ctx context.Context, config *pgx.ConnConfig, size int32) (*pgxpool.Poo
 	// A session that died during a long build must not cost that build's result.
 	poolConfig.PingTimeout = time.Second
 	return pgxpool.NewWithConfig(ctx, poolConfig)
-}
-
-type connectError struct {
-	message string
-	cause   error
-}
-
-func (e connectError) Error() string { return e.message }
-func (e connectError) Unwrap() error { return e.cause }
-
-// unreachable puts a failure to connect into one line.
-func unreachable(config *pgx.ConnConfig, role string, err error) error {
-	cause := err
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		cause = pgErr
-	} else if netErr, ok := errors.AsType[*net.OpError](err); ok {
-		cause = netErr.Err
-	} else {
-		for inner := err; inner != nil; inner = errors.Unwrap(inner) {
-			cause = inner
-		}
-	}
-	reason, _ := hint.Split(cause)
-	reason, _, _ = strings.Cut(reason, "\n")
-	_, advice := hint.Split(err)
-	switch {
-	case advice != "":
-	case strings.HasPrefix(hint.Code(err), "28"):
-		advice = "Give the right password in the URL of --db or --target, in the password file or in a service file."
-	default:
-		advice = "Check the address and the database's name, and that the server is running."
-	}
-	message := fmt.Sprintf("cannot connect to %s at %s as %s: %s", role, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.User, reason)
-	return hint.With(connectError{message, err}, advice)
 }
 
 // Close ends a session. If a statement was given up, it waits for the request that cancels it,

@@ -2,6 +2,7 @@ package connect
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -17,11 +18,14 @@ var errMalformed = hint.With(errors.New("the connection string cannot be read"),
 var (
 	keywordStart = regexp.MustCompile(`^\s*\w+\s*=`)
 	keywordPair  = regexp.MustCompile(`(?s)^\s*(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*|$)`)
+	anyScheme    = regexp.MustCompile(`^[a-zA-Z0-9+:]{1,40}://`)
 	escaped      = regexp.MustCompile(`(?s)\\(.)`)
 )
 
 // IsConninfo tells a connection string from a name.
-func IsConninfo(text string) bool { return isURL(text) || keywordStart.MatchString(text) }
+func IsConninfo(text string) bool {
+	return anyScheme.MatchString(text) || keywordStart.MatchString(text)
+}
 
 func isURL(text string) bool {
 	return strings.HasPrefix(text, "postgres://") || strings.HasPrefix(text, "postgresql://")
@@ -34,6 +38,11 @@ func isSecret(key string) bool { return key == "password" || key == "sslpassword
 func WithoutPassword(conninfo string) (public, password string, err error) {
 	if isURL(conninfo) {
 		return urlWithoutPassword(conninfo)
+	}
+	// Other tools' URLs begin with jdbc:postgresql:// or postgresql+psycopg://.
+	if prefix := anyScheme.FindString(conninfo); prefix != "" {
+		return "", "", hint.With(fmt.Errorf("a connection string cannot begin with %s", prefix),
+			fmt.Sprintf("Write postgresql:// in place of %s.", prefix))
 	}
 	var kept []string
 	found := false

@@ -47,18 +47,24 @@ var serial atomic.Int32
 // Database makes an empty one, and returns the superuser's way into it.
 func (s *Server) Database(t testing.TB) *DB {
 	t.Helper()
+	return s.copyOf(t, "template1")
+}
+
+func (s *Server) copyOf(t testing.TB, template string) *DB {
+	t.Helper()
 	name := fmt.Sprint("db", serial.Add(1))
 	admin := s.open(t, "postgres", "postgres")
 	defer admin.Close()
-	admin.Exec("CREATE DATABASE " + name)
+	admin.Exec("CREATE DATABASE " + name + " TEMPLATE " + template)
 	return s.open(t, name, "postgres")
 }
 
 // Store makes a database with pgdyno installed.
 func (s *Server) Store(t testing.TB) *DB {
 	t.Helper()
-	db := s.Database(t)
-	db.Install()
+	db := s.copyOf(t, storeTemplate)
+	// With one token, two stores would take each other's sessions for orphans.
+	db.Exec(`UPDATE _pgdyno.target SET token = DEFAULT`)
 	return db
 }
 

@@ -14,6 +14,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -81,7 +82,7 @@ func Start(t testing.TB, major int, settings Settings) *Server {
 	return server
 }
 
-func start(t testing.TB, major int, settings Settings) *Server {
+func unstarted(t testing.TB, major int, settings Settings) *Server {
 	t.Helper()
 	binaries := Binaries(t, major)
 	// Not t.TempDir, which the account that runs root's servers cannot enter.
@@ -89,12 +90,15 @@ func start(t testing.TB, major int, settings Settings) *Server {
 	Must(t, err)
 	all := Settings{"fsync": "off", "listen_addresses": "127.0.0.1", "port": strconv.Itoa(FreePort(t))}
 	maps.Copy(all, settings)
-	server := &Server{&localserver.Server{Dir: dir, BinDir: binaries.Dir, Settings: all, Say: func(string) {}}, binaries}
-	if _, err := server.Start(context.Background()); err != nil {
-		log, _ := os.ReadFile(server.LogFile())
-		t.Fatalf("%v\n%s%v", err, log, server.remove())
+	return &Server{&localserver.Server{Dir: dir, BinDir: binaries.Dir, Settings: all, Say: func(string) {}}, binaries}
+}
+
+func (s *Server) launch(t testing.TB) {
+	t.Helper()
+	if _, err := s.Start(context.Background()); err != nil {
+		log, _ := os.ReadFile(s.LogFile())
+		t.Fatalf("%v\n%s%v", err, log, s.remove())
 	}
-	return server
 }
 
 func (s *Server) remove() error {
@@ -158,7 +162,7 @@ func Main(m *testing.M) {
 		_ = seed.Value.Set("1")
 	}
 	m.Run()
-	for _, server := range shared.byMajor {
+	for _, server := range slices.AppendSeq(slices.Collect(maps.Values(shared.byMajor)), maps.Values(seeds.byBinaries)) {
 		if err := server.remove(); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 		}

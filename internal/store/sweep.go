@@ -125,18 +125,18 @@ const (
 		FROM pgdyno.subjects s JOIN pgdyno.recommend($1) r USING (subject) WHERE s.sweep = $1 ORDER BY s.position`
 	samplesQuery    = `SELECT subject, concat(scratch_table) AS scratch_table, table_rows, share FROM pgdyno.samples WHERE sweep = $1 ORDER BY table_rows`
 	candidatesQuery = `
-		WITH c AS (SELECT *, 1::float8 AS share FROM pgdyno.candidates WHERE sweep = $1),
+		WITH c AS (SELECT *, position AS candidate_id, 1::float8 AS share FROM pgdyno.candidates WHERE sweep = $1),
 		r AS MATERIALIZED (SELECT * FROM pgdyno.results WHERE sweep = $1),
 		t AS MATERIALIZED (
-		    SELECT subject, settings, share,
+		    SELECT candidate_id,
 		           jsonb_agg(jsonb_build_object('attempt', attempt, 'round', round, 'seconds', seconds, 'outlier', outlier) ORDER BY attempt) AS trials
-		    FROM pgdyno.trials WHERE $2 AND sweep = $1 AND outcome = 'ok' AND NOT warmup GROUP BY 1, 2, 3)
+		    FROM pgdyno.trials WHERE $2 AND sweep = $1 AND outcome = 'ok' AND NOT warmup GROUP BY 1)
 		SELECT subject, coalesce(c.candidate, r.candidate) AS label, coalesce(c.memory_kb, r.memory_kb) AS memory_kb,
 		       share, concat(c.state) AS state, concat(c.chosen_for) AS chosen_for, coalesce(c.baseline, false) AS baseline,
 		       coalesce(r.n, 0) AS n, coalesce(r.outliers, 0) AS outliers, r.median_seconds, r.low_seconds, r.high_seconds, r.coverage,
 		       r.paired_ratio, r.cpu_seconds, r.workers_launched, r.sort_runs, r.merge_passes, r.graph_full_at,
 		       r.temp_bytes, r.wal_bytes, r.index_bytes, r.spilled, r.phases, t.trials
-		FROM c FULL JOIN r USING (subject, settings, share) LEFT JOIN t USING (subject, settings, share)
+		FROM c FULL JOIN r USING (candidate_id, subject, share) LEFT JOIN t USING (candidate_id)
 		ORDER BY c.position, r.memory_kb, r.candidate`
 	forecastQuery = `
 		SELECT subject, candidate AS label, memory_kb, table_rows, seconds, low_seconds, high_seconds, measured_seconds, workers, merge_passes,

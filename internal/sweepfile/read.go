@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -26,6 +25,11 @@ import (
 
 // MaxBytes is the size limit of a sweep file.
 const MaxBytes = 1 << 20
+
+// maxKeys is more than the arguments and settings that a sweep can have.
+const maxKeys = 200
+
+const tomlAdvice = `A sweep file is TOML: each key stands once, and text is in straight quotes, as in budget = "2h".`
 
 // Read returns the file's arguments. name stands in its errors.
 func Read(name string, file io.Reader) (store.Request, error) {
@@ -52,7 +56,7 @@ type reader struct {
 	parser   unstable.Parser
 	request  store.Request
 	settings map[string]map[string][]string
-	// lines has the line of each argument that has a value.
+	// lines has the line of each key and table so far.
 	lines map[string]int
 }
 
@@ -68,16 +72,6 @@ func (r *reader) read(source []byte) error {
 	}
 	// Within a string of several lines, too, a line ends in one way.
 	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))
-	// The decoder checks what the parser does not, such as a key that stands twice.
-	if err := toml.Unmarshal(source, &struct{}{}); err != nil {
-		const advice = `A sweep file is TOML: each key stands once, and text is in straight quotes, as in budget = "2h".`
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := syntax.Position()
-			return r.refuse(line, firstByte.ReplaceAllString(strings.TrimPrefix(syntax.Error(), "toml: "), "outside ASCII"), advice)
-		}
-		return hint.With(fmt.Errorf("%s: %w", r.name, err), advice)
-	}
-
 	var table []string
 	for r.parser.Reset(source); r.parser.NextExpression(); {
 		var err error
@@ -86,11 +80,17 @@ func (r *reader) read(source []byte) error {
 		} else {
 			var line int
 			table, line = r.key(nil, expression)
-			_, err = r.argument(table, line, true)
+			if _, err = r.argument(table, line, true); err == nil {
+				err = r.once(table, line)
+			}
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if syntax, ok := errors.AsType[*unstable.ParserError](r.parser.Error()); ok {
+		line := r.parser.Shape(r.parser.Range(syntax.Highlight)).Start.Line
+		return r.refuse(line, firstByte.ReplaceAllString(syntax.Message, "outside ASCII"), tomlAdvice)
 	}
 	for _, argument := range store.Arguments {
 		if settings := r.settings[argument.Name]; settings != nil {
@@ -108,9 +108,26 @@ func (r *reader) read(source []byte) error {
 func (r *reader) key(table []string, node *unstable.Node) (path []string, line int) {
 	path = slices.Clone(table)
 	for parts := node.Key(); parts.Next(); {
-		path, line = append(path, string(parts.Node().Data)), r.parser.Shape(parts.Node().Raw).Start.Line
+		path = append(path, string(parts.Node().Data))
+		if line == 0 {
+			line = r.parser.Shape(parts.Node().Raw).Start.Line
+		}
 	}
 	return path, line
+}
+
+// once notes a key, whichever way its argument is spelled.
+func (r *reader) once(path []string, line int) error {
+	argument, _ := named(path[0])
+	key := strings.Join(append([]string{argument.Name}, path[1:]...), ".")
+	if first, given := r.lines[key]; given {
+		return r.refuse(line, fmt.Sprintf("%s stands on line %d too", key, first), tomlAdvice)
+	}
+	if len(r.lines) == maxKeys {
+		return r.refuse(line, fmt.Sprintf("a sweep file has at most %d keys", maxKeys), "Check that it is the right file.")
+	}
+	r.lines[key] = line
+	return nil
 }
 
 func named(key string) (store.Argument, bool) {
@@ -153,6 +170,9 @@ func (r *reader) keyValue(table []string, node *unstable.Node) error {
 	path, line := r.key(table, node)
 	value := node.Value()
 	argument, err := r.argument(path, line, value.Kind == unstable.InlineTable)
+	if err == nil {
+		err = r.once(path, line)
+	}
 	if err != nil {
 		return err
 	}
@@ -170,10 +190,6 @@ func (r *reader) keyValue(table []string, node *unstable.Node) error {
 	if len(path) > 1 {
 		return r.setting(argument, strings.Join(path[1:], "."), line, values, value.Kind == unstable.Array)
 	}
-	if first, given := r.lines[argument.Name]; given {
-		return r.refuse(line, fmt.Sprintf("%s stands on line %d too", argument.Name, first), "Give it once.")
-	}
-	r.lines[argument.Name] = line
 	if len(values) != 1 && (argument.Shape == store.Single || argument.Shape == store.Switch) {
 		return r.refuse(line, fmt.Sprintf("%s has %d values", argument.Name, len(values)), "Give one, and start a sweep for each value.")
 	}

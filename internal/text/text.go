@@ -51,6 +51,15 @@ func CleanJSON(encoded string) string {
 	return out.String()
 }
 
+// Abridge keeps both ends of a message that quotes a long input.
+func Abridge(message string) string {
+	const end = 300
+	if runes := []rune(message); len(runes) > 3*end {
+		return string(runes[:end]) + " ... " + string(runes[len(runes)-end:])
+	}
+	return message
+}
+
 // Width counts columns as characters.
 func Width(words string) int { return utf8.RuneCountInString(words) }
 

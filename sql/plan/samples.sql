@@ -182,7 +182,7 @@ BEGIN
         FOR new_series IN
             INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
             SELECT id, sample.id, true, _pgdyno.sampled_rounds(p_sweep)
-            FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY id
+            FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY subject.id
             RETURNING *
         LOOP
             PERFORM _pgdyno.add_sample_candidates(p_sweep, new_series, definition)

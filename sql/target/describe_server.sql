@@ -38,7 +38,7 @@ BEGIN
         may_read_wal := false; -- some managed services withhold both
     END;
 
-    SELECT to_jsonb(found) INTO server FROM (
+    SELECT to_jsonb(seen) INTO server FROM (
         SELECT current_setting('server_version') AS version,
                version_num,
                version() AS build,
@@ -64,7 +64,7 @@ BEGIN
                -- pgoutput sends only what is published. Other plugins send every table.
                (SELECT min(slot.slot_name::text) FROM pg_replication_slots slot
                 WHERE slot.database = datname AND slot.plugin <> 'pgoutput') AS unfiltered_slot
-        FROM pg_database WHERE datname = current_database()) found;
+        FROM pg_database WHERE datname = current_database()) seen;
 
     SELECT jsonb_agg(entry) INTO catalog FROM (
         SELECT lower(name) AS name, vartype AS type, unit, min_val AS min, max_val AS max, enumvals AS choices, context,

@@ -80,7 +80,7 @@ BEGIN
             HINT = 'Rehearse the index on a local partition instead.';
     END IF;
 
-    SELECT jsonb_agg(found ORDER BY found.position) INTO relations FROM (
+    SELECT jsonb_agg(seen ORDER BY seen.position) INTO relations FROM (
         SELECT member.place - 1 AS position,
                (SELECT array_position(members, inhparent::regclass) - 1 FROM pg_inherits
                 WHERE inhrelid = class.oid AND member.place > 1) AS parent,
@@ -102,18 +102,18 @@ BEGIN
                pg_relation_size(class.oid) AS heap_bytes,
                CASE class.reltoastrelid WHEN 0 THEN 0 ELSE pg_total_relation_size(class.reltoastrelid) END
                    AS toast_bytes
-        FROM unnest(members) WITH ORDINALITY member (oid, place) JOIN pg_class class ON class.oid = member.oid) found;
+        FROM unnest(members) WITH ORDINALITY member (oid, place) JOIN pg_class class ON class.oid = member.oid) seen;
 
-    SELECT jsonb_agg(found ORDER BY found.position) INTO columns FROM (
+    SELECT jsonb_agg(seen ORDER BY seen.position) INTO columns FROM (
         SELECT row_number() OVER (ORDER BY attnum) AS position,
                attname AS name,
                attgenerated = 'v' AS is_virtual,
                EXISTS (SELECT FROM pg_constraint
                        WHERE conrelid = source AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated)
                    AS is_unchecked
-        FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped) found;
+        FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped) seen;
 
-    SELECT coalesce(jsonb_agg(found ORDER BY found.oid), '[]') INTO indexes FROM (
+    SELECT coalesce(jsonb_agg(seen ORDER BY seen.oid), '[]') INTO indexes FROM (
         SELECT class.oid,
                class.relname AS name,
                class.oid::regclass::text AS qualified_name,
@@ -129,7 +129,7 @@ BEGIN
         WHERE indrelid = source AND (request->>'lists_indexes')::boolean AND CASE named_kind
             WHEN 'index' THEN class.oid = object
             -- What a failed REINDEX CONCURRENTLY has left is to be dropped, not rebuilt.
-            ELSE indisvalid OR class.relname !~ '_cc(new|old)\d*$' END) found;
+            ELSE indisvalid OR class.relname !~ '_cc(new|old)\d*$' END) seen;
 
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'source', jsonb_build_object('table_name', source::text, 'is_partitioned', kind = 'p',

@@ -62,7 +62,7 @@ BEGIN
                 END;
             END IF;
 
-            SELECT indexes || to_jsonb(found) INTO indexes FROM (
+            SELECT indexes || to_jsonb(seen) INTO indexes FROM (
                 SELECT pg_get_indexdef(class.oid) AS ddl,
                        (SELECT amname FROM pg_am WHERE oid = class.relam) AS method,
                        ARRAY(SELECT jsonb_build_object('name', option_name, 'value', option_value)
@@ -85,7 +85,7 @@ BEGIN
                        index.indexprs IS NOT NULL AS has_expressions,
                        coalesce(share, 1) AS share,
                        key_bytes
-                FROM pg_class class WHERE class.oid = index.indexrelid) found;
+                FROM pg_class class WHERE class.oid = index.indexrelid) seen;
             -- Takes the index away again.
             RAISE SQLSTATE 'DY000';
         EXCEPTION
