@@ -58,7 +58,7 @@ func partitions(from, to int) string {
 }
 
 func TestManyPartitionsNeverFillTheLockTable(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), "CREATE TABLE parted (id int, note text) PARTITION BY LIST (id);\n"+partitions(1, 730))
 	const rehearse = onShop + oneValue + `ddl => 'CREATE INDEX ON parted (note)', `

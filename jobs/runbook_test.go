@@ -205,7 +205,7 @@ func (j job) expectToSurviveACutAnywhere(t *testing.T) {
 }
 
 func TestEveryShapeOfScript(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	onOldestAndNewest(t, func(t *testing.T, major int) {
 		for name, s := range shapes {

@@ -118,7 +118,7 @@ func TestTinySamplesGiveNoTinyIndex(t *testing.T) {
 }
 
 func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	store := ownStore(t)
 	sweep(t, store, `preset => 'classic', rows => 1 << 26, budget => '30 s', confirm => true, `+oneSubject)
@@ -131,7 +131,7 @@ func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
 }
 
 func TestAGraphsMemoryIsForecast(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Extension("vector")

@@ -126,7 +126,7 @@ func TestTheDefaultTablespaceCanBeAskedFor(t *testing.T) {
 }
 
 func TestAHalfBuiltExclusionConstraintIsRefused(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Exec(freshYard + treeYard + `ALTER TABLE ONLY crate ADD CONSTRAINT apart EXCLUDE (bay WITH =, id WITH =)`)

@@ -164,14 +164,7 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 		if t.Failed() {
 			t.Fatalf("sql/ has changed since %s was released: raise sql.Revision", path)
 		}
-		// A user's view for each of ours holds on to its columns as they were, and shows the data before and after.
-		views := []string{"results", "trials", "candidates", "subjects", "targets"}
-		contents := map[string]string{}
-		for _, view := range views {
-			db.Exec("CREATE VIEW my_" + view + " AS TABLE pgdyno." + view)
-			contents[view] = db.Text("SELECT v::text FROM my_" + view + " v ORDER BY 1")
-		}
-
+		expectSameViews := watchViews(db)
 		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'so that even the current revision is installed again'`)
 		reader := db.NewRole("")
 		db.Exec("GRANT USAGE ON SCHEMA pgdyno TO " + reader.User + "; GRANT SELECT ON ALL TABLES IN SCHEMA pgdyno TO " + reader.User + "; GRANT EXECUTE ON FUNCTION pgdyno.sweep TO " + reader.User)
@@ -183,13 +176,56 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 		reader.Expect("t|t|4", `SELECT bool_and(has_table_privilege(oid, 'SELECT')), has_function_privilege('pgdyno.sweep'::regproc, 'EXECUTE'),
 			(SELECT count(seconds) FROM pgdyno.forecast('done', 1000000)) FROM pg_class WHERE relnamespace = 'pgdyno'::regnamespace`)
 		db.Exec("DROP OWNED BY " + reader.User)
-		for _, view := range views {
-			db.Expect(contents[view], "SELECT v::text FROM my_"+view+" v ORDER BY 1")
-		}
+		expectSameViews()
 		if got := schemaOf(db); got != fresh {
 			t.Errorf("%s upgrades to another schema than a fresh one: %s", path, firstDifference(got, fresh))
 		}
-		expectUsable(t, db)
+		if i < len(released) {
+			expectUsable(t, db)
+		}
+	}
+}
+
+// watchViews makes a user's view on each of ours, which holds on to its columns as they are. The function
+// that it returns checks that they still show the same rows.
+func watchViews(db *pgtest.DB, more ...string) (expectSame func()) {
+	contents := map[string]string{}
+	for i, view := range append(more, "results", "trials", "candidates", "subjects", "targets") {
+		db.Exec(fmt.Sprintf("CREATE VIEW mine_%d AS SELECT * FROM pgdyno.%s", i, view))
+		query := fmt.Sprintf("SELECT mine::text FROM mine_%d mine ORDER BY 1", i)
+		contents[query] = db.Text(query)
+	}
+	return func() {
+		for query, want := range contents {
+			db.Expect(want, query)
+		}
+	}
+}
+
+func TestAFunctionWhoseSignatureHasChangedIsReplaced(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	caller := db.NewRole("")
+	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 10, ordering => '{random}');
+		DROP FUNCTION pgdyno.sweep, pgdyno.forecast, pgdyno.extend;
+		CREATE FUNCTION pgdyno.sweep(name text DEFAULT NULL) RETURNS text LANGUAGE sql AS 'SELECT ''old''';
+		CREATE FUNCTION pgdyno.forecast(sweep text) RETURNS TABLE (subject text) LANGUAGE sql AS 'SELECT ''old''';
+		CREATE FUNCTION pgdyno.extend(sweep text) RETURNS void LANGUAGE sql AS '';
+		GRANT EXECUTE ON FUNCTION pgdyno.extend TO ` + caller.User + `;
+		CREATE VIEW starts AS SELECT pgdyno.sweep();
+		CREATE VIEW forecasts AS SELECT DISTINCT * FROM pgdyno.forecast('s')`)
+	for _, next := range []string{"sweep-2", "sweep-3"} {
+		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'older'`)
+		db.Install()
+		db.Expect(next+"|random", `SELECT * FROM starts, forecasts`)
+		db.Expect("t|f", `SELECT has_function_privilege($1, 'pgdyno.extend(text, int)', 'EXECUTE'),
+			has_function_privilege($1, 'pgdyno.sweep'::regproc, 'EXECUTE')`, caller.User)
+	}
+
+	db.Exec(`DROP VIEW starts, forecasts; UPDATE _pgdyno.installation SET checksum = 'older'`)
+	db.Install()
+	if got, want := schemaOf(db), schemaOf(pgtest.Store(t)); got != want {
+		t.Error(firstDifference(got, want))
 	}
 }
 
@@ -198,7 +234,14 @@ func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.Restore(readSnapshot(t, "testdata/rehearsals-2.sql.gz"))
+	const forecast = `SELECT candidate, seconds::float4, low_seconds::float4, high_seconds::float4, index_bytes, temp_bytes
+		FROM pgdyno.forecast('sampled', 1000000) ORDER BY 1`
+	before := db.Text(forecast)
+	expectSameViews := watchViews(db, "samples", "sweeps")
 	db.Install()
+	expectSameViews()
+	db.Expect(before, forecast)
+
 	db.Exec(`SELECT pgdyno.resume('stopped')`)
 	work(t, db)
 	db.Expect("done|7", `SELECT state, count(*) FROM pgdyno.sweeps GROUP BY 1`)

@@ -90,7 +90,7 @@ func simulateMany(t *testing.T, subjects int, trueTimes string, noise float64, a
 }
 
 func TestSimulatedFallingCurve(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	s := simulateMany(t, 300, "{1.6, 1.3, 1.12, 1.02, 1, 1, 1.01}", 0.03, sevenValues)
 	if s.picked[3] < 0.85 || s.picked[0]+s.picked[1]+s.picked[2] > 0.02 || s.builds > 0.75 {
@@ -106,7 +106,7 @@ func TestSimulatedBestInTheMiddle(t *testing.T) {
 }
 
 func TestSimulatedIdenticalCandidates(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	if s := simulateMany(t, 200, "{1, 1, 1, 1, 1, 1, 1}", 0.03, sevenValues); s.clear > 0.05 || s.sameAsAll < 0.7 {
 		t.Error("want clear in at most 5%, and no_difference in at least 70%")
@@ -116,7 +116,7 @@ func TestSimulatedIdenticalCandidates(t *testing.T) {
 var simulated = flag.Int("subjects", 0, "simulate so many subjects at each level of noise, and not only 100 at one")
 
 func atEachNoise(t *testing.T, test func(t *testing.T, subjects int, noise float64)) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	for _, noise := range []float64{0.05, 0.1, 0.15} {
 		if *simulated > 0 || noise == 0.1 {

@@ -56,7 +56,8 @@ func TestLeastSquares(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	const fit = `SELECT round(factors[1]::numeric, 2), round(factors[2]::numeric, 2), round(factors[3]::numeric, 2), round(covariance[3][3]::numeric, 2)
-		FROM _pgdyno.least_squares('{{1,1,0},{1,2,0},{1,3,0}}', $1, '{0.001,0.001,0.001}', 4)`
+		FROM _pgdyno.least_squares(ARRAY(
+			SELECT ROW(ARRAY[1, x, 0], ($1::float8[])[x], 0.001)::_pgdyno.equation FROM generate_series(1, 3) x), 4)`
 	// The third term is in no equation, and keeps the prior.
 	db.Expect("3.00|2.00|4.00|16.00", fit, "{5,7,9}")
 	db.Expect("7.00|0.00|4.00|16.00", fit, "{9,7,5}")
@@ -103,7 +104,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": ["1MB", "32MB", "2GB", "4GB"]}')`)
 	db.Expect("4|0|There is no timed build to go by.", `SELECT count(*), count(seconds), caveat FROM pgdyno.forecast('s') GROUP BY caveat`)
 	// Each merge pass adds a seventh.
-	const truth = `4e-8 * n * ln(n) * (1 + (_pgdyno.sort_shape(180000, n * 40 / 1024.0, kb, 1)).passes / 7.0)`
+	const truth = `4e-8 * n * ln(n) * (1 + (_pgdyno.shape_of_sort(ROW('sort', 180000, n, n * 40 / 1024.0, kb, 0))).passes / 7.0)`
 	timeSamples(db, "s", truth)
 
 	db.Expect("1MB|t|4|t|t|t|t\n32MB|t|1|t|t|t|t\n2GB|f|0|t|t|t|t\n4GB|f|0|t|t|t|t", `

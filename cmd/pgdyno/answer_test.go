@@ -15,7 +15,7 @@ const threeIndexes = `CREATE TABLE orders (id int PRIMARY KEY, customer_id int, 
 	CREATE INDEX ON orders (customer_id); CREATE INDEX ON orders (reference)`
 
 func TestTheAnswerComesFirstAndFitsAScreen(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	// An ordinary role with a timeout draws more warnings.

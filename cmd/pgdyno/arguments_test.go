@@ -13,7 +13,7 @@ import (
 
 // Each argument is given in SQL, as a flag and in a file, with one result; and the report's file repeats that.
 func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
@@ -100,7 +100,7 @@ func TestFlagsOverrideTheFile(t *testing.T) {
 }
 
 func TestCompletion(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
@@ -124,7 +124,7 @@ func TestCompletion(t *testing.T) {
 }
 
 func TestEveryHelpHasExamplesThatParse(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	c := cli{t: t}
 	pgtest.Contains(t, c.run("--version"), "pgdyno version ", "store revision")

@@ -183,7 +183,7 @@ func expectMarks(t *testing.T, db *pgtest.DB, page seenPage, sweeps ...string) {
 }
 
 func TestTheHTMLReportInABrowser(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c, b := cliOn(t, db), openBrowser(t)

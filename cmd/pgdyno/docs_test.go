@@ -70,7 +70,7 @@ func pages(t *testing.T) []string {
 }
 
 func TestTheCommandsAndSQLInTheDocsWork(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	server := pgtest.Start(t, 18, nil)
 	admin := server.Database(t)

@@ -161,7 +161,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestTwoVersionsAreCompared(t *testing.T) {
-	pgtest.OnAnyVersion(t)
+	pgtest.Slow(t)
 	t.Parallel()
 	c := cliOn(t, pgtest.Store(t))
 	for name, major := range map[string]int{"old": 14, "new": 18} {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/quote"
 	"github.com/pgdyno/pgdyno/internal/scratch"
 )
 
@@ -87,24 +89,40 @@ func (t *Trial) checkpoint(ctx context.Context, _ Action) error {
 	return err
 }
 
-func split(settings []scratch.Setting) (names []string, values []*string) {
-	for _, setting := range settings {
-		names, values = append(names, setting.Name), append(values, setting.Value)
+var plainName = regexp.MustCompile(`^[a-z]+(_[a-z]+)+$`)
+
+// set applies Settings in their order, in the words that a DBA would look for in the server's log.
+func (t *Trial) set(ctx context.Context, action Action) error {
+	var statements []string
+	for _, setting := range action.Settings {
+		name := setting.Name
+		if !plainName.MatchString(name) {
+			name = quote.Identifier(name)
+		}
+		switch {
+		case setting.Value == nil:
+			statements = append(statements, "RESET "+name)
+		case isList(setting):
+			statements = append(statements,
+				fmt.Sprintf("SELECT pg_catalog.set_config(%s, %s, false)", quote.Literal(setting.Name), quote.Literal(*setting.Value)))
+		default:
+			statements = append(statements, "SET "+name+" = "+quote.Literal(*setting.Value))
+		}
 	}
-	return names, values
+	return t.exec(ctx, statements...)
 }
 
-// set applies Settings in their order.
-func (t *Trial) set(ctx context.Context, action Action) error {
-	names, values := split(action.Settings)
-	_, err := t.Session.Conn().Exec(ctx,
-		`SELECT set_config(name, value, false) FROM unnest($1::text[], $2::text[]) setting (name, value)`, names, values)
-	return err
+// SET would take such a value for one element, and put it in quotes.
+func isList(setting scratch.Setting) bool {
+	return strings.ContainsAny(*setting.Value, `,"`) || setting.Name == "search_path" || setting.Name == "temp_tablespaces"
 }
 
 // show reports the values that the Settings of these names have.
 func (t *Trial) show(ctx context.Context, action Action) (err error) {
-	names, _ := split(action.Settings)
+	var names []string
+	for _, setting := range action.Settings {
+		names = append(names, setting.Name)
+	}
 	rows, _ := t.Session.Conn().Query(ctx,
 		`SELECT name, pg_catalog.current_setting(name) FROM pg_catalog.unnest($1::pg_catalog.text[]) name`, names)
 	t.report.Settings, err = pgx.CollectRows(rows, pgx.RowToStructByPos[scratch.Setting])

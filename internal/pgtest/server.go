@@ -35,11 +35,11 @@ func Lacks(t testing.TB, what string) {
 	t.Skipf("this test needs %s", what)
 }
 
-// OnAnyVersion marks a slow test to which the server's version makes no difference. -short skips it.
-func OnAnyVersion(t testing.TB) {
+// Slow marks a test that takes many seconds. -short skips it.
+func Slow(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
-		t.Skip("one version is enough for this test")
+		t.Skip("this test is slow")
 	}
 }
 

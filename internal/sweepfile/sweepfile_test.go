@@ -1,6 +1,7 @@
 package sweepfile_test
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 	"testing"
@@ -77,6 +78,9 @@ func TestRefusalsNameTheLineAndTheWayOut(t *testing.T) {
 		`name = "a\u0000"`:                   {"zero character"},
 		"rows = 1\nname = 'caf\xe9'":         {"line 2", "Save the file as UTF-8"},
 		"r\x00o\x00":                         {"byte order mark"},
+		"[vary]\n[vary]":                     {"line 2", "on line 1 too"},
+		"rows = [":                           {"line 1", "is TOML"},
+		manySettings():                       {"at most 200 keys"},
 		"# nothing":                          {"has no keys"},
 		"#" + strings.Repeat(" ", sweepfile.MaxBytes): {"larger than 1MB"},
 	} {
@@ -87,6 +91,14 @@ func TestRefusalsNameTheLineAndTheWayOut(t *testing.T) {
 			pgtest.Contains(t, message+" "+advice, words...)
 		}
 	}
+}
+
+func manySettings() string {
+	var file strings.Builder
+	for i := 0; file.Len() < sweepfile.MaxBytes-100; i++ {
+		fmt.Fprintf(&file, "settings.s%d = 1\n", i)
+	}
+	return file.String()
 }
 
 func FuzzRead(f *testing.F) {

@@ -33,7 +33,8 @@ RETURNS text LANGUAGE sql IMMUTABLE AS $$
         ELSE 'unclear' END
 $$;
 
--- Subjects pair by name, or as they are if each sweep has one. Candidates pair by the settings that either sweep varied.
+-- Subjects pair by name, or as they are if each sweep has one. Candidates pair by the settings that either
+-- sweep varied.
 CREATE FUNCTION pgdyno.compare(a text, b text)
 RETURNS TABLE (subject text, settings jsonb, memory_kb bigint, candidate text, a_seconds float8, b_seconds float8,
                ratio float8, verdict text, a_low_seconds float8, a_high_seconds float8, b_low_seconds float8,

@@ -79,7 +79,8 @@ DECLARE
         sweep, 'extend', '{done}', 'Only a sweep that is done can be given more rounds.');
     more int := coalesce(rounds, 5);
 BEGIN
-    PERFORM _pgdyno.check_count('rounds', more, _pgdyno.limit_on('rounds') - max(round)) FROM _pgdyno.series_of(held.id);
+    PERFORM _pgdyno.check_count('rounds', more, _pgdyno.limit_on('rounds') - max(round))
+    FROM _pgdyno.series_of(held.id);
     -- A round that the budget cut short is the first of the new ones. Finalists get them in place of their samples.
     UPDATE _pgdyno.series SET state = 'open', last_round = round - out_of_budget::int + more, out_of_budget = false
     WHERE id IN (SELECT id FROM _pgdyno.series_of(held.id)) AND state = 'done'

@@ -118,4 +118,5 @@ BEGIN
         CASE WHEN statements ~ '[^\x01-\x7f]' THEN E'\\encoding UTF8\n' END,
         statements, E'\n');
 END $$;
-COMMENT ON FUNCTION pgdyno.script IS 'The runbook as a script for psql -f, with comments on what each statement blocks.';
+COMMENT ON FUNCTION pgdyno.script IS
+    'The runbook as a script for psql -f, with comments on what each statement blocks.';

@@ -39,7 +39,8 @@ BEGIN
     PERFORM _pgdyno.check_conninfo(conninfo);
     INSERT INTO _pgdyno.target (name, conninfo) VALUES (add_target.name, add_target.conninfo)
     ON CONFLICT ON CONSTRAINT one_target_per_name DO NOTHING;
-    IF NOT EXISTS (SELECT FROM _pgdyno.target t WHERE t.name = add_target.name AND t.conninfo = add_target.conninfo) THEN
+    IF NOT EXISTS (SELECT FROM _pgdyno.target
+                   WHERE target.name = add_target.name AND target.conninfo = add_target.conninfo) THEN
         PERFORM _pgdyno.refuse(format('the name "%s" is in use by another target', name),
                                'Choose another name, or remove that target first.');
     END IF;

@@ -2,7 +2,9 @@
 -- does a forecast fit its own, since a reader may not write.
 
 CREATE FUNCTION _pgdyno.rows_of(p_definition _pgdyno.definition) RETURNS bigint
-LANGUAGE sql STABLE AS $$ SELECT (_pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id)).rows $$;
+LANGUAGE sql STABLE AS $$
+    SELECT (_pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id)).rows
+$$;
 
 CREATE FUNCTION _pgdyno.keep_models(p_subject_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$

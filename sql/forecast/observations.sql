@@ -54,7 +54,8 @@ DECLARE
     written    float8;
     behaviour  _pgdyno.behaviour;
 BEGIN
-    SELECT bool_and(sort_runs IS NOT NULL), min(temp_bytes::float8 / row_count) FILTER (WHERE temp_bytes > telling_bytes)
+    SELECT bool_and(sort_runs IS NOT NULL),
+           min(temp_bytes::float8 / row_count) FILTER (WHERE temp_bytes > telling_bytes)
     INTO all_sorted, written FROM unnest(p_observations);
 
     behaviour.version_num := (_pgdyno.target_server(subject.sweep_id)).version_num;

@@ -85,8 +85,8 @@ BEGIN
         PERFORM _pgdyno.refuse(format('definition "%s" does not describe an index', left(p_definition, 80)),
             'Give the method and the columns, such as btree (id). A whole CREATE INDEX statement belongs in ddl.');
     END IF;
-    RETURN format('CREATE %sINDEX ON your_table USING %s %s', CASE WHEN head[1] IS NOT NULL THEN 'UNIQUE ' END,
-                  coalesce(head[2], 'btree'), substr(whole, strpos(whole, '(')));
+    RETURN format('CREATE %sINDEX ON your_table %s%s', CASE WHEN head[1] IS NOT NULL THEN 'UNIQUE ' END,
+                  'USING ' || head[2] || ' ', substr(whole, strpos(whole, '(')));
 END $$;
 
 -- Never ON ONLY: on a partitioned table the work is in the leaves.

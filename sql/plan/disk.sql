@@ -39,8 +39,8 @@ CREATE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_dataset AS (
         SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + sum(
-                   (definition.index_bytes * dataset.share)::bigint * (1 + _pgdyno.last_round(series) * tried.candidates))
-                   AS bytes
+                   (definition.index_bytes * dataset.share)::bigint
+                   * (1 + _pgdyno.last_round(series) * tried.candidates)) AS bytes
         FROM _pgdyno.sweep
         CROSS JOIN _pgdyno.built_series(sweep) series
         JOIN _pgdyno.dataset ON dataset.id = series.dataset_id

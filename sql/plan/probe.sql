@@ -86,10 +86,12 @@ END $$;
 CREATE FUNCTION _pgdyno.index_to_try(p_facts _pgdyno.facts, p_asked _pgdyno.index_statement, p_schema text)
 RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
     SELECT jsonb_build_object(
-        'statements', string_agg(_pgdyno.create_index(p_asked.is_unique, false, NULL, probe.name, p_asked.clause), '; '),
+        'statements', string_agg(
+            _pgdyno.create_index(p_asked.is_unique, false, NULL, probe.name, p_asked.clause), '; '),
         'names_tablespace', p_asked.clause ~* '\mtablespace\M',
         -- An inverted index's columns have the type of one entry, of which a value makes many.
-        'measures_values', (_pgdyno.traits(substring(lower(p_asked.clause) FROM '^using ?"?(\w+)'))).family = 'inverted')
+        'measures_values',
+            (_pgdyno.traits(substring(lower(p_asked.clause) FROM '^using ?"?(\w+)'))).family = 'inverted')
     FROM _pgdyno.probe_tables(p_facts, p_schema) WITH ORDINALITY probe
     WHERE probe.ordinality = 1 OR p_asked.is_unique
 $$;
@@ -99,9 +101,10 @@ LANGUAGE plpgsql AS $$
 DECLARE
     schema      text := 'pgdyno_probe_' || left(md5(gen_random_uuid()::text), 12);
     owner       _pgdyno.table_owner := p_facts.owner;
+    refusal     record := _pgdyno.foreign_function_refusal(p_facts);
     guard_query text := CASE WHEN owner.is_outranked THEN _pgdyno.body_of('_pgdyno.foreign_function') END;
 BEGIN
-    RETURN _pgdyno.call_of('_pgdyno.make_probe', to_jsonb(_pgdyno.foreign_function_refusal(p_facts)) || jsonb_build_object(
+    RETURN _pgdyno.call_of('_pgdyno.make_probe', to_jsonb(refusal) || jsonb_build_object(
             'schema', schema,
             'statements', ARRAY(SELECT _pgdyno.probe_statements(p_sweep, p_facts, schema)),
             'owner', CASE WHEN owner.is_outranked AND owner.may_be_given_tables THEN owner.name END,

@@ -57,7 +57,8 @@ BEGIN
     LOOP
         SELECT sum(blocks / period * length + least(length, blocks % period)) INTO read_blocks
         FROM unnest(p_leaf_blocks) blocks;
-        EXIT WHEN period = length OR (read_blocks >= 64 * length AND read_blocks * period / length <= 1.02 * all_blocks);
+        EXIT WHEN period = length
+               OR (read_blocks >= 64 * length AND read_blocks * period / length <= 1.02 * all_blocks);
         period := greatest(length, period / 2);
     END LOOP;
     RETURN ROW(length, period, coalesce(read_blocks / nullif(all_blocks, 0), 1));

@@ -145,7 +145,8 @@ BEGIN
     IF setting IS NULL THEN
         RETURN NEXT p_build;
     ELSIF p_build.blocks = 'nothing' THEN
-        RETURN NEXT _pgdyno.line('step', format(E'-- If you give up halfway, undo this with: %s;\n%s', undoing, setting));
+        RETURN NEXT _pgdyno.line(
+            'step', format(E'-- If you give up halfway, undo this with: %s;\n%s', undoing, setting));
         RETURN NEXT p_build;
         RETURN NEXT _pgdyno.line('step', undoing);
     ELSE

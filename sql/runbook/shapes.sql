@@ -69,7 +69,8 @@ CREATE FUNCTION _pgdyno.parent_lines(p_job _pgdyno.real_job) RETURNS SETOF _pgdy
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN (p_job.tree[1]).constraint_sql IS NOT NULL
                 THEN _pgdyno.add_constraint(member, (p_job.tree[1]).constraint_sql)
-                ELSE _pgdyno.line('step', _pgdyno.create_if_missing(p_job.definition, member, false, true), 'writes') END
+                ELSE _pgdyno.line('step', _pgdyno.create_if_missing(p_job.definition, member, false, true), 'writes')
+            END
     FROM unnest(p_job.tree) member WHERE NOT member.is_leaf AND member.state = 'missing' ORDER BY member.position
 $$;
 

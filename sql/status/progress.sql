@@ -35,7 +35,8 @@ $$;
 CREATE FUNCTION _pgdyno.trial_counts(p_sweep_id bigint, OUT done bigint, OUT remaining bigint, OUT time_left interval)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH candidate AS (SELECT * FROM _pgdyno.candidate_progress(_pgdyno.get_sweep(p_sweep_id))),
-    timed AS (SELECT sum(took) AS took, greatest(1, sum(table_rows)) AS table_rows FROM candidate WHERE took IS NOT NULL)
+    timed AS (
+        SELECT sum(took) AS took, greatest(1, sum(table_rows)) AS table_rows FROM candidate WHERE took IS NOT NULL)
     SELECT sum(done)::bigint, sum(remaining)::bigint,
            sum(remaining * expected - least(under_way, expected)) + _pgdyno.loading_left(_pgdyno.get_sweep(p_sweep_id))
     FROM candidate, timed, coalesce(candidate.took, timed.took * (candidate.table_rows / timed.table_rows)) expected
@@ -75,7 +76,8 @@ DECLARE
     is_active boolean := sweep.state IN ('queued', 'running');
     is_leased boolean;
 BEGIN
-    IF NOT (is_active OR is_own OR sweep.id IN (SELECT coalesce(sweep_id, 0) FROM _pgdyno.garbage(sweep.target_id))) THEN
+    IF NOT (is_active OR is_own
+            OR EXISTS (SELECT FROM _pgdyno.garbage(sweep.target_id) WHERE sweep_id = sweep.id)) THEN
         waiting_for := CASE sweep.state WHEN 'paused' THEN 'resume' END;
         RETURN;
     END IF;

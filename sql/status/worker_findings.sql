@@ -52,7 +52,8 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     (SELECT missing.code, missing.message, missing.hint
      FROM result, _pgdyno.target_server(p_sweep.id) server,
-          coalesce((candidate).workers, _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')::int) allowed,
+          coalesce((candidate).workers,
+                   _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')::int) allowed,
           _pgdyno.missing_workers(server, candidate, workers_requested, workers_launched) missing
      WHERE allowed > 0
      ORDER BY missing.rank, allowed DESC LIMIT 1)

@@ -107,8 +107,9 @@ BEGIN
             format('%s was dropped or renamed before its copy was complete', source),
             'Start a new sweep when the table is back.');
     ELSIF p_failure.code = '42501' THEN
-        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id, format('%s can no longer be read: %s', source, p_failure.message),
-                                   'Give the role SELECT on all of its rows again, and start a new sweep.');
+        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
+            format('%s can no longer be read: %s', source, p_failure.message),
+            'Give the role SELECT on all of its rows again, and start a new sweep.');
     ELSE
         PERFORM _pgdyno.start_dataset_anew(p_dataset.id);
         UPDATE _pgdyno.sweep SET inspected = false WHERE id = p_dataset.sweep_id;

@@ -3,9 +3,8 @@
 CREATE FUNCTION _pgdyno.action_of(p_kind text, p_workers int DEFAULT NULL, p_settings _pgdyno.setting[] DEFAULT NULL)
 RETURNS _pgdyno.action LANGUAGE sql IMMUTABLE AS $$ SELECT ROW(p_kind, p_workers, p_settings)::_pgdyno.action $$;
 
--- In this order, so that the candidate's own settings prevail. A NULL value is the role's default.
-CREATE FUNCTION _pgdyno.trial_settings(
-    p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_candidate _pgdyno.candidate)
+-- What a definition needs to mean the same in any session. A NULL value is the role's default.
+CREATE FUNCTION _pgdyno.context_of(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition)
 RETURNS _pgdyno.setting[] LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     settings _pgdyno.setting[] := ARRAY[ROW('search_path', _pgdyno.build_path(p_sweep))::_pgdyno.setting];
@@ -13,7 +12,7 @@ BEGIN
     IF p_definition.tablespace IS NOT NULL THEN
         settings := settings || ROW('default_tablespace', p_definition.tablespace)::_pgdyno.setting;
     END IF;
-    RETURN settings || p_candidate.settings;
+    RETURN settings;
 END $$;
 
 CREATE FUNCTION _pgdyno.trial_order_for(p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_candidate _pgdyno.candidate)
@@ -31,7 +30,8 @@ BEGIN
     END IF;
     trial.before := trial.before || ARRAY[
         _pgdyno.action_of('checkpoint'),
-        _pgdyno.action_of('set', p_settings => _pgdyno.trial_settings(p_sweep, definition, p_candidate)),
+        _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition)),
+        _pgdyno.action_of('set', p_settings => p_candidate.settings),
         _pgdyno.action_of('show', p_settings => shown || p_candidate.settings)];
     trial.index := ROW(definition.clause, definition.is_unique,
                        (_pgdyno.get_subject(p_series.subject_id)).is_concurrent, definition.exclusion);

@@ -49,7 +49,7 @@ CROSS JOIN LATERAL (
     LEFT JOIN _pgdyno.standings(series.id) compared ON (compared.standing).candidate_id = summary.candidate_id) result
 JOIN _pgdyno.candidate ON candidate.id = result.candidate_id;
 COMMENT ON VIEW pgdyno.results IS
-    'A row for each subject, size and candidate that has a timed trial: the median, its interval, and typical evidence.';
+    'A row for each subject, size and candidate that has a timed trial: the median, its interval and the evidence.';
 
 CREATE OR REPLACE VIEW pgdyno.warnings AS
 SELECT sweep.name AS sweep, finding.subject, finding.code, finding.message, finding.hint,
