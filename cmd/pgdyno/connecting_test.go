@@ -51,7 +51,7 @@ func TestALongInputGetsAShortMessage(t *testing.T) {
 		{"--ddl", index + " WHERE " + strings.Repeat("(", 19000)},
 		{"--ddl", index + strings.Repeat("/*", 9000)},
 		{"--ddl", index + strings.Repeat(";", 19000) + "x"},
-		{"--definition", strings.Repeat("(", 9000) + "id" + strings.Repeat(")", 9000)},
+		{"--definition", strings.Repeat("(", 9000) + "nope" + strings.Repeat(")", 9000)},
 		{"--rows", strings.Repeat("9", 19000)},
 		{"--vary", strings.Repeat("x", 19000)},
 		{"--settings", strings.Repeat("x", 19000) + "=1"},
