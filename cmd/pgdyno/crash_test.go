@@ -51,7 +51,9 @@ func TestARunnerKilledWhileLoading(t *testing.T) {
 	db := pgtest.Start(t, pgtest.Default, pgtest.Settings{"pgdyno.piece_size": "4MB"}).Store(t)
 	// A piece's rows are in, and not yet committed, when it sets the table's comment. The third waits there.
 	db.Exec(`CREATE SEQUENCE pieces; CREATE FUNCTION hold() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
-			IF current_setting('pgdyno.rows_added', true) <> '' THEN PERFORM pg_sleep(600) WHERE nextval('public.pieces') = 3; END IF; END $$;
+			IF (SELECT object_type = 'table' AND obj_description(objid, 'pg_class') NOT LIKE '%frozen%' FROM pg_event_trigger_ddl_commands()) THEN
+				PERFORM pg_sleep(600) WHERE nextval('public.pieces') = 3;
+			END IF; END $$;
 		CREATE EVENT TRIGGER hold ON ddl_command_end WHEN TAG IN ('COMMENT') EXECUTE FUNCTION hold()`)
 	c := cliOn(t, db)
 	runner := c.start("run", "--rows", "400k", "--ordering", "sorted", "--rounds", "1", "--vary", "work_mem=1MB", "--keep")

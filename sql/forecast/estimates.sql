@@ -22,7 +22,8 @@ BEGIN
     SELECT coalesce(avg(_pgdyno.log_residual(p_behaviour, seen, p_model.price_factors)), 0) INTO estimate.residual
     FROM unnest(p_observations) seen WHERE p_candidate.id = ANY (seen.stands_for);
     IF p_behaviour.need_is_known THEN
-        -- The model knows what memory does at another size, so the residual counts half for each doubling.
+        -- The model knows what memory does at another size, so the residual fades. Half for each doubling is a
+        -- judgement.
         estimate.residual := estimate.residual * 0.5 ^ estimate.doublings;
         estimate.spills := build.needed_kb > build.memory_kb;
         estimate.no_spill_kb := _pgdyno.no_spill_kb(build.family, ceil(build.needed_kb)::bigint, build.workers);

@@ -62,8 +62,8 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The check of a model: fitted without its largest size, by how much does it overshoot that? miss is the mean, as a
--- logarithm, and NULL if there is one size. beyond_noise is what is left of it past a 90% margin for the noise,
--- which the covariance of the factors has already.
+-- logarithm, and NULL if there is one size. beyond_noise is its size less a 90% margin for the noise. Noise is
+-- taken off because the covariance of the factors counts it already.
 CREATE FUNCTION _pgdyno.holdout_check(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[],
     OUT miss float8, OUT beyond_noise float8)
 LANGUAGE plpgsql IMMUTABLE AS $$

@@ -1,5 +1,9 @@
--- A model is fitted once for its trials, when they end, and kept in _pgdyno.model. Only while trials still come in
--- does a forecast fit its own, since a reader may not write.
+-- A model is fitted once for its trials and kept in _pgdyno.model: sql/steps/ calls keep_models() when a subject's
+-- samples end, and again when its finalists do. One fit has the samples alone, so that the finalists can check it.
+-- The other adds the trials at full size, and answers for other sizes.
+--
+-- Where no kept model matches the trials, a forecast fits its own and forgets it, since a reader may not write. That
+-- is so while trials still come in, for a sweep without samples, and for a definition with over 100 models.
 
 CREATE FUNCTION _pgdyno.rows_of(p_definition _pgdyno.definition) RETURNS bigint
 LANGUAGE sql STABLE AS $$

@@ -59,6 +59,7 @@ BEGIN
     INTO all_sorted, written FROM unnest(p_observations);
 
     behaviour.version_num := (_pgdyno.target_server(subject.sweep_id)).version_num;
+    -- A hash or GiST build that did not sort has inserted row by row, and IVFFlat's time is in its rows too.
     behaviour.family := CASE
         WHEN method.family = 'sort' AND (method.always_sorts OR all_sorted) THEN 'sort'
         WHEN method.family IN ('sort', 'clusters') THEN 'tree'

@@ -1,13 +1,15 @@
 -- From estimates to times: each with its range, and with its standing against the fastest.
 
--- What the model itself may be off by, as a logarithm: a machine's drift, and an error that grows with the
--- doublings of the size. A check that went badly, or none, makes that error larger.
-CREATE FUNCTION _pgdyno.model_error(p_estimate _pgdyno.estimate) RETURNS float8
+-- What the model itself may be off by, as half the width of a 90% range in log seconds: a machine's drift, which
+-- includes one build's own noise, and an error that grows with the doublings of the size. The method's traits have
+-- both as such half-widths, set by benchmarks. A check that went badly, or none, makes the second larger.
+CREATE FUNCTION _pgdyno.model_margin_90(p_estimate _pgdyno.estimate) RETURNS float8
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     method   _pgdyno.method := _pgdyno.traits((_pgdyno.get_definition((p_estimate.model).definition_id)).method);
     as_usual float8 := method.error_per_doubling * p_estimate.doublings;
-    -- The check spans one doubling. Over several, such misses add up as a random walk.
+    -- Between samples the check spans one doubling, and over several such misses add up as a random walk. A check
+    -- at full size spans more, and is taken as one too, which errs on the wide side.
     by_check float8 := coalesce((p_estimate.model).miss_beyond_noise, 3 * method.error_per_doubling)
                      * sqrt(p_estimate.doublings);
 BEGIN
@@ -25,10 +27,10 @@ $$;
 CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction) RETURNS _pgdyno.prediction
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    slow_disk constant float8 := 1.5;
+    slow_disk constant float8 := 1.5; -- a guess
     estimate   _pgdyno.estimate := p_prediction.estimate;
     launched   int := (estimate.build).workers;
-    half_width float8 := sqrt(_pgdyno.model_error(estimate) ^ 2
+    half_width float8 := sqrt(_pgdyno.model_margin_90(estimate) ^ 2
                               + _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction)));
 BEGIN
     p_prediction.low_seconds := p_prediction.seconds * exp(-half_width);
@@ -44,11 +46,11 @@ END $$;
 
 -- A 95% margin for the logarithm of a time's ratio to the fastest. Most of a model's error is common to both times,
 -- and within one model so is part of the error in the prices.
-CREATE FUNCTION _pgdyno.ratio_margin(p_own _pgdyno.prediction, p_fastest _pgdyno.prediction) RETURNS float8
+CREATE FUNCTION _pgdyno.ratio_margin_95(p_own _pgdyno.prediction, p_fastest _pgdyno.prediction) RETURNS float8
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    least_error        constant float8 := 0.05;
-    error_per_doubling constant float8 := 0.04;
+    least_margin        constant float8 := 0.05;
+    margin_per_doubling constant float8 := 0.04;
     own      _pgdyno.estimate := p_own.estimate;
     fastest  _pgdyno.estimate := p_fastest.estimate;
     variance float8;
@@ -59,7 +61,7 @@ BEGIN
     ELSE
         variance := _pgdyno.price_variance(p_own) + _pgdyno.price_variance(p_fastest);
     END IF;
-    RETURN sqrt(2 ^ 2 * variance + least_error ^ 2 + (error_per_doubling * own.doublings) ^ 2);
+    RETURN sqrt(2 ^ 2 * variance + least_margin ^ 2 + (margin_per_doubling * own.doublings) ^ 2);
 END $$;
 
 -- A row for each of a subject's candidates that something can be said of. p_rows is by default the full size.
@@ -102,7 +104,7 @@ BEGIN
         END IF;
         standing.gap := ln(prediction.seconds / fastest.seconds);
         standing.error := CASE WHEN standing.twin = (fastest.standing).twin THEN 0
-                               ELSE _pgdyno.ratio_margin(prediction, fastest) END;
+                               ELSE _pgdyno.ratio_margin_95(prediction, fastest) END;
         standing.rounds := (timed.estimate).model.rounds;
         standing.is_dropped := false;
         standing.nature := _pgdyno.forecast_nature(timed.estimate);

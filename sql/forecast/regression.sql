@@ -45,7 +45,8 @@ BEGIN
     RETURN p_matrix;
 END $$;
 
--- Finds the factors, none negative, that best satisfy the equations. Each factor has an independent normal prior
+-- Finds the factors that best satisfy the equations, and holds any negative one at zero. One that is held is never
+-- set free again, so this only comes near to non-negative least squares. Each factor has an independent normal prior
 -- whose mean and standard deviation are both p_prior. So a cost that no equation has keeps that value, and its
 -- variance widens the range of any forecast that has that cost.
 --

@@ -3,15 +3,21 @@
 --   observations.sql  sums up the trials: one observation for each size and candidate
 --   work.sql          counts each kind of work that a build of any size does, and has its usual price
 --   fit.sql           finds by what factor each price on this server differs, by regression.sql, and checks the fit
---   estimates.sql     counts the work at the size asked for, and multiplies it by the fitted prices
---   predictions.sql   gives each time its range, and compares the candidates
+--   estimates.sql     counts the work at the size asked for, and how far the candidate's own trials lay from the fit
+--   predictions.sql   prices that work, corrects it by that residual, adds a range, and compares the candidates
 --
--- bytes.sql draws the sizes of the files out in a line, caveats.sql says what to distrust, and recommendation.sql
--- turns the predictions into advice. docs/forecasting.md has the method in prose.
+-- models.sql keeps the fits, bytes.sql draws the sizes of the files out in a line, caveats.sql says what to distrust,
+-- and recommendation.sql turns the predictions into advice. docs/forecasting.md has the method in prose.
+--
+-- A variant is a definition with all of its settings but memory and workers; its number is unique in a subject.
+-- A finalist is a candidate that "confirm" builds at full size after the samples.
+--
+-- A candidate that was asked for is built on each sample with its own memory, which gives runs of the real length.
+-- Further builds have that memory scaled with the rows, which gives the real number of runs.
 
 -- One candidate's timed trials on one size.
 CREATE TYPE _pgdyno.observation AS (
-    stands_for       bigint[], -- the candidates, asked for, that have this build's memory
+    stands_for       bigint[], -- the candidates, asked for, whose own memory it has; for GIN, whose scaled memory
     variant          int,
     workers          int,
     workers_launched int,
@@ -30,7 +36,7 @@ CREATE TYPE _pgdyno.observation AS (
 
 -- How a definition's builds go, whatever their size.
 CREATE TYPE _pgdyno.behaviour AS (
-    family        text,    -- whose formulas apply: sort, graph, inverted, summary or tree
+    family        text,    -- whose formulas apply: sort (as btree), graph (HNSW), inverted (GIN), summary (BRIN) or tree
     version_num   int,
     kb_per_row    float8,  -- the memory, for each row of the table, at which it no longer spills
     need_is_known boolean, -- if not, kb_per_row is only a scale
@@ -70,7 +76,7 @@ CREATE TYPE _pgdyno.estimate AS (
     build          _pgdyno.build,
     wanted_workers int,      -- what the server would ask for; the model may be of another number
     costs          float8[], -- the build's total usual costs
-    doublings      float8,   -- of the size, between it and the nearest that was measured
+    doublings      float8,   -- of the size, beyond the smallest or the largest that was measured
     residual       float8,   -- by how much the candidate's own trials differ from the model, as a logarithm
     spills         boolean,  -- NULL where the need is not known
     merge_passes   int,

@@ -1,6 +1,7 @@
 -- The work that a build of any size does. It follows from arithmetic; only its price is measured.
 
--- The kinds of work in each family's builds, and the seconds that one unit usually takes.
+-- The kinds of work in each family's builds, and the seconds that one unit usually takes. Those are round figures
+-- from one machine. They are only the prior, and the fit replaces each that the samples say anything about.
 CREATE FUNCTION _pgdyno.work_kinds(p_family text) RETURNS TABLE ("position" bigint, kind text, usual_price float8)
 LANGUAGE sql IMMUTABLE ROWS 9 AS $$
     SELECT row_number() OVER (), kind, usual_price::float8

@@ -30,8 +30,8 @@ CREATE TYPE _pgdyno.method AS (
     trace_covers_build      boolean, -- it does no large part of its work outside the sort
 
     rough_ns_per_index_byte float8,  -- good to a factor of three
-    drift                   float8,  -- how much a build's time varies from day to day, as a logarithm
-    error_per_doubling      float8,  -- of a forecast, as a logarithm
+    drift                   float8,  -- of a build's time from day to day: half a 90% range, in log seconds
+    error_per_doubling      float8,  -- of a forecast, in the same unit
     is_modelled_well        boolean);
 
 -- Bytes for each indexed row. memory is NULL where no amount is known at which the build stops spilling.
