@@ -56,6 +56,10 @@ func TestAnExtensionLooksAtTheTableAgain(t *testing.T) {
 	store.Expect("done|2|2|", sweepState)
 	store.Restore(store.Text(`SELECT pgdyno.script('s')`))
 	store.Expect("t|3", `SELECT bool_and(indisvalid), count(*) FROM pg_partition_tree('by_id') JOIN pg_index ON indexrelid = relid`)
+
+	store.Exec(`SELECT pgdyno.extend('s', 1)`)
+	work(t, store)
+	pgtest.Contains(t, store.Text(warning, "already_built"), "builds nothing")
 	store.ExpectTidy()
 }
 
@@ -76,4 +80,25 @@ func TestAFailedExtensionKeepsTheAnswer(t *testing.T) {
 		pgtest.Contains(t, store.Text(warning, "extension_failed"), "rests on the rounds so far", cause)
 		store.ExpectTidy()
 	}
+}
+
+func TestASourceThatIsEmptiedBeforeItsCopyGivesNoAnswer(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	// Larger than the plan reads, and yet one piece.
+	store.Exec(`CREATE TABLE wide AS SELECT n AS id, repeat('x', 1000) FROM generate_series(1, 10000) n;
+		CREATE FUNCTION empty() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM public.wide WHERE id > 3; RETURN NEW; END';
+		CREATE TRIGGER empty AFTER INSERT ON _pgdyno.scratch EXECUTE FUNCTION empty()`)
+	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON wide (id)', `)
+	pgtest.Contains(t, store.Text(sweepState), "failed|", "got 3 rows")
+}
+
+func TestAnExtensionNoticesAnIndexThatIsGone(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT 1 AS id; CREATE INDEX kept ON t (id); CREATE INDEX gone ON t (id)`)
+	sweep(t, store, oneValue+`indexes_of => 't', `)
+	store.Exec(`DROP INDEX gone; SELECT pgdyno.extend('s')`)
+	work(t, store)
+	pgtest.Contains(t, store.Text(`SELECT pgdyno.script('s')`), "-- Warning", "gone was dropped or changed")
 }

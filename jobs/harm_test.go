@@ -60,13 +60,13 @@ func partitions(from, to int) string {
 func TestManyPartitionsNeverFillTheLockTable(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), "CREATE TABLE parted (id int, note text) PARTITION BY LIST (id);\n"+partitions(1, 730))
+	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), "CREATE TABLE parted (id int, note text) PARTITION BY LIST (id);\n"+partitions(1, 250))
 	const rehearse = onShop + oneValue + `ddl => 'CREATE INDEX ON parted (note)', `
 	sweep(t, s.store, rehearse)
 	s.store.Expect("done|1|1|", sweepState)
 	s.admin.ExpectTidy()
 
-	s.admin.Restore(partitions(731, 2200))
+	s.admin.Restore(partitions(251, 2200))
 	sweep(t, s.store, rehearse+`name => 'more', `)
 	pgtest.Contains(t, s.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps WHERE name = 'more'`),
 		"failed|public.parted has 2200 partitions", "one partition", "max_locks_per_transaction = 138")

@@ -16,10 +16,14 @@ func TestOneOddIndexDoesNotStopTheOthers(t *testing.T) {
 	store.Exec(`CREATE TABLE stay (room int, during int4range, CONSTRAINT one_guest PRIMARY KEY (room, during WITHOUT OVERLAPS));
 		INSERT INTO stay SELECT n, int4range(n, n + 1) FROM generate_series(1, 100) n;
 		CREATE FUNCTION room_of(stay) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1.room; END';
-		CREATE INDEX whole_row ON stay (room_of(stay)); CREATE INDEX plain ON stay (room)`)
+		CREATE INDEX whole_row ON stay (room_of(stay)); CREATE INDEX plain ON stay (room);
+		CREATE INDEX bare_row ON stay ((stay))`)
 	sweep(t, store, oneValue+`indexes_of => 'stay', `)
 	store.Expect("one_guest\nplain", `SELECT subject FROM pgdyno.results ORDER BY 1`)
-	store.Expect("whole_row|real build", `SELECT subject, concerns FROM pgdyno.warnings WHERE code = 'not_rehearsed'`)
+	store.Expect("bare_row|real build\nwhole_row|real build", `SELECT subject, concerns FROM pgdyno.warnings WHERE code = 'not_rehearsed' ORDER BY 1`)
+	for _, index := range []string{"bare_row", "whole_row"} {
+		store.Refuses(`SELECT pgdyno.sweep(index => '`+index+`')`, "takes the whole row")
+	}
 	store.Restore(store.Text(`SELECT pgdyno.script('s')`))
 }
 

@@ -11,7 +11,7 @@ import (
 // sabotaged has a sweep in the queue, and a trigger that does something at an event of the store.
 func sabotaged(t *testing.T, store *pgtest.DB, event, harm string) *pgtest.DB {
 	t.Helper()
-	enqueue(store, oneValue+oneSubject+`rows => 10, `)
+	enqueue(store, oneValue+oneSubject+`rows => 1000, sample => '100', `)
 	store.Exec(`CREATE FUNCTION harm() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ` + harm + `; RETURN NEW; END $$;
 		CREATE TRIGGER harm AFTER ` + event + ` EXECUTE FUNCTION harm()`)
 	return store
@@ -21,11 +21,11 @@ const savingAResult = `UPDATE ON _pgdyno.trial FOR EACH ROW WHEN (NEW.outcome = 
 
 func TestAnErrorOfTheStoreIsNotTheIndexs(t *testing.T) {
 	t.Parallel()
-	for _, event := range []string{savingAResult, `INSERT ON _pgdyno.step FOR EACH ROW WHEN (NEW.kind = 'trial')`} {
+	for _, event := range []string{savingAResult, `INSERT ON _pgdyno.step FOR EACH ROW WHEN (NEW.kind = 'trial')`, `INSERT ON _pgdyno.model`} {
 		store := sabotaged(t, pgtest.Store(t), event, `RAISE 'no room for that'`)
 		work(t, store)
-		store.Expect("failed|0|0|the store failed three times in a row, last with: no room for that", sweepState)
-		store.Expect("active", `SELECT state FROM pgdyno.candidates`)
+		store.Expect("failed|the store failed three times in a row, last with: no room for that", `SELECT state, error FROM pgdyno.sweeps`)
+		store.Expect("forecast", `SELECT state FROM pgdyno.candidates`)
 		store.ExpectTidy()
 	}
 }

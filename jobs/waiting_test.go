@@ -36,17 +36,16 @@ func TestWaitingForAnOldTransactionIsNoBuildTime(t *testing.T) {
 func TestAWaitIsNotTakenForASlowCandidate(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	store, old, blocker, wait := besideAnOldTransaction(t, `trial_timeout => '6 s', `)
-	store.Await("trial_timeout passed while waiting for "+blocker, `SELECT min(error) FROM pgdyno.trials`)
-	old.Exec(`COMMIT`)
+	store, _, blocker, wait := besideAnOldTransaction(t, `trial_timeout => '3 s', `)
 	wait()
-	store.Expect("done|1|1|", sweepState)
+	store.Expect("failed|0|0|trial_timeout passed three times in a row while waiting for "+blocker, sweepState)
+	store.Expect("w:interrupted w:interrupted w:interrupted", attempts)
 }
 
 func TestABudgetThatIsSpentWaitingFailsTheSweep(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	store, _, blocker, wait := besideAnOldTransaction(t, `budget => '12 s', `)
+	store, _, blocker, wait := besideAnOldTransaction(t, `budget => '9 s', `)
 	wait()
 	store.Expect("failed|0|0|the budget ran out while waiting for "+blocker, sweepState)
 }

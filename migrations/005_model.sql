@@ -7,7 +7,7 @@
 --                            ─ series (on a dataset) ─ candidate (of a definition) ─ trial
 
 -- From here on the installer replaces the types that only functions use.
-DROP TYPE IF EXISTS _pgdyno.observation, _pgdyno.standing, _pgdyno.choice, _pgdyno.recommendation, _pgdyno.runbook_line;
+DROP TYPE IF EXISTS _pgdyno.observation;
 
 CREATE TYPE _pgdyno.setting AS (name text, value text);
 

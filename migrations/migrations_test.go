@@ -211,14 +211,14 @@ func TestAFunctionWhoseSignatureHasChangedIsReplaced(t *testing.T) {
 		CREATE FUNCTION pgdyno.sweep(name text DEFAULT NULL) RETURNS text LANGUAGE sql AS 'SELECT ''old''';
 		CREATE FUNCTION pgdyno.forecast(sweep text) RETURNS TABLE (subject text) LANGUAGE sql AS 'SELECT ''old''';
 		CREATE FUNCTION pgdyno.extend(sweep text) RETURNS void LANGUAGE sql AS '';
-		GRANT EXECUTE ON FUNCTION pgdyno.extend TO ` + caller.User + `;
+		GRANT EXECUTE ON FUNCTION pgdyno.extend TO ` + caller.User + ` WITH GRANT OPTION;
 		CREATE VIEW starts AS SELECT pgdyno.sweep();
 		CREATE VIEW forecasts AS SELECT DISTINCT * FROM pgdyno.forecast('s')`)
 	for _, next := range []string{"sweep-2", "sweep-3"} {
 		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'older'`)
 		db.Install()
 		db.Expect(next+"|random", `SELECT * FROM starts, forecasts`)
-		db.Expect("t|f", `SELECT has_function_privilege($1, 'pgdyno.extend(text, int)', 'EXECUTE'),
+		db.Expect("t|f", `SELECT has_function_privilege($1, 'pgdyno.extend(text, int)', 'EXECUTE WITH GRANT OPTION'),
 			has_function_privilege($1, 'pgdyno.sweep'::regproc, 'EXECUTE')`, caller.User)
 	}
 

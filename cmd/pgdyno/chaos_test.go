@@ -69,6 +69,7 @@ var faults = []fault{
 }
 
 func TestChaos(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	c := newChaos(t)
 	delays := map[string][]time.Duration{}

@@ -145,6 +145,18 @@ func TestAFailedSweepEndsWithStatus1(t *testing.T) {
 	pgtest.Contains(t, run.stderr.String(), "pgdyno: could not create unique index")
 }
 
+func TestASweepWithoutTheTrialsThatWereAskedForEndsWithStatus1(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	c := cliOn(t, db)
+	pgtest.Contains(t, c.exits(exitFailed, "run", "--rows", "10", "--budget", "1ms").stderr.String(), "pgdyno: The budget of")
+
+	db.Exec(`CREATE TABLE t AS SELECT generate_series(1, 100) AS id`)
+	c.run("run", "--name", "s", "--ddl", "CREATE INDEX ON t (id)", "--rounds", "1", "--vary", "work_mem=1MB")
+	db.Exec(`INSERT INTO t SELECT generate_series(1, 100)`)
+	pgtest.Contains(t, c.exits(exitFailed, "extend", "s").stderr.String(), "pgdyno: No more trials were run")
+}
+
 func TestPasswordsAreNeverStoredOrPrinted(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)

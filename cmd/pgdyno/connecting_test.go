@@ -15,6 +15,10 @@ func TestConnectionStringsOfOtherTools(t *testing.T) {
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
 	c.run("status", "--db", db.Conninfo()+" keepalives=1 keepalives_idle=30 gssencmode=disable")
+	url := fmt.Sprintf("postgres://postgres@/%s?host=%s&port=%d", db.Name, db.Server.SocketDir(), db.Server.Port())
+	for _, pasted := range []string{" " + url + "\n", `"` + url + `"`, "DATABASE_URL='" + url + "'"} {
+		c.run("run", "--dry-run", "--db", pasted, "--target", pasted)
+	}
 
 	for _, flag := range []string{"--db", "--target"} {
 		for conninfo, words := range map[string]string{
@@ -41,6 +45,8 @@ func TestAServerThatInsistsOnTLS(t *testing.T) {
 	db.Server.Restart(t, "fast")
 	url := fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", db.Server.Port())
 	pgtest.Contains(t, cliOn(t, db).exits(exitFailed, "status", "--db", url).stderr.String(), "sslmode=require")
+	url = strings.Replace(url, "disable", "require", 1)
+	pgtest.Contains(t, cliOn(t, db).exits(exitFailed, "status", "--db", url).stderr.String(), "does not offer the TLS")
 }
 
 func TestALongInputGetsAShortMessage(t *testing.T) {

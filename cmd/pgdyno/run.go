@@ -100,5 +100,5 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 		return hint.With(fmt.Errorf("sweep %q was paused", name), resume)
 	}
 	cleanup, err := store.CleanupOf(ctx, a.conn, name)
-	return cmp.Or(reportErr, err, cleanup.Err())
+	return cmp.Or(store.Shortfall(ctx, a.conn, name), reportErr, err, cleanup.Err())
 }

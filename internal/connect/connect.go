@@ -35,7 +35,7 @@ func Parse(conninfo string) (*pgx.ConnConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := pgx.ParseConfig(conninfo)
+	config, err := pgx.ParseConfig(unwrapped(conninfo))
 	if err != nil {
 		if _, err := pgx.ParseConfig(public); err != nil {
 			return nil, hint.With(err, "Write it like postgres://user@host/database.")

@@ -24,8 +24,13 @@ var (
 
 // IsConninfo tells a connection string from a name.
 func IsConninfo(text string) bool {
-	return anyScheme.MatchString(text) || keywordStart.MatchString(text)
+	return anyScheme.MatchString(unwrapped(text)) || keywordStart.MatchString(text)
 }
+
+var wrappedURL = regexp.MustCompile(`^\s*(?:[A-Z_]+=)?["']?([a-zA-Z0-9+:]{1,40}://.*?)["']?\s*$`)
+
+// unwrapped is a URL without what it may have been copied with: blanks, quotes, or a variable's name.
+func unwrapped(conninfo string) string { return wrappedURL.ReplaceAllString(conninfo, "$1") }
 
 func isURL(text string) bool {
 	return strings.HasPrefix(text, "postgres://") || strings.HasPrefix(text, "postgresql://")
@@ -36,6 +41,7 @@ func isSecret(key string) bool { return key == "password" || key == "sslpassword
 // WithoutPassword returns the connection string as it may be stored and shown, and the password
 // that it held. A string without one comes back unchanged.
 func WithoutPassword(conninfo string) (public, password string, err error) {
+	conninfo = unwrapped(conninfo)
 	if isURL(conninfo) {
 		return urlWithoutPassword(conninfo)
 	}

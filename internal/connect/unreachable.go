@@ -52,6 +52,8 @@ func wayIn(config *pgx.ConnConfig, code, reason string) string {
 		}
 	}
 	switch {
+	case strings.Contains(reason, "refused TLS"), strings.Contains(reason, "channel binding"):
+		return "The server does not offer the TLS that sslmode or channel_binding asks for. Turn that on there, or ask for less."
 	case strings.Contains(reason, "pg_hba.conf") && config.TLSConfig == nil && !strings.HasPrefix(config.Host, "/"):
 		return "The server may insist on TLS. Write sslmode=require in the connection string."
 	case strings.Contains(reason, "pg_hba.conf"):

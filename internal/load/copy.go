@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/quote"
 	"github.com/pgdyno/pgdyno/internal/scratch"
 	"github.com/pgdyno/pgdyno/internal/target"
@@ -60,6 +61,10 @@ func (p piece) copy(ctx context.Context, conn *pgx.Conn) error {
 		}
 	}
 	if _, err := conn.Exec(ctx, p.opening(p.createCopy)+"; COMMIT"); err != nil {
+		// Making a table takes other privileges than those on the source.
+		if hint.Code(err) == pgerrcode.InsufficientPrivilege {
+			return err
+		}
 		return blameSource(err)
 	}
 	_, err := conn.Exec(ctx, begin+"; "+p.closing("INSERT INTO "+p.table.String()+" "+p.rows()))

@@ -49,6 +49,9 @@ func rehearsalAnswer(sweep store.Sweep) answerFor {
 }
 
 func costs(total store.Total, isForecast bool) []fact {
+	if total.IndexBytes == nil && total.Seconds == 0 {
+		return []fact{{"Takes", "No time: the index is there already, so the script builds nothing."}}
+	}
 	takes := "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as measured on a copy."
 	if isForecast {
 		takes = "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as forecast from samples."
@@ -89,7 +92,7 @@ func whyNoScript(sweep store.Sweep, subject store.Subject) string {
 		return "See the warnings."
 	}
 	if sweep.Error != "" {
-		return noRecommendation(sweep)
+		return failure(sweep)
 	}
 	return subject.Reason
 }

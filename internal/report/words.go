@@ -31,7 +31,14 @@ func recommendationHeading(sweep store.Sweep) string {
 
 // noRecommendation is for a sweep that has no subjects.
 func noRecommendation(sweep store.Sweep) string {
-	return strings.TrimSpace("None. " + sweep.Error + " " + sweep.Hint)
+	return strings.TrimSpace("None. " + failure(sweep))
+}
+
+func failure(sweep store.Sweep) string {
+	if sweep.Error == "" {
+		return ""
+	}
+	return strings.TrimSpace("The sweep failed: " + sweep.Error + ". " + sweep.Hint)
 }
 
 func answer(subject store.Subject) string {

@@ -36,7 +36,7 @@ CREATE TYPE _pgdyno.observation AS (
 
 -- How a definition's builds go, whatever their size.
 CREATE TYPE _pgdyno.behaviour AS (
-    family        text,    -- whose formulas apply: sort (as btree), graph (HNSW), inverted (GIN), summary (BRIN) or tree
+    family        text,    -- whose formulas apply: sort (btree), graph (HNSW), inverted (GIN), summary (BRIN) or tree
     version_num   int,
     kb_per_row    float8,  -- the memory, for each row of the table, at which it no longer spills
     need_is_known boolean, -- if not, kb_per_row is only a scale

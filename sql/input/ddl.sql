@@ -67,6 +67,7 @@ BEGIN
         PERFORM _pgdyno.refuse(format('ddl is not a CREATE INDEX statement: %s', left(whole, 80)), CASE
             WHEN words[1] = 'reindex' THEN 'To rehearse rebuilding an index, give its name in index (--index).'
             WHEN whole ~* '^\S+\.sql$' THEN 'Give the text rather than the file: --ddl "$(cat FILE)".'
+            WHEN words[1] <> 'create' THEN 'Give one statement, such as CREATE INDEX ON orders (customer_id).'
             ELSE 'Give one statement, such as CREATE INDEX ON orders (customer_id). An index''s name takes no schema.'
             END);
     END IF;

@@ -28,8 +28,9 @@ BEGIN
 
         EXECUTE format('REVOKE ALL ON FUNCTION pgdyno.%I FROM PUBLIC', new.proname);
         FOR statement IN
-            SELECT format('GRANT EXECUTE ON FUNCTION pgdyno.%I TO %s', new.proname,
-                          CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+            SELECT format('GRANT EXECUTE ON FUNCTION pgdyno.%I TO %s %s', new.proname,
+                          CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+                          CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
             FROM aclexplode(coalesce(old.proacl, acldefault('f', old.proowner)))
         LOOP
             EXECUTE statement;

@@ -84,7 +84,7 @@ LANGUAGE sql AS $$
 
     SELECT _pgdyno.warn(p_sweep.id, (existing).name, 'not_rehearsed',
         format('It is left out, since it cannot be built on a copy of the table: %s.', (probed).problem),
-        'An expression cannot take the whole row, since the copy is another table. Rebuild the index by hand.')
+        coalesce(_pgdyno.search_path_hint((probed).code_in_function), (probed).hint, 'Rebuild it unrehearsed.'))
     FROM _pgdyno.wanted_indexes(p_sweep, p_facts) WHERE (probed).problem IS NOT NULL;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'copy_differs',

@@ -25,6 +25,12 @@ LANGUAGE sql STABLE AS $$
                  WHERE source_id = p_source_id ORDER BY position)
 $$;
 
+CREATE FUNCTION _pgdyno.is_same_index(p_planned _pgdyno.definition, p_now _pgdyno.wanted_index) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT (p_planned.clause, p_planned.is_unique, p_planned.exclusion)
+        IS NOT DISTINCT FROM (_pgdyno.probed_clause(p_now), (p_now.asked).is_unique, (p_now.existing).exclusion)
+$$;
+
 CREATE FUNCTION _pgdyno.look_again(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -43,18 +49,19 @@ BEGIN
         PERFORM _pgdyno.start_dataset_anew(id) FROM _pgdyno.dataset WHERE source_id = known.id;
     END IF;
 
-    FOR wanted IN
-        SELECT * FROM _pgdyno.wanted_indexes(_pgdyno.get_sweep(p_sweep_id), p_facts) WHERE (probed).problem IS NULL
-    LOOP
-        SELECT * INTO planned FROM _pgdyno.subject
-        WHERE source_id = known.id AND name = _pgdyno.subject_name(known, wanted) AND earlier_statement IS NULL;
-        CONTINUE WHEN NOT FOUND;
-        IF (_pgdyno.asked_definition(planned.id)).clause <> _pgdyno.probed_clause(wanted) THEN
-            PERFORM _pgdyno.refuse(format('%s is no longer the index that the sweep was planned for', planned.name),
+    FOR planned IN SELECT * FROM _pgdyno.subject WHERE source_id = known.id AND earlier_statement IS NULL LOOP
+        SELECT * INTO wanted FROM _pgdyno.wanted_indexes(_pgdyno.get_sweep(p_sweep_id), p_facts) found_now
+        WHERE (probed).problem IS NULL AND _pgdyno.subject_name(known, found_now) = planned.name;
+        IF NOT FOUND OR NOT _pgdyno.is_same_index(_pgdyno.asked_definition(planned.id), wanted) THEN
+            PERFORM _pgdyno.refuse(format('%s was dropped or changed after the sweep was planned', planned.name),
                                    'Start a new sweep.');
         END IF;
         DELETE FROM _pgdyno.real_index WHERE subject_id = planned.id;
         PERFORM _pgdyno.add_real_indexes(planned, wanted);
+        DELETE FROM _pgdyno.warning
+        WHERE sweep_id = p_sweep_id AND subject = planned.name
+          AND code IN ('name_in_use', 'already_built', 'leftover_index');
+        PERFORM _pgdyno.warn_of_real_build(_pgdyno.get_sweep(p_sweep_id), planned, wanted);
         -- The script knows the index's files only on that life of the server.
         UPDATE _pgdyno.server SET started_at = (p_facts.server).started_at WHERE id = known.server_id;
     END LOOP;

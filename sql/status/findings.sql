@@ -67,6 +67,7 @@ CREATE FUNCTION _pgdyno.concern_of(p_code text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_code LIKE '%\_unchecked'
                   OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use', 'already_built', 'no_script',
-                                'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index')
+                                'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index',
+                                'copy_differs', 'source_changed', 'extension_failed')
                 THEN 'real build' ELSE 'rehearsal' END
 $$;

@@ -66,6 +66,11 @@ BEGIN
     ELSIF ran_out AND _pgdyno.held_up_by(p_failure) IS NOT NULL THEN
         PERFORM _pgdyno.interrupt(p_trial, 'DY004',
                                   'trial_timeout passed while waiting for ' || _pgdyno.held_up_by(p_failure));
+        -- Each try is a whole build.
+        PERFORM _pgdyno.fail_sweep(sweep.id,
+            'trial_timeout passed three times in a row while waiting for ' || _pgdyno.held_up_by(p_failure),
+            'End that transaction, or raise trial_timeout. The real build would wait for it too.')
+        WHERE _pgdyno.note_setback(sweep.id, _pgdyno.held_up_by(p_failure)) >= 3;
     ELSIF ran_out THEN
         p_trial.outcome := 'timed_out';
         p_trial.error := format('%s (trial_timeout is %s)', p_trial.error, sweep.trial_timeout);
@@ -170,7 +175,7 @@ BEGIN
 
     IF _pgdyno.is_store_error(step, p_failure) THEN
         PERFORM _pgdyno.interrupt(attempt, 'DY005', 'an error of the store: ' || p_failure.message);
-        -- Finding the next step may be what fails, so that is left to the heartbeat.
+        -- The store may be slow, so the next step is left to the heartbeat.
         PERFORM _pgdyno.close_step(step, 'the store');
         PERFORM _pgdyno.note_store_error(step.sweep_id, p_failure.message);
     ELSIF p_failure.code = '55P03' AND p_failure.origin <> 'store' AND p_failure.build_seconds = 0 THEN

@@ -68,7 +68,7 @@ CREATE FUNCTION _pgdyno.end_step(p_step _pgdyno.step, p_obstacle text DEFAULT NU
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM _pgdyno.close_step(p_step, p_obstacle);
-    PERFORM _pgdyno.advance(p_step.target_id);
+    PERFORM _pgdyno.advance_for_runner(p_step.target_id);
 END $$;
 
 -- Takes a step back: its job is fenced out, and an attempt under way is interrupted.

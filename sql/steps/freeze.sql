@@ -8,7 +8,11 @@ DECLARE
     real_bytes numeric := (SELECT sum(heap_bytes) FROM _pgdyno.leaves(p_dataset));
 BEGIN
     IF p_dataset.share < 1 THEN
-        IF p_dataset.rows > 10000 AND p_report.heap_bytes < 0.8 * p_dataset.share * real_bytes THEN
+        IF p_dataset.rows > 1000 AND p_report.rows < p_dataset.rows / 2 THEN
+            PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
+                format('A sample of %s got under half of the rows that were expected.', source),
+                'If the table has shrunk, the forecast is for its earlier size. Start a new sweep.');
+        ELSIF p_dataset.rows > 10000 AND p_report.heap_bytes < 0.8 * p_dataset.share * real_bytes THEN
             PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
                 format('The samples are denser than %s: %s', source, not_copied),
                 'Expect the scan of the real table to take longer than forecast.');
@@ -34,10 +38,11 @@ BEGIN
     END IF;
 END $$;
 
--- Half the rows may be a poor estimate, unless the plan counted them all or the source was seen to be rewritten.
+-- The plan's estimate is never ten times too high. It may be twice, unless the plan counted every row or the source
+-- was seen to be rewritten.
 CREATE FUNCTION _pgdyno.was_emptied(p_dataset _pgdyno.dataset, p_rows bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT p_rows = 0
+    SELECT p_rows <= p_dataset.rows / 10
         OR p_rows < p_dataset.rows / 2 AND (p_dataset.rewrites > 0 OR _pgdyno.percent_to_probe(sum(heap_bytes)) = 100)
     FROM _pgdyno.leaves(p_dataset)
 $$;

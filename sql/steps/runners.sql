@@ -53,15 +53,7 @@ BEGIN
     IF orphan IS NOT NULL AND (_pgdyno.hold_step(orphan)).job_id IS NOT NULL THEN
         PERFORM _pgdyno.withdraw(orphan, 'the runner stopped, or lost the store');
     END IF;
-    BEGIN
-        PERFORM _pgdyno.advance(p_target_id);
-    EXCEPTION
-        WHEN lock_not_available THEN
-            NULL;
-        -- A sweep whose next step cannot be found must not hold up those behind it.
-        WHEN OTHERS OR query_canceled THEN
-            PERFORM _pgdyno.note_store_error(_pgdyno.next_sweep(p_target_id), SQLERRM);
-    END;
+    PERFORM _pgdyno.advance_for_runner(p_target_id);
     RETURN (SELECT job_id FROM _pgdyno.step WHERE target_id = p_target_id);
 END $$;
 

@@ -109,3 +109,15 @@ BEGIN
         PERFORM _pgdyno.move_on(next);
     END LOOP;
 END $$;
+
+-- An error in finding the next step costs no result, and counts against its sweep, so that those behind it go on.
+CREATE FUNCTION _pgdyno.advance_for_runner(p_target_id int) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM _pgdyno.advance(p_target_id);
+EXCEPTION
+    WHEN lock_not_available THEN
+        NULL;
+    WHEN OTHERS OR query_canceled THEN
+        PERFORM _pgdyno.note_store_error(_pgdyno.next_sweep(p_target_id), SQLERRM);
+END $$;

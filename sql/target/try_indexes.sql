@@ -4,6 +4,7 @@
 CREATE FUNCTION _pgdyno.try_indexes() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    whole_row constant text := 'an expression takes the whole row';
     request          jsonb := current_setting('pgdyno.request')::jsonb;
     probe            regclass := request->>'probe';
     user_path        text := request->>'search_path';
@@ -34,6 +35,9 @@ BEGIN
             SET LOCAL search_path = pg_catalog, pg_temp;
 
             SELECT * INTO index FROM pg_index WHERE indrelid = probe;
+            IF concat(index.indexprs, index.indpred) LIKE '%:varattno 0 %' THEN
+                RAISE feature_not_supported USING MESSAGE = whole_row;
+            END IF;
             IF request->>'foreign_function_query' IS NOT NULL THEN
                 EXECUTE request->>'foreign_function_query' INTO foreign_function
                 USING ARRAY[index.indexrelid], '{}'::text[];
@@ -94,9 +98,15 @@ BEGIN
             WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported
               OR invalid_schema_name OR program_limit_exceeded OR internal_error THEN
                 GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT, context = PG_EXCEPTION_CONTEXT;
-                indexes := indexes || jsonb_build_object(
-                    'problem', SQLERRM, 'hint', nullif(hint, ''),
-                    'code_in_function', CASE WHEN context LIKE 'SQL function%' THEN SQLSTATE END);
+                -- The probe's name in a message is that of its row type.
+                IF SQLERRM = whole_row OR strpos(SQLERRM, request->>'schema') > 0 THEN
+                    indexes := indexes || jsonb_build_object('problem', whole_row, 'hint',
+                        'The copy is another table, with another row type. Name the columns, or build it unrehearsed.');
+                ELSE
+                    indexes := indexes || jsonb_build_object(
+                        'problem', SQLERRM, 'hint', nullif(hint, ''),
+                        'code_in_function', CASE WHEN context LIKE 'SQL function%' THEN SQLSTATE END);
+                END IF;
         END;
     END LOOP;
 
