@@ -92,9 +92,11 @@ func BenchmarkLoad(b *testing.B) {
 }
 
 // ownMilliseconds is the mean time from one trial's end to the next one's, less drop, checkpoint and build.
-func ownMilliseconds(b *testing.B, db *pgtest.DB) (name string, own float64) {
+func ownMilliseconds(b *testing.B, db *pgtest.DB, binary string) (name string, own float64) {
 	b.Helper()
-	cliOn(b, db).run("run", "--rows", "100k", "--ordering", "random", "--vary", "maintenance_work_mem=1MB,2MB,4MB,8MB,16MB", "--rounds", "10")
+	c := cliOn(b, db)
+	c.binary = binary
+	c.run("run", "--rows", "100k", "--ordering", "random", "--vary", "maintenance_work_mem=1MB,2MB,4MB,8MB,16MB", "--rounds", "10")
 	name = db.Text(`SELECT name FROM _pgdyno.sweep ORDER BY id DESC LIMIT 1`)
 	return name, number(b, db, `
 		SELECT 1000 * avg(own) FROM (SELECT extract(epoch FROM finished_at - lag(finished_at) OVER (ORDER BY attempt)) - seconds - setup_seconds AS own
@@ -116,13 +118,31 @@ func BenchmarkOwnTime(b *testing.B) {
 	full.Expect("100000", `SELECT count(*) FROM pgdyno.trials`)
 
 	for b.Loop() {
-		_, own := ownMilliseconds(b, empty)
+		_, own := ownMilliseconds(b, empty, "")
 		m.add("empty-ms/trial", own)
-		name, own := ownMilliseconds(b, full)
+		name, own := ownMilliseconds(b, full, "")
 		m.add("full-ms/trial", own)
 		m.add("status-ms", 1000*seconds(func() { cliOn(b, full).run("status", name) }))
 		m.add("status-all-ms", 1000*seconds(func() { cliOn(b, full).run("status") }))
 		m.add("report-ms", 1000*seconds(func() { cliOn(b, full).run("report", name) }))
+	}
+	m.report(b)
+}
+
+var benchOther = flag.String("bench.other", "", "the path of another pgdyno, for BenchmarkBesideAnother")
+
+// BenchmarkBesideAnother compares this pgdyno's own time for a trial with another's, in turns on one server.
+func BenchmarkBesideAnother(b *testing.B) {
+	if *benchOther == "" {
+		b.Skip("give -bench.other")
+	}
+	own, m := durableStore(b), medians{}
+	other := own.Server.Database(b)
+	for b.Loop() {
+		_, milliseconds := ownMilliseconds(b, own, "")
+		m.add("this-ms/trial", milliseconds)
+		_, milliseconds = ownMilliseconds(b, other, *benchOther)
+		m.add("other-ms/trial", milliseconds)
 	}
 	m.report(b)
 }

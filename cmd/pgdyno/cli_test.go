@@ -22,7 +22,7 @@ func localCLI(t testing.TB) cli {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "pgdyno-test-")
 	pgtest.Must(t, err)
-	c := cli{t, []string{"PGDYNO_DIR=" + dir, "PGDYNO_PG_BIN=" + pgtest.Binaries(t, pgtest.Default).Dir}}
+	c := cli{t: t, env: []string{"PGDYNO_DIR=" + dir, "PGDYNO_PG_BIN=" + pgtest.Binaries(t, pgtest.Default).Dir}}
 	t.Cleanup(func() {
 		c.run("stop")
 		pgtest.Must(t, os.RemoveAll(dir))
@@ -191,7 +191,7 @@ func TestPasswordsAreNeverStoredOrPrinted(t *testing.T) {
 		{0, "", []string{"target", "list"}},
 		{0, "", []string{"status"}},
 	} {
-		p := cli{t, append([]string{step.env}, c.env...)}.exits(step.status, step.arguments...)
+		p := cli{t: t, env: append([]string{step.env}, c.env...)}.exits(step.status, step.arguments...)
 		output += p.stdout.String() + p.stderr.String()
 	}
 	db.Expect("done|3", `SELECT state, count(*) FROM pgdyno.sweeps GROUP BY 1`)

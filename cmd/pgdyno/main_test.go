@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"os/exec"
@@ -49,15 +50,19 @@ func (b *syncBuffer) String() string {
 type cli struct {
 	t   testing.TB
 	env []string
+	// binary is another pgdyno than this one.
+	binary string
 }
 
-func cliOn(t testing.TB, db *pgtest.DB) cli { return cli{t, []string{"PGDYNO_DB=" + db.Conninfo()}} }
+func cliOn(t testing.TB, db *pgtest.DB) cli {
+	return cli{t: t, env: []string{"PGDYNO_DB=" + db.Conninfo()}}
+}
 
 func (c cli) start(arguments ...string) *process {
 	c.t.Helper()
 	self, err := os.Executable()
 	pgtest.Must(c.t, err)
-	p := &process{Cmd: exec.Command(self, arguments...)}
+	p := &process{Cmd: exec.Command(cmp.Or(c.binary, self), arguments...)}
 	p.Env = append(append(os.Environ(), beMain+"=1", "PGDYNO_DB="), c.env...)
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	pgtest.Must(c.t, p.Start())

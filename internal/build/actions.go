@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
@@ -82,7 +83,7 @@ func (t *Trial) pinWorkers(ctx context.Context, action Action) error {
 // checkpoint does nothing if the role may not.
 func (t *Trial) checkpoint(ctx context.Context, _ Action) error {
 	err := t.exec(ctx, "CHECKPOINT")
-	t.report.Checkpointed = err == nil
+	t.report.Checkpointed, t.report.SetupSeconds = err == nil, time.Since(t.began).Seconds()
 	if hint.Code(err) == pgerrcode.InsufficientPrivilege {
 		return nil
 	}

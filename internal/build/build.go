@@ -28,7 +28,7 @@ type Order struct {
 type Report struct {
 	Checkpointed bool              `json:"checkpointed"`
 	Settings     []scratch.Setting `json:"settings"`
-	// SetupSeconds is the time of the actions before the build.
+	// SetupSeconds is the time of the actions up to the end of the checkpoint.
 	SetupSeconds float64 `json:"setup_seconds"`
 
 	Start Reading `json:"start"`
@@ -51,15 +51,15 @@ type Trial struct {
 	Session *target.Session
 	Watcher *target.Watcher
 
+	began  time.Time
 	report Report
 }
 
 // Run does it all in one go, since a pause between the parts would spoil the measurement. After an
 // error the report has what was seen until then.
 func (t *Trial) Run(ctx context.Context) (Report, error) {
-	began := time.Now()
+	t.began = time.Now()
 	err := t.act(ctx, t.Before)
-	t.report.SetupSeconds = time.Since(began).Seconds()
 	if err == nil {
 		err = t.timeBuild(ctx)
 	}
