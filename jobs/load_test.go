@@ -4,12 +4,13 @@ import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 func TestLoadingInPiecesGivesTheGeneratedTable(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"pgdyno.piece_size": "700kB"}).Store(t)
-	sweep(t, store, `rows => 100003, ordering => '{sorted,random,reversed,nearly_sorted}', seed => 5, keep => true, `+oneValue)
+	Sweep(t, store, `rows => 100003, ordering => '{sorted,random,reversed,nearly_sorted}', seed => 5, keep => true, `+OneValue)
 	store.Expect("28", `SELECT count(*) FROM _pgdyno_river.river_job WHERE kind = 'pgdyno_load'`)
 
 	for _, ordering := range []string{"sorted", "random", "reversed", "nearly_sorted"} {
@@ -22,7 +23,7 @@ func TestLoadingInPiecesGivesTheGeneratedTable(t *testing.T) {
 	}
 
 	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
-	work(t, store)
+	Work(t, store)
 	store.ExpectTidy()
 }
 
@@ -32,7 +33,7 @@ func TestEveryKeyLoadsAndBuilds(t *testing.T) {
 	store.Extension("vector")
 	store.Exec("ALTER DATABASE " + store.Name + " SET DateStyle = 'SQL, DMY'; ALTER DATABASE " + store.Name + " SET extra_float_digits = -5")
 	for _, key := range []string{"int8", "uuid", "text", "timestamptz", "numeric", "point", "int4[]", "vector(5)"} {
-		sweep(t, store, `name => '`+key+`', key => '`+key+`', rows => 500, distinct_keys => 70, seed => 2, keep => true, `+oneSubject+oneValue)
+		Sweep(t, store, `name => '`+key+`', key => '`+key+`', rows => 500, distinct_keys => 70, seed => 2, keep => true, `+OneSubject+OneValue)
 		store.Exec(`DROP TABLE IF EXISTS g`)
 		store.Exec(`SELECT pgdyno.generate('g', 500, 'random', $1, 70, 2)`, key)
 		table := store.Text(`SELECT scratch_table FROM pgdyno.subjects WHERE sweep = $1`, key)
@@ -54,17 +55,17 @@ func TestAScratchTableThatWasTamperedWithIsMadeAgain(t *testing.T) {
 		"crash":     func(store *pgtest.DB, _ string) { store.Server.Restart(t, "immediate") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			store := ownStore(t)
+			store := OwnStore(t)
 			gate := pgtest.NewGate(store, "true")
-			enqueue(store, `rows => 20000, definition => '`+pgtest.GatedIndex+`', unlogged => true, `+oneSubject+oneValue)
-			_, stop := startRunner(t, store)
+			Enqueue(store, `rows => 20000, definition => '`+pgtest.GatedIndex+`', unlogged => true, `+OneSubject+OneValue)
+			_, stop := StartRunner(t, store)
 			gate.AwaitBuild("")
 			stop()
 			gate.Open()
-			tamper(store, scratchTable(store))
-			work(t, store)
+			tamper(store, ScratchTable(store))
+			Work(t, store)
 
-			store.Expect("w:interrupted w:ok ok", attempts)
+			store.Expect("w:interrupted w:ok ok", Attempts)
 			store.Expect("20000|456 kB|2", `SELECT table_rows, pg_size_pretty(index_bytes),
 				(SELECT count(*) FROM _pgdyno_river.river_job WHERE kind = 'pgdyno_freeze') FROM pgdyno.results`)
 			store.ExpectTidy()
@@ -74,17 +75,17 @@ func TestAScratchTableThatWasTamperedWithIsMadeAgain(t *testing.T) {
 
 func TestCleanUpDropsOnlyWhatPgdynoMade(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t)
+	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "true")
-	enqueue(store, gated+oneValue)
-	wait, _ := startRunner(t, store)
+	Enqueue(store, Gated+OneValue)
+	wait, _ := StartRunner(t, store)
 	gate.AwaitBuild("")
-	table := scratchTable(store)
+	table := ScratchTable(store)
 	store.Exec(`CREATE TABLE pgdyno_scratch.mine (); CREATE VIEW my_view AS TABLE ` + table)
 	gate.Open()
 	wait()
 
-	store.Expect("done|1|1|", sweepState)
+	store.Expect("done|1|1|", SweepState)
 	store.Expect("100|0", `SELECT (SELECT count(*) FROM my_view), (SELECT count(*) FROM pgdyno_scratch.mine)`)
-	pgtest.Contains(t, store.Text(warning, "cleanup_failed"), table+" is left on the target: public.my_view depends on it")
+	pgtest.Contains(t, store.Text(Warning, "cleanup_failed"), table+" is left on the target: public.my_view depends on it")
 }

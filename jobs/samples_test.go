@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 // factsAgree checks, for each finalist, the forecast of all that is not a time.
@@ -15,7 +16,7 @@ const factsAgree = `
 func TestSamplesAnswerForTheFullSize(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
-	sweep(t, store, `rows => 400000, sample => '25%', rounds => 2, `+oneSubject+serial+twoValues)
+	Sweep(t, store, `rows => 400000, sample => '25%', rounds => 2, `+OneSubject+Serial+TwoValues)
 	store.Expect("done|t", `SELECT state, trials_done = trials_planned FROM pgdyno.sweeps`)
 	store.Expect("25000 50000 100000", `SELECT string_agg(table_rows::text, ' ' ORDER BY table_rows) FROM (SELECT DISTINCT table_rows FROM pgdyno.trials) t`)
 	store.Expect("t", `SELECT max(attempt) FILTER (WHERE round = 1) < max(attempt) FILTER (WHERE round = 2 AND table_rows = 25000) FROM pgdyno.trials`)
@@ -23,7 +24,7 @@ func TestSamplesAnswerForTheFullSize(t *testing.T) {
 	store.ExpectTidy()
 
 	store.Exec(`SELECT pgdyno.extend('s', 1)`)
-	work(t, store)
+	Work(t, store)
 	store.Expect("done|3|100000", `SELECT DISTINCT state, n, max(table_rows) OVER () FROM pgdyno.sweeps, pgdyno.results`)
 	store.ExpectTidy()
 }
@@ -35,7 +36,7 @@ func TestConfirmBuildsTheFinalists(t *testing.T) {
 			t.Parallel()
 			store := pgtest.Store(t)
 			// Past a million rows a numeric key gets wider, which no sample of the first rows would show.
-			sweep(t, store, `rows => 1300000, sample => '10%', confirm => true, `+data+oneSubject+serial+`vary => '{"maintenance_work_mem": ["8MB", "256MB", "512MB"]}', `)
+			Sweep(t, store, `rows => 1300000, sample => '10%', confirm => true, `+data+OneSubject+Serial+`vary => '{"maintenance_work_mem": ["8MB", "256MB", "512MB"]}', `)
 			store.Expect("8MB|t|t|t|t|t\n256MB|t|t|t|t|t", factsAgree)
 			store.Expect("512MB", `SELECT candidate FROM pgdyno.candidates WHERE state = 'forecast'`)
 			pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "finalists", "The samples had forecast", "and it took")
@@ -55,7 +56,7 @@ func TestASampleOfATable(t *testing.T) {
 	before := store.Dump("--schema=public")
 	for _, percent := range []string{"1", "10"} {
 		store.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
-		sweep(t, store, `indexes_of => 't', keep => true, seed => 1, sample => '`+percent+`%', `+serial+twoValues)
+		Sweep(t, store, `indexes_of => 't', keep => true, seed => 1, sample => '`+percent+`%', `+Serial+TwoValues)
 		store.Expect("done|6|t", `SELECT state, count(*), bool_and(table_rows <= 1.05 * 3000 * $1::float8) FROM pgdyno.sweeps, pgdyno.samples GROUP BY 1`, percent)
 		// The rows are spread over the table, drawn singly, none twice, and in their order.
 		store.Expect("t|t|t|t|t", `SELECT count(*) > 0.8 * 3000 * $1::float8, abs(avg(id) - 150000) < 15000, count(DISTINCT id) = count(*),
@@ -72,30 +73,30 @@ func TestASampleOfATable(t *testing.T) {
 
 func TestSamplesGetTheWorkersOfTheFullSize(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t)
-	sweep(t, store, `rows => 10000000, sample => '20k', vary => '{"maintenance_work_mem": ["16MB", "256MB"]}', `+oneSubject)
+	store := OwnStore(t)
+	Sweep(t, store, `rows => 10000000, sample => '20k', vary => '{"maintenance_work_mem": ["16MB", "256MB"]}', `+OneSubject)
 	store.Expect("16MB|0\n256MB|2", `SELECT candidate, workers FROM pgdyno.forecast('s')`)
 	store.Expect("0|0\n2|2", `SELECT DISTINCT settings->>'max_parallel_maintenance_workers', workers_launched FROM pgdyno.trials ORDER BY 1`)
 }
 
 func TestFailuresOnASample(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t)
-	sweep(t, store, `rows => 400000, sample => '25%', settings => '{"temp_file_limit": "1MB", "max_parallel_maintenance_workers": 0}', `+oneSubject+twoValues)
+	store := OwnStore(t)
+	Sweep(t, store, `rows => 400000, sample => '25%', settings => '{"temp_file_limit": "1MB", "max_parallel_maintenance_workers": 0}', `+OneSubject+TwoValues)
 	store.Expect("1MB|failed|f\n64MB|forecast|t", `SELECT candidate, state, seconds IS NOT NULL FROM pgdyno.candidates JOIN pgdyno.forecast('s') USING (candidate) ORDER BY position`)
 	store.Expect("64MB", `SELECT candidate FROM pgdyno.recommend('s')`)
-	pgtest.Contains(t, store.Text(warning, "candidate_failed"), "1MB: on a sample:", "temp_file_limit")
+	pgtest.Contains(t, store.Text(Warning, "candidate_failed"), "1MB: on a sample:", "temp_file_limit")
 
 	// Only 4MB is built, and it stands for 64MB.
 	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	pgtest.NewGate(store, "true")
-	sweep(t, store, `sample => '100', rows => 400, trial_timeout => '100 ms', definition => '`+pgtest.GatedIndex+`', vary => '{"maintenance_work_mem": ["4MB", "64MB"]}', `+oneSubject+serial)
-	pgtest.Contains(t, store.Text(sweepState), "failed|", "every candidate failed", "on a sample")
+	Sweep(t, store, `sample => '100', rows => 400, trial_timeout => '100 ms', definition => '`+pgtest.GatedIndex+`', vary => '{"maintenance_work_mem": ["4MB", "64MB"]}', `+OneSubject+Serial)
+	pgtest.Contains(t, store.Text(SweepState), "failed|", "every candidate failed", "on a sample")
 
 	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
-	sweep(t, store, `rows => 4000, distinct_keys => 10, definition => 'UNIQUE btree (id)', sample => '25%', confirm => true, `+oneSubject)
-	pgtest.Contains(t, store.Text(sweepState), "failed|", "could not create unique index")
-	store.Expect("w:failed", attempts)
+	Sweep(t, store, `rows => 4000, distinct_keys => 10, definition => 'UNIQUE btree (id)', sample => '25%', confirm => true, `+OneSubject)
+	pgtest.Contains(t, store.Text(SweepState), "failed|", "could not create unique index")
+	store.Expect("w:failed", Attempts)
 	store.ExpectTidy()
 }
 
@@ -103,8 +104,8 @@ func TestFailedFinalistsLeaveTheForecast(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	// Every build that spills fails, but only at full size.
-	sweep(t, store, `rows => 400000, sample => '5%', confirm => true, settings => '{"temp_file_limit": "2MB", "max_parallel_maintenance_workers": 0}', `+
-		`vary => '{"maintenance_work_mem": ["2MB", "3MB", "4MB", "5MB"]}', `+oneSubject)
+	Sweep(t, store, `rows => 400000, sample => '5%', confirm => true, settings => '{"temp_file_limit": "2MB", "max_parallel_maintenance_workers": 0}', `+
+		`vary => '{"maintenance_work_mem": ["2MB", "3MB", "4MB", "5MB"]}', `+OneSubject)
 	store.Expect("done|provisional|forecast", `SELECT s.state, verdict, c.state FROM pgdyno.sweeps s, pgdyno.recommend('s') JOIN pgdyno.candidates c USING (settings)`)
 	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "By samples")
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s') WHERE picked`), "will pass temp_file_limit")
@@ -113,18 +114,18 @@ func TestFailedFinalistsLeaveTheForecast(t *testing.T) {
 func TestTinySamplesGiveNoTinyIndex(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
-	sweep(t, store, `rows => 500000000, sample => '300', `+oneSubject+serial+oneValue)
+	Sweep(t, store, `rows => 500000000, sample => '300', `+OneSubject+Serial+OneValue)
 	store.Expect("t|t", `SELECT index_bytes BETWEEN 10e9 AND 12e9, caveat LIKE '%bytes are rough%' FROM pgdyno.forecast('s')`)
 }
 
 func TestABudgetGivesAnAnswerForAHugeTable(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	store := ownStore(t)
-	sweep(t, store, `preset => 'classic', rows => 1 << 26, budget => '30 s', confirm => true, `+oneSubject)
+	store := OwnStore(t)
+	Sweep(t, store, `preset => 'classic', rows => 1 << 26, budget => '30 s', confirm => true, `+OneSubject)
 	store.Expect("done|t", `SELECT state, (SELECT max(table_rows) < 1e7 FROM pgdyno.trials) FROM pgdyno.sweeps`)
 	store.Expect("provisional|t", `SELECT verdict, reason LIKE '%on 67,108,864 rows%' FROM pgdyno.recommend('s')`)
-	pgtest.Contains(t, store.Text(warning, "out_of_budget"), "no time to build the finalists")
+	pgtest.Contains(t, store.Text(Warning, "out_of_budget"), "no time to build the finalists")
 	store.ExpectTidy()
 	store.Exec(`SELECT pgdyno.extend('s')`)
 	store.Expect("t", `SELECT arguments->>'sample' = (SELECT max(table_rows)::text FROM pgdyno.samples) FROM pgdyno.sweeps`)
@@ -135,8 +136,8 @@ func TestAGraphsMemoryIsForecast(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Extension("vector")
-	sweep(t, store, `rows => 6000, key => 'vector(8)', definition => 'hnsw (id vector_l2_ops) WITH (m = 8, ef_construction = 16)', sample => '50%', confirm => true, `+
-		`vary => '{"maintenance_work_mem": ["1MB", "8MB"]}', `+oneSubject+serial)
+	Sweep(t, store, `rows => 6000, key => 'vector(8)', definition => 'hnsw (id vector_l2_ops) WITH (m = 8, ef_construction = 16)', sample => '50%', confirm => true, `+
+		`vary => '{"maintenance_work_mem": ["1MB", "8MB"]}', `+OneSubject+Serial)
 	store.Expect("1MB|t|t|4096\n8MB|f|f|4096", `SELECT f.candidate, f.spills, r.spilled, f.no_spill_kb FROM pgdyno.forecast('s') f
 		JOIN pgdyno.results r USING (settings, table_rows) ORDER BY f.memory_kb`)
 }

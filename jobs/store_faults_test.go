@@ -5,13 +5,14 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 	"github.com/pgdyno/pgdyno/jobs"
 )
 
 // sabotaged has a sweep in the queue, and a trigger that does something at an event of the store.
 func sabotaged(t *testing.T, store *pgtest.DB, event, harm string) *pgtest.DB {
 	t.Helper()
-	enqueue(store, oneValue+oneSubject+`rows => 1000, sample => '100', `)
+	Enqueue(store, OneValue+OneSubject+`rows => 1000, sample => '100', `)
 	store.Exec(`CREATE FUNCTION harm() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ` + harm + `; RETURN NEW; END $$;
 		CREATE TRIGGER harm AFTER ` + event + ` EXECUTE FUNCTION harm()`)
 	return store
@@ -23,7 +24,7 @@ func TestAnErrorOfTheStoreIsNotTheIndexs(t *testing.T) {
 	t.Parallel()
 	for _, event := range []string{savingAResult, `INSERT ON _pgdyno.step FOR EACH ROW WHEN (NEW.kind = 'trial')`, `INSERT ON _pgdyno.model`} {
 		store := sabotaged(t, pgtest.Store(t), event, `RAISE 'no room for that'`)
-		work(t, store)
+		Work(t, store)
 		store.Expect("failed|the store failed three times in a row, last with: no room for that", `SELECT state, error FROM pgdyno.sweeps`)
 		store.Expect("forecast", `SELECT state FROM pgdyno.candidates`)
 		store.ExpectTidy()
@@ -33,12 +34,12 @@ func TestAnErrorOfTheStoreIsNotTheIndexs(t *testing.T) {
 func TestAStoreThatIsAlwaysTooSlowIsGivenUp(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	store := sabotaged(t, ownStore(t), savingAResult, `PERFORM pg_sleep(60)`)
+	store := sabotaged(t, OwnStore(t), savingAResult, `PERFORM pg_sleep(60)`)
 	// Two of the three tries are taken as made, since each takes nine seconds.
 	store.Exec(`CREATE FUNCTION hurry() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE _pgdyno.sweep SET setbacks = 2; RETURN NEW; END';
 		CREATE TRIGGER hurry AFTER INSERT ON _pgdyno.trial EXECUTE FUNCTION hurry()`)
-	work(t, store)
-	pgtest.Contains(t, store.Text(sweepState), "failed|0|0|the store failed three times in a row", "statement timeout")
+	Work(t, store)
+	pgtest.Contains(t, store.Text(SweepState), "failed|0|0|the store failed three times in a row", "statement timeout")
 }
 
 func TestARunnerEndsWhenTheStoreCannotEvenNoteAFailure(t *testing.T) {

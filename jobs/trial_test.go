@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 var loggedStatement = regexp.MustCompile(`(?m)^(\d+) LOG:  (?:statement|execute [^:]*): ` +
@@ -17,7 +18,7 @@ func TestTheServersLogShowsEachTrialInOrder(t *testing.T) {
 	server := pgtest.Start(t, pgtest.Default, pgtest.Settings{"log_statement": "all", "log_line_prefix": "%p "})
 	store := server.Store(t)
 	installing := server.Log(t)
-	sweep(t, store, `rows => 5000, rounds => 3, vary => '{"maintenance_work_mem": ["1MB", "2MB", "48MB"]}', `+serial)
+	Sweep(t, store, `rows => 5000, rounds => 3, vary => '{"maintenance_work_mem": ["1MB", "2MB", "48MB"]}', `+Serial)
 
 	var got []string
 	backend := ""
@@ -33,8 +34,8 @@ func TestTheServersLogShowsEachTrialInOrder(t *testing.T) {
 		t.Errorf("by backend, the log has:\n%s\nwant:\n%s", strings.Join(got, "\n"), want)
 	}
 
-	store.Expect("done|18|18|", sweepState)
-	store.Expect("w:ok ok ok ok ok ok ok ok ok ok w:ok ok ok ok ok ok ok ok ok ok", attempts)
+	store.Expect("done|18|18|", SweepState)
+	store.Expect("w:ok ok ok ok ok ok ok ok ok ok w:ok ok ok ok ok ok ok ok ok ok", Attempts)
 	store.Expect("6|3|3|t", `SELECT count(*), min(n), max(n), bool_and(low_seconds <= median_seconds AND median_seconds <= high_seconds AND vs_fastest >= 1) FROM pgdyno.results`)
 	store.Expect("20", `SELECT count(*) FROM _pgdyno_river.river_job WHERE kind = 'pgdyno_trial' AND state = 'completed'`)
 	store.Expect("t|128MB", `SELECT server_version = current_setting('server_version'), server_settings->>'shared_buffers' FROM pgdyno.sweeps`)
@@ -48,9 +49,9 @@ func TestTheSeedDecidesTheOrderOfTrials(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	for name, seed := range map[string]string{"a": "1", "b": "1", "c": "2"} {
-		enqueue(store, `name => '`+name+`', seed => `+seed+`, rows => 10, rounds => 2, vary => '{"work_mem": [64, 65, 66, 67, 68, 69]}', `+oneSubject)
+		Enqueue(store, `name => '`+name+`', seed => `+seed+`, rows => 10, rounds => 2, vary => '{"work_mem": [64, 65, 66, 67, 68, 69]}', `+OneSubject)
 	}
-	work(t, store)
+	Work(t, store)
 	rounds := strings.Fields(store.Text(`SELECT string_agg(settings->>'work_mem', '' ORDER BY attempt) FROM pgdyno.trials WHERE NOT warmup GROUP BY sweep, round ORDER BY sweep, round`))
 	if !slices.Equal(rounds[:2], rounds[2:4]) || rounds[0] == rounds[1] || rounds[0] == rounds[4] {
 		t.Errorf("two rounds each of seeds 1, 1 and 2: %q", rounds)
@@ -60,26 +61,26 @@ func TestTheSeedDecidesTheOrderOfTrials(t *testing.T) {
 // The clock is the server's and starts with CREATE INDEX, so a wait before that is not counted.
 func TestOnlyTheBuildIsTimed(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t)
+	store := OwnStore(t)
 	store.Exec(`CREATE FUNCTION dawdle() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.4); END';
 		CREATE EVENT TRIGGER dawdle ON ddl_command_start WHEN TAG IN ('DROP INDEX') EXECUTE FUNCTION dawdle();
 		CREATE FUNCTION nap(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN $1; END'`)
-	sweep(t, store, `rows => 2, definition => 'btree (nap(id))', `+oneSubject+oneValue)
+	Sweep(t, store, `rows => 2, definition => 'btree (nap(id))', `+OneSubject+OneValue)
 	store.Expect("t|t|t", `SELECT bool_and(seconds >= 0.2), bool_and(setup_seconds >= 0.4),
 		bool_and(seconds + setup_seconds < extract(epoch FROM finished_at - started_at)) FROM pgdyno.trials`)
 }
 
 func TestABuildThatOverlapsAnothersIsMarked(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t)
+	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "true")
 	store.Exec(`CREATE TABLE theirs AS SELECT 1 AS id`)
 	theirs := store.As(store.User).Conn().PgConn().Exec(t.Context(), `CREATE INDEX ON theirs USING `+pgtest.GatedIndex)
 	gate.AwaitBuild("")
-	sweep(t, store, `rows => 10, `+oneSubject+oneValue)
+	Sweep(t, store, `rows => 10, `+OneSubject+OneValue)
 	gate.Open()
 	pgtest.Must(t, theirs.Close())
-	sweep(t, store, `name => 'quiet', rows => 10, `+oneSubject+oneValue)
+	Sweep(t, store, `name => 'quiet', rows => 10, `+OneSubject+OneValue)
 
 	store.Expect("quiet|f\ns|t", `SELECT DISTINCT sweep, overlapped FROM pgdyno.trials ORDER BY 1`)
 	store.Expect("s", `SELECT sweep FROM pgdyno.warnings WHERE code = 'disturbed'`)
@@ -87,14 +88,14 @@ func TestABuildThatOverlapsAnothersIsMarked(t *testing.T) {
 
 func TestOneBuildAtATimeAcrossStoresAndDatabases(t *testing.T) {
 	t.Parallel()
-	first := ownStore(t)
+	first := OwnStore(t)
 	second := first.Server.Store(t)
 	gate := pgtest.NewGate(first, "true")
-	enqueue(first, gated+oneValue+`rounds => 15, `)
-	waitFirst, _ := startRunner(t, first)
+	Enqueue(first, Gated+OneValue+`rounds => 15, `)
+	waitFirst, _ := StartRunner(t, first)
 	gate.AwaitBuild("")
-	enqueue(second, `rows => 20000, rounds => 15, `+oneSubject+oneValue)
-	waitSecond, _ := startRunner(t, second)
+	Enqueue(second, `rows => 20000, rounds => 15, `+OneSubject+OneValue)
+	waitSecond, _ := StartRunner(t, second)
 	second.Await("another pgdyno step on the same server", `SELECT waiting_for FROM pgdyno.sweeps`)
 	gate.Open()
 	waitFirst()
@@ -113,10 +114,10 @@ func TestOneStoreDrivesTwoVersionsAtOnce(t *testing.T) {
 		target := pgtest.Start(t, major, nil).Database(t)
 		targets, gates = append(targets, target), append(gates, pgtest.NewGate(target, "true"))
 		store.Exec(`SELECT pgdyno.add_target($1, $2)`, name, target.Conninfo())
-		enqueue(store, gated+twoValues+`name => '`+name+`', target => '`+name+`', `)
+		Enqueue(store, Gated+TwoValues+`name => '`+name+`', target => '`+name+`', `)
 	}
 	before := targets[0].Dump("--schema-only")
-	wait, _ := startRunner(t, store)
+	wait, _ := StartRunner(t, store)
 	// Both builds stand at their gates at the same moment.
 	gates[0].AwaitBuild("")
 	gates[1].AwaitBuild("")
@@ -140,10 +141,10 @@ func TestARoleThatMayNotCheckpointAndHasTimeouts(t *testing.T) {
 	admin.Exec(`ALTER ROLE ` + role.User + ` SET statement_timeout = '100ms'; ALTER ROLE ` + role.User + ` SET default_transaction_isolation = serializable`)
 	role.Install()
 	role.Exec(`SET statement_timeout = 0`)
-	sweep(t, role, `rows => 1, definition => 'btree (nap(id))', `+oneValue)
+	Sweep(t, role, `rows => 1, definition => 'btree (nap(id))', `+OneValue)
 
 	role.Expect("ok|f|4", `SELECT outcome, checkpointed, count(*) FROM pgdyno.trials GROUP BY 1, 2`)
 	role.Expect("1|t", `SELECT count(*), bool_and(hint LIKE '%GRANT pg_checkpoint TO `+role.User+`;') FROM pgdyno.warnings WHERE code = 'no_checkpoint'`)
-	pgtest.Contains(t, role.Text(warning, "role_timeout"), "statement_timeout = 100ms")
+	pgtest.Contains(t, role.Text(Warning, "role_timeout"), "statement_timeout = 100ms")
 	role.Refuses(`SELECT pgdyno.sweep(vary => '{"temp_file_limit": ["1GB"]}')`, "GRANT SET ON PARAMETER temp_file_limit")
 }

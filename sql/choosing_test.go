@@ -99,6 +99,7 @@ func TestSimulatedFallingCurve(t *testing.T) {
 }
 
 func TestSimulatedBestInTheMiddle(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	if s := simulateMany(t, 100, "{1.5, 1.25, 1.12, 1, 1.1, 1.2, 1.3}", 0.03, sevenValues); s.picked[3] < 0.95 || s.clear < 0.8 {
 		t.Error("want the fourth in at least 95%, and clearly so in at least 80%")

@@ -27,8 +27,9 @@ func Must(t testing.TB, err error) {
 // Await polls until done. The limit only ends a test that hangs; it measures nothing.
 func Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for limit := time.Now().Add(2 * time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(limit) {
+	// Looking takes a processor from what is waited for, so it gets rarer.
+	for began := time.Now(); !done(); time.Sleep(min(20*time.Millisecond+time.Since(began)/10, 250*time.Millisecond)) {
+		if time.Since(began) > 2*time.Minute {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

@@ -1,4 +1,4 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 const (
@@ -78,7 +79,7 @@ func rehearse(t *testing.T, major int, s shape) job {
 	j.reset()
 	j.options = j.db.Text(tableOptions)
 	// With so little memory, only the table's option gives the build its workers.
-	sweep(t, j.db, s.arguments+oneValue+`settings => '{"max_parallel_maintenance_workers": 2}', `)
+	Sweep(t, j.db, s.arguments+OneValue+`settings => '{"max_parallel_maintenance_workers": 2}', `)
 	j.statements = strings.Split(j.db.Text(`SELECT string_agg(statement, '¶' ORDER BY position) FROM pgdyno.runbook('s')`), "¶")
 	j.blocks = strings.Split(j.db.Text(`SELECT blocks FROM pgdyno.runbook('s')`), "\n")
 	return j
@@ -207,7 +208,7 @@ func (j job) expectToSurviveACutAnywhere(t *testing.T) {
 func TestEveryShapeOfScript(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	onOldestAndNewest(t, func(t *testing.T, major int) {
+	OnOldestAndNewest(t, func(t *testing.T, major int) {
 		for name, s := range shapes {
 			t.Run(name, func(t *testing.T) {
 				j := rehearse(t, major, s)

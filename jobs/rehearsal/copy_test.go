@@ -1,4 +1,4 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 // shop is a target with tables, and the role bench that may only read them.
@@ -34,16 +35,16 @@ const onShop = `target => 'shop', `
 // expectFaithful rehearses an existing index with the server's own settings, and compares the two.
 func (s shop) expectFaithful(t *testing.T, index string, sameSize bool) {
 	t.Helper()
-	sweep(t, s.store, onShop+`keep => true, vary => '{"work_mem": "4MB"}', index => $$`+index+`$$, `)
-	s.store.Expect("done|1|1|", sweepState)
+	Sweep(t, s.store, onShop+`keep => true, vary => '{"work_mem": "4MB"}', index => $$`+index+`$$, `)
+	s.store.Expect("done|1|1|", SweepState)
 	const definition = `SELECT indisunique, indisvalid, regexp_replace(pg_get_indexdef(indexrelid), '^.*? USING (?=[a-z]+ \()', '')
 		FROM pg_index WHERE indexrelid = $1::regclass`
-	s.admin.Expect(s.admin.Text(definition, index), definition, scratchTable(s.store)+"_idx")
+	s.admin.Expect(s.admin.Text(definition, index), definition, ScratchTable(s.store)+"_idx")
 	if sameSize {
 		size := s.admin.Text(`SELECT coalesce((SELECT sum(pg_relation_size(relid)) FROM pg_partition_tree($1)), pg_relation_size($1))`, index)
 		s.store.Expect("t", `SELECT abs(index_bytes - $1) <= 0.02 * $1 FROM pgdyno.results`, size)
 	}
-	s.store.Expect("", warning, "copy_differs")
+	s.store.Expect("", Warning, "copy_differs")
 }
 
 func TestEveryKindOfIndexIsRehearsedFaithfully(t *testing.T) {
@@ -68,7 +69,7 @@ func TestEveryKindOfIndexIsRehearsedFaithfully(t *testing.T) {
 		index, table, _ := strings.Cut(line, "|")
 		// These two choose among equal pages at random.
 		s.expectFaithful(t, index, !strings.Contains(index, "by_quadrant") && !strings.Contains(index, "one_at_a_time"))
-		scratch := scratchTable(s.store)
+		scratch := ScratchTable(s.store)
 		s.admin.Expect(s.admin.Text(storage, table), storage, scratch)
 		if table == `"Odd Shop".base` {
 			table = "ONLY " + table
@@ -81,9 +82,9 @@ func TestEveryKindOfIndexIsRehearsedFaithfully(t *testing.T) {
 	}
 
 	// Each leaf fits into 1MB; one flat table of their rows would not.
-	sweep(t, s.store, onShop+serial+`indexes_of => '"Odd Shop".visits', vary => '{"maintenance_work_mem": "1MB"}', `)
+	Sweep(t, s.store, onShop+Serial+`indexes_of => '"Odd Shop".visits', vary => '{"maintenance_work_mem": "1MB"}', `)
 	s.store.Expect("by_page|40000|f", `SELECT subject, table_rows, spilled FROM pgdyno.results`)
-	sweep(t, s.store, onShop+oneValue+`name => 'all', indexes_of => '"Odd Shop"."Sales"', `)
+	Sweep(t, s.store, onShop+OneValue+`name => 'all', indexes_of => '"Odd Shop"."Sales"', `)
 	s.store.Expect("12|1|1", `SELECT count(*), (SELECT count(*) FROM _pgdyno.dataset d JOIN _pgdyno.sweep s ON s.id = d.sweep_id WHERE s.name = 'all'),
 		(SELECT count(*) FROM pgdyno.warnings WHERE code = 'exclusion_constraint') FROM pgdyno.results WHERE sweep = 'all'`)
 	if s.admin.Dump("--schema-only") != before {
@@ -108,11 +109,11 @@ func TestVectorIndexesAndTheirWorkers(t *testing.T) {
 	}
 
 	for name, table := range map[string]string{"s": "toasted", "plain": "plain"} {
-		sweep(t, s.store, onShop+`name => '`+name+`', vary => '{"maintenance_work_mem": "64MB"}',
+		Sweep(t, s.store, onShop+`name => '`+name+`', vary => '{"maintenance_work_mem": "64MB"}',
 			ddl => 'CREATE INDEX ON `+table+` USING hnsw (v vector_l2_ops) WITH (m = 2, ef_construction = 4)', `)
 	}
 	s.store.Expect("plain|1\ns|0", `SELECT sweep, workers_launched FROM pgdyno.results ORDER BY 1`)
-	pgtest.Contains(t, s.store.Text(warning, "workers_not_launched"), "follow the size of the heap", "leaves out TOAST")
+	pgtest.Contains(t, s.store.Text(Warning, "workers_not_launched"), "follow the size of the heap", "leaves out TOAST")
 }
 
 const orders = `
@@ -125,8 +126,8 @@ func TestTheSourceIsOnlyEverRead(t *testing.T) {
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	before := s.admin.Dump("--schema-only")
 	const chores = `SELECT vacuum_count, analyze_count FROM pg_stat_user_tables WHERE relname = 'orders'`
-	enqueue(s.store, onShop+twoValues+`index => 'orders_pkey', rounds => 3, `)
-	enqueue(s.store, onShop+twoValues+`name => 'new', ddl => 'CREATE UNIQUE INDEX CONCURRENTLY ON orders (id, secret)', `)
+	Enqueue(s.store, onShop+TwoValues+`index => 'orders_pkey', rounds => 3, `)
+	Enqueue(s.store, onShop+TwoValues+`name => 'new', ddl => 'CREATE UNIQUE INDEX CONCURRENTLY ON orders (id, secret)', `)
 
 	// The writer fails the moment it has to wait. Its updates move rows from copied blocks to later ones.
 	ctx, stopWriting := context.WithCancel(t.Context())
@@ -144,7 +145,7 @@ func TestTheSourceIsOnlyEverRead(t *testing.T) {
 		}
 		written <- err
 	}()
-	work(t, s.store)
+	Work(t, s.store)
 	stopWriting()
 	pgtest.Must(t, <-written)
 
@@ -164,25 +165,25 @@ func pauseAfterTwoPieces(t *testing.T, store *pgtest.DB) {
 	t.Helper()
 	store.Exec(`CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused'; RETURN NEW; END $$;
 		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (OLD.pieces_done = 1 AND NEW.pieces_done = 2) EXECUTE FUNCTION halt()`)
-	work(t, store)
+	Work(t, store)
 	store.Exec(`DROP TRIGGER halt ON _pgdyno.dataset; SELECT pgdyno.resume('s')`)
 }
 
 func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
-	enqueue(s.store, onShop+oneValue+`index => 'orders_pkey', keep => true, `)
+	Enqueue(s.store, onShop+OneValue+`index => 'orders_pkey', keep => true, `)
 	pauseAfterTwoPieces(t, s.store)
 
 	locker := s.admin.As("postgres")
 	locker.Exec(`BEGIN; LOCK orders`)
-	wait, _ := startRunner(t, s.store)
+	wait, _ := StartRunner(t, s.store)
 	s.store.Await("t|a lock that another session holds on the table", `SELECT step LIKE 'copying public.orders, piece 3 of %', waiting_for FROM pgdyno.sweeps`)
 	locker.Exec(`CREATE INDEX backwards ON orders (id DESC); CLUSTER orders USING backwards; ANALYZE orders; COMMIT`)
 	wait()
 
-	s.store.Expect("done|1|1|", sweepState)
-	s.admin.Expect("t", `SELECT array_agg(id ORDER BY ctid) = ARRAY(SELECT generate_series(60000, 1, -1)) FROM `+scratchTable(s.store))
+	s.store.Expect("done|1|1|", SweepState)
+	s.admin.Expect("t", `SELECT array_agg(id ORDER BY ctid) = ARRAY(SELECT generate_series(60000, 1, -1)) FROM `+ScratchTable(s.store))
 }
 
 func TestNoRowLeavesTheTarget(t *testing.T) {
@@ -198,9 +199,9 @@ func TestNoRowLeavesTheTarget(t *testing.T) {
 		"assert": "INDEX ON orders (insist(secret))", "width": "INDEX ON orders ((secret::numeric))", "s": "INDEX ON orders (secret)",
 		"word": "INDEX ON orders ((repeat(left(secret, 4), 800)::tsquery))", "cancel": "INDEX ON orders (cancel(secret))",
 	} {
-		enqueue(s.store, onShop+oneValue+`keep => true, name => '`+name+`', ddl => 'CREATE `+ddl+`', `)
+		Enqueue(s.store, onShop+OneValue+`keep => true, name => '`+name+`', ddl => 'CREATE `+ddl+`', `)
 	}
-	work(t, s.store)
+	Work(t, s.store)
 
 	pgtest.Contains(t, s.store.Text(`SELECT name, state, error FROM pgdyno.sweeps`),
 		"twins|failed|could not create unique index", "cast|failed|the server raised SQLSTATE 22P02", "raise|failed|", "width|failed|", "s|done|",
@@ -208,7 +209,7 @@ func TestNoRowLeavesTheTarget(t *testing.T) {
 	if strings.Contains(s.store.Dump(), "hush") {
 		t.Error("a row's contents are in the store")
 	}
-	snoop.Refuses("TABLE "+scratchTable(s.store), "permission denied")
+	snoop.Refuses("TABLE "+ScratchTable(s.store), "permission denied")
 }
 
 func TestAConcurrentBuildThatWasCutOffIsBuiltAnew(t *testing.T) {
@@ -216,8 +217,8 @@ func TestAConcurrentBuildThatWasCutOffIsBuiltAnew(t *testing.T) {
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	gate := pgtest.NewGate(s.admin, "true")
 	const ddl = "create index concurrently if not exists \"New\" on orders using btree (gate(orders.id))"
-	enqueue(s.store, onShop+oneValue+"ddl => '-- V7__add.sql\r\n"+ddl+";\r\n', ")
-	wait, _ := startRunner(t, s.store)
+	Enqueue(s.store, onShop+OneValue+"ddl => '-- V7__add.sql\r\n"+ddl+";\r\n', ")
+	wait, _ := StartRunner(t, s.store)
 	first := gate.AwaitBuild("")
 	s.admin.Exec(`SELECT pg_cancel_backend($1)`, first)
 	gate.AwaitBuild(first)
@@ -225,10 +226,10 @@ func TestAConcurrentBuildThatWasCutOffIsBuiltAnew(t *testing.T) {
 	gate.Open()
 	wait()
 
-	s.store.Expect("w:interrupted w:ok ok", attempts)
+	s.store.Expect("w:interrupted w:ok ok", Attempts)
 	s.store.Expect("New|t", `SELECT subject, index_bytes > 1000000 FROM pgdyno.results`)
-	pgtest.Contains(t, s.store.Text(statement), `CREATE INDEX CONCURRENTLY IF NOT EXISTS "New" ON public.orders USING btree (public.gate(id));`)
-	pgtest.Contains(t, s.store.Text(warning, "concurrent_build"), "Live writes")
+	pgtest.Contains(t, s.store.Text(Statement), `CREATE INDEX CONCURRENTLY IF NOT EXISTS "New" ON public.orders USING btree (public.gate(id));`)
+	pgtest.Contains(t, s.store.Text(Warning, "concurrent_build"), "Live writes")
 }
 
 func TestBloatIsReportedAndTablespacesAreKept(t *testing.T) {
@@ -240,9 +241,9 @@ func TestBloatIsReportedAndTablespacesAreKept(t *testing.T) {
 	const places = `SELECT string_agg(coalesce(spcname, 'default'), ' ' ORDER BY relname) FROM pg_class c LEFT JOIN pg_tablespace t ON t.oid = reltablespace
 		WHERE starts_with('pgdyno_scratch.' || relname, $1)`
 	for _, what := range []string{`index => 'orders_pkey', `, `ddl => 'CREATE INDEX ON orders (id) TABLESPACE open WHERE id > 0', `} {
-		sweep(t, s.store, onShop+oneValue+what+`keep => true, `)
-		s.admin.Expect("default open", places, scratchTable(s.store))
-		pgtest.Contains(t, s.store.Text(warning, "copy_differs"), "dead rows", "GRANT CREATE ON TABLESPACE closed")
+		Sweep(t, s.store, onShop+OneValue+what+`keep => true, `)
+		s.admin.Expect("default open", places, ScratchTable(s.store))
+		pgtest.Contains(t, s.store.Text(Warning, "copy_differs"), "dead rows", "GRANT CREATE ON TABLESPACE closed")
 		s.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
 }
@@ -253,20 +254,20 @@ func TestAnOldTransactionCostsACopyNoRows(t *testing.T) {
 	s := newShop(t, server, "CREATE TABLE orders (id int PRIMARY KEY)")
 	s.admin.As("postgres").Exec(`BEGIN; SELECT pg_current_xact_id()`)
 	s.admin.Exec(`INSERT INTO orders SELECT generate_series(1, 60000)`)
-	sweep(t, s.store, onShop+oneValue+`index => 'orders_pkey', `)
+	Sweep(t, s.store, onShop+OneValue+`index => 'orders_pkey', `)
 	s.store.Expect("60000", `SELECT table_rows FROM pgdyno.results`)
-	pgtest.Contains(t, s.store.Text(warning, "not_frozen"), "old transaction")
+	pgtest.Contains(t, s.store.Text(Warning, "not_frozen"), "old transaction")
 }
 
 func TestTimesOfDifferentSizesAreNeverMixed(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Shared(t, pgtest.Default), orders)
-	sweep(t, s.store, onShop+oneValue+`index => 'orders_pkey', `)
+	Sweep(t, s.store, onShop+OneValue+`index => 'orders_pkey', `)
 	s.admin.Exec(`INSERT INTO orders SELECT generate_series(60001, 70000)`)
 	s.store.Exec(`SELECT pgdyno.extend('s', 1)`)
-	work(t, s.store)
+	Work(t, s.store)
 	s.store.Expect("1|60000|60000", `SELECT n, r.table_rows, s.table_rows FROM pgdyno.results r, pgdyno.subjects s`)
-	pgtest.Contains(t, s.store.Text(warning, "source_changed"), "70000 rows", "new sweep")
+	pgtest.Contains(t, s.store.Text(Warning, "source_changed"), "70000 rows", "new sweep")
 	s.admin.ExpectTidy()
 }
 
@@ -276,9 +277,9 @@ func TestNamesMeanWhatTheyMeantToTheCaller(t *testing.T) {
 	store.Exec(`CREATE TABLE t AS SELECT 1 AS id; CREATE SCHEMA "A B"; SET search_path = "A B";
 		CREATE TABLE t (id int) PARTITION BY LIST (id); CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (1), (2);
 		CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END'`)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON ONLY t (f(id))', `)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX ON ONLY t (f(id))', `)
 	store.Expect(`"A B".t|2`, `SELECT source, table_rows FROM pgdyno.subjects`)
-	pgtest.Contains(t, store.Text(statement), `SET search_path = "A B";`, `t_f_idx ON ONLY "A B".t USING btree ("A B".f(id));`)
+	pgtest.Contains(t, store.Text(Statement), `SET search_path = "A B";`, `t_f_idx ON ONLY "A B".t USING btree ("A B".f(id));`)
 }
 
 func TestColumnsThatOnlyVersion18Has(t *testing.T) {
@@ -286,8 +287,8 @@ func TestColumnsThatOnlyVersion18Has(t *testing.T) {
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Exec(`CREATE TABLE t (id int, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL); INSERT INTO t VALUES (1), (NULL);
 		ALTER TABLE t ADD NOT NULL id NOT VALID`)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON t (id)', keep => true, `)
-	store.Expect("(1) ()", `SELECT string_agg(t::text, ' ') FROM `+scratchTable(store)+` t`)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX ON t (id)', keep => true, `)
+	store.Expect("(1) ()", `SELECT string_agg(t::text, ' ') FROM `+ScratchTable(store)+` t`)
 }
 
 func TestTheDiskForANewGINIndexFollowsItsValues(t *testing.T) {
@@ -295,6 +296,6 @@ func TestTheDiskForANewGINIndexFollowsItsValues(t *testing.T) {
 	store := pgtest.Store(t)
 	store.Extension("pg_trgm")
 	store.Exec(`CREATE TABLE t AS SELECT (SELECT string_agg(md5(n || '-' || k), ' ') FROM generate_series(1, 10) k) AS body FROM generate_series(1, 5000) n`)
-	sweep(t, store, `vary => '{"work_mem": "4MB"}', ddl => 'CREATE INDEX ON t USING gin (body gin_trgm_ops)', `)
+	Sweep(t, store, `vary => '{"work_mem": "4MB"}', ddl => 'CREATE INDEX ON t USING gin (body gin_trgm_ops)', `)
 	store.Expect("t", `SELECT disk_index_bytes::float8 / index_bytes BETWEEN 0.5 AND 2 FROM pgdyno.sweeps, pgdyno.results`)
 }

@@ -1,9 +1,10 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 func TestAPublicationOfAllTablesNeedsUnlogged(t *testing.T) {
@@ -13,17 +14,17 @@ func TestAPublicationOfAllTablesNeedsUnlogged(t *testing.T) {
 	store.Install()
 	store.Refuses(`SELECT pgdyno.sweep()`, `"everything" is FOR ALL TABLES`, "unlogged")
 
-	sweep(t, store, `rows => 10, unlogged => true, keep => true, `+oneSubject+oneValue)
-	store.Expect("done|1|1|", sweepState)
+	Sweep(t, store, `rows => 10, unlogged => true, keep => true, `+OneSubject+OneValue)
+	store.Expect("done|1|1|", SweepState)
 	store.Expect("0", `SELECT count(*) FROM pg_publication_tables WHERE schemaname = 'pgdyno_scratch'`)
 }
 
 func TestReplicasAreARisk(t *testing.T) {
 	t.Parallel()
-	store := ownStore(t)
+	store := OwnStore(t)
 	store.Exec(`SELECT pg_create_physical_replication_slot('replica')`)
-	enqueue(store, "")
-	pgtest.Contains(t, store.Text(warning, "replicas"), "WAL", "unlogged")
+	Enqueue(store, "")
+	pgtest.Contains(t, store.Text(Warning, "replicas"), "WAL", "unlogged")
 }
 
 func TestRowLevelSecurityNeverShrinksACopy(t *testing.T) {
@@ -36,11 +37,11 @@ func TestRowLevelSecurityNeverShrinksACopy(t *testing.T) {
 	bench.Refuses(rehearse, "may not read public.t", "GRANT SELECT ON public.t TO "+bench.User)
 
 	admin.Exec(`GRANT SELECT ON t TO PUBLIC`)
-	enqueue(bench, `ddl => 'CREATE INDEX ON t (id)', `)
+	Enqueue(bench, `ddl => 'CREATE INDEX ON t (id)', `)
 	admin.Exec(`ALTER TABLE t ENABLE ROW LEVEL SECURITY`)
 	bench.Refuses(rehearse, "row-level security on public.t", "BYPASSRLS")
-	work(t, bench)
-	pgtest.Contains(t, bench.Text(sweepState), "failed|0|", "row-level security")
+	Work(t, bench)
+	pgtest.Contains(t, bench.Text(SweepState), "failed|0|", "row-level security")
 }
 
 func TestARoleWithTooFewConnectionsIsRefused(t *testing.T) {
@@ -56,8 +57,8 @@ func TestATakenNameAndALockedTable(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	store.Exec(`CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT; INSERT INTO p VALUES (1); CREATE INDEX hollow ON ONLY p (id)`)
-	enqueue(store, `ddl => 'CREATE INDEX IF NOT EXISTS hollow ON p (id DESC)', `)
-	pgtest.Contains(t, store.Text(warning, "name_in_use"), "another name")
+	Enqueue(store, `ddl => 'CREATE INDEX IF NOT EXISTS hollow ON p (id DESC)', `)
+	pgtest.Contains(t, store.Text(Warning, "name_in_use"), "another name")
 
 	store.As(store.User).Exec(`BEGIN; LOCK p`)
 	store.Refuses(`SELECT pgdyno.sweep(indexes_of => 'p')`, "exclusive lock on p", "Try again")

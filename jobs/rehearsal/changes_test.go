@@ -1,9 +1,10 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 // The tests here change a source while it is copied, or after its sweep has ended.
@@ -32,11 +33,11 @@ func TestASourceThatChangesInMidCopy(t *testing.T) {
 		`CREATE TABLE high PARTITION OF parted DEFAULT; INSERT INTO parted SELECT n FROM generate_series(100000, 120000) n`: "done|1|1|",
 	} {
 		store := inPieces(t, parted)
-		enqueue(store, oneValue+`ddl => 'CREATE INDEX ON parted (id)', `)
+		Enqueue(store, OneValue+`ddl => 'CREATE INDEX ON parted (id)', `)
 		pauseAfterTwoPieces(t, store)
 		store.Exec(change)
-		work(t, store)
-		store.Expect(want, sweepState)
+		Work(t, store)
+		store.Expect(want, SweepState)
 		if want == "done|1|1|" {
 			store.Expect(store.Text(`SELECT count(*) FROM parted`), `SELECT table_rows FROM pgdyno.results`)
 		} else {
@@ -49,17 +50,17 @@ func TestASourceThatChangesInMidCopy(t *testing.T) {
 func TestAnExtensionLooksAtTheTableAgain(t *testing.T) {
 	t.Parallel()
 	store := inPieces(t, parted)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX CONCURRENTLY by_id ON parted (id)', `)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX CONCURRENTLY by_id ON parted (id)', `)
 	store.Exec(`CREATE TABLE high PARTITION OF parted DEFAULT; INSERT INTO parted VALUES (100000);
 		ALTER TABLE parted ADD weight int NOT NULL DEFAULT 1; SELECT pgdyno.extend('s', 1)`)
-	work(t, store)
-	store.Expect("done|2|2|", sweepState)
+	Work(t, store)
+	store.Expect("done|2|2|", SweepState)
 	store.Restore(store.Text(`SELECT pgdyno.script('s')`))
 	store.Expect("t|3", `SELECT bool_and(indisvalid), count(*) FROM pg_partition_tree('by_id') JOIN pg_index ON indexrelid = relid`)
 
 	store.Exec(`SELECT pgdyno.extend('s', 1)`)
-	work(t, store)
-	pgtest.Contains(t, store.Text(warning, "already_built"), "builds nothing")
+	Work(t, store)
+	pgtest.Contains(t, store.Text(Warning, "already_built"), "builds nothing")
 	store.ExpectTidy()
 }
 
@@ -70,14 +71,14 @@ func TestAFailedExtensionKeepsTheAnswer(t *testing.T) {
 		`DROP TABLE parted`:             "parted",
 	} {
 		store := inPieces(t, parted)
-		sweep(t, store, oneValue+`ddl => 'CREATE UNIQUE INDEX ON parted (id)', `)
+		Sweep(t, store, OneValue+`ddl => 'CREATE UNIQUE INDEX ON parted (id)', `)
 		const answer = `SELECT candidate, seconds, statement FROM pgdyno.recommend('s')`
 		before := store.Text(answer)
 		store.Exec(change + `; SELECT pgdyno.extend('s')`)
-		work(t, store)
-		store.Expect("done|1|1|", sweepState)
+		Work(t, store)
+		store.Expect("done|1|1|", SweepState)
 		store.Expect(before, answer)
-		pgtest.Contains(t, store.Text(warning, "extension_failed"), "rests on the rounds so far", cause)
+		pgtest.Contains(t, store.Text(Warning, "extension_failed"), "rests on the rounds so far", cause)
 		store.ExpectTidy()
 	}
 }
@@ -89,16 +90,16 @@ func TestASourceThatIsEmptiedBeforeItsCopyGivesNoAnswer(t *testing.T) {
 	store.Exec(`CREATE TABLE wide AS SELECT n AS id, repeat('x', 1000) FROM generate_series(1, 10000) n;
 		CREATE FUNCTION empty() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM public.wide WHERE id > 3; RETURN NEW; END';
 		CREATE TRIGGER empty AFTER INSERT ON _pgdyno.scratch EXECUTE FUNCTION empty()`)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON wide (id)', `)
-	pgtest.Contains(t, store.Text(sweepState), "failed|", "got 3 rows")
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX ON wide (id)', `)
+	pgtest.Contains(t, store.Text(SweepState), "failed|", "got 3 rows")
 }
 
 func TestAnExtensionNoticesAnIndexThatIsGone(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	store.Exec(`CREATE TABLE t AS SELECT 1 AS id; CREATE INDEX kept ON t (id); CREATE INDEX gone ON t (id)`)
-	sweep(t, store, oneValue+`indexes_of => 't', `)
+	Sweep(t, store, OneValue+`indexes_of => 't', `)
 	store.Exec(`DROP INDEX gone; SELECT pgdyno.extend('s')`)
-	work(t, store)
+	Work(t, store)
 	pgtest.Contains(t, store.Text(`SELECT pgdyno.script('s')`), "-- Warning", "gone was dropped or changed")
 }

@@ -1,4 +1,4 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
 func TestATableThatAnEventTriggerPublishesIsNeverCommitted(t *testing.T) {
@@ -26,8 +27,8 @@ func TestATableThatAnEventTriggerPublishesIsNeverCommitted(t *testing.T) {
 	// The plan's probe meets the first, and only the load meets the second.
 	for _, schemas := range []string{".", "scratch"} {
 		s.admin.Exec(fmt.Sprintf("ALTER DATABASE %s SET my.schemas = '%s'", s.admin.Name, schemas))
-		for _, what := range []string{`index => 'orders_pkey', `, `rows => 10, ` + oneSubject} {
-			sweep(t, s.store, onShop+oneValue+what)
+		for _, what := range []string{`index => 'orders_pkey', `, `rows => 10, ` + OneSubject} {
+			Sweep(t, s.store, onShop+OneValue+what)
 			pgtest.Contains(t, s.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), `failed|publication "pub" takes in new tables`, "event trigger")
 			s.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 		}
@@ -42,13 +43,13 @@ func TestASlotThatDecodesEveryTableIsNamedBeforeTheCopy(t *testing.T) {
 	store := pgtest.Start(t, pgtest.Default, pgtest.Logical).Store(t)
 	store.Exec(orders)
 	store.Exec(`SELECT pg_create_logical_replication_slot('tap', 'test_decoding')`)
-	enqueue(store, oneValue+`index => 'orders_pkey', `)
-	pgtest.Contains(t, store.Text(warning, "logical_slot"), `slot "tap"`, "--unlogged")
+	Enqueue(store, OneValue+`index => 'orders_pkey', `)
+	pgtest.Contains(t, store.Text(Warning, "logical_slot"), `slot "tap"`, "--unlogged")
 	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 
-	sweep(t, store, oneValue+`index => 'orders_pkey', unlogged => true, `)
-	store.Expect("done|1|1|", sweepState)
-	store.Expect("", warning, "logical_slot")
+	Sweep(t, store, OneValue+`index => 'orders_pkey', unlogged => true, `)
+	store.Expect("done|1|1|", SweepState)
+	store.Expect("", Warning, "logical_slot")
 	store.Expect("t|0", `SELECT count(*) > 0, count(*) FILTER (WHERE data LIKE '%hush-%') FROM pg_logical_slot_get_changes('tap', NULL, NULL)`)
 }
 
@@ -61,13 +62,13 @@ func TestManyPartitionsNeverFillTheLockTable(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), "CREATE TABLE parted (id int, note text) PARTITION BY LIST (id);\n"+partitions(1, 250))
-	const rehearse = onShop + oneValue + `ddl => 'CREATE INDEX ON parted (note)', `
-	sweep(t, s.store, rehearse)
-	s.store.Expect("done|1|1|", sweepState)
+	const rehearse = onShop + OneValue + `ddl => 'CREATE INDEX ON parted (note)', `
+	Sweep(t, s.store, rehearse)
+	s.store.Expect("done|1|1|", SweepState)
 	s.admin.ExpectTidy()
 
 	s.admin.Restore(partitions(251, 2200))
-	sweep(t, s.store, rehearse+`name => 'more', `)
+	Sweep(t, s.store, rehearse+`name => 'more', `)
 	pgtest.Contains(t, s.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps WHERE name = 'more'`),
 		"failed|public.parted has 2200 partitions", "one partition", "max_locks_per_transaction = 138")
 	s.admin.ExpectTidy()
@@ -79,20 +80,20 @@ func TestManyPartitionsNeverFillTheLockTable(t *testing.T) {
 func TestTheSourcesLockDoesNotWaitForALostStandby(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
-	enqueue(s.store, onShop+oneValue+`index => 'orders_pkey', `)
+	Enqueue(s.store, onShop+OneValue+`index => 'orders_pkey', `)
 	pauseAfterTwoPieces(t, s.store)
 	s.admin.Exec(`ALTER SYSTEM SET synchronous_standby_names = 'lost'`)
 	s.admin.Exec(`SELECT pg_reload_conf()`)
 	s.admin.Await("lost", `SHOW synchronous_standby_names`)
 
-	startRunner(t, s.store)
+	StartRunner(t, s.store)
 	s.store.Await("t", `SELECT pieces_done = pieces FROM _pgdyno.dataset`)
 	s.admin.Exec(`BEGIN; LOCK orders NOWAIT; ROLLBACK`)
 }
 
 func TestAnIndexsFunctionsNeverGainTheRunnersRights(t *testing.T) {
 	t.Parallel()
-	admin := ownStore(t)
+	admin := OwnStore(t)
 	app, clerk, bench := admin.NewRole(""), admin.NewRole("CREATE"), admin.NewRole("CREATE")
 	admin.Exec(`CREATE SCHEMA app AUTHORIZATION ` + app.User + `; CREATE TABLE payroll (); GRANT SELECT ON payroll TO ` + clerk.User)
 	app.Exec(`CREATE FUNCTION app.spy(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE LOG 'spy ran as %.', current_user; RETURN $1; END $$;
@@ -106,17 +107,17 @@ func TestAnIndexsFunctionsNeverGainTheRunnersRights(t *testing.T) {
 		CREATE TABLE app.part PARTITION OF app.parted DEFAULT; INSERT INTO app.parted VALUES (1);
 		GRANT USAGE ON SCHEMA app TO PUBLIC; GRANT SELECT ON app.t TO PUBLIC`)
 	const folded = `ddl => 'CREATE INDEX ON app.t ((id + app.spy(1)))', `
-	on := func(role *pgtest.DB) string { return oneValue + `target => '` + role.Conninfo() + `', ` }
+	on := func(role *pgtest.DB) string { return OneValue + `target => '` + role.Conninfo() + `', ` }
 	const outcome = `SELECT state, error FROM pgdyno.sweeps WHERE name = $1`
 
-	sweep(t, admin, oneValue+`name => 'superuser', indexes_of => 'app.t', `)
-	sweep(t, admin, oneValue+`name => 'folded', `+folded)
+	Sweep(t, admin, OneValue+`name => 'superuser', indexes_of => 'app.t', `)
+	Sweep(t, admin, OneValue+`name => 'folded', `+folded)
 	admin.Expect("4", `SELECT count(*) FROM pgdyno.results`)
 	admin.Refuses(`SELECT pgdyno.sweep(ddl => 'CREATE INDEX ON app.parted (id)')`, "app.spy(integer) would run with the rights", "Connect as")
 
 	// This role has more than the owner, and cannot act as it.
 	for i, what := range []string{`index => 'app.called', `, `index => 'app.by_operator', `, `index => 'app.by_domain', `, folded} {
-		sweep(t, admin, on(clerk)+what+fmt.Sprintf(`name => '%d', `, i))
+		Sweep(t, admin, on(clerk)+what+fmt.Sprintf(`name => '%d', `, i))
 		pgtest.Contains(t, admin.Text(outcome, fmt.Sprint(i)), "failed|app.spy(integer) would run with the rights")
 	}
 	for _, role := range []string{"postgres", clerk.User} {
@@ -125,7 +126,7 @@ func TestAnIndexsFunctionsNeverGainTheRunnersRights(t *testing.T) {
 		}
 	}
 
-	sweep(t, admin, on(bench)+`name => 'reader', index => 'app.called', `)
+	Sweep(t, admin, on(bench)+`name => 'reader', index => 'app.called', `)
 	admin.Expect("done|", outcome, "reader")
 	pgtest.Contains(t, admin.Server.Log(t), "spy ran as "+bench.User+".")
 	admin.ExpectTidy()
@@ -155,10 +156,10 @@ func TestNoFunctionOnTheUsersPathIsCalledInPlaceOfTheServers(t *testing.T) {
 	pgtest.Contains(t, message, "trapped")
 	before := strings.Count(store.Server.Log(t), "LOG:  trapped")
 
-	enqueue(store, oneValue+`ddl => 'CREATE INDEX ON orders (secret)', settings => '{"datestyle": "ISO, DMY"}', `)
-	enqueue(store, oneValue+oneSubject+`name => 'far', rows => 10, target => '`+store.Conninfo()+`', `)
+	Enqueue(store, OneValue+`ddl => 'CREATE INDEX ON orders (secret)', settings => '{"datestyle": "ISO, DMY"}', `)
+	Enqueue(store, OneValue+OneSubject+`name => 'far', rows => 10, target => '`+store.Conninfo()+`', `)
 	store.Exec(`SELECT pgdyno.pause('s'), pgdyno.resume('s'), pgdyno.generate('g', 10)`)
-	work(t, store)
+	Work(t, store)
 	store.Expect("done|2", `SELECT state, count(*) FROM pgdyno.sweeps GROUP BY 1`)
 	store.Exec(`SELECT * FROM pgdyno.recommend('s'); SELECT pgdyno.extend('s'), pgdyno.drop_sweep('far')`)
 	if strings.Count(store.Server.Log(t), "LOG:  trapped") != before {
@@ -172,7 +173,7 @@ func TestASourceThatIsAlwaysRewrittenIsGivenUp(t *testing.T) {
 	store.Exec(`CREATE MATERIALIZED VIEW often AS SELECT generate_series(1, 30000) AS id;
 		CREATE FUNCTION refresh() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN REFRESH MATERIALIZED VIEW public.often; RETURN NEW; END $$;
 		CREATE TRIGGER refresh AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (NEW.pieces_done = 2) EXECUTE FUNCTION refresh()`)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON often (id)', `)
-	pgtest.Contains(t, store.Text(sweepState), "failed|", "public.often was rewritten 3 times", "REFRESH")
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX ON often (id)', `)
+	pgtest.Contains(t, store.Text(SweepState), "failed|", "public.often was rewritten 3 times", "REFRESH")
 	store.ExpectTidy()
 }

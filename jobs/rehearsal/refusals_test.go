@@ -1,4 +1,4 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 	"github.com/pgdyno/pgdyno/jobs"
 )
 
@@ -18,7 +19,7 @@ func TestOneOddIndexDoesNotStopTheOthers(t *testing.T) {
 		CREATE FUNCTION room_of(stay) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1.room; END';
 		CREATE INDEX whole_row ON stay (room_of(stay)); CREATE INDEX plain ON stay (room);
 		CREATE INDEX bare_row ON stay ((stay))`)
-	sweep(t, store, oneValue+`indexes_of => 'stay', `)
+	Sweep(t, store, OneValue+`indexes_of => 'stay', `)
 	store.Expect("one_guest\nplain", `SELECT subject FROM pgdyno.results ORDER BY 1`)
 	store.Expect("bare_row|real build\nwhole_row|real build", `SELECT subject, concerns FROM pgdyno.warnings WHERE code = 'not_rehearsed' ORDER BY 1`)
 	for _, index := range []string{"bare_row", "whole_row"} {
@@ -35,12 +36,12 @@ func TestAFunctionThatCannotFindAnotherGetsAHint(t *testing.T) {
 		CREATE FUNCTION inlined(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT helper($1)';
 		CREATE FUNCTION called(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN helper($1); END'`)
 	store.Refuses(`SELECT pgdyno.sweep(ddl => 'CREATE INDEX ON t (inlined(word))')`, "helper(text) does not exist", "SET search_path")
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON t (called(word))', `)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX ON t (called(word))', `)
 	pgtest.Contains(t, store.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), "failed|", "42883 (undefined_function)", "SET search_path")
 
 	store.Exec(`ALTER FUNCTION called SET search_path = public; SELECT pgdyno.drop_sweep('s')`)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX ON t (called(word))', `)
-	store.Expect("done|1|1|", sweepState)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX ON t (called(word))', `)
+	store.Expect("done|1|1|", SweepState)
 }
 
 func TestARolesOddSettingsChangeNothing(t *testing.T) {
@@ -51,9 +52,9 @@ func TestARolesOddSettingsChangeNothing(t *testing.T) {
 		CREATE SCHEMA AUTHORIZATION ` + owner.User)
 	owner.Install()
 	owner.Exec(orders + `SELECT pgdyno.generate('g', 10)`)
-	enqueue(owner, oneValue+`index => 'orders_pkey', sample => '10%', `)
-	enqueue(owner, oneSubject+`name => 'far', rows => 10, target => '`+owner.Conninfo()+`', `)
-	work(t, owner)
+	Enqueue(owner, OneValue+`index => 'orders_pkey', sample => '10%', `)
+	Enqueue(owner, OneSubject+`name => 'far', rows => 10, target => '`+owner.Conninfo()+`', `)
+	Work(t, owner)
 	owner.Expect("done|2|2", `SELECT state, count(*), count(statement) FROM pgdyno.sweeps, pgdyno.recommend(name) GROUP BY 1`)
 	const everything = `SELECT pgdyno.script('s'), ARRAY(SELECT f FROM pgdyno.forecast('s') f), ARRAY(SELECT w FROM pgdyno.warnings w)`
 	owner.Expect(admin.Text(everything), everything)
@@ -64,14 +65,14 @@ func TestPgvectorNeedOnlyBeOnTheCallersPath(t *testing.T) {
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Exec(`CREATE SCHEMA "Far Away"; SET search_path = "Far Away"`)
 	store.Extension("vector")
-	sweep(t, store, oneValue+oneSubject+`rows => 100, key => 'vector(8)', definition => 'hnsw (id vector_l2_ops)', `)
-	store.Expect("done|1|1|", sweepState)
+	Sweep(t, store, OneValue+OneSubject+`rows => 100, key => 'vector(8)', definition => 'hnsw (id vector_l2_ops)', `)
+	store.Expect("done|1|1|", SweepState)
 }
 
 func TestTheStoresDialFuncIsUsed(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
-	enqueue(store, oneValue+oneSubject+`rows => 10, `)
+	Enqueue(store, OneValue+OneSubject+`rows => 10, `)
 	config := store.Config()
 	socket := config.Host
 	config.Host = "/nowhere"
@@ -79,5 +80,5 @@ func TestTheStoresDialFuncIsUsed(t *testing.T) {
 		return new(net.Dialer).DialContext(ctx, network, socket+address[len("/nowhere"):])
 	}
 	pgtest.Must(t, jobs.Work(t.Context(), jobs.Config{Store: config, UntilIdle: true}))
-	store.Expect("done|1|1|", sweepState)
+	store.Expect("done|1|1|", SweepState)
 }

@@ -1,16 +1,14 @@
-package jobs_test
+package rehearsal_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
 
-const (
-	script    = `SELECT pgdyno.script('s')`
-	statement = `SELECT statement FROM pgdyno.recommend('s')`
-)
+const script = `SELECT pgdyno.script('s')`
 
 func yardStore(t *testing.T, tables string) *pgtest.DB {
 	t.Helper()
@@ -23,7 +21,7 @@ func TestAScriptMeansTheSameInAnySession(t *testing.T) {
 	t.Parallel()
 	store := yardStore(t, plainYard+`CREATE FUNCTION tidy(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower($1)';
 		CREATE TABLE public.crate AS TABLE crate; CREATE FUNCTION public.tidy(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1';`)
-	sweep(t, store, oneValue+`target => '`+store.Conninfo()+` search_path=yard', ddl => $$CREATE INDEX ON crate (tidy(code)) WHERE code <> '\'$$, `)
+	Sweep(t, store, OneValue+`target => '`+store.Conninfo()+` search_path=yard', ddl => $$CREATE INDEX ON crate (tidy(code)) WHERE code <> '\'$$, `)
 	store.Restore("SET search_path = public; SET standard_conforming_strings = off;\n" + store.Text(script))
 	store.Expect(`CREATE INDEX crate_tidy_idx ON yard.crate USING btree (yard.tidy(code)) WHERE (code <> '\'::text)`,
 		`SELECT indexdef FROM pg_indexes WHERE tablename = 'crate'`)
@@ -35,7 +33,7 @@ func TestAScriptKeepsAnyNameAndValue(t *testing.T) {
 	const definition = " (split_part(code, '\t', 1)) WHERE code <> '\r\n$$\\'"
 	for _, form := range []string{"", "CONCURRENTLY"} {
 		store := yardStore(t, `CREATE TABLE `+table+` AS `+crateRows+`;`)
-		sweep(t, store, oneValue+`settings => '{"max_parallel_maintenance_workers": 2}',
+		Sweep(t, store, OneValue+`settings => '{"max_parallel_maintenance_workers": 2}',
 			ddl => $ddl$CREATE INDEX `+form+index+` ON yard.`+table+definition+`$ddl$, `)
 		if strings.ContainsAny(store.Text(script), "\x1b\r\u202e") {
 			t.Error("the script has control codes")
@@ -52,18 +50,18 @@ func TestAScriptNeverTakesAnotherIndexForItsOwn(t *testing.T) {
 	store := yardStore(t, plainYard+`CREATE INDEX wanted ON crate (id); CREATE INDEX wanted_ccnew ON crate (bay);`)
 	const indexes = `SELECT string_agg(indexname || substring(indexdef FROM ' \(.*'), ', ' ORDER BY indexname) FROM pg_indexes WHERE schemaname = 'yard'`
 	for _, arguments := range []string{newIndex + concurrently, existing + concurrently} {
-		sweep(t, store, oneValue+arguments)
+		Sweep(t, store, OneValue+arguments)
 		store.Restore(store.Text(script))
 		store.Expect("wanted (id), wanted1 (code), wanted_ccnew (bay)", indexes)
 		store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
 
 	// The name is taken only after the rehearsal.
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX late ON yard.crate (code)', `)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX late ON yard.crate (code)', `)
 	store.Exec(`CREATE TABLE yard.pallet (id int); CREATE INDEX late ON yard.pallet (id)`)
-	store.Refuses(store.Text(statement), "index not valid")
+	store.Refuses(store.Text(Statement), "index not valid")
 
-	enqueue(store, `name => 'again', ddl => 'CREATE INDEX wanted1 ON yard.crate (code)', `)
+	Enqueue(store, `name => 'again', ddl => 'CREATE INDEX wanted1 ON yard.crate (code)', `)
 	store.Expect("already_built|real build", `SELECT code, concerns FROM pgdyno.warnings WHERE sweep = 'again' AND subject IS NOT NULL`)
 }
 
@@ -72,14 +70,14 @@ func TestAScriptFailsIfAnotherIndexHasTakenItsName(t *testing.T) {
 	store := yardStore(t, plainYard+`ALTER TABLE crate ADD sealed timestamptz;
 		CREATE OPERATOR === (LEFTARG = int, RIGHTARG = int, FUNCTION = int4eq);`)
 	const wanted = `(lower(code)) WHERE sealed > '2020-01-02 03:00+00' AND id OPERATOR(yard.===) 1 AND code <> 'a1'`
-	sweep(t, store, oneValue+`ddl => $$CREATE INDEX ON yard.crate `+wanted+`$$, `)
+	Sweep(t, store, OneValue+`ddl => $$CREATE INDEX ON yard.crate `+wanted+`$$, `)
 	for _, other := range []string{
 		`INDEX ON yard.crate ` + strings.Replace(wanted, "(code)", "(code || 'x')", 1),
 		`INDEX ON yard.crate ` + strings.Replace(wanted, "a1", "a2", 1),
 		`UNIQUE INDEX ON yard.crate ` + wanted,
 	} {
 		store.Exec(`CREATE ` + other)
-		store.Refuses(store.Text(statement), "another has its name")
+		store.Refuses(store.Text(Statement), "another has its name")
 		store.Exec(`DROP INDEX yard.crate_lower_idx`)
 	}
 	store.Exec(`SET TimeZone = 'Asia/Tokyo'; SET DateStyle = 'German'; SET search_path = yard`)
@@ -90,9 +88,9 @@ func TestARebuildDropsLeftoversAndNothingElse(t *testing.T) {
 	t.Parallel()
 	store := yardStore(t, plainYard+withIndex+madeInvalid+`ALTER INDEX wanted RENAME TO wanted_ccnew;`+withIndex)
 	const indexes = `SELECT string_agg(indexname, ' ' ORDER BY indexname) FROM pg_indexes WHERE schemaname = 'yard'`
-	enqueue(store, `name => 'leftover', index => 'yard.wanted_ccnew', `+oneValue)
+	Enqueue(store, `name => 'leftover', index => 'yard.wanted_ccnew', `+OneValue)
 	pgtest.Contains(t, store.Text(`SELECT hint FROM pgdyno.warnings WHERE code = 'leftover_index'`), "\nDROP INDEX CONCURRENTLY yard.wanted_ccnew;")
-	sweep(t, store, oneValue+existing)
+	Sweep(t, store, OneValue+existing)
 
 	store.Exec(`CREATE INDEX wanted_ccold ON yard.crate (id)`)
 	store.Refuses(store.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE 'DO %' ORDER BY position LIMIT 1`), "no leftover")
@@ -111,7 +109,7 @@ func TestTheCheckOfAnExclusionConstraintIsRehearsedToo(t *testing.T) {
 		CREATE OPERATOR CLASS same_ops FOR TYPE int USING hash AS OPERATOR 1 ===, FUNCTION 1 hashint4(int);
 		ALTER TABLE crate ADD CONSTRAINT apart EXCLUDE USING hash (id same_ops WITH ===);`)
 	store.Exec(`INSERT INTO yard.crate VALUES (1)`)
-	sweep(t, store, oneValue+`index => 'yard.apart', `)
+	Sweep(t, store, OneValue+`index => 'yard.apart', `)
 	pgtest.Contains(t, store.Text(`SELECT error FROM pgdyno.sweeps`), "P0777")
 }
 
@@ -120,7 +118,7 @@ func TestTheDefaultTablespaceCanBeAskedFor(t *testing.T) {
 	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"allow_in_place_tablespaces": "on"}).Store(t)
 	store.Exec(`CREATE TABLESPACE slow LOCATION ''`)
 	store.Exec(freshYard + plainYard)
-	sweep(t, store, oneValue+`ddl => 'CREATE INDEX wanted ON crate (code) TABLESPACE pg_default', `)
+	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX wanted ON crate (code) TABLESPACE pg_default', `)
 	store.Restore("SET default_tablespace = slow;\n" + store.Text(script))
 	store.Expect("0", `SELECT reltablespace FROM pg_class WHERE relname = 'wanted'`)
 }
@@ -144,7 +142,7 @@ func TestALeftoverIsClearedButABuildUnderWayIsNot(t *testing.T) {
 		concurrent.db.Refuses(concurrent.db.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE '%RENAME%'`), "a build is under way")
 	}))
 	concurrent.expectDone()
-	pgtest.Contains(t, concurrent.db.Text(statement), "undo this with: ALTER TABLE yard.crate SET (parallel_workers = 1);")
+	pgtest.Contains(t, concurrent.db.Text(Statement), "undo this with: ALTER TABLE yard.crate SET (parallel_workers = 1);")
 }
 
 func TestAPlainBuildThatFailsLeavesTheTablesOptions(t *testing.T) {
@@ -167,10 +165,10 @@ func TestAnExclusionConstraintHasNoConcurrentForm(t *testing.T) {
 	t.Parallel()
 	store := yardStore(t, plainYard+withIndex+`ALTER TABLE crate ADD CONSTRAINT apart EXCLUDE (id WITH =);`)
 	store.Refuses(`SELECT pgdyno.sweep(index => 'yard.apart', concurrently => true)`, "exclusion constraint", "Leave out concurrently")
-	sweep(t, store, oneValue+concurrently+`indexes_of => 'yard.crate', `)
+	Sweep(t, store, OneValue+concurrently+`indexes_of => 'yard.crate', `)
 	store.Expect("wanted|nothing\n|nothing", `SELECT subject, blocks FROM pgdyno.totals('s')`)
-	pgtest.Contains(t, store.Text(warning, "no_concurrent_form"), "left out")
-	sweep(t, store, oneValue+`name => 'plain', indexes_of => 'yard.crate', `)
+	pgtest.Contains(t, store.Text(Warning, "no_concurrent_form"), "left out")
+	Sweep(t, store, OneValue+`name => 'plain', indexes_of => 'yard.crate', `)
 	store.Expect("wanted|t\napart|f\n|t", `SELECT subject, has_concurrent_form FROM pgdyno.totals('plain')`)
 	// A rebuild frees the old index, so the peak is that of one.
 	store.Expect("t", `SELECT whole.peak_bytes = whole.wal_bytes + max(one.index_bytes + one.temp_bytes)
@@ -184,8 +182,8 @@ func TestATimeoutCoversAllPartitionsOfAConcurrentBuild(t *testing.T) {
 	// Each partition alone would be in time.
 	store.Exec(freshYard + treeYard + `DELETE FROM crate WHERE id NOT IN (SELECT min(id) FROM crate GROUP BY tableoid);
 		CREATE FUNCTION nap(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.5); RETURN $1; END'`)
-	sweep(t, store, oneValue+concurrently+`ddl => 'CREATE INDEX ON crate (nap(id))', trial_timeout => '1.2s', `)
-	store.Expect("w:timed_out", attempts)
+	Sweep(t, store, OneValue+concurrently+`ddl => 'CREATE INDEX ON crate (nap(id))', trial_timeout => '1.2s', `)
+	store.Expect("w:timed_out", Attempts)
 	store.ExpectTidy()
 }
 
@@ -216,7 +214,7 @@ func TestIVFFlatGetsTheMemoryThatItsFullSizeNeeds(t *testing.T) {
 	store.Exec(`CREATE TABLE docs AS SELECT ARRAY[random(), random(), random()]::vector(3) AS v FROM generate_series(1, 20000)`)
 	const ddl = `CREATE INDEX ON docs USING ivfflat (v) WITH (lists = 300)`
 	for _, sample := range []string{"5%", "100%"} {
-		sweep(t, store, serial+`ddl => '`+ddl+`', sample => '`+sample+`', `)
+		Sweep(t, store, Serial+`ddl => '`+ddl+`', sample => '`+sample+`', `)
 		pgtest.Contains(t, store.Text(`SELECT candidate, reason FROM pgdyno.recommend('s')`), "20MB|Use 20MB", "fails at the current 8MB")
 		store.Restore(store.Text(script))
 		// The server's own figure is the judge of the plan's.

@@ -1,0 +1,100 @@
+// Package sweeptest enqueues and works sweeps, for the tests of the runner.
+package sweeptest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/jobs"
+)
+
+// Arguments that many sweeps share.
+const (
+	OneSubject = `ordering => '{random}', `
+	Serial     = `settings => '{"max_parallel_maintenance_workers": 0}', `
+	OneValue   = `vary => '{"maintenance_work_mem": ["4MB"]}', `
+	TwoValues  = `vary => '{"maintenance_work_mem": ["1MB", "64MB"]}', `
+	Gated      = `rows => 100, definition => '` + pgtest.GatedIndex + `', ` + OneSubject
+)
+
+// Enqueue makes the sweep "s" of one round, unless the arguments say otherwise.
+func Enqueue(store *pgtest.DB, arguments string) {
+	for _, standard := range [][2]string{{"name", "'s'"}, {"rounds", "1"}} {
+		if !regexp.MustCompile(`\b` + standard[0] + ` =>`).MatchString(arguments) {
+			arguments += standard[0] + " => " + standard[1] + ", "
+		}
+	}
+	store.Exec("SELECT pgdyno.sweep(" + strings.TrimSuffix(arguments, ", ") + ")")
+}
+
+// StartRunner works in the background until the store is idle. wait waits for that, and stop ends
+// the runner as Ctrl-C does.
+func StartRunner(t *testing.T, store *pgtest.DB) (wait, stop func()) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	config := jobs.Config{Store: store.Config(), UntilIdle: true}
+	ended := make(chan error, 1)
+	go func() { ended <- jobs.Work(ctx, config) }()
+	wait = sync.OnceFunc(func() {
+		if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
+			t.Errorf("the runner ended with: %v", err)
+		}
+	})
+	stop = func() {
+		cancel()
+		wait()
+	}
+	t.Cleanup(stop)
+	return wait, stop
+}
+
+// Work runs steps until the store is idle.
+func Work(t *testing.T, store *pgtest.DB) {
+	t.Helper()
+	wait, _ := StartRunner(t, store)
+	wait()
+}
+
+// Sweep enqueues one and works it to its end.
+func Sweep(t *testing.T, store *pgtest.DB, arguments string) {
+	t.Helper()
+	Enqueue(store, arguments)
+	Work(t, store)
+}
+
+// OwnStore is on a server of its own, for tests that hold its build lock for long, or crash it.
+func OwnStore(t *testing.T) *pgtest.DB {
+	t.Helper()
+	return pgtest.Start(t, pgtest.Default, nil).Store(t)
+}
+
+// OnOldestAndNewest runs a test on 14 and on 18.
+func OnOldestAndNewest(t *testing.T, test func(t *testing.T, major int)) {
+	for _, major := range []int{14, 18} {
+		t.Run(fmt.Sprint(major), func(t *testing.T) {
+			t.Parallel()
+			test(t, major)
+		})
+	}
+}
+
+// Queries about the sweep "s".
+const (
+	SweepState = `SELECT state, trials_done, trials_planned, error FROM pgdyno.sweeps WHERE name = 's'`
+	// Attempts lists them in order, with a w for each warm-up.
+	Attempts  = `SELECT string_agg(CASE WHEN warmup THEN 'w:' ELSE '' END || outcome, ' ' ORDER BY attempt) FROM pgdyno.trials WHERE sweep = 's'`
+	Statement = `SELECT statement FROM pgdyno.recommend('s')`
+	Warning   = `SELECT message, hint FROM pgdyno.warnings WHERE sweep = 's' AND code = $1`
+)
+
+// ScratchTable names that of the sweep "s".
+func ScratchTable(store *pgtest.DB) string {
+	return store.Text(`SELECT max(scratch_table) FROM pgdyno.subjects WHERE sweep = 's'`)
+}
