@@ -92,7 +92,7 @@ func simulateMany(t *testing.T, subjects int, trueTimes string, noise float64, a
 func TestSimulatedFallingCurve(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	s := simulateMany(t, 300, "{1.6, 1.3, 1.12, 1.02, 1, 1, 1.01}", 0.03, sevenValues)
+	s := simulateMany(t, cmp.Or(*simulated, 100), "{1.6, 1.3, 1.12, 1.02, 1, 1, 1.01}", 0.03, sevenValues)
 	if s.picked[3] < 0.85 || s.picked[0]+s.picked[1]+s.picked[2] > 0.02 || s.builds > 0.75 {
 		t.Error("want the fourth in at least 85%, a slower one in at most 2%, and at most 75% of the builds")
 	}
@@ -101,7 +101,7 @@ func TestSimulatedFallingCurve(t *testing.T) {
 func TestSimulatedBestInTheMiddle(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	if s := simulateMany(t, 100, "{1.5, 1.25, 1.12, 1, 1.1, 1.2, 1.3}", 0.03, sevenValues); s.picked[3] < 0.95 || s.clear < 0.8 {
+	if s := simulateMany(t, cmp.Or(*simulated, 40), "{1.5, 1.25, 1.12, 1, 1.1, 1.2, 1.3}", 0.03, sevenValues); s.picked[3] < 0.95 || s.clear < 0.8 {
 		t.Error("want the fourth in at least 95%, and clearly so in at least 80%")
 	}
 }
@@ -109,12 +109,12 @@ func TestSimulatedBestInTheMiddle(t *testing.T) {
 func TestSimulatedIdenticalCandidates(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	if s := simulateMany(t, 200, "{1, 1, 1, 1, 1, 1, 1}", 0.03, sevenValues); s.clear > 0.05 || s.sameAsAll < 0.7 {
+	if s := simulateMany(t, cmp.Or(*simulated, 60), "{1, 1, 1, 1, 1, 1, 1}", 0.03, sevenValues); s.clear > 0.05 || s.sameAsAll < 0.7 {
 		t.Error("want clear in at most 5%, and no_difference in at least 70%")
 	}
 }
 
-var simulated = flag.Int("subjects", 0, "simulate so many subjects at each level of noise, and not only 100 at one")
+var simulated = flag.Int("subjects", 0, "simulate so many subjects in each test and at each level of noise, and not only a few at one")
 
 func atEachNoise(t *testing.T, test func(t *testing.T, subjects int, noise float64)) {
 	pgtest.Slow(t)

@@ -39,7 +39,8 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		t.Fatal("give each argument a value above")
 	}
 
-	const base = "sample => '90%', seed => 1"
+	// So small a sample comes in one size, which is quick to plan.
+	const base = "sample => '199', seed => 1"
 	// take returns what the one sweep was asked, and drops it.
 	take := func() string {
 		defer db.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
@@ -50,7 +51,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 	for _, argument := range store.Arguments {
 		value := values[argument.Name]
 		inSQL, flags, file := argument.Name+" => "+value.sql, []string{"enqueue", "--" + argument.Flag() + "=" + value.flag}, argument.Name+" = "+value.toml
-		for _, other := range [][2]string{{"sample", "90%"}, {"seed", "1"}} {
+		for _, other := range [][2]string{{"sample", "199"}, {"seed", "1"}} {
 			if other[0] != argument.Name {
 				inSQL, flags, file = fmt.Sprintf("%s, %s => '%s'", inSQL, other[0], other[1]), append(flags, "--"+other[0], other[1]), fmt.Sprintf("%s\n%s = '%s'", file, other[0], other[1])
 			}

@@ -53,21 +53,21 @@ func TestASlotThatDecodesEveryTableIsNamedBeforeTheCopy(t *testing.T) {
 	store.Expect("t|0", `SELECT count(*) > 0, count(*) FILTER (WHERE data LIKE '%hush-%') FROM pg_logical_slot_get_changes('tap', NULL, NULL)`)
 }
 
-func partitions(from, to int) string {
+func partitions(count int) string {
 	return fmt.Sprintf(`SELECT format('CREATE TABLE p%%s PARTITION OF parted FOR VALUES IN (%%1$s); INSERT INTO parted VALUES (%%1$s, ''x'')', n)
-		FROM generate_series(%d, %d) n \gexec`+"\n", from, to)
+		FROM generate_series(1, %d) n \gexec`+"\n", count)
 }
 
 func TestManyPartitionsNeverFillTheLockTable(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), "CREATE TABLE parted (id int, note text) PARTITION BY LIST (id);\n"+partitions(1, 250))
+	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), "CREATE TABLE parted (id int, note text) PARTITION BY LIST (id);\n"+partitions(250))
 	const rehearse = onShop + OneValue + `ddl => 'CREATE INDEX ON parted (note)', `
 	Sweep(t, s.store, rehearse)
 	s.store.Expect("done|1|1|", SweepState)
 	s.admin.ExpectTidy()
 
-	s.admin.Restore(partitions(251, 2200))
+	s.admin.Restore(`SELECT format('CREATE TABLE p%s PARTITION OF parted FOR VALUES IN (%1$s)', n) FROM generate_series(251, 2200) n \gexec`)
 	Sweep(t, s.store, rehearse+`name => 'more', `)
 	pgtest.Contains(t, s.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps WHERE name = 'more'`),
 		"failed|public.parted has 2200 partitions", "one partition", "max_locks_per_transaction = 138")
