@@ -36,6 +36,7 @@ func TestPauseLetsTheNextSweepGoAndResumeWarmsUp(t *testing.T) {
 }
 
 func TestCancelAndDropStopTheBuildAndCleanUp(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	for function, left := range map[string]string{"cancel": "cancelled|0|0|", "drop_sweep": ""} {
 		store := OwnStore(t)
@@ -66,6 +67,7 @@ func TestAFinishedSweepCanBeGivenMoreRounds(t *testing.T) {
 }
 
 func TestWithoutRoundsTheSweepStopsWhenItIsClear(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	store.Exec(`CREATE FUNCTION nap(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
@@ -89,6 +91,7 @@ func TestTheBudgetEndsEvenABuild(t *testing.T) {
 }
 
 func TestSubjectsShareTheBudget(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	Sweep(t, store, `rows => 10, rounds => 1000, budget => '6s', `+TwoValues)

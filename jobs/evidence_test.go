@@ -78,6 +78,7 @@ func TestWorkersAgreeWithPgStatActivity(t *testing.T) {
 }
 
 func TestMemoryAlsoChangesWorkersUnlessTheyArePinned(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	Sweep(t, store, `rows => 600000, vary => '{"maintenance_work_mem": ["32MB", "64MB", "256MB"]}', `+OneSubject)
@@ -102,6 +103,7 @@ func TestWhyNoWorkerWasLaunched(t *testing.T) {
 }
 
 func TestGINHasWorkersFromVersion18(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	for major, want := range map[int]string{17: "0 0|1", 18: "0 1|0"} {
 		store := pgtest.Start(t, major, nil).Store(t)
@@ -129,6 +131,7 @@ func TestWhereAnHNSWGraphStopsFitting(t *testing.T) {
 
 // The candidates that pgdyno chooses really lie on the sides of the points that they are named for.
 func TestChosenCandidatesDoWhatTheyWereChosenFor(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	OnOldestAndNewest(t, func(t *testing.T, major int) {
 		store := pgtest.Start(t, major, nil).Store(t)
@@ -173,6 +176,7 @@ func TestAnExpressionThatSortsIsTimedWithoutTheTrace(t *testing.T) {
 
 // Debian's PostgreSQL, which is 15, comes with translations.
 func TestEvidenceInGerman(t *testing.T) {
+	pgtest.Slow(t)
 	locales, err := os.MkdirTemp("", "pgdyno-locales-")
 	pgtest.Must(t, err)
 	t.Cleanup(func() { pgtest.Must(t, os.RemoveAll(locales)) })

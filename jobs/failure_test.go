@@ -11,6 +11,7 @@ import (
 const outcomes = `SELECT string_agg(candidate || ' ' || outcome, ', ' ORDER BY memory_kb, attempt) FROM pgdyno.trials WHERE sweep = 's' AND NOT warmup`
 
 func TestACandidateFailsOnceAndTheSweepGoesOn(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '4MB'")
@@ -83,6 +84,7 @@ func TestACandidateThatCrashesTheServerTwiceIsSetAside(t *testing.T) {
 }
 
 func TestRestartsAreNotTheCandidatesFault(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '1MB'")
@@ -100,6 +102,7 @@ func TestRestartsAreNotTheCandidatesFault(t *testing.T) {
 }
 
 func TestABuildThatIsAlwaysCutOffIsNotTriedForEver(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "current_setting('maintenance_work_mem') = '1MB'")
@@ -138,6 +141,7 @@ func TestAStepThatIsAlwaysCutOffFailsItsSweep(t *testing.T) {
 }
 
 func TestAReaderOfTheScratchTableIsWaitedForInTheOpen(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "true")
@@ -154,6 +158,7 @@ func TestAReaderOfTheScratchTableIsWaitedForInTheOpen(t *testing.T) {
 }
 
 func TestWaitingForALockedSourceKeepsTheBudget(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	store.Exec(`CREATE TABLE t AS SELECT 1 AS id`)

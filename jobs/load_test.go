@@ -8,6 +8,7 @@ import (
 )
 
 func TestLoadingInPiecesGivesTheGeneratedTable(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"pgdyno.piece_size": "700kB"}).Store(t)
 	Sweep(t, store, `rows => 100003, ordering => '{sorted,random,reversed,nearly_sorted}', seed => 5, keep => true, `+OneValue)
@@ -28,6 +29,7 @@ func TestLoadingInPiecesGivesTheGeneratedTable(t *testing.T) {
 }
 
 func TestEveryKeyLoadsAndBuilds(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Shared(t, 18).Store(t)
 	store.Extension("vector")
@@ -43,6 +45,7 @@ func TestEveryKeyLoadsAndBuilds(t *testing.T) {
 }
 
 func TestAScratchTableThatWasTamperedWithIsMadeAgain(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	for name, tamper := range map[string]func(store *pgtest.DB, table string){
 		"dropped":   func(store *pgtest.DB, table string) { store.Exec("DROP TABLE " + table) },
@@ -74,6 +77,7 @@ func TestAScratchTableThatWasTamperedWithIsMadeAgain(t *testing.T) {
 }
 
 func TestCleanUpDropsOnlyWhatPgdynoMade(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "true")

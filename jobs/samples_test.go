@@ -14,6 +14,7 @@ const factsAgree = `
 	FROM pgdyno.forecast('s') f JOIN pgdyno.results r USING (subject, settings, table_rows) ORDER BY f.memory_kb`
 
 func TestSamplesAnswerForTheFullSize(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
 	Sweep(t, store, `rows => 400000, sample => '25%', rounds => 2, `+OneSubject+Serial+TwoValues)
@@ -46,6 +47,7 @@ func TestConfirmBuildsTheFinalists(t *testing.T) {
 }
 
 func TestASampleOfATable(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
 	store.Exec(`ALTER DATABASE ` + store.Name + ` SET pgdyno.piece_size = '2MB';
@@ -72,6 +74,7 @@ func TestASampleOfATable(t *testing.T) {
 }
 
 func TestSamplesGetTheWorkersOfTheFullSize(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	Sweep(t, store, `rows => 10000000, sample => '20k', vary => '{"maintenance_work_mem": ["16MB", "256MB"]}', `+OneSubject)
@@ -80,6 +83,7 @@ func TestSamplesGetTheWorkersOfTheFullSize(t *testing.T) {
 }
 
 func TestFailuresOnASample(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	Sweep(t, store, `rows => 400000, sample => '25%', settings => '{"temp_file_limit": "1MB", "max_parallel_maintenance_workers": 0}', `+OneSubject+TwoValues)
@@ -101,6 +105,7 @@ func TestFailuresOnASample(t *testing.T) {
 }
 
 func TestFailedFinalistsLeaveTheForecast(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
 	// Every build that spills fails, but only at full size.

@@ -21,6 +21,7 @@ func sabotaged(t *testing.T, store *pgtest.DB, event, harm string) *pgtest.DB {
 const savingAResult = `UPDATE ON _pgdyno.trial FOR EACH ROW WHEN (NEW.outcome = 'ok')`
 
 func TestAnErrorOfTheStoreIsNotTheIndexs(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	for _, event := range []string{savingAResult, `INSERT ON _pgdyno.step FOR EACH ROW WHEN (NEW.kind = 'trial')`, `INSERT ON _pgdyno.model`} {
 		store := sabotaged(t, pgtest.Store(t), event, `RAISE 'no room for that'`)

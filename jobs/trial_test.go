@@ -14,6 +14,7 @@ var loggedStatement = regexp.MustCompile(`(?m)^(\d+) LOG:  (?:statement|execute 
 	`(DROP INDEX|CHECKPOINT|SET maintenance_work_mem = '\w+'|CREATE INDEX)|^(\d+) LOG:  begin index sort: .*(workMem = \d+)`)
 
 func TestTheServersLogShowsEachTrialInOrder(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	server := pgtest.Start(t, pgtest.Default, pgtest.Settings{"log_statement": "all", "log_line_prefix": "%p "})
 	store := server.Store(t)
@@ -46,6 +47,7 @@ func TestTheServersLogShowsEachTrialInOrder(t *testing.T) {
 }
 
 func TestTheSeedDecidesTheOrderOfTrials(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
 	for name, seed := range map[string]string{"a": "1", "b": "1", "c": "2"} {
@@ -60,6 +62,7 @@ func TestTheSeedDecidesTheOrderOfTrials(t *testing.T) {
 
 // The clock is the server's and starts with CREATE INDEX, so a wait before that is not counted.
 func TestOnlyTheBuildIsTimed(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	store.Exec(`CREATE FUNCTION dawdle() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.4); END';
@@ -71,6 +74,7 @@ func TestOnlyTheBuildIsTimed(t *testing.T) {
 }
 
 func TestABuildThatOverlapsAnothersIsMarked(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
 	gate := pgtest.NewGate(store, "true")
@@ -87,6 +91,7 @@ func TestABuildThatOverlapsAnothersIsMarked(t *testing.T) {
 }
 
 func TestOneBuildAtATimeAcrossStoresAndDatabases(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	first := OwnStore(t)
 	second := first.Server.Store(t)

@@ -105,6 +105,7 @@ func expectUsable(t *testing.T, db *pgtest.DB) {
 }
 
 func TestAStoreRestoredFromADumpWorks(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	original := pgtest.Store(t)
 	fill(t, original)
@@ -145,6 +146,7 @@ func TestTheScriptInstallsWhatMigrateDoes(t *testing.T) {
 
 // Each file in testdata is a filled store as a release left it. Migrate upgrades it, and so does the script.
 func TestEveryReleasedStoreUpgrades(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	if *snapshot {
 		writeSnapshot(t)
@@ -231,6 +233,7 @@ func TestAFunctionWhoseSignatureHasChangedIsReplaced(t *testing.T) {
 
 // Revision 2 noted less of a real table than a script needs.
 func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.Restore(readSnapshot(t, "testdata/rehearsals-2.sql.gz"))

@@ -31,6 +31,7 @@ func localCLI(t testing.TB) cli {
 }
 
 func TestTheClassicExperimentOnAPrivateServer(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	c := localCLI(t)
 	c.env = append(c.env, "PGHOST=/production", "PGPORT=1", "PGDATABASE=production", "DATABASE_URL=postgres:///production")
@@ -66,6 +67,7 @@ func TestTheClassicExperimentOnAPrivateServer(t *testing.T) {
 }
 
 func TestFromOneSelectToResults(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	c := cliOn(t, db)
@@ -135,6 +137,7 @@ func TestADryRunPrintsThePlanAndDoesNothing(t *testing.T) {
 }
 
 func TestTheLocalServersDiskIsChecked(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	pgtest.Contains(t, localCLI(t).exits(exitUsage, "run", "--rows", "2^36", "--key", "uuid").stderr.String(), "TB of disk (table", "disk has only", "PGDYNO_DIR")
 }
@@ -146,6 +149,7 @@ func TestAFailedSweepEndsWithStatus1(t *testing.T) {
 }
 
 func TestASweepWithoutTheTrialsThatWereAskedForEndsWithStatus1(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
@@ -158,6 +162,7 @@ func TestASweepWithoutTheTrialsThatWereAskedForEndsWithStatus1(t *testing.T) {
 }
 
 func TestPasswordsAreNeverStoredOrPrinted(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	far := pgtest.Start(t, pgtest.Default, nil).Database(t)

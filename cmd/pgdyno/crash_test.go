@@ -25,6 +25,7 @@ func gatedSweep(t *testing.T) (*pgtest.DB, pgtest.Gate, []string) {
 }
 
 func TestALongBuildSurvivesItsRunner(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db, gate, run := gatedSweep(t)
 	c := cliOn(t, db)
@@ -47,6 +48,7 @@ func TestALongBuildSurvivesItsRunner(t *testing.T) {
 }
 
 func TestARunnerKilledWhileLoading(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Start(t, pgtest.Default, pgtest.Settings{"pgdyno.piece_size": "4MB"}).Store(t)
 	// A piece's rows are in, and not yet committed, when it sets the table's comment. The third waits there.
@@ -87,6 +89,7 @@ func TestCtrlCEndsTheBuildAndSaysHowToGoOn(t *testing.T) {
 }
 
 func TestAFrozenRunnersBuildIsEndedAndItsLateResultIgnored(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db, gate, run := gatedSweep(t)
 	c := cliOn(t, db)

@@ -57,6 +57,7 @@ func decoded[T any](t *testing.T, output string) (value T) {
 }
 
 func TestCSVAndJSONHaveEveryTrial(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
@@ -105,6 +106,7 @@ func marshalled(t *testing.T, value *float64) string {
 }
 
 func TestEveryFormatShowsWhatThereIs(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
@@ -129,6 +131,7 @@ func TestEveryFormatShowsWhatThereIs(t *testing.T) {
 func isForOneSweep(format string) bool { return format == "toml" || format == "sql" }
 
 func TestUsersTextStaysText(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)

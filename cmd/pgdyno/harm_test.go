@@ -71,6 +71,7 @@ func TestARunnerThatStandsStillHoldsNoLockOnTheSource(t *testing.T) {
 }
 
 func TestATableThatCannotBeDroppedStaysOnRecord(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)

@@ -24,6 +24,7 @@ func inPieces(t *testing.T, tables string) *pgtest.DB {
 }
 
 func TestASourceThatChangesInMidCopy(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	for change, want := range map[string]string{
 		`TRUNCATE parted`: "failed|0|0|the copy of public.parted got 0 rows where about 30000 were expected: the table was emptied meanwhile",
@@ -48,6 +49,7 @@ func TestASourceThatChangesInMidCopy(t *testing.T) {
 }
 
 func TestAnExtensionLooksAtTheTableAgain(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := inPieces(t, parted)
 	Sweep(t, store, OneValue+`ddl => 'CREATE INDEX CONCURRENTLY by_id ON parted (id)', `)
@@ -65,6 +67,7 @@ func TestAnExtensionLooksAtTheTableAgain(t *testing.T) {
 }
 
 func TestAFailedExtensionKeepsTheAnswer(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	for change, cause := range map[string]string{
 		`INSERT INTO parted VALUES (1)`: "could not create unique index",

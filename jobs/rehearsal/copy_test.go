@@ -48,6 +48,7 @@ func (s shop) expectFaithful(t *testing.T, index string, sameSize bool) {
 }
 
 func TestEveryKindOfIndexIsRehearsedFaithfully(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	tables, err := os.ReadFile("testdata/shop.sql")
 	pgtest.Must(t, err)
@@ -93,6 +94,7 @@ func TestEveryKindOfIndexIsRehearsedFaithfully(t *testing.T) {
 }
 
 func TestVectorIndexesAndTheirWorkers(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	server := pgtest.Start(t, 18, pgtest.Settings{"max_parallel_maintenance_workers": "1"})
 	server.Database(t).Extension("vector")
@@ -122,6 +124,7 @@ const orders = `
 	ANALYZE orders;`
 
 func TestTheSourceIsOnlyEverRead(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	before := s.admin.Dump("--schema-only")
@@ -170,6 +173,7 @@ func pauseAfterTwoPieces(t *testing.T, store *pgtest.DB) {
 }
 
 func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	Enqueue(s.store, onShop+OneValue+`index => 'orders_pkey', keep => true, `)
@@ -187,6 +191,7 @@ func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
 }
 
 func TestNoRowLeavesTheTarget(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Shared(t, pgtest.Default), orders+`
 		CREATE FUNCTION blab(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE out_of_memory USING MESSAGE = $1, HINT = $1; END $$;
@@ -233,6 +238,7 @@ func TestAConcurrentBuildThatWasCutOffIsBuiltAnew(t *testing.T) {
 }
 
 func TestBloatIsReportedAndTablespacesAreKept(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	server := pgtest.Start(t, pgtest.Default, pgtest.Settings{"allow_in_place_tablespaces": "on"})
 	s := newShop(t, server, orders+`DELETE FROM orders WHERE id % 2 = 0;
@@ -249,6 +255,7 @@ func TestBloatIsReportedAndTablespacesAreKept(t *testing.T) {
 }
 
 func TestAnOldTransactionCostsACopyNoRows(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	server := pgtest.Start(t, pgtest.Default, nil)
 	s := newShop(t, server, "CREATE TABLE orders (id int PRIMARY KEY)")
@@ -260,6 +267,7 @@ func TestAnOldTransactionCostsACopyNoRows(t *testing.T) {
 }
 
 func TestTimesOfDifferentSizesAreNeverMixed(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Shared(t, pgtest.Default), orders)
 	Sweep(t, s.store, onShop+OneValue+`index => 'orders_pkey', `)
@@ -292,6 +300,7 @@ func TestColumnsThatOnlyVersion18Has(t *testing.T) {
 }
 
 func TestTheDiskForANewGINIndexFollowsItsValues(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
 	store.Extension("pg_trgm")

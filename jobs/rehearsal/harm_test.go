@@ -11,6 +11,7 @@ import (
 )
 
 func TestATableThatAnEventTriggerPublishesIsNeverCommitted(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, pgtest.Logical), orders)
 	subscriber := s.admin.Subscribe("FOR TABLE orders")
@@ -92,6 +93,7 @@ func TestTheSourcesLockDoesNotWaitForALostStandby(t *testing.T) {
 }
 
 func TestAnIndexsFunctionsNeverGainTheRunnersRights(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	admin := OwnStore(t)
 	app, clerk, bench := admin.NewRole(""), admin.NewRole("CREATE"), admin.NewRole("CREATE")

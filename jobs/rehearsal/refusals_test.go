@@ -45,6 +45,7 @@ func TestAFunctionThatCannotFindAnotherGetsAHint(t *testing.T) {
 }
 
 func TestARolesOddSettingsChangeNothing(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	admin := pgtest.Shared(t, pgtest.Default).Database(t)
 	owner := admin.NewRole("CREATE")

@@ -28,6 +28,7 @@ func TestAScriptMeansTheSameInAnySession(t *testing.T) {
 }
 
 func TestAScriptKeepsAnyNameAndValue(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	const table, index = "\"a\n\\! b $$ ' %s é\"", "\"\x1b[2J -- \u202e\""
 	const definition = " (split_part(code, '\t', 1)) WHERE code <> '\r\n$$\\'"
@@ -46,6 +47,7 @@ func TestAScriptKeepsAnyNameAndValue(t *testing.T) {
 }
 
 func TestAScriptNeverTakesAnotherIndexForItsOwn(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := yardStore(t, plainYard+`CREATE INDEX wanted ON crate (id); CREATE INDEX wanted_ccnew ON crate (bay);`)
 	const indexes = `SELECT string_agg(indexname || substring(indexdef FROM ' \(.*'), ', ' ORDER BY indexname) FROM pg_indexes WHERE schemaname = 'yard'`
@@ -208,6 +210,7 @@ func TestWhatASampleMissesComesWithAQueryThatFindsIt(t *testing.T) {
 }
 
 func TestIVFFlatGetsTheMemoryThatItsFullSizeNeeds(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Start(t, 18, pgtest.Settings{"maintenance_work_mem": "8MB", "shared_buffers": "16MB"}).Store(t)
 	store.Extension("vector")
