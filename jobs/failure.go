@@ -13,6 +13,7 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/load"
+	"github.com/pgdyno/pgdyno/internal/scratch"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
@@ -96,7 +97,7 @@ func (st *step) describe(err, abandonedFor error) *failure {
 		f.Origin, f.Code, f.Message = fromTarget, "DY002", "the runner was told to stop"
 	case !fromServer:
 		f.Code, f.Message = "08006", "the connection to the target was lost"
-	case (pgErr.Code == "42P01" || pgErr.Code == "3F000") && strings.Contains(pgErr.Message, "pgdyno_scratch"):
+	case (pgErr.Code == "42P01" || pgErr.Code == "3F000") && strings.Contains(pgErr.Message, scratch.Schema):
 		f.Code, f.Message = pgErr.Code, "a table in pgdyno_scratch is gone"
 	case errors.Is(err, target.ErrPrivateRows) && mayQuoteRow(pgErr):
 		f.Code = pgErr.Code
@@ -130,7 +131,7 @@ var valueFreeFiles = regexp.MustCompile(`^(` +
 func mayQuoteRow(err *pgconn.PgError) bool {
 	// A position points into pgdyno's own statement, which failed before it read a row.
 	inOwnStatement := err.Position > 0 && err.Where == "" ||
-		err.InternalPosition > 0 && strings.HasPrefix(err.InternalQuery, "INSERT INTO pgdyno_scratch.")
+		err.InternalPosition > 0 && strings.HasPrefix(err.InternalQuery, "INSERT INTO "+scratch.InSchema(""))
 	// An extension's file may come with its folder.
 	return !inOwnStatement && !valueFreeFiles.MatchString(path.Base(err.File))
 }

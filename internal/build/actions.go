@@ -75,7 +75,7 @@ func (t *Trial) pinWorkers(ctx context.Context, action Action) error {
 		if workers := cmp.Or(action.Workers, leaf.ParallelWorkers); workers != nil {
 			change = fmt.Sprintf("SET (parallel_workers = %d)", *workers)
 		}
-		statements = append(statements, "ALTER TABLE "+scratch.InSchema(t.Table.Member(leaf.Position))+" "+change)
+		statements = append(statements, "ALTER TABLE "+t.Table.Member(leaf.Position)+" "+change)
 	}
 	return t.exec(ctx, statements...)
 }

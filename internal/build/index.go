@@ -42,5 +42,5 @@ func (i Index) create(table scratch.Table, position int) string {
 	if i.IsConcurrent {
 		command += " CONCURRENTLY"
 	}
-	return fmt.Sprintf("%s %s ON %s %s", command, table.Index(position), scratch.InSchema(table.Member(position)), i.Clause)
+	return fmt.Sprintf("%s %s ON %s %s", command, table.Index(position), table.Member(position), i.Clause)
 }

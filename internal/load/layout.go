@@ -54,7 +54,7 @@ func (p piece) createCopy() (statements []string) {
 		for _, kept := range relation.Storage {
 			statements = append(statements, fmt.Sprintf(
 				"ALTER TABLE %s ALTER %[2]s SET STORAGE %s, ALTER %[2]s SET COMPRESSION %[4]s",
-				p.member(relation.Position), quote.Identifier(kept.Column),
+				p.table.Member(relation.Position), quote.Identifier(kept.Column),
 				storages[kept.Storage], cmp.Or(compressions[kept.Compression], "default")))
 		}
 	}
@@ -70,15 +70,13 @@ func (p piece) createCopy() (statements []string) {
 	return statements
 }
 
-func (p piece) member(position int) string { return scratch.InSchema(p.table.Member(position)) }
-
 func (p piece) createMember(relation Relation) string {
 	columns := "(LIKE " + relation.Name + " INCLUDING STORAGE INCLUDING COMPRESSION)"
 	if relation.Parent != nil {
-		columns = "PARTITION OF " + p.member(*relation.Parent) + " " + relation.Bound
+		columns = "PARTITION OF " + p.table.Member(*relation.Parent) + " " + relation.Bound
 	}
 	if relation.PartitionKey != "" {
-		return fmt.Sprintf("CREATE TABLE %s %s PARTITION BY %s", p.member(relation.Position), columns, relation.PartitionKey)
+		return fmt.Sprintf("CREATE TABLE %s %s PARTITION BY %s", p.table.Member(relation.Position), columns, relation.PartitionKey)
 	}
 
 	options := []string{scratch.NoAutovacuum}
@@ -86,7 +84,7 @@ func (p piece) createMember(relation Relation) string {
 		options = append(options, quote.Identifier(option.Name)+" = "+quote.Literal(*option.Value))
 	}
 	statement := fmt.Sprintf("%s %s %s USING %s WITH (%s)", createTable(p.IsUnlogged || relation.IsUnlogged),
-		p.member(relation.Position), columns, quote.Identifier(relation.AccessMethod), strings.Join(options, ", "))
+		p.table.Member(relation.Position), columns, quote.Identifier(relation.AccessMethod), strings.Join(options, ", "))
 	if relation.Tablespace != "" && relation.MayUseTablespace {
 		statement += " TABLESPACE " + quote.Identifier(relation.Tablespace)
 	}

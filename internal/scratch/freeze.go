@@ -74,7 +74,7 @@ func (t Table) Freeze(ctx context.Context, conn *pgx.Conn, mark Mark) (Measures,
 
 	var names, sources []string
 	for _, leaf := range t.Leaves {
-		names, sources = append(names, InSchema(t.Member(leaf.Position))), append(sources, leaf.Source)
+		names, sources = append(names, t.Member(leaf.Position)), append(sources, leaf.Source)
 	}
 	err := conn.QueryRow(ctx, measureQuery, names, sources, Schema).Scan(
 		&measures.HeapBytes, &measures.ToastBytes, &measures.Pages, &measures.UnfrozenPages, &measures.ReorderedColumn)

@@ -42,16 +42,19 @@ func InSchema(name string) string { return Schema + "." + name }
 // String is the table's name, as in SQL.
 func (t Table) String() string { return InSchema(t.Name) }
 
-// Member is the bare name of the table at position 0, and else that of a partition.
-func (t Table) Member(position int) string {
+// bareMember is the name of the table at position 0, and else that of a partition.
+func (t Table) bareMember(position int) string {
 	if position == 0 {
 		return t.Name
 	}
 	return fmt.Sprint(t.Name, "_p", position)
 }
 
+// Member is that name as in SQL.
+func (t Table) Member(position int) string { return InSchema(t.bareMember(position)) }
+
 // Index is the bare name of a member's index.
-func (t Table) Index(position int) string { return t.Member(position) + "_idx" }
+func (t Table) Index(position int) string { return t.bareMember(position) + "_idx" }
 
 // IsPartitioned reports whether the table's rows are in partitions.
 func (t Table) IsPartitioned() bool { return len(t.Leaves) > 0 && t.Leaves[0].Position != 0 }
