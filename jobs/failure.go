@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/hint"
-	"github.com/pgdyno/pgdyno/internal/load"
 	"github.com/pgdyno/pgdyno/internal/scratch"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
@@ -36,7 +36,7 @@ func originOf(err error) origin {
 	switch {
 	case errors.Is(err, errLostStore), errors.Is(err, errInStore):
 		return fromStore
-	case errors.Is(err, load.ErrSource):
+	case target.IsOnSource(err):
 		return fromSource
 	}
 	return fromTarget
@@ -73,6 +73,9 @@ func (st *step) handBack(stepCtx, ctx context.Context, f *failure) {
 		st.end(errors.Join(errLostStore, err))
 	}
 	// What failed at once is likely to do so again.
+	if f.Origin == fromSource && f.Code == "08001" {
+		pause(stepCtx, 2*time.Second)
+	}
 	pause(stepCtx, pollInterval)
 }
 
@@ -95,6 +98,11 @@ func (st *step) describe(err, abandonedFor error) *failure {
 		f.Origin, f.Code, f.Message = fromTarget, "08006", abandonedFor.Error()
 	case !fromServer && (abandonedFor != nil || errors.Is(err, errWithdrawn)):
 		f.Origin, f.Code, f.Message = fromTarget, "DY002", "the runner was told to stop"
+	case connect.IsUnreachable(err):
+		f.Code = "08001"
+		f.Message, f.Hint = hint.Split(err)
+	case !fromServer && f.Origin == fromSource:
+		f.Code, f.Message = "08006", "the connection to the source was lost"
 	case !fromServer:
 		f.Code, f.Message = "08006", "the connection to the target was lost"
 	case (pgErr.Code == "42P01" || pgErr.Code == "3F000") && strings.Contains(pgErr.Message, scratch.Schema):
@@ -102,7 +110,7 @@ func (st *step) describe(err, abandonedFor error) *failure {
 	case errors.Is(err, target.ErrPrivateRows) && mayQuoteRow(pgErr):
 		f.Code = pgErr.Code
 		f.Message = "the server raised " + condition(pgErr.Code) + ", whose text is withheld because it may quote a row"
-		f.Hint = "The target's log has the whole message."
+		f.Hint = "The server's log has the whole message."
 	default:
 		f.Code, f.Message, f.Hint, f.File = pgErr.Code, pgErr.Message, pgErr.Hint, pgErr.File
 	}
@@ -123,7 +131,7 @@ func condition(code string) string {
 // The server's source files whose messages name no value. Their details may, and are never read. A
 // SQLSTATE would not tell: a function can raise any, and the types' input functions use many.
 var valueFreeFiles = regexp.MustCompile(`^(` +
-	`postgres|parallel|lock|proc|deadlock|aclchk|rls|` + // cancels, workers, locks and privileges
+	`postgres|standby|parallel|lock|proc|deadlock|aclchk|rls|` + // cancels, workers, locks and privileges
 	`mcxt|aset|dsa|dsm\w*|fd|md|buffile|logtape|` + // memory and files
 	`tuplesort\w*|execIndexing|indextuple|nbt\w+|gin\w+|gist\w*|spg\w+|hash(|insert|page|ovfl)|brin\w*|ivf\w+|hnsw\w*` + // index builds
 	`)\.c$`)

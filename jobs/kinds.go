@@ -27,11 +27,23 @@ func (freezeArgs) Kind() string  { return "pgdyno_freeze" }
 func (trialArgs) Kind() string   { return "pgdyno_trial" }
 func (cleanupArgs) Kind() string { return "pgdyno_cleanup" }
 
-// inspect describes the target to the store, which plans the sweep.
+// inspect describes the target and the source to the store, which plans the sweep.
 func inspect(ctx context.Context, st *step) (record, error) {
-	replies, err := st.session.Inquire(ctx, func(ctx context.Context, replies target.Replies) (*string, error) {
-		return exchange[string](ctx, st, `SELECT _pgdyno.inspect_question($1, _pgdyno.facts_in($2))`, replies)
-	})
+	source, err := fetch[target.Address](ctx, st,
+		`SELECT (SELECT to_jsonb(_pgdyno.source_address(sweep_id)) FROM _pgdyno.step WHERE job_id = $1)`)
+	if err != nil {
+		return nil, err
+	}
+	inquiry := target.Inquiry{Target: st.session, Addresses: st.runner.targets, Source: source}
+	inquiry.NextRound = func(ctx context.Context, replies []target.Reply) (round []target.Question, err error) {
+		err = askStore(ctx, func(ctx context.Context) error {
+			rows, _ := st.pool.Query(ctx, `SELECT * FROM _pgdyno.inspect_questions($1, _pgdyno.facts_in($2))`, st.job, replies)
+			round, err = pgx.CollectRows(rows, pgx.RowToStructByName[target.Question])
+			return err
+		})
+		return round, err
+	}
+	replies, err := inquiry.Run(ctx)
 	return finishing(st, `SELECT _pgdyno.finish_inspect($1, _pgdyno.facts_in($2))`, replies), err
 }
 
@@ -43,7 +55,7 @@ func loadPiece(ctx context.Context, st *step) (record, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := load.Piece(ctx, st.session, st.table, order)
+	report, err := load.Piece(ctx, st.session, st.table, order, st.runner.targets)
 	return finishing(st, `SELECT _pgdyno.finish_load($1, jsonb_populate_record(NULL::_pgdyno.load_report, $2))`, report), err
 }
 
@@ -53,7 +65,7 @@ func freeze(ctx context.Context, st *step) (record, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := load.Freeze(ctx, st.session.Conn(), st.table, order)
+	report, err := load.Freeze(ctx, st.session, st.table, order)
 	return finishing(st, `SELECT _pgdyno.finish_freeze($1, jsonb_populate_record(NULL::_pgdyno.freeze_report, $2))`, report), err
 }
 

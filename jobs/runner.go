@@ -26,8 +26,8 @@ import (
 type Config struct {
 	// Store is the way to the store, as its owner or a member of that role. It is required.
 	Store *pgx.ConnConfig
-	// TargetURLs are connection strings with passwords. Each serves the targets of its host, port
-	// and user. Other targets need a password file.
+	// TargetURLs are connection strings with passwords. Each serves the targets and the sources of
+	// its host, port and user. Others need a password file.
 	TargetURLs []string
 	// OnlyTarget limits the runner to the target of this name. By default it serves all.
 	OnlyTarget string
@@ -125,10 +125,8 @@ func (r *runner) supervise(ctx context.Context, outage *outageLog) error {
 }
 
 type targetRow struct {
+	target.Address
 	ID       int32
-	Name     string
-	Conninfo *string
-	Token    string
 	Queue    string
 	Stranded bool
 }

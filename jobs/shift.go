@@ -62,7 +62,7 @@ func (s *shift) hold(step inHand) {
 }
 
 func (s *shift) reachTarget(ctx context.Context) (err error) {
-	if s.spares.Target, err = s.runner.targets.Resolve(s.row.Name, s.row.Token, s.row.Conninfo); err == nil {
+	if s.spares.Target, err = s.runner.targets.Resolve(s.row.Address); err == nil {
 		s.watcher, err = target.NewWatcher(ctx, s.spares.Target)
 	}
 	var problem *string

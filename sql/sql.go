@@ -3,9 +3,10 @@
 // A folder may call itself and those above it. A test insists on that.
 //
 //	input/     reading, refusing and quoting what users give
+//	ddl/       reading a migration into statements and their effects
 //	facts/     looking up the rows of the model, and what follows from one row
 //	methods/   the traits of each index method, and what follows from them
-//	target/    routines whose bodies run on a target while a sweep is planned
+//	target/    routines whose bodies run on a target or a source, most while a sweep is planned
 //	plan/      from a question to sources, subjects, series and candidates
 //	analysis/  statistics of trials, and the choice among candidates
 //	forecast/  the model of a build's time and bytes at other sizes
@@ -33,13 +34,14 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 4
+const Revision = 5
 
 //go:embed */*.sql
 var files embed.FS
 
 var folders = []string{
-	"input", "facts", "methods", "target", "plan", "analysis", "forecast", "runbook", "steps", "status", "api", "views",
+	"input", "ddl", "facts", "methods", "target", "plan", "analysis", "forecast", "runbook",
+	"steps", "status", "api", "views",
 }
 
 // Embedded files and constant patterns cannot fail.

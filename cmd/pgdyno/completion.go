@@ -14,13 +14,13 @@ import (
 
 // completeFlags offers the values of flags that have a few, and file names only where a file belongs.
 func (a *app) completeFlags(command *cobra.Command) {
-	choices := map[string][]string{"format": formats}
+	choices := map[string][]string{"format": formats, "fail-over": nil}
 	for _, argument := range store.Arguments {
 		choices[argument.Flag()] = store.Choices[argument.Name]
 	}
 	for flag, values := range choices {
 		complete := cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)
-		if flag == "target" {
+		if flag == "target" || flag == "source" {
 			complete = a.completeNames(store.TargetNames)
 		}
 		if command.Flags().Lookup(flag) != nil {

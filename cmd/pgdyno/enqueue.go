@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +30,7 @@ func (a *app) enqueueCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			sweep, enqueued, err := a.enqueue(command, request)
+			sweep, enqueued, err := a.enqueue(command, request, nil)
 			if !enqueued {
 				return err
 			}
@@ -49,6 +51,9 @@ func addSweepFlags(command *cobra.Command) {
 		} else {
 			flags.StringArray(argument.Flag(), nil, argument.Help)
 		}
+		if argument.Name == "ddl" {
+			flags.StringArray(ddlFileFlag, nil, "rehearse the migration in `FILE`; may be given again, and - is standard input")
+		}
 	}
 	flags.Bool("dry-run", false, "print the plan, the disk it needs and its risks, and stop")
 }
@@ -57,6 +62,11 @@ func addSweepFlags(command *cobra.Command) {
 func requestOf(command *cobra.Command, files []string) (request store.Request, err error) {
 	if request = (store.Request{}); len(files) > 0 {
 		if request, err = readSweepFile(files[0], command.InOrStdin()); err != nil {
+			return nil, usageError{err}
+		}
+	}
+	if command.Flags().Changed(ddlFileFlag) {
+		if request["ddl"], err = ddlOf(command, files); err != nil {
 			return nil, usageError{err}
 		}
 	}
@@ -76,7 +86,10 @@ func readSweepFile(path string, stdin io.Reader) (store.Request, error) {
 		return sweepfile.Read("standard input", stdin)
 	}
 	if connect.IsConninfo(path) {
-		return nil, hint.With(errors.New("a connection string stands where a sweep file belongs"), "Put --target before it.")
+		return nil, hint.With(errors.New("a connection string stands where a sweep file belongs"), "Put --target or --source before it.")
+	}
+	if strings.EqualFold(filepath.Ext(path), ".sql") {
+		return nil, hint.With(fmt.Errorf("%s stands where a sweep file belongs", path), "Put --ddl-file before each migration.")
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -94,13 +107,13 @@ func valuesOf(command *cobra.Command, flag string) []string {
 	return []string{value.String()}
 }
 
-// targetURLs are those values of --target that are connection strings, which may hold a password.
+// targetURLs are those values of --target and --source that are connection strings, which may hold a password.
 func targetURLs(values ...string) []string {
 	return slices.DeleteFunc(values, func(value string) bool { return !connect.IsConninfo(value) })
 }
 
-func (a *app) enqueue(command *cobra.Command, request store.Request) (sweep store.Sweep, enqueued bool, err error) {
-	submission := store.Submission{Request: request, DryRun: command.Flag("dry-run").Value.String() == "true"}
+func (a *app) enqueue(command *cobra.Command, request store.Request, limits *string) (sweep store.Sweep, enqueued bool, err error) {
+	submission := store.Submission{Request: request, Limits: limits, DryRun: command.Flag("dry-run").Value.String() == "true"}
 	wanted := install
 	if submission.DryRun {
 		wanted = asItIs
@@ -108,7 +121,7 @@ func (a *app) enqueue(command *cobra.Command, request store.Request) (sweep stor
 	if err := a.open(command.Context(), wanted); err != nil {
 		return sweep, false, refusedAsUsage(err)
 	}
-	submission.Targets = target.Addresses{Store: a.config, URLs: targetURLs(request["target"])}
+	submission.Targets = target.Addresses{Store: a.config, URLs: targetURLs(request["target"], request["source"])}
 	if a.local != nil {
 		if free, err := a.local.FreeBytes(); err == nil {
 			submission.FreeBytes = &free

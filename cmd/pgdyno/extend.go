@@ -15,7 +15,7 @@ func (a *app) extendCommand() *cobra.Command {
 			if err := out.prepare(); err != nil {
 				return err
 			}
-			if err := a.open(command.Context(), readyOnly); err != nil {
+			if err := a.openFor(command.Context(), out); err != nil {
 				return err
 			}
 			_, err := a.conn.Exec(command.Context(),
@@ -23,7 +23,7 @@ func (a *app) extendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.finish(command, names[0], out, command.Flag("target").Value.String())
+			return a.finish(command, names[0], out, serversOf(command)...)
 		},
 	})
 	command.Flags().StringVar(&rounds, "rounds", "", "add `N` rounds (default 5)")

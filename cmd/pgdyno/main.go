@@ -21,6 +21,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitOverLimit   = 3
 	exitInterrupted = 130
 )
 
@@ -83,6 +84,8 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 	status := exitFailed
 	if _, wrong := errors.AsType[usageError](err); wrong {
 		status = exitUsage
+	} else if _, over := errors.AsType[gateError](err); over {
+		status = exitOverLimit
 	} else if !understood {
 		advice, status = "See "+command.CommandPath()+" --help.", exitUsage
 	} else if ctx.Err() != nil {

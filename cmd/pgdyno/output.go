@@ -22,12 +22,14 @@ var formats = []string{"text", "markdown", "csv", "json", "html", "toml", "sql"}
 type output struct {
 	format, path string
 	details      bool
+	limits       limitsFlag
 }
 
 func (o *output) addFlags(command *cobra.Command) {
 	command.Flags().StringVar(&o.format, "format", "", "the report's `FORMAT`: "+strings.Join(formats, ", ")+" (default: by the file's extension, or text)")
 	command.Flags().StringVarP(&o.path, "output", "o", "", "write the report to `FILE`")
 	command.Flags().BoolVar(&o.details, "details", false, "give the text report with all its tables")
+	command.Flags().Var(&o.limits, "fail-over", "exit with 3 if the real run may pass one of these `LIMITS`: time=10m,disk=50GB,blocking=5s")
 }
 
 // prepare settles the format and tries the path, so that no work is done for nothing.

@@ -34,6 +34,8 @@ func (a *app) reportCommand() *cobra.Command {
 			switch toml := out.format == "toml"; {
 			case len(names) == 2 && (forecast || toml || out.format == "sql"):
 				return usageError{hint.With(errors.New("--rows and the formats toml and sql are for one sweep, not for a comparison"), "Name one sweep.")}
+			case out.limits.text != nil && (forecast || len(names) == 2):
+				return usageError{hint.With(errors.New("--fail-over judges one sweep, at the size that it rehearsed"), "Name one sweep, and leave out --rows.")}
 			case forecast && out.format == "sql":
 				return usageError{hint.With(errors.New("a script is for the table as it was rehearsed"), "Leave out --rows.")}
 			case forecast && toml:
@@ -53,6 +55,9 @@ func (a *app) reportCommand() *cobra.Command {
 			err := a.report(ctx, out, count, names...)
 			if forecast {
 				return refusedAsUsage(err)
+			}
+			if gateErr := a.gate(ctx, names[0], out); gateErr != nil {
+				return gateErr
 			}
 			return err
 		},
@@ -82,7 +87,7 @@ func (a *app) renderSweep(ctx context.Context, out output, name string, rows *in
 	case "sql":
 		return store.Script(ctx, a.conn, name)
 	case "json":
-		export, err := store.ExportSweep(ctx, a.conn, name, rows)
+		export, err := store.ExportSweep(ctx, a.conn, name, store.Detail{Rows: rows, Limits: out.limits.text})
 		if err != nil {
 			return "", err
 		}
@@ -94,7 +99,7 @@ func (a *app) renderSweep(ctx context.Context, out output, name string, rows *in
 		}
 		return report.CSV(table)
 	}
-	sweep, err := store.Read(ctx, a.conn, name, store.Detail{Rows: rows, Trials: format == "html"})
+	sweep, err := store.Read(ctx, a.conn, name, store.Detail{Rows: rows, Trials: format == "html", Limits: out.limits.text})
 	switch {
 	case err != nil:
 		return "", err

@@ -14,10 +14,13 @@ func (a *app) resumeCommand() *cobra.Command {
 			if err := out.prepare(); err != nil {
 				return err
 			}
-			if err := a.call(command.Context(), "resume", names[0]); err != nil {
+			if err := a.openFor(command.Context(), out); err != nil {
 				return err
 			}
-			return a.finish(command, names[0], out, command.Flag("target").Value.String())
+			if _, err := a.conn.Exec(command.Context(), `SELECT pgdyno.resume($1)`, names[0]); err != nil {
+				return err
+			}
+			return a.finish(command, names[0], out, serversOf(command)...)
 		},
 	})
 	out.addFlags(command)
@@ -27,5 +30,10 @@ func (a *app) resumeCommand() *cobra.Command {
 // withPassword is for verbs that work on the target of a sweep that is already in the store.
 func withPassword(command *cobra.Command) *cobra.Command {
 	command.Flags().String("target", "", "the target's `URL` with its password, unless a password file has it")
+	command.Flags().String("source", "", "the source's `URL` with its password, unless a password file has it")
 	return command
+}
+
+func serversOf(command *cobra.Command) []string {
+	return []string{command.Flag("target").Value.String(), command.Flag("source").Value.String()}
 }

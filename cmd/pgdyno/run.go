@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,12 +23,13 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [FILE.toml] [flags]",
 		Short: "Enqueue a sweep, work it and print its report",
 		Long: "Enqueue a sweep, work it and print its report. With no flags it is the classic experiment in small.\n" +
-			"A sweep file has the names of the flags from --name to --concurrently as its keys, and flags override it.",
+			"A sweep file has the names of the flags from --name to --source, but for --ddl-file, as its keys, and flags override it.",
 		Example: `  pgdyno run --rows 20M --ordering random --key uuid -o report.html
   pgdyno run --rows 500M --sample 1%
   pgdyno run --vary maintenance_work_mem=64MB,1GB --vary max_parallel_maintenance_workers=0,2
   pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --dry-run
   pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --concurrently -o rebuild.sql
+  pgdyno run --source postgres://reader@replica/shop --ddl-file V7__orders.sql --sample 2% --fail-over time=10m,blocking=5s
   pgdyno run sweep.toml --rounds 3`,
 		RunE: func(command *cobra.Command, files []string) error {
 			request, err := requestOf(command, files)
@@ -37,14 +39,17 @@ func (a *app) runCommand() *cobra.Command {
 			if len(files) > 0 && sameFile(files[0], out.path) {
 				return usageError{hint.With(errors.New("the report would overwrite the sweep file"), "Give -o another name.")}
 			}
+			if slices.ContainsFunc(valuesOf(command, ddlFileFlag), func(path string) bool { return sameFile(path, out.path) }) {
+				return usageError{hint.With(errors.New("the report would overwrite the migration"), "Give -o another name.")}
+			}
 			if err := out.prepare(); err != nil {
 				return err
 			}
-			sweep, enqueued, err := a.enqueue(command, request)
+			sweep, enqueued, err := a.enqueue(command, request, out.limits.text)
 			if !enqueued {
 				return err
 			}
-			return a.finish(command, sweep.Name, out, request["target"])
+			return a.finish(command, sweep.Name, out, request["target"], request["source"])
 		},
 	}
 	addSweepFlags(command)
@@ -58,8 +63,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && first.Mode().IsRegular() && os.SameFile(first, second)
 }
 
-// finish works a sweep to its end and gives its report. target may be a URL with the password.
-func (a *app) finish(command *cobra.Command, name string, out output, target string) error {
+// finish works a sweep to its end and gives its report. The servers may be URLs with passwords.
+func (a *app) finish(command *cobra.Command, name string, out output, servers ...string) error {
 	ctx := command.Context()
 	status, err := store.StatusOf(ctx, a.conn, name)
 	if err != nil {
@@ -67,7 +72,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 	}
 	a.close()
 	follower := progress.Follower{Store: a.config, Display: a.stderr}
-	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(target)},
+	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(servers...)},
 		func(ctx context.Context) error { return follower.One(ctx, name) })
 	resume := "To go on: pgdyno resume " + text.ShellWord(name)
 	if ctx.Err() != nil {
@@ -82,7 +87,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 
 	a.say("")
 	if out.path != "" {
-		if err := a.report(ctx, output{format: "text", details: out.details}, nil, name); err != nil {
+		if err := a.report(ctx, output{format: "text", details: out.details, limits: out.limits}, nil, name); err != nil {
 			return err
 		}
 	}
@@ -91,14 +96,15 @@ func (a *app) finish(command *cobra.Command, name string, out output, target str
 	if status, err = store.StatusOf(ctx, a.conn, name); err != nil {
 		return err
 	}
+	gateErr := a.gate(ctx, name, out)
 	switch status.State {
 	case "failed":
-		return hint.With(errors.New(status.Error), status.Hint)
+		return hint.With(cmp.Or(gateErr, errors.New(status.Error)), status.Hint)
 	case "cancelled":
 		return fmt.Errorf("sweep %q was cancelled", name)
 	case "paused":
 		return hint.With(fmt.Errorf("sweep %q was paused", name), resume)
 	}
 	cleanup, err := store.CleanupOf(ctx, a.conn, name)
-	return cmp.Or(store.Shortfall(ctx, a.conn, name), reportErr, err, cleanup.Err())
+	return cmp.Or(gateErr, store.Shortfall(ctx, a.conn, name), reportErr, err, cleanup.Err())
 }

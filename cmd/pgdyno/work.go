@@ -13,6 +13,7 @@ import (
 
 func (a *app) workCommand() *cobra.Command {
 	var config jobs.Config
+	var sourceURLs []string
 	command := &cobra.Command{
 		Use:   "work [flags]",
 		Short: "Be a runner: work the steps of all enqueued sweeps",
@@ -20,6 +21,7 @@ func (a *app) workCommand() *cobra.Command {
   pgdyno work --target "postgres://bench:$PASSWORD@clone.example.com/shop"`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			config.TargetURLs = append(config.TargetURLs, sourceURLs...)
 			for _, url := range config.TargetURLs {
 				if _, err := connect.Parse(url); err != nil {
 					return usageError{err}
@@ -35,6 +37,7 @@ func (a *app) workCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&config.UntilIdle, "until-idle", false, "stop when no sweep is queued or running")
 	command.Flags().StringArrayVar(&config.TargetURLs, "target", nil, "a target's `URL` with its password; may be given again")
+	command.Flags().StringArrayVar(&sourceURLs, "source", nil, "a source's `URL` with its password; may be given again")
 	return command
 }
 

@@ -53,18 +53,7 @@ func (t *Trial) exec(ctx context.Context, statements ...string) error {
 
 // dropIndex drops what the last trial on the table built, whichever subject that was of.
 func (t *Trial) dropIndex(ctx context.Context, _ Action) error {
-	var statements []string
-	if t.HasPrivateRows {
-		statements = append(statements, fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s", t.Table, t.Table.Index(0)))
-	}
-	statements = append(statements, "DROP INDEX IF EXISTS "+scratch.InSchema(t.Table.Index(0)))
-	// A concurrent build that was cut off leaves the indexes of some partitions.
-	if t.Table.IsPartitioned() {
-		for _, leaf := range t.Table.Leaves {
-			statements = append(statements, "DROP INDEX IF EXISTS "+scratch.InSchema(t.Table.Index(leaf.Position)))
-		}
-	}
-	return t.exec(ctx, statements...)
+	return t.exec(ctx, t.Table.DroppingIndex(t.HasPrivateRows))
 }
 
 // pinWorkers sets each leaf's parallel_workers to Workers, or without those to what its source has.

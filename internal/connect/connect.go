@@ -67,6 +67,8 @@ const (
 	targetSettings = `SET default_transaction_isolation = 'read committed'; SET synchronize_seqscans = off; SET row_security = off;
 		SET idle_in_transaction_session_timeout = '60s'; SET idle_session_timeout = '60s'; SET extra_float_digits = 1;
 		SET lock_timeout = '2s';`
+	// A source is only read, and by one process.
+	sourceSettings = `SET default_transaction_read_only = on; SET max_parallel_workers_per_gather = 0; SET jit = off;`
 	// On any other search_path, whoever may create a function there could have it called in place of the server's.
 	commonSettings = `SET search_path = pg_catalog, pg_temp; SET exit_on_error = off; SET array_nulls = on;
 		SET statement_timeout = 0; SET lock_timeout = 0; SET standard_conforming_strings = on; SET DateStyle = ISO;
@@ -86,6 +88,11 @@ func ForRunner(config *pgx.ConnConfig) *pgx.ConnConfig {
 // ForTarget returns a copy of config for sessions on a target, which show as application.
 func ForTarget(config *pgx.ConnConfig, application string) *pgx.ConnConfig {
 	return prepared(config, application, targetSettings)
+}
+
+// ForSource is ForTarget for a server that is only read.
+func ForSource(config *pgx.ConnConfig, application string) *pgx.ConnConfig {
+	return prepared(config, application, targetSettings+sourceSettings)
 }
 
 func prepared(config *pgx.ConnConfig, application, settings string) *pgx.ConnConfig {

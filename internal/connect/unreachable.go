@@ -23,6 +23,15 @@ type connectError struct {
 func (e connectError) Error() string { return e.message }
 func (e connectError) Unwrap() error { return e.cause }
 
+// Unreachable makes err, such as that of a missing service file, a failure to connect.
+func Unreachable(err error) error { return connectError{err.Error(), err} }
+
+// IsUnreachable reports whether err is a failure to connect.
+func IsUnreachable(err error) bool {
+	_, is := errors.AsType[connectError](err)
+	return is
+}
+
 // unreachable puts a failure to connect into one line.
 func unreachable(config *pgx.ConnConfig, role string, err error) error {
 	cause := err
@@ -61,7 +70,7 @@ func wayIn(config *pgx.ConnConfig, code, reason string) string {
 	case code == pgerrcode.InvalidAuthorizationSpecification:
 		return "Check the role's name, and that it may log in."
 	case code == pgerrcode.InvalidPassword:
-		return "Give the right password in the URL of --db or --target, in the password file or in a service file."
+		return "Give the right password in the URL of --db, --target or --source, in the password file or in a service file."
 	}
 	return "Check the address and the database's name, and that the server is running."
 }

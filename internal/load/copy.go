@@ -17,9 +17,6 @@ import (
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
-// ErrSource marks an error that says that the table to copy is not as the order describes it.
-var ErrSource = errors.New("the source has changed")
-
 // Original is a user's table to copy.
 type Original struct {
 	Relations []Relation `json:"relations"`
@@ -29,6 +26,11 @@ type Original struct {
 	// NeedsUniqueness says that a row that was copied twice would fail a build.
 	NeedsUniqueness bool    `json:"needs_uniqueness"`
 	Sample          *Sample `json:"sample"`
+	// Stream is nil for a table on the target.
+	Stream *Stream `json:"stream"`
+	// Preparation is run before the table is made, and Changes once it has its rows. Either may be empty.
+	Preparation string `json:"preparation"`
+	Changes     string `json:"changes"`
 }
 
 // Sample reads the first Length blocks of each Period, and keeps each row there with a Chance.
@@ -39,15 +41,48 @@ type Sample struct {
 	Seed   int64   `json:"seed"`
 }
 
-// surveySource gives the mark with which a copy in several pieces would start now.
-func surveySource(ctx context.Context, conn *pgx.Conn, table scratch.Table) (mark scratch.Mark, err error) {
-	var sources []string
-	for _, leaf := range table.Leaves {
-		sources = append(sources, leaf.Source)
+// origin is the table that a copy's rows are read from.
+type origin struct {
+	// rows stands after FROM, and columns after SELECT.
+	rows, columns string
+	leaves        []string
+}
+
+func (o Original) origin() origin {
+	if o.Stream != nil && o.Stream.DrawnFrom != nil {
+		return o.drawnOrigin()
 	}
-	err = conn.QueryRow(ctx, `
-		SELECT coalesce(sum(pg_relation_filenode(to_regclass(source))::bigint), 0)::bigint, pg_current_snapshot()::text
-		FROM unnest($1::text[]) source`, sources).Scan(&mark.SourceFiles, &mark.Snapshot)
+	from := origin{rows: o.Relations[0].Name}
+	// Partitions are read through their parent, on which alone the role needs SELECT. Children by plain
+	// inheritance are no part of an index on the parent.
+	if o.Relations[0].PartitionKey == "" {
+		from.rows = "ONLY " + from.rows
+	}
+	for _, relation := range o.Relations {
+		if relation.PartitionKey == "" {
+			from.leaves = append(from.leaves, relation.Name)
+		}
+	}
+	var columns []string
+	for _, column := range o.Columns {
+		if !column.IsVirtual {
+			columns = append(columns, column.reading())
+		}
+	}
+	from.columns = strings.Join(columns, ", ")
+	return from
+}
+
+// A standby's snapshot lists no transactions, so there all from the oldest one count as under way.
+const surveyQuery = `
+SELECT coalesce(sum(pg_relation_filenode(to_regclass(leaf))::bigint), 0)::bigint,
+       CASE WHEN pg_is_in_recovery() THEN format('%1$s:%1$s:', pg_snapshot_xmin(pg_current_snapshot()))
+            ELSE pg_current_snapshot()::text END
+FROM unnest($1::text[]) leaf`
+
+// survey gives the mark with which a copy in several pieces would start now.
+func (o origin) survey(ctx context.Context, conn *pgx.Conn) (mark scratch.Mark, err error) {
+	err = conn.QueryRow(ctx, surveyQuery, o.leaves).Scan(&mark.SourceFiles, &mark.Snapshot)
 	return mark, blameSource(err)
 }
 
@@ -100,25 +135,14 @@ func (p piece) sampledRows() string {
 }
 
 func (p piece) rowsWhere(condition string) string {
-	var columns []string
-	for _, column := range p.Original.Columns {
-		if !column.IsVirtual {
-			columns = append(columns, quote.Identifier(column.Name))
-		}
-	}
-	// Partitions are read through their parent, on which alone the role needs SELECT. Children by plain
-	// inheritance are no part of an index on the parent.
-	source := p.Original.Relations[0].Name
-	if !p.table.IsPartitioned() {
-		source = "ONLY " + source
-	}
 	// Pieces have different snapshots, so a row that an UPDATE moves could be copied twice. Where that
 	// matters, rows written since the copy began are left out.
 	if p.Original.NeedsUniqueness && !p.isFirst() {
 		condition += fmt.Sprintf(` AND age(xmin) NOT BETWEEN -100000 AND age(pg_snapshot_xmax(%[1]s)::xid)
 			AND xmin <> ALL (ARRAY(SELECT pg_snapshot_xip(%[1]s)::xid))`, quote.Literal(p.mark.Snapshot))
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", strings.Join(columns, ", "), source, condition)
+	from := p.Original.origin()
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", from.columns, from.rows, condition)
 }
 
 // blameSource marks the errors that come of a source that was dropped, altered or closed to the role.
@@ -130,10 +154,10 @@ func blameSource(err error) error {
 	switch pgErr.Code {
 	case pgerrcode.UndefinedTable, pgerrcode.InvalidSchemaName, pgerrcode.InsufficientPrivilege:
 		if !strings.Contains(pgErr.Message, scratch.Schema) {
-			return errors.Join(ErrSource, err)
+			return target.OnSource(err)
 		}
 	case pgerrcode.UndefinedColumn, pgerrcode.DatatypeMismatch, pgerrcode.NotNullViolation, pgerrcode.CheckViolation:
-		return errors.Join(ErrSource, err)
+		return target.OnSource(err)
 	}
 	return err
 }

@@ -40,6 +40,11 @@ type Column struct {
 	IsVirtual bool   `json:"is_virtual"`
 	// IsUnchecked says that its NOT NULL is NOT VALID.
 	IsUnchecked bool `json:"is_unchecked"`
+	// IsCopied says that its values may leave the source. If not, the copy has the Filler in their place or, with
+	// none, as many bytes as each has in its row.
+	IsCopied    bool    `json:"is_copied"`
+	Filler      *string `json:"filler"`
+	StaysInline bool    `json:"stays_inline"`
 }
 
 var (
@@ -49,6 +54,9 @@ var (
 
 // createCopy makes a table that is laid out as the original is, without its constraints and indexes.
 func (p piece) createCopy() (statements []string) {
+	if p.Original.Preparation != "" {
+		statements = append(statements, p.Original.Preparation)
+	}
 	for _, relation := range p.Original.Relations {
 		statements = append(statements, p.createMember(relation))
 		for _, kept := range relation.Storage {
@@ -57,6 +65,9 @@ func (p piece) createCopy() (statements []string) {
 				p.table.Member(relation.Position), quote.Identifier(kept.Column),
 				storages[kept.Storage], cmp.Or(compressions[kept.Compression], "default")))
 		}
+	}
+	if p.Original.Stream != nil {
+		return statements
 	}
 	// LIKE makes a virtual column a stored one, which would widen the rows, and enforces every NOT NULL.
 	for _, column := range p.Original.Columns {
@@ -71,7 +82,11 @@ func (p piece) createCopy() (statements []string) {
 }
 
 func (p piece) createMember(relation Relation) string {
-	columns := "(LIKE " + relation.Name + " INCLUDING STORAGE INCLUDING COMPRESSION)"
+	model := relation.Name
+	if p.Original.Stream != nil {
+		model = p.Original.Stream.Template
+	}
+	columns := "(LIKE " + model + " INCLUDING STORAGE INCLUDING COMPRESSION)"
 	if relation.Parent != nil {
 		columns = "PARTITION OF " + p.table.Member(*relation.Parent) + " " + relation.Bound
 	}

@@ -25,6 +25,8 @@ type Report struct {
 	PiecesDone int `json:"pieces_done"`
 	// WasRewritten says that the copy had to start again, since the source has new files.
 	WasRewritten bool `json:"was_rewritten"`
+	// LacksOrigin says that nothing was loaded, since the sample to draw from is no longer whole.
+	LacksOrigin bool `json:"lacks_origin"`
 }
 
 // A local commit, so that no lock on the source waits for a standby. Without sequential scans, a range of
@@ -41,14 +43,18 @@ type piece struct {
 	wasRewritten bool
 }
 
-// nextPiece starts again from the first if the table or its source was tampered with.
-func nextPiece(ctx context.Context, conn *pgx.Conn, table scratch.Table, order Order) (piece, error) {
+// nextPiece starts again from the first if the table or its source was tampered with. origin is the session in
+// which a copy reads its rows.
+func nextPiece(ctx context.Context, conn *pgx.Conn, origin *target.Session, table scratch.Table, order Order) (piece, error) {
 	next := piece{Order: order, table: table}
 	state, err := table.Survey(ctx, conn)
-	if err == nil && order.Original != nil && order.Pieces > 1 {
-		next.mark, err = surveySource(ctx, conn, table)
+	next.mark.SourceFiles = state.Mark.SourceFiles
+	if err == nil && origin != nil && order.Original != nil && order.Pieces > 1 {
+		next.mark, err = order.Original.origin().survey(ctx, origin.Conn())
+		err = origin.Blame(err)
 	}
-	next.wasRewritten = state.IsIntact && !state.Mark.Frozen && state.Mark.SourceFiles != next.mark.SourceFiles
+	next.wasRewritten = state.IsIntact && !state.Mark.Frozen && !state.Mark.Changed &&
+		state.Mark.SourceFiles != next.mark.SourceFiles
 	if state.IsIntact && !next.wasRewritten {
 		next.mark, next.hasDeadRows = state.Mark, state.HasDeadRows
 	}
@@ -56,8 +62,11 @@ func nextPiece(ctx context.Context, conn *pgx.Conn, table scratch.Table, order O
 }
 
 // Piece adds the table's next piece, if it lacks one.
-func Piece(ctx context.Context, session *target.Session, table scratch.Table, order Order) (Report, error) {
-	next, err := nextPiece(ctx, session.Conn(), table, order)
+func Piece(ctx context.Context, session *target.Session, table scratch.Table, order Order, addresses target.Addresses) (Report, error) {
+	if order.isStreamed() {
+		return streamPiece(ctx, session, table, order, addresses)
+	}
+	next, err := nextPiece(ctx, session.Conn(), session, table, order)
 	if err != nil || next.mark.Pieces == order.Pieces {
 		return Report{PiecesDone: next.mark.Pieces}, err
 	}
@@ -69,7 +78,13 @@ func Piece(ctx context.Context, session *target.Session, table scratch.Table, or
 	} else {
 		err = next.generate(ctx, session)
 	}
-	return Report{PiecesDone: next.mark.Pieces + 1, WasRewritten: next.wasRewritten}, err
+	return next.done(), err
+}
+
+func (o Order) isStreamed() bool { return o.Original != nil && o.Original.Stream != nil }
+
+func (p piece) done() Report {
+	return Report{PiecesDone: p.mark.Pieces + 1, WasRewritten: p.wasRewritten}
 }
 
 func (p piece) isFirst() bool { return p.mark.Pieces == 0 }
@@ -112,11 +127,22 @@ type FreezeReport struct {
 	IsWhole bool `json:"is_whole"`
 }
 
-// Freeze ends the load.
-func Freeze(ctx context.Context, conn *pgx.Conn, table scratch.Table, order Order) (FreezeReport, error) {
-	next, err := nextPiece(ctx, conn, table, order)
+// Freeze ends the load. A source on another server was looked at with the last piece.
+func Freeze(ctx context.Context, session *target.Session, table scratch.Table, order Order) (FreezeReport, error) {
+	conn, origin := session.Conn(), session
+	if order.isStreamed() {
+		origin = nil
+	}
+	next, err := nextPiece(ctx, conn, origin, table, order)
 	if err != nil || next.mark.Pieces < order.Pieces {
 		return FreezeReport{}, err
+	}
+	if order.Original != nil && order.Original.Changes != "" && !next.mark.Changed {
+		next.mark.Changed = true
+		changing := []string{begin, order.Original.Changes, table.Marking(next.mark, ""), "COMMIT"}
+		if _, err := conn.Exec(ctx, strings.Join(changing, "; ")); err != nil {
+			return FreezeReport{}, target.OnPrivateRows(err)
+		}
 	}
 	measures, err := table.Freeze(ctx, conn, next.mark)
 	return FreezeReport{Measures: measures, IsWhole: true}, target.OnPrivateRows(err)

@@ -33,19 +33,57 @@ func rehearsalAnswer(sweep store.Sweep) answerFor {
 	a := answerFor{Title: fmt.Sprintf("%d indexes on %s", len(sweep.Subjects), describeRows(first))}
 	if sweep.Total != nil {
 		a.Table = new(totalsTable(sweep))
-		a.Facts = costs(*sweep.Total, slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast }))
+		a.Facts = costs(*sweep.Total, isForecast(sweep))
 	}
 	for _, subject := range sweep.Subjects {
 		if subject.Total == nil {
 			a.Facts = append(a.Facts, fact{"No script", subject.Name + ": " + whyNoScript(sweep, subject)})
-		} else if !subject.Total.KeepsSettings {
-			a.Facts = append(a.Facts, fact{"Settings", subject.Name + ": " + advice(subject)})
 		}
 	}
-	if sweep.Total != nil && sweep.Total.KeepsSettings {
-		a.Facts = append(a.Facts, fact{"Settings", "Keep your settings: no change was surely faster."})
-	}
+	a.Facts = append(a.Facts, changedSettings(sweep)...)
 	return a
+}
+
+func isForecast(sweep store.Sweep) bool {
+	return slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast })
+}
+
+func changedSettings(sweep store.Sweep) (facts []fact) {
+	for _, subject := range sweep.Subjects {
+		if subject.Total != nil && !subject.Total.KeepsSettings {
+			facts = append(facts, fact{"Settings", subject.Name + ": " + advice(subject)})
+		}
+	}
+	if sweep.Total != nil && sweep.Total.IndexBytes != nil && sweep.Total.KeepsSettings {
+		facts = append(facts, fact{"Settings", "Keep your settings: no change was surely faster."})
+	}
+	return facts
+}
+
+// differences stand before an answer that was measured on another server than the table's.
+func differences(sweep store.Sweep) (facts []fact) {
+	for _, warning := range sweep.Warnings {
+		if warning.Code == "build_differs" {
+			facts = append(facts, fact{"Differs", noteOf(sweep, warning).Message})
+		}
+	}
+	if sweep.SourceVersion != "" && len(sweep.Subjects) > 0 {
+		facts = append(facts, fact{"Measured", fmt.Sprintf("The times are the target's, on PostgreSQL %s. The source has %s.",
+			sweep.ServerVersion, sweep.SourceVersion)})
+	}
+	return facts
+}
+
+// verdicts are those of --fail-over.
+func verdicts(sweep store.Sweep) (facts []fact) {
+	for _, verdict := range sweep.Gate {
+		label := "Fails"
+		if verdict.Passes {
+			label = "Passes"
+		}
+		facts = append(facts, fact{label, verdict.Message})
+	}
+	return facts
 }
 
 func costs(total store.Total, isForecast bool) []fact {

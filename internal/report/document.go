@@ -56,12 +56,15 @@ func notesOf(notes []note) (blocks []block) {
 }
 
 func answerBlocks(sweep store.Sweep) (blocks []block) {
+	if sweep.IsMigration {
+		return migrationBlocks(sweep)
+	}
 	if len(sweep.Subjects) == 0 {
 		return []block{{Paragraph: noRecommendation(sweep)}}
 	}
 	if sweep.IsRehearsal() {
 		answer := rehearsalAnswer(sweep)
-		blocks = []block{{Heading: answer.Title}, {Table: answer.Table}, {Facts: answer.Facts}}
+		blocks = []block{{Facts: differences(sweep)}, {Heading: answer.Title}, {Table: answer.Table}, {Facts: answer.Facts}}
 		if sweep.Total != nil {
 			blocks = append(blocks, block{Code: &code{"sql", script(0, sweep.Subjects...)}},
 				block{Aside: "Run the statements one by one in one session, as the table's owner. --format sql gives them as a script for psql."})
@@ -113,7 +116,13 @@ func Of(sweep store.Sweep) Document {
 	otherWarnings := section{ID: "warnings", Heading: others.heading, Blocks: notesOf(others.notes)}
 	// For generated rows the times are the answer.
 	rehearsal := sweep.IsRehearsal()
+	if len(sweep.Gate) > 0 {
+		d.add(section{ID: "gate", Heading: "Gate", Blocks: []block{{Facts: verdicts(sweep)}}})
+	}
 	d.add(section{ID: "recommendation", Heading: recommendationHeading(sweep), Blocks: answerBlocks(sweep)})
+	if sweep.IsMigration {
+		d.add(section{ID: "script", Heading: "Script", Blocks: migrationScript(sweep)})
+	}
 	if rehearsal {
 		d.add(section{ID: "risks", Heading: ofRealBuild.heading, Blocks: notesOf(ofRealBuild.notes)})
 		d.add(otherWarnings)
@@ -136,7 +145,11 @@ func Of(sweep store.Sweep) Document {
 		about = append(about, block{Aside: sweep.ServerBuild}, block{Table: new(settingsTable(sweep))})
 	}
 	d.add(section{ID: "server", Heading: "Server", Blocks: about, Folded: true})
-	d.add(section{ID: "repeat", Heading: "To repeat it", Blocks: []block{{Code: &code{"toml", sweepfile.Write(sweep)}}}, Folded: true})
+	repeat := block{Code: &code{"toml", sweepfile.Write(sweep)}}
+	if len(repeat.Code.Text) > mostScriptSize {
+		repeat = block{Paragraph: "--format toml gives the sweep file."}
+	}
+	d.add(section{ID: "repeat", Heading: "To repeat it", Blocks: []block{repeat}, Folded: true})
 	return d
 }
 

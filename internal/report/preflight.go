@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pgdyno/pgdyno/internal/store"
@@ -11,6 +12,12 @@ import (
 // Preflight is what a planned sweep will do, what it needs and what it risks.
 func Preflight(sweep store.Sweep) string {
 	out := paragraph(server(sweep))
+	if sweep.IsMigration {
+		out += migrationPlan(sweep)
+	}
+	if len(sweep.Subjects) == 0 {
+		return out + risks(sweep)
+	}
 	for _, subject := range sweep.Subjects {
 		var labels []string
 		for _, c := range subject.Candidates {
@@ -27,7 +34,7 @@ func Preflight(sweep store.Sweep) string {
 	}
 
 	trials, warmed := text.Count(*sweep.TrialsPlanned), "subject"
-	if len(sweep.Subjects[0].Samples) > 0 {
+	if slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return len(s.Samples) > 0 }) {
 		warmed = "size"
 	}
 	if sweep.Adaptive {
@@ -37,19 +44,61 @@ func Preflight(sweep store.Sweep) string {
 	out += fmt.Sprintf("Trials: %s, and a warm-up for each %s\n", trials, warmed) +
 		fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
 			text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
-	out += "On the target:\n" + list(effects(sweep))
-	if len(sweep.Warnings) > 0 {
-		out += "Risks:\n" + list(warnings(sweep))
+	if sweep.SourceName != "" {
+		out += "On the source:\n" + list(sourceEffects(sweep))
 	}
-	return out
+	return out + "On the target:\n" + list(effects(sweep)) + risks(sweep)
+}
+
+func risks(sweep store.Sweep) string {
+	return warningGroup{"Risks:", warnings(sweep)}.text()
+}
+
+func migrationPlan(sweep store.Sweep) string {
+	counts := map[string]int{}
+	for _, statement := range sweep.Migration {
+		if statement.Place != "" {
+			counts[statement.State]++
+		}
+	}
+	return paragraph(fmt.Sprintf("Migration: %s to rehearse. Not run: %d with no work on the source's rows, and %d that build no index.",
+		plural(len(sweep.Subjects), "build"), counts["no_work"], counts["not_rehearsed"]))
+}
+
+// firstOfEachTable has one subject for each table that is copied.
+func firstOfEachTable(sweep store.Sweep) []store.Subject {
+	return slices.CompactFunc(slices.Clone(sweep.Subjects), func(a, b store.Subject) bool { return a.Source == b.Source })
+}
+
+// sourceEffects say which values leave the source, and where to.
+func sourceEffects(sweep store.Sweep) (notes []note) {
+	for _, subject := range firstOfEachTable(sweep) {
+		rows := "All rows of " + subject.Source
+		if len(subject.Samples) > 0 && !sweep.Confirm {
+			rows = fmt.Sprintf("About %s rows of %s", text.Count(subject.Samples[len(subject.Samples)-1].TableRows), subject.Source)
+		}
+		values := "with no column's values"
+		if len(subject.CopiedColumns) > 0 {
+			values = "with the values of " + strings.Join(subject.CopiedColumns, ", ")
+		}
+		notes = append(notes, note{Message: fmt.Sprintf("%s leave it for the target %s, %s. Of other columns only the width does.",
+			rows, sweep.Target, values)})
+	}
+	return append(notes, note{Message: "It is only read, in pieces, as a SELECT does."})
 }
 
 // effects are what the target's other users may feel of a sweep.
 func effects(sweep store.Sweep) []note {
-	first := sweep.Subjects[0]
+	var sources []string
+	for _, subject := range firstOfEachTable(sweep) {
+		sources = append(sources, subject.Source)
+	}
 	tables := "It makes tables of generated rows in the schema pgdyno_scratch, and builds there."
-	if first.Source != "" {
-		tables = fmt.Sprintf("It reads %s as a SELECT does, copies its rows into the schema pgdyno_scratch, and builds there.", first.Source)
+	if sweep.SourceName != "" {
+		tables = "It puts those rows into the schema pgdyno_scratch, and builds there. What the indexes need comes and goes with them."
+	} else if sweep.IsRehearsal() {
+		tables = fmt.Sprintf("It reads %s as a SELECT does, copies its rows into the schema pgdyno_scratch, and builds there.",
+			strings.Join(sources, ", "))
 	}
 	wal := fmt.Sprintf("It writes up to %s of WAL in all, which goes to any replica or archive.", text.Bytes(*sweep.TotalWALBytes))
 	if *sweep.TotalWALBytes == 0 {

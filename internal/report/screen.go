@@ -19,12 +19,7 @@ func screenLines(indexes int) int { return 20 + 10*indexes }
 // then the script.
 func screen(sweep store.Sweep) (out string) {
 	ofRealBuild, others := groupWarnings(sweep)
-	ending := outcome(sweep) + leftOnTarget(sweep)
-	footer := paragraph(ending + " --details has more.")
-	counted := footer
-	if len(others.notes) > 0 {
-		counted = paragraph(fmt.Sprintf("%s More warnings (%d) are in --details.", ending, len(others.notes)))
-	}
+	footer, counted := countedFooter(sweep, warningGroup{}), countedFooter(sweep, others)
 	for _, statements := range []string{scriptText(sweep), wayToScript(sweep)} {
 		for _, out = range []string{
 			answerText(sweep) + statements + "\n" + ofRealBuild.text() + others.text() + footer,
@@ -40,6 +35,15 @@ func screen(sweep store.Sweep) (out string) {
 	return out
 }
 
+// countedFooter ends a report that leaves these warnings out.
+func countedFooter(sweep store.Sweep, leftOut warningGroup) string {
+	ending := outcome(sweep) + leftOnTarget(sweep)
+	if len(leftOut.notes) == 0 {
+		return paragraph(ending + " --details has more.")
+	}
+	return paragraph(fmt.Sprintf("%s More warnings (%d) are in --details.", ending, len(leftOut.notes)))
+}
+
 func withShortReasons(sweep store.Sweep) store.Sweep {
 	sweep.Subjects = slices.Clone(sweep.Subjects)
 	for i, subject := range sweep.Subjects {
@@ -50,14 +54,21 @@ func withShortReasons(sweep store.Sweep) store.Sweep {
 	return sweep
 }
 
-func answerText(sweep store.Sweep) string {
-	answer := rehearsalAnswer(sweep)
-	out := recommendationHeading(sweep) + "\n" + text.Wrap(answer.Title, "  ", "    ", columns)
-	if answer.Table != nil {
-		out += layOut(*answer.Table) + "\n"
+func answerText(sweep store.Sweep) string { return rehearsalAnswer(sweep).text(sweep) }
+
+func (a answerFor) text(sweep store.Sweep) string {
+	out := recommendationHeading(sweep) + "\n" + factsText(differences(sweep)) + text.Wrap(a.Title, "  ", "    ", columns)
+	if a.Table != nil && sweep.IsMigration {
+		out += aligned([]table{*a.Table}, func(label string) string { return label }) + "\n"
+	} else if a.Table != nil {
+		out += layOut(*a.Table) + "\n"
 	}
+	return out + factsText(a.Facts)
+}
+
+func factsText(facts []fact) (out string) {
 	const labelWidth = len("No script ")
-	for _, f := range answer.Facts {
+	for _, f := range facts {
 		out += text.Wrap(f.Words, "  "+text.Pad(f.Label, labelWidth, true), strings.Repeat(" ", 2+labelWidth), columns)
 	}
 	return out
@@ -75,5 +86,9 @@ func wayToScript(sweep store.Sweep) string {
 	if sweep.Total != nil && sweep.Total.BlocksBriefly != "nothing" {
 		words += "It builds each partition's index CONCURRENTLY, and joins them by ATTACH PARTITION to an index ON ONLY the table. "
 	}
-	return "\n" + text.Wrap(words+"To get it:", "  ", "  ", columns) + sqlIndent + "pgdyno report --format sql " + text.ShellWord(sweep.Name) + "\n"
+	return "\n" + text.Wrap(words+"To get it:", "  ", "  ", columns) + scriptCommand(sweep)
+}
+
+func scriptCommand(sweep store.Sweep) string {
+	return sqlIndent + "pgdyno report --format sql " + text.ShellWord(sweep.Name) + "\n"
 }

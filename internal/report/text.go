@@ -24,11 +24,19 @@ func Text(sweep store.Sweep, details bool) string {
 	switch {
 	case !sweep.IsRehearsal():
 		sections = slices.Concat([]string{recommendations(sweep)}, tablesText(sweep, details), []string{others.text(), paragraph(summary(sweep))})
+	case sweep.IsMigration && details:
+		sections = slices.Concat([]string{migrationText(sweep, details), ofRealBuild.text(), others.text()},
+			tablesText(sweep, details), []string{paragraph(summary(sweep))})
+	case sweep.IsMigration:
+		sections = append([]string{migrationText(sweep, details), ofRealBuild.text() + countedFooter(sweep, others)}, tablesText(sweep, details)...)
 	case details:
 		sections = slices.Concat([]string{answerText(sweep) + scriptText(sweep), ofRealBuild.text(), others.text()},
 			tablesText(sweep, details), []string{paragraph(summary(sweep))})
 	default:
 		sections = append([]string{screen(sweep)}, tablesText(sweep, details)...)
+	}
+	if len(sweep.Gate) > 0 {
+		sections = append(sections, "Gate\n"+factsText(verdicts(sweep)))
 	}
 	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
 }

@@ -171,6 +171,9 @@ func server(sweep store.Sweep) string {
 		settings = append(settings, name+"="+sweep.ServerSettings[name])
 	}
 	words := fmt.Sprintf("Target %s: PostgreSQL %s with %s.", sweep.Target, sweep.ServerVersion, strings.Join(settings, ", "))
+	if sweep.SourceVersion != "" {
+		words += fmt.Sprintf(" Source %s: PostgreSQL %s.", sweep.SourceName, sweep.SourceVersion)
+	}
 	var fixed []string
 	for _, name := range slices.Sorted(maps.Keys(sweep.Fixed)) {
 		fixed = append(fixed, name+"="+sweep.Fixed[name])

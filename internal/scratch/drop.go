@@ -2,6 +2,7 @@ package scratch
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -25,8 +26,32 @@ SELECT ARRAY(SELECT member::regclass::text FROM tree ORDER BY level DESC LIMIT $
         FROM pg_depend JOIN pg_rewrite ON pg_rewrite.oid = objid
         WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid = to_regclass($1))`
 
-// Drop drops the table if it exists. It never uses CASCADE, so nothing goes that pgdyno did not make.
+// Drop drops the table if it exists, and its imports. It never uses CASCADE, so nothing goes that pgdyno did not make.
 func (t Table) Drop(ctx context.Context, conn *pgx.Conn) error {
+	if err := t.dropMembers(ctx, conn); err != nil {
+		return err
+	}
+	_, err := conn.Exec(ctx, t.droppingImports())
+	return err
+}
+
+// DroppingIndex is the statements that drop what the last trial on the table built.
+func (t Table) DroppingIndex(mayBeConstraint bool) string {
+	var statements []string
+	if mayBeConstraint {
+		statements = append(statements, fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s", t, t.Index(0)))
+	}
+	statements = append(statements, "DROP INDEX IF EXISTS "+InSchema(t.Index(0)))
+	// A concurrent build that was cut off leaves the indexes of some partitions.
+	if t.IsPartitioned() {
+		for _, leaf := range t.Leaves {
+			statements = append(statements, "DROP INDEX IF EXISTS "+InSchema(t.Index(leaf.Position)))
+		}
+	}
+	return strings.Join(statements, "; ")
+}
+
+func (t Table) dropMembers(ctx context.Context, conn *pgx.Conn) error {
 	for {
 		var batch []string
 		var view *string

@@ -45,12 +45,13 @@ SELECT sum(pg_relation_size(class.oid, 'main'))::bigint,
        sum(CASE reltoastrelid WHEN 0 THEN 0 ELSE pg_total_relation_size(reltoastrelid) END)::bigint,
        sum(relpages), sum(relpages - relallvisible), min(reordered.column_name)
 FROM unnest($1::text[], $2::text[]) leaf (name, source)
+CROSS JOIN parse_ident(nullif(leaf.source, '')) source_name
 JOIN pg_class class ON class.oid = leaf.name::regclass
 LEFT JOIN LATERAL (
     SELECT copy.attname::text AS column_name
     FROM pg_stats copy, pg_stats original
     WHERE copy.schemaname = $3 AND copy.tablename = class.relname
-      AND original.schemaname = (parse_ident(leaf.source))[1] AND original.tablename = (parse_ident(leaf.source))[2]
+      AND original.schemaname = source_name[1] AND original.tablename = source_name[2]
       AND original.attname = copy.attname AND NOT original.inherited
       AND abs(copy.correlation - original.correlation) > 0.1
     ORDER BY abs(copy.correlation - original.correlation) DESC LIMIT 1) reordered ON true`

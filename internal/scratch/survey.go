@@ -22,7 +22,9 @@ type Mark struct {
 	// SourceFiles and Snapshot are from the start of a copy in several pieces.
 	SourceFiles int64  `json:"source_files,omitempty"`
 	Snapshot    string `json:"snapshot,omitempty"`
-	Frozen      bool   `json:"frozen,omitempty"`
+	// Changed says that the table has the columns of its migration.
+	Changed bool `json:"changed,omitempty"`
+	Frozen  bool `json:"frozen,omitempty"`
 }
 
 const storage = `sum(pg_relation_filenode(member)::bigint)::bigint AS files,

@@ -25,7 +25,7 @@ type Table struct {
 type Leaf struct {
 	// Position is 0 for the table itself.
 	Position int `json:"position"`
-	// Source is the real table that the leaf stands for, as in SQL.
+	// Source is the real table that the leaf stands for, as in SQL, unless that is on another server.
 	Source          string `json:"source"`
 	ParallelWorkers *int   `json:"parallel_workers"`
 }

@@ -54,7 +54,7 @@ var Arguments = []Argument{
 	{"definition", Single, "the `INDEX` on generated rows (default 'btree (id)')", asText},
 	{"index", Single, "rehearse the existing index `NAME`, on a copy of its table", asText},
 	{"indexes_of", Single, "rehearse each index of `TABLE`, on one copy", asText},
-	{"ddl", Single, "rehearse a CREATE INDEX `STATEMENT`, on a copy of its table", asText},
+	{"ddl", Single, "rehearse the `SQL` of a CREATE INDEX or of a whole migration, on copies of its tables", asText},
 	{"vary", Settings, "try `SETTING=A,B,...`; several make a grid (default: chosen for the subject)", asJSON},
 	{"settings", Settings, "fix `SETTING=VALUE` for all trials", asJSON},
 	{"rounds", Single, "run exactly `N` rounds (default: until the answer is clear, at most 10)", "_pgdyno.read_rounds(@)"},
@@ -69,6 +69,7 @@ var Arguments = []Argument{
 	{"sample", Single, "build on samples of at most `SIZE` (5%, 1/8 or 2M rows), and answer for the full size", asText},
 	{"confirm", Switch, "after the samples, build the finalists at full size", asBoolean},
 	{"concurrently", Switch, "rehearse, and print, the form of the build that lets writes go on", asBoolean},
+	{"source", Single, "the server that has the table, and is only read: a `NAME` or a URL (default: the target)", asText},
 }
 
 // Choices are for a shell to complete. A test has the store accept each of them.

@@ -14,10 +14,12 @@ import (
 // Submission is a sweep on its way into the store.
 type Submission struct {
 	Request Request
-	// Targets leads to the target, with the password of the request's URL.
+	// Targets leads to the target and the source, with the passwords of the request's URLs.
 	Targets target.Addresses
 	// FreeBytes is the room on the store's disk, where that is known.
 	FreeBytes *uint64
+	// Limits are those that the sweep will be held to, if any. They are only checked.
+	Limits *string
 	// DryRun plans the sweep and leaves nothing, not even a store where there was none.
 	DryRun bool
 }
@@ -26,10 +28,12 @@ type Submission struct {
 // enqueued.
 func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep, error) {
 	request := maps.Clone(submission.Request)
-	if url := request["target"]; connect.IsConninfo(url) {
-		var err error
-		if request["target"], _, err = connect.WithoutPassword(url); err != nil {
-			return Sweep{}, err
+	for _, server := range []string{"target", "source"} {
+		if url := request[server]; connect.IsConninfo(url) {
+			var err error
+			if request[server], _, err = connect.WithoutPassword(url); err != nil {
+				return Sweep{}, err
+			}
 		}
 	}
 
@@ -51,6 +55,9 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	if _, err := tx.Exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
 		return Sweep{}, err
 	}
+	if err := CheckLimits(ctx, tx, submission.Limits); err != nil {
+		return Sweep{}, err
+	}
 	var name string
 	if err := tx.QueryRow(ctx, request.call(), request).Scan(&name); err != nil {
 		return Sweep{}, err
@@ -65,35 +72,38 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	return sweep, tx.Commit(ctx)
 }
 
-// preflight makes the checks that SQL cannot: on another server, and of the free disk.
+// preflight makes the checks that SQL cannot: on other servers, and of the free disk.
 func preflight(ctx context.Context, tx pgx.Tx, name string, submission Submission) error {
 	var id int64
-	var targetName, token string
-	var conninfo *string
-	err := tx.QueryRow(ctx, `SELECT s.id, t.name, t.token, t.conninfo FROM _pgdyno.sweep s JOIN _pgdyno.target t ON t.id = s.target_id WHERE s.name = $1`,
-		name).Scan(&id, &targetName, &token, &conninfo)
-	if err != nil {
-		return err
+	var address target.Address
+	var source *target.Address
+	err := tx.QueryRow(ctx, `
+		SELECT s.id, t.name, t.token, t.conninfo, to_jsonb(_pgdyno.source_address(s.id))
+		FROM _pgdyno.sweep s JOIN _pgdyno.target t ON t.id = s.target_id WHERE s.name = $1`,
+		name).Scan(&id, &address.Name, &address.Token, &address.Conninfo, &source)
+	if err == nil && (address.Conninfo != nil || source != nil) {
+		err = plan(ctx, tx, id, address, target.Inquiry{Addresses: submission.Targets, Source: source})
 	}
-	if conninfo == nil {
+	if err == nil && address.Conninfo == nil {
 		_, err = tx.Exec(ctx, `SELECT _pgdyno.check_disk($1, $2, 'the local server''s disk has only',
 			'Free some, use fewer rows, or set PGDYNO_DIR to a larger disk.')`, id, submission.FreeBytes)
-		return err
 	}
+	return err
+}
 
-	server, err := submission.Targets.Resolve(targetName, token, conninfo)
+func plan(ctx context.Context, tx pgx.Tx, id int64, address target.Address, inquiry target.Inquiry) error {
+	server, err := inquiry.Addresses.Resolve(address)
 	if err != nil {
 		return err
 	}
-	session, err := server.Open(ctx, 0)
-	if err != nil {
+	if inquiry.Target, err = server.Open(ctx, 0); err != nil {
 		return err
 	}
-	defer session.Close()
-	replies, err := session.Inquire(ctx, func(ctx context.Context, replies target.Replies) (question *string, err error) {
-		err = tx.QueryRow(ctx, `SELECT _pgdyno.next_question($1, _pgdyno.facts_in($2))`, id, replies).Scan(&question)
-		return question, err
-	})
+	defer inquiry.Target.Close()
+	inquiry.NextRound = func(ctx context.Context, replies []target.Reply) ([]target.Question, error) {
+		return collect[target.Question](ctx, tx, `SELECT * FROM _pgdyno.next_questions($1, _pgdyno.facts_in($2))`, id, replies)
+	}
+	replies, err := inquiry.Run(ctx)
 	if err == nil {
 		_, err = tx.Exec(ctx, `SELECT _pgdyno.plan($1, _pgdyno.facts_in($2))`, id, replies)
 	}

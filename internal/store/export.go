@@ -32,6 +32,8 @@ type Export struct {
 	Trials          Rows            `json:"trials"`
 	Runbook         Rows            `json:"runbook"`
 	Totals          Rows            `json:"totals"`
+	Statements      Rows            `json:"statements"`
+	Gate            Rows            `json:"gate"`
 }
 
 // ComparisonExport is two sweeps for programs.
@@ -64,7 +66,7 @@ func (e *exporter) rows(ctx context.Context, from string, args ...any) (r Rows) 
 	return r
 }
 
-func (e *exporter) sweep(ctx context.Context, name string, rows *int64) (x Export) {
+func (e *exporter) sweep(ctx context.Context, name string, detail Detail) (x Export) {
 	if e.err == nil {
 		_, e.err = StatusOf(ctx, e.q, name)
 	}
@@ -77,11 +79,15 @@ func (e *exporter) sweep(ctx context.Context, name string, rows *int64) (x Expor
 	x.Samples = e.rows(ctx, `pgdyno.samples t WHERE sweep = $1`+bySubject, name)
 	x.Candidates = e.rows(ctx, `pgdyno.candidates t WHERE sweep = $1 ORDER BY position`, name)
 	x.Results = e.rows(ctx, `pgdyno.results t WHERE sweep = $1`+bySubject+`, memory_kb, candidate`, name)
-	x.Forecast = e.forecast(ctx, name, rows, len(x.Samples.Objects) > 0)
+	x.Forecast = e.forecast(ctx, name, detail.Rows, len(x.Samples.Objects) > 0)
 	x.Warnings = e.rows(ctx, `pgdyno.warnings t WHERE sweep = $1`, name)
 	x.Trials = e.trials(ctx, name)
 	x.Runbook = e.rows(ctx, `pgdyno.runbook($1) t`, name)
 	x.Totals = e.rows(ctx, `pgdyno.totals($1) t`, name)
+	x.Statements = e.rows(ctx, `pgdyno.statements($1) t`, name)
+	if detail.Limits != nil {
+		x.Gate = e.rows(ctx, `pgdyno.gate($1, $2) t`, name, detail.Limits)
+	}
 	return x
 }
 
@@ -108,11 +114,11 @@ func ExportTable(ctx context.Context, conn *pgx.Conn, name string, rows *int64) 
 	return table, err
 }
 
-// ExportSweep reads a sweep at one moment, with a forecast for rows if that is given.
-func ExportSweep(ctx context.Context, conn *pgx.Conn, name string, rows *int64) (x Export, err error) {
+// ExportSweep reads a sweep at one moment. It always has the trials.
+func ExportSweep(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (x Export, err error) {
 	err = atOneMoment(ctx, conn, func(q Querier) error {
 		e := exporter{q: q}
-		x = e.sweep(ctx, name, rows)
+		x = e.sweep(ctx, name, detail)
 		return e.err
 	})
 	return x, err
@@ -122,7 +128,7 @@ func ExportSweep(ctx context.Context, conn *pgx.Conn, name string, rows *int64) 
 func ExportComparison(ctx context.Context, conn *pgx.Conn, a, b string) (x ComparisonExport, err error) {
 	err = atOneMoment(ctx, conn, func(q Querier) error {
 		e := exporter{q: q}
-		x.A, x.B = e.sweep(ctx, a, nil), e.sweep(ctx, b, nil)
+		x.A, x.B = e.sweep(ctx, a, Detail{}), e.sweep(ctx, b, Detail{})
 		x.Differences = e.rows(ctx, `pgdyno.differences($1, $2) t`, a, b)
 		x.Comparison = e.rows(ctx, `pgdyno.compare($1, $2) t`, a, b)
 		return e.err

@@ -13,6 +13,20 @@ type Statement struct {
 	IsRepeated bool
 }
 
+// WrittenStatement is a row of pgdyno.statements().
+type WrittenStatement struct {
+	// Place is empty for a BEGIN or a COMMIT that the migration's tool adds.
+	Place, Text, State, Note, Blocks string
+	MayScan                          bool
+	Seconds, LowSeconds, HighSeconds *float64
+	IndexBytes, TempBytes            *int64
+}
+
+const statementsQuery = `
+	SELECT CASE WHEN line IS NULL THEN '' ELSE place END AS place, statement AS text, state, concat(note) AS note, blocks,
+	       may_scan, seconds, low_seconds, high_seconds, index_bytes, temp_bytes
+	FROM pgdyno.statements($1)`
+
 // Total is a row of pgdyno.totals().
 type Total struct {
 	Subject                                    *string
@@ -20,15 +34,17 @@ type Total struct {
 	Seconds, LowSeconds, HighSeconds           float64
 	IndexBytes, TempBytes, WALBytes, PeakBytes *int64
 	HasConcurrentForm, KeepsSettings           bool
+	// These are of the builds that block.
+	BlockingSeconds, BlockingLowSeconds, BlockingHighSeconds float64
 }
 
 const totalsQuery = `
 	SELECT subject, blocks, blocks_briefly, seconds, low_seconds, high_seconds, index_bytes, temp_bytes, wal_bytes, peak_bytes,
-	       has_concurrent_form, keeps_settings
+	       has_concurrent_form, keeps_settings, blocking_seconds, blocking_low_seconds, blocking_high_seconds
 	FROM pgdyno.totals($1)`
 
 func readRunbook(ctx context.Context, q Querier, sweep *Sweep) error {
-	statements, err := collect[Statement](ctx, q, `SELECT subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
+	statements, err := collect[Statement](ctx, q, `SELECT concat(subject) AS subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
 	if err != nil || len(statements) == 0 {
 		return err
 	}
@@ -36,7 +52,12 @@ func readRunbook(ctx context.Context, q Querier, sweep *Sweep) error {
 	if err != nil {
 		return err
 	}
-	sweep.Total = &totals[len(totals)-1]
+	sweep.Runbook, sweep.Total = statements, &totals[len(totals)-1]
+	if sweep.IsMigration {
+		if sweep.Migration, err = collect[WrittenStatement](ctx, q, statementsQuery, sweep.Name); err != nil {
+			return err
+		}
+	}
 	for i := range sweep.Subjects {
 		subject := &sweep.Subjects[i]
 		subject.Runbook = filter(statements, func(s Statement) bool { return s.Subject == subject.Name })

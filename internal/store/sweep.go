@@ -24,15 +24,25 @@ type Sweep struct {
 	Confirm                                                     bool
 	DiskTableBytes, DiskIndexBytes, DiskTempBytes, DiskWALBytes *int64
 	TotalWALBytes                                               *int64
+	// SourceName is empty if the table is on the target.
+	SourceName, SourceVersion string
+	IsMigration               bool
 
 	Subjects []Subject `db:"-"`
 	Warnings []Warning `db:"-"`
 	// Total is that of all subjects, and nil if none has a script.
 	Total *Total `db:"-"`
+	// Migration has the statements as they are written, and Runbook those to run.
+	Migration []WrittenStatement `db:"-"`
+	Runbook   []Statement        `db:"-"`
+	// Gate is for Detail.Limits.
+	Gate []Verdict `db:"-"`
 }
 
-// IsRehearsal reports whether the sweep is about an index of a real table.
-func (s Sweep) IsRehearsal() bool { return len(s.Subjects) > 0 && s.Subjects[0].Source != "" }
+// IsRehearsal reports whether the sweep is about real tables.
+func (s Sweep) IsRehearsal() bool {
+	return s.IsMigration || len(s.Subjects) > 0 && s.Subjects[0].Source != ""
+}
 
 // Subject is a row of pgdyno.subjects with its recommendation.
 type Subject struct {
@@ -44,6 +54,7 @@ type Subject struct {
 	Reason                    string
 	Seconds                   *float64
 	IsForecast                bool
+	CopiedColumns             []string
 
 	Candidates []Candidate `db:"-"`
 	Samples    []Sample    `db:"-"`
@@ -112,16 +123,19 @@ type Detail struct {
 	Rows *int64
 	// Trials asks for each candidate's single times.
 	Trials bool
+	// Limits asks for the gate's verdicts.
+	Limits *string
 }
 
 const (
 	sweepColumns = statusColumns + `, spent, created_at, seed, tolerance, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
-		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes`
+		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes,
+		concat(source) AS source_name, concat(source_version) AS source_version, is_migration`
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,
-		       concat(r.candidate) AS pick, concat(r.verdict) AS verdict, r.reason, r.seconds, s.is_forecast
+		       concat(r.candidate) AS pick, concat(r.verdict) AS verdict, r.reason, r.seconds, s.is_forecast, s.copied_columns
 		FROM pgdyno.subjects s JOIN pgdyno.recommend($1) r USING (subject) WHERE s.sweep = $1 ORDER BY s.position`
 	samplesQuery    = `SELECT subject, concat(scratch_table) AS scratch_table, table_rows, share FROM pgdyno.samples WHERE sweep = $1 ORDER BY table_rows`
 	candidatesQuery = `
@@ -209,6 +223,9 @@ func read(ctx context.Context, q Querier, name string, detail Detail) (Sweep, er
 		}
 	}
 	if err := readRunbook(ctx, q, &sweep); err != nil {
+		return sweep, err
+	}
+	if sweep.Gate, err = Gate(ctx, q, name, detail.Limits); err != nil {
 		return sweep, err
 	}
 	sweep.Warnings, err = collect[Warning](ctx, q, warningsQuery, name)

@@ -6,26 +6,65 @@ import (
 	"fmt"
 )
 
-// Replies are a target's answers so far. Only the store looks inside them: see sql/target/ask.sql.
-type Replies []json.RawMessage
+// Question is for the "target" or the "source". Only the store looks inside it, or inside its reply: see
+// sql/target/ask.sql.
+type Question struct {
+	Server, Topic, Statements string
+}
 
-// NextQuestion asks the store for the statements to run next. None end the inquiry.
-type NextQuestion func(ctx context.Context, replies Replies) (*string, error)
+// Reply answers the question of its Topic.
+type Reply struct {
+	Topic string          `json:"topic"`
+	Reply json.RawMessage `json:"reply"`
+}
 
-// Inquire gathers what the store needs to plan a sweep, and leaves nothing on the target.
-func (s *Session) Inquire(ctx context.Context, next NextQuestion) (Replies, error) {
-	replies := Replies{fmt.Appendf(nil, `{"is_proxied": %t}`, s.pid != s.conn.PgConn().PID())}
-	for {
-		question, err := next(ctx, replies)
-		if err != nil || question == nil {
-			return replies, err
-		}
-		// One message, so that no lock waits for this process.
-		results, err := s.conn.PgConn().Exec(ctx, "BEGIN; "+*question+"; ROLLBACK").ReadAll()
+// Inquiry gathers what the store needs to plan a sweep, and leaves nothing on any server.
+type Inquiry struct {
+	Target    *Session
+	Addresses Addresses
+	// Source is nil if the table is on the target.
+	Source *Address
+	// NextRound asks the store for the next questions. None end the inquiry.
+	NextRound func(ctx context.Context, replies []Reply) ([]Question, error)
+}
+
+// Run returns all the replies.
+func (i Inquiry) Run(ctx context.Context) (replies []Reply, err error) {
+	sessions := map[string]*Session{"target": i.Target, "source": i.Target}
+	if i.Source != nil {
+		i.Target.Await(func() { sessions["source"], err = i.Addresses.OpenSource(ctx, *i.Source) })
 		if err != nil {
 			return nil, err
 		}
-		beforeRollback := results[len(results)-2]
-		replies = append(replies, beforeRollback.Rows[0][0])
+		defer sessions["source"].Close()
 	}
+	replies = []Reply{{"sweep", fmt.Appendf(nil, `{"is_proxied": %t}`, i.Target.pid != i.Target.conn.PgConn().PID())}}
+	for {
+		var round []Question
+		if i.Target.Await(func() { round, err = i.NextRound(ctx, replies) }); err != nil || len(round) == 0 {
+			return replies, err
+		}
+		for _, question := range round {
+			reply := Reply{Topic: question.Topic}
+			if session := sessions[question.Server]; session == i.Target {
+				reply.Reply, err = session.ask(ctx, question)
+			} else {
+				i.Target.Await(func() { reply.Reply, err = session.ask(ctx, question) })
+			}
+			if err != nil {
+				return nil, err
+			}
+			replies = append(replies, reply)
+		}
+	}
+}
+
+// ask sends one message, so that no lock waits for this process.
+func (s *Session) ask(ctx context.Context, question Question) (json.RawMessage, error) {
+	results, err := s.conn.PgConn().Exec(ctx, "BEGIN; "+question.Statements+"; ROLLBACK").ReadAll()
+	if err != nil {
+		return nil, s.Blame(err)
+	}
+	beforeRollback := results[len(results)-2]
+	return beforeRollback.Rows[0][0], nil
 }

@@ -1,4 +1,4 @@
-// Package target opens, locks and watches sessions on a server that is measured.
+// Package target opens, locks and watches sessions on a server that is measured, and opens them on a source.
 package target
 
 import (
@@ -13,47 +13,6 @@ import (
 	"github.com/pgdyno/pgdyno/internal/connect"
 )
 
-// Target is a server and the way to it.
-type Target struct {
-	Name string
-	// Token marks the sessions that work for this target, among those of other stores and targets.
-	Token  string
-	Config *pgx.ConnConfig
-}
-
-// Addresses finds the way to targets, with the passwords that this process was given.
-type Addresses struct {
-	Store *pgx.ConnConfig
-	// URLs are connection strings with passwords. Each serves the targets of its host, port and user.
-	URLs []string
-}
-
-// Resolve takes a row of the store's targets, where no conninfo means the store itself.
-func (a Addresses) Resolve(name, token string, conninfo *string) (Target, error) {
-	target := Target{Name: name, Token: token, Config: a.Store}
-	if conninfo == nil {
-		return target, nil
-	}
-	stored, err := connect.Parse(*conninfo)
-	if err != nil {
-		return target, err
-	}
-	target.Config = stored
-	for _, url := range a.URLs {
-		given, err := connect.Parse(url)
-		if public, _, _ := connect.WithoutPassword(url); err == nil && public == *conninfo {
-			target.Config = given
-		} else if err == nil && given.Password != "" && sameAccount(given, stored) {
-			stored.Password = given.Password
-		}
-	}
-	return target, nil
-}
-
-func sameAccount(a, b *pgx.ConnConfig) bool {
-	return a.Host == b.Host && a.Port == b.Port && a.User == b.User
-}
-
 // Session is one backend of a target, used for one step.
 type Session struct {
 	// OnNotice, if set, takes the message of each notice.
@@ -64,12 +23,18 @@ type Session struct {
 	job      int64
 	pid      uint32
 	farewell atomic.Pointer[pgconn.PgError]
+	// isKeptWaiting says that the backend has nothing to do until another server answers.
+	isKeptWaiting atomic.Bool
 }
 
 // Open starts a session for the River job with this id, or with 0 for something that is no step.
 func (t Target) Open(ctx context.Context, job int64) (*Session, error) {
 	session := &Session{target: t, job: job}
-	config := connect.ForTarget(t.Config, session.application())
+	prepare, role := connect.ForTarget, "the target"
+	if t.isSource {
+		prepare, role = connect.ForSource, "the source"
+	}
+	config := prepare(t.Config, session.application())
 	config.OnNotice = session.notice
 	// Nothing runs often enough to be worth preparing.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
@@ -77,12 +42,12 @@ func (t Target) Open(ctx context.Context, job int64) (*Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*connect.Patience)
 	defer cancel()
 	var err error
-	if session.conn, err = connect.Open(ctx, config, "the target"); err != nil {
-		return nil, err
+	if session.conn, err = connect.Open(ctx, config, role); err != nil {
+		return nil, session.Blame(err)
 	}
 	if session.pid, err = connect.BackendPID(ctx, session.conn.PgConn()); err != nil {
 		session.Close()
-		return nil, err
+		return nil, session.Blame(err)
 	}
 	return session, nil
 }
@@ -123,6 +88,39 @@ func (s *Session) Conn() *pgx.Conn { return s.conn }
 
 // Another opens a second session for the same step.
 func (s *Session) Another(ctx context.Context) (*Session, error) { return s.target.Open(ctx, s.job) }
+
+// Await runs work that does not use the session, which a Watcher then does not take for silent.
+func (s *Session) Await(work func()) {
+	s.isKeptWaiting.Store(true)
+	defer s.isKeptWaiting.Store(false)
+	work()
+}
+
+// Blame marks an error of the session as the source's, if it is on one.
+func (s *Session) Blame(err error) error {
+	if s.target.isSource {
+		return OnSource(err)
+	}
+	return err
+}
+
+type sourceError struct{ error }
+
+func (e sourceError) Unwrap() error { return e.error }
+
+// OnSource marks err, if there is one, as due to the table that is read or to its server.
+func OnSource(err error) error {
+	if err == nil {
+		return nil
+	}
+	return sourceError{err}
+}
+
+// IsOnSource reports whether err has that mark.
+func IsOnSource(err error) bool {
+	_, is := errors.AsType[sourceError](err)
+	return is
+}
 
 // ErrPrivateRows marks an error of a statement that worked on a user's rows, and so may quote one.
 var ErrPrivateRows = errors.New("while working on a user's rows")

@@ -158,7 +158,7 @@ func (w *Watcher) Watch(ctx context.Context, session *Session) error {
 		now, err := w.sample(ctx, session.pid)
 		if err == nil {
 			w.note(now, last, time.Since(sampled))
-			if now.WaitsFor != "Client" || now.Position != last.Position {
+			if now.WaitsFor != "Client" || now.Position != last.Position || session.isKeptWaiting.Load() {
 				moved = time.Now()
 			}
 			last, sampled = now, time.Now()

@@ -6,7 +6,7 @@ RETURNS TABLE (candidate_id bigint, preference bigint, needs_option boolean)
 LANGUAGE plpgsql STABLE ROWS 7 AS $$
 DECLARE
     dataset      _pgdyno.dataset := _pgdyno.get_dataset((_pgdyno.get_series(p_series_id)).dataset_id);
-    server       _pgdyno.server := _pgdyno.target_server(dataset.sweep_id);
+    server       _pgdyno.server := _pgdyno.build_server(dataset.sweep_id);
     current_kb   float8 := _pgdyno.current_memory_kb(_pgdyno.get_sweep(dataset.sweep_id));
     heap_bytes   bigint;
     table_option int;

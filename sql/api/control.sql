@@ -30,6 +30,8 @@ DECLARE
 BEGIN
     IF p_sweep.target_id IS NULL THEN
         PERFORM _pgdyno.refuse(format('the target of sweep "%s" was removed', p_sweep.name), 'Start a new sweep.');
+    ELSIF p_sweep.source_name IS NOT NULL AND p_sweep.source_address_id IS NULL THEN
+        PERFORM _pgdyno.refuse(format('the source of sweep "%s" was removed', p_sweep.name), 'Start a new sweep.');
     END IF;
     UPDATE _pgdyno.sweep SET state = CASE WHEN is_busy THEN 'running' ELSE 'queued' END, finished_at = NULL
     WHERE id = p_sweep.id;

@@ -11,7 +11,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            advice.verdict,
            coalesce(advice.reason, (_pgdyno.full_series(subject.id)).error, 'No trial has finished.'),
            (SELECT string_agg(line.statement, E'\n' ORDER BY line.ordinality)
-            FROM _pgdyno.subject_runbook(subject, advice) WITH ORDINALITY line WHERE line.kind <> 'psql'),
+            FROM _pgdyno.lines_of(subject, advice) WITH ORDINALITY line WHERE line.kind <> 'psql'),
            advised.label,
            advice.workers,
            round(100 * advice.gain::numeric, 1)

@@ -8,31 +8,27 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT subject.name, row_number() OVER (ORDER BY listed.place)::int, (listed.line).statement, (listed.line).blocks,
            listed.seconds, listed.low_seconds, listed.high_seconds,
            listed.index_bytes, listed.temp_bytes, listed.wal_bytes,
-           (listed.line).kind = 'preamble' AND listed.subject_id > min(listed.subject_id) OVER ()
-    FROM _pgdyno.sweep_runbook(_pgdyno.sweep_named(sweep)) listed
-    JOIN _pgdyno.subject ON subject.id = listed.subject_id
+           ((listed.line).kind = 'preamble' AND listed.subject_id > min(listed.subject_id) OVER ()) IS TRUE
+    FROM _pgdyno.summed_lines(_pgdyno.sweep_named(sweep)) listed
+    LEFT JOIN _pgdyno.subject ON subject.id = listed.subject_id
     WHERE (listed.line).kind <> 'psql'
     ORDER BY listed.place
 $$;
 COMMENT ON FUNCTION pgdyno.runbook IS
     'The statements for the real table, to run one by one in one session: what each blocks, and each build''s figures.';
 
-CREATE FUNCTION _pgdyno.most_blocking(p_blocks text[]) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN 'reads and writes' = ANY (p_blocks) THEN 'reads and writes'
-                WHEN 'writes' = ANY (p_blocks) THEN 'writes' ELSE 'nothing' END
-$$;
-
 CREATE FUNCTION pgdyno.totals(sweep text)
 RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, peak_bytes bigint,
-               has_concurrent_form boolean, keeps_settings boolean)
+               has_concurrent_form boolean, keeps_settings boolean,
+               blocking_seconds float8, blocking_low_seconds float8, blocking_high_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     WITH asked AS (
         SELECT named AS sweep,
                -- A replica that lags can make the server keep any amount.
-               CASE WHEN server.replicas = 0 THEN _pgdyno.server_bytes(server, 'max_wal_size') END AS most_wal_kept
-        FROM _pgdyno.sweep_named(sweep) named, _pgdyno.target_server(named.id) server),
+               CASE WHEN server.replicas = 0 AND NOT server.is_standby
+                    THEN _pgdyno.server_bytes(server, 'max_wal_size') END AS most_wal_kept
+        FROM _pgdyno.sweep_named(sweep) named, _pgdyno.real_server(named.id) server),
     lines AS (
         SELECT listed.*, (line).blocks, (line).kind = 'build' AS is_build,
                CASE WHEN NOT (line).replaces THEN index_bytes ELSE 0 END AS added_bytes,
@@ -41,7 +37,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     -- While an index is built, the new ones before it are there too.
     stacked AS (
         SELECT *, working_bytes + sum(added_bytes) OVER (PARTITION BY subject_id ORDER BY place) - added_bytes AS alone,
-                  working_bytes + sum(added_bytes) OVER (ORDER BY place) - added_bytes AS after_others
+                  working_bytes + sum(added_bytes) OVER (ORDER BY place) - added_bytes AS after_others,
+                  blocks <> 'nothing' AS is_blocking
         FROM lines)
     SELECT subject.name,
            _pgdyno.most_blocking(array_agg(blocks) FILTER (WHERE is_build)),
@@ -50,13 +47,18 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            sum(stacked.index_bytes)::bigint, max(stacked.temp_bytes), sum(wal_bytes)::bigint,
            (CASE WHEN subject.name IS NULL THEN max(after_others) ELSE max(alone) END
             + least(sum(wal_bytes), min(asked.most_wal_kept)))::bigint,
-           bool_or(NOT subject.is_concurrent AND NOT EXISTS (
+           bool_or(subject.is_concurrent IS FALSE AND NOT EXISTS (
                SELECT FROM _pgdyno.real_index WHERE real_index.subject_id = subject.id AND real_index.is_exclusion)),
-           bool_and(keeps_settings)
-    FROM asked, stacked JOIN _pgdyno.subject ON subject.id = stacked.subject_id
+           bool_and(keeps_settings) IS NOT FALSE,
+           coalesce(sum(seconds) FILTER (WHERE is_blocking), 0),
+           coalesce(sum(low_seconds) FILTER (WHERE is_blocking), 0),
+           coalesce(sum(high_seconds) FILTER (WHERE is_blocking), 0)
+    FROM asked, stacked LEFT JOIN _pgdyno.subject ON subject.id = stacked.subject_id
     GROUP BY ROLLUP (subject.name)
-    HAVING count(*) > 0
-    ORDER BY subject.name IS NULL, min(place)
+    -- A migration's other statements count only in the sum, and a build with no answer has no row.
+    HAVING CASE GROUPING(subject.name) WHEN 1 THEN count(*) > 0
+                                       ELSE subject.name IS NOT NULL AND count(keeps_settings) > 0 END
+    ORDER BY subject.name IS NULL, min(place), min(subject.id)
 $$;
 COMMENT ON FUNCTION pgdyno.totals IS
     'The runbook in sum: a row for each subject, and one with NULL for all. peak_bytes is the disk that it needs.';
@@ -65,6 +67,8 @@ CREATE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     comment text := concat_ws(' ', p_line.purpose, CASE
+        WHEN p_line.kind = 'written' THEN NULL
+        WHEN p_line.kind = 'build' AND p_seconds IS NULL THEN format('Blocks %s. It has no time.', p_line.blocks)
         WHEN p_line.kind = 'build'
             THEN format('Blocks %s. Takes about %s.', p_line.blocks, _pgdyno.seconds(greatest(p_seconds, 0.001)))
         WHEN p_line.kind = 'check' THEN 'Fails unless the index is valid. Blocks nothing.'
@@ -90,25 +94,34 @@ DECLARE
 BEGIN
     SELECT string_agg(_pgdyno.psql_text(line, seconds), E'\n' ORDER BY place), array_agg(DISTINCT subject_id)
     INTO statements, scripted
-    FROM (SELECT *, min(subject_id) OVER () AS first_subject FROM _pgdyno.sweep_runbook(asked)) listed
-    WHERE (line).kind <> 'preamble' OR subject_id = first_subject;
-    IF statements IS NULL THEN
+    FROM (SELECT *, min(subject_id) OVER () AS first_subject FROM _pgdyno.summed_lines(asked)) listed
+    WHERE (line).kind <> 'preamble' OR subject_id = first_subject OR asked.is_migration;
+    IF statements IS NULL OR asked.is_migration AND asked.state <> 'done' THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('sweep "%s" has no script', sweep), HINT = 'Its report says why.';
+    ELSIF EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = asked.id AND sql ~* '^copy\M.*\mfrom\s+stdin\M') THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('sweep "%s" has no script, since pgdyno keeps no rows of a COPY', sweep),
+            HINT = 'Run your own file, with the settings of the report.';
     END IF;
     SELECT string_agg(format(E'-- %s is left out: the report says why.\n', _pgdyno.identifier(name)), '' ORDER BY id)
     INTO left_out FROM _pgdyno.subject
-    WHERE sweep_id = asked.id AND id <> ALL (scripted);
+    WHERE sweep_id = asked.id AND id <> ALL (scripted) AND NOT asked.is_migration;
     SELECT string_agg('-- ' || regexp_replace(concat_ws(': ', 'Warning', found.subject, found.message),
                                               _pgdyno.unprintable() || '|\n', ' ', 'g') || E'\n', '')
     INTO warnings FROM _pgdyno.findings(asked.id) found WHERE _pgdyno.concern_of(found.code) = 'real build';
     RETURN concat(
         format(E'-- From the pgdyno sweep %s, measured on PostgreSQL %s.\n',
                _pgdyno.identifier(sweep), (_pgdyno.target_server(asked.id)).version),
+        CASE WHEN _pgdyno.has_own_source(asked)
+             THEN format(E'-- It is for the source, with PostgreSQL %s, or for the primary if that is a standby.\n',
+                         (_pgdyno.real_server(asked.id)).version) END,
         CASE WHEN _pgdyno.is_rehearsal(asked)
              THEN E'-- Run it with psql -f, as the table''s owner, and not in a transaction.\n'
              ELSE E'-- The rows were generated, so put your own table and column in.\n' END,
-        CASE WHEN EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = ANY (scripted))
+        CASE WHEN asked.is_migration
+             THEN E'-- It is the whole migration, and does not tell your migration tool that it has run.\n'
+             WHEN EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = ANY (scripted))
              THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
         CASE WHEN EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = ANY (scripted) AND position > 0)
              THEN E'-- If partitions were added or dropped since the rehearsal, rehearse again.\n' END,

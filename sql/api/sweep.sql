@@ -10,7 +10,7 @@ CREATE FUNCTION pgdyno.sweep(
     budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
     target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
-    concurrently boolean DEFAULT NULL)
+    concurrently boolean DEFAULT NULL, source text DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -36,6 +36,7 @@ BEGIN
     new.sample := sample;
     new.confirm := coalesce(confirm, false);
     new.is_concurrent := coalesce(sweep.concurrently, false);
+    new.source_name := source;
     -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
     new.search_path := pg_catalog.current_setting('search_path');
     RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'));
@@ -57,7 +58,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                nullif(target_name, 'store') AS target,
                seed, sample,
                nullif(confirm AND num_nonnulls(sample, budget) > 0, false) AS confirm,
-               nullif(is_concurrent, false) AS concurrently
+               nullif(is_concurrent, false) AS concurrently,
+               source_name AS source
         FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
 $$;
 
@@ -69,17 +71,43 @@ BEGIN
     p_sweep.vary := nullif(p_sweep.vary, '{}');
     p_sweep.sample := btrim(p_sweep.sample);
     p_sweep.disk_limit := _pgdyno.read_disk_limit(p_disk_limit);
-    RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_question(p_sweep, p_preset), _pgdyno.target_for(p_target));
+    p_sweep := _pgdyno.checked_question(p_sweep, p_preset);
+    p_sweep.is_migration := false;
+    p_sweep.migration_settings := '{}';
+    IF p_sweep.ddl IS NOT NULL THEN
+        p_sweep := _pgdyno.with_checked_ddl(p_sweep);
+    END IF;
+    RETURN _pgdyno.enqueue_sweep(p_sweep, _pgdyno.target_for(p_target, 'target'));
+END $$;
+
+-- A source that is the target is none.
+CREATE FUNCTION _pgdyno.with_addresses(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS _pgdyno.sweep
+LANGUAGE plpgsql AS $$
+DECLARE
+    source _pgdyno.target := p_target;
+BEGIN
+    IF p_sweep.source_name IS NOT NULL THEN
+        source := _pgdyno.target_for(p_sweep.source_name, 'source');
+    END IF;
+    p_sweep.target_id := p_target.id;
+    p_sweep.target_name := p_target.name;
+    p_sweep.source_address_id := nullif(source.id, p_target.id);
+    p_sweep.source_name := nullif(source.name, p_target.name);
+    -- On another server, and in pgdyno's own sessions, the role's default path applies.
+    IF source.conninfo IS NOT NULL OR p_sweep.search_path = current_setting('search_path') THEN
+        p_sweep.search_path := NULL;
+    END IF;
+    RETURN p_sweep;
 END $$;
 
 CREATE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    own_facts _pgdyno.facts;
+    own_facts _pgdyno.server_facts;
 BEGIN
-    IF p_target.conninfo IS NOT NULL THEN
+    IF p_target.conninfo IS NOT NULL OR p_sweep.source_name IS NOT NULL THEN
         -- SQL cannot reach that server. Its runner checks the rest.
-        own_facts := _pgdyno.facts_in(jsonb_build_array(_pgdyno.ask_here(_pgdyno.server_question(NULL))));
+        own_facts := jsonb_populate_record(own_facts, _pgdyno.ask_here(_pgdyno.server_question(NULL)));
         PERFORM _pgdyno.with_canonical_settings(p_sweep, own_facts.catalog, false);
     END IF;
     p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
@@ -88,17 +116,12 @@ BEGIN
     END LOOP;
     p_sweep.name := coalesce(p_sweep.name, 'sweep-' || p_sweep.id);
     PERFORM _pgdyno.check_name('sweep', p_sweep.name);
-    p_sweep.target_id := p_target.id;
-    p_sweep.target_name := p_target.name;
+    p_sweep := _pgdyno.with_addresses(p_sweep, p_target);
     p_sweep.state := 'queued';
     p_sweep.inspected := false;
     p_sweep.is_extended := false;
     p_sweep.spent := '0';
     p_sweep.setbacks := 0;
-    -- On another server, and in pgdyno's own sessions, the role's default path on the target applies.
-    IF p_target.conninfo IS NOT NULL OR p_sweep.search_path = current_setting('search_path') THEN
-        p_sweep.search_path := NULL;
-    END IF;
     p_sweep.created_at := clock_timestamp();
 
     INSERT INTO _pgdyno.sweep SELECT p_sweep.* ON CONFLICT ON CONSTRAINT one_sweep_per_name DO NOTHING;
@@ -106,7 +129,8 @@ BEGIN
         PERFORM _pgdyno.refuse(format('the name "%s" is in use by another sweep', p_sweep.name),
                                'Choose another name, or drop that sweep first.');
     END IF;
-    IF p_target.conninfo IS NULL THEN
+    PERFORM _pgdyno.add_statements(p_sweep) WHERE p_sweep.is_migration;
+    IF p_target.conninfo IS NULL AND p_sweep.source_name IS NULL THEN
         PERFORM _pgdyno.plan_here(p_sweep.id);
     END IF;
     PERFORM _pgdyno.advance(p_target.id);

@@ -36,12 +36,6 @@ LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN (SELECT candidate FROM _pgdyno.candid
 CREATE FUNCTION _pgdyno.sweep_of_subject(p_subject_id bigint) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN _pgdyno.get_sweep((_pgdyno.get_subject(p_subject_id)).sweep_id); END $$;
 
-CREATE FUNCTION _pgdyno.target_server(p_sweep_id bigint) RETURNS _pgdyno.server
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN (SELECT server FROM _pgdyno.server WHERE sweep_id = p_sweep_id AND is_target);
-END $$;
-
 CREATE FUNCTION _pgdyno.whole_dataset(p_source_id bigint) RETURNS _pgdyno.dataset
 LANGUAGE plpgsql STABLE AS $$
 BEGIN

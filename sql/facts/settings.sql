@@ -51,7 +51,7 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT pg_size_bytes(_pgdyno.value_in(p_server.sett
 -- What a build has where no candidate says otherwise: the sweep's fixed value, or else the server's.
 CREATE FUNCTION _pgdyno.current_value(p_sweep _pgdyno.sweep, p_name text) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(p_sweep.settings->>p_name, _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), p_name))
+    SELECT coalesce(p_sweep.settings->>p_name, _pgdyno.server_setting(_pgdyno.build_server(p_sweep.id), p_name))
 $$;
 
 CREATE FUNCTION _pgdyno.current_memory_kb(p_sweep _pgdyno.sweep) RETURNS bigint

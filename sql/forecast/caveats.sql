@@ -18,7 +18,7 @@ RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     model         _pgdyno.model := p_estimate.model;
     definition    _pgdyno.definition := _pgdyno.get_definition(model.definition_id);
-    server        _pgdyno.server := _pgdyno.target_server((_pgdyno.get_subject(definition.subject_id)).sweep_id);
+    server        _pgdyno.server := _pgdyno.real_server((_pgdyno.get_subject(definition.subject_id)).sweep_id);
     is_other_size boolean := p_estimate.doublings > 0.1;
     temp_limit_kb numeric := nullif(_pgdyno.read_quantity(coalesce(
         _pgdyno.value_in((_pgdyno.get_candidate(p_estimate.candidate_id)).settings, 'temp_file_limit'),

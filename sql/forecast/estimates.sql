@@ -7,7 +7,7 @@ RETURNS _pgdyno.estimate LANGUAGE plpgsql STABLE AS $$
 DECLARE
     definition  _pgdyno.definition := _pgdyno.get_definition(p_candidate.definition_id);
     dataset     _pgdyno.dataset := _pgdyno.get_dataset((_pgdyno.get_series(p_candidate.series_id)).dataset_id);
-    cache_bytes float8 := _pgdyno.server_bytes(_pgdyno.target_server(dataset.sweep_id), 'effective_cache_size');
+    cache_bytes float8 := _pgdyno.server_bytes(_pgdyno.build_server(dataset.sweep_id), 'effective_cache_size');
     build       _pgdyno.build := _pgdyno.build_of(p_behaviour, p_rows, p_candidate.memory_kb, p_model.workers_launched);
     files       record := _pgdyno.files_at(p_rows, definition, p_observations);
     estimate    _pgdyno.estimate;
@@ -52,7 +52,7 @@ RETURNS SETOF _pgdyno.estimate LANGUAGE plpgsql STABLE ROWS 7 AS $$
 DECLARE
     series       _pgdyno.series := _pgdyno.full_series(p_definition.subject_id);
     dataset      _pgdyno.dataset := _pgdyno.get_dataset(series.dataset_id);
-    server       _pgdyno.server := _pgdyno.target_server(dataset.sweep_id);
+    server       _pgdyno.server := _pgdyno.build_server(dataset.sweep_id);
     scale        float8 := p_rows / greatest(1, dataset.rows);
     -- For its own size a sampled subject answers from its samples, so that the finalists stay a check on the forecast.
     samples_only boolean := _pgdyno.is_sampled(series.subject_id) AND (scale = 1 OR NOT _pgdyno.has_times(series.id));

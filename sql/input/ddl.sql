@@ -65,10 +65,9 @@ BEGIN
 
     IF (is_valid AND words[at] IN ('using', '(')) IS NOT TRUE THEN
         PERFORM _pgdyno.refuse(format('ddl is not a CREATE INDEX statement: %s', left(whole, 80)), CASE
-            WHEN words[1] = 'reindex' THEN 'To rehearse rebuilding an index, give its name in index (--index).'
-            WHEN whole ~* '^\S+\.sql$' THEN 'Give the text rather than the file: --ddl "$(cat FILE)".'
-            WHEN words[1] <> 'create' THEN 'Give one statement, such as CREATE INDEX ON orders (customer_id).'
-            ELSE 'Give one statement, such as CREATE INDEX ON orders (customer_id). An index''s name takes no schema.'
+            WHEN words[1] = 'create' AND 'index' IN (words[2], words[3])
+                THEN 'Write it like CREATE INDEX name ON orders (customer_id). An index''s name takes no schema.'
+            ELSE 'It builds no index. To have it listed all the same, give it as a file, with --ddl-file.'
             END);
     END IF;
     parts.clause := array_to_string(tokens[places[at]:], '');

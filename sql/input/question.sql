@@ -94,8 +94,10 @@ BEGIN
                 'but this sweep copies a table',
                 'Leave them out, or leave out index, indexes_of and ddl.');
         END IF;
-        PERFORM _pgdyno.read_ddl(p_sweep.ddl);
         RETURN p_sweep;
+    ELSIF p_sweep.source_name IS NOT NULL THEN
+        PERFORM _pgdyno.refuse('source names the server that has a table, but this sweep generates its rows',
+                               'Add index, indexes_of or ddl. The server to measure is the target.');
     END IF;
 
     p_sweep.rows := recipe.rows;

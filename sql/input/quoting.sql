@@ -46,3 +46,18 @@ BEGIN
     END LOOP;
     RETURN format('DO %1$s BEGIN%2$sEND %1$s', tag, p_body);
 END $fn$;
+
+-- A word of SQL as the name that it stands for.
+CREATE FUNCTION _pgdyno.unquoted(p_word text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_word LIKE '"%' THEN replace(substr(p_word, 2, length(p_word) - 2), '""', '"')
+                ELSE lower(p_word COLLATE "C") END
+$$;
+
+-- All that could be a name in some SQL, outside its constants.
+CREATE FUNCTION _pgdyno.names_in(p_sql text) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(SELECT DISTINCT _pgdyno.unquoted(lexeme)::name::text
+                 FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) lexeme
+                 WHERE _pgdyno.is_word(lexeme) OR lexeme LIKE '"%')
+$$;

@@ -23,6 +23,9 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN 'settings' THEN 50
         WHEN 'name' THEN 200
         WHEN 'statement' THEN 20000
+        WHEN 'migration' THEN 1 << 20
+        WHEN 'builds' THEN 500
+        WHEN 'small table' THEN 10000
     END
 $$;
 

@@ -10,6 +10,9 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT p_piece ~ '^(?:[a-zA-Z_]|[^\x01-\x7f\u00a0\u
 CREATE FUNCTION _pgdyno.is_blank(p_piece text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_piece ~ '^[ \t\n\r\f\v\u00a0\ufeff]' $$;
 
+CREATE FUNCTION _pgdyno.is_blank_or_comment(p_lexeme text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.is_blank(p_lexeme) OR left(p_lexeme, 2) IN ('--', '/*') $$;
+
 -- Comments nest.
 CREATE FUNCTION _pgdyno.end_of_comment(p_pieces text[], p_first int) RETURNS int
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -68,6 +71,25 @@ BEGIN
     RETURN NULL;
 END $fn$;
 
+-- The body of a function, from BEGIN ATOMIC to its END, counts as one token: its semicolons end no statement.
+CREATE FUNCTION _pgdyno.end_of_atomic(p_pieces text[], p_first int) RETURNS int
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    at    int := p_first + 3;
+    depth int := 1;
+BEGIN
+    WHILE at <= cardinality(p_pieces) LOOP
+        IF p_pieces[at - 1] <> '.' THEN
+            depth := depth + CASE lower(p_pieces[at]) WHEN 'case' THEN 1 WHEN 'end' THEN -1 ELSE 0 END;
+        END IF;
+        IF depth = 0 THEN
+            RETURN at;
+        END IF;
+        at := CASE lower(p_pieces[at]) WHEN 'begin' THEN at ELSE _pgdyno.end_of_token(p_pieces, at) END + 1;
+    END LOOP;
+    RETURN NULL;
+END $$;
+
 CREATE FUNCTION _pgdyno.end_of_token(p_pieces text[], p_first int) RETURNS int
 LANGUAGE plpgsql IMMUTABLE AS $fn$
 DECLARE
@@ -75,7 +97,8 @@ DECLARE
     next  text := p_pieces[p_first + 1];
     last  int := p_first;
 BEGIN
-    IF piece = '-' AND next = '-' THEN
+    -- A comment, or one of psql's commands.
+    IF piece = '-' AND next = '-' OR piece = '\' THEN
         WHILE p_pieces[last + 1] !~ '[\n\r]' LOOP
             last := last + 1;
         END LOOP;
@@ -89,6 +112,8 @@ BEGIN
         last := _pgdyno.end_of_dollars(p_pieces, p_first, NULL);
     ELSIF piece = '$' AND _pgdyno.is_word(next) AND p_pieces[p_first + 2] = '$' THEN
         last := _pgdyno.end_of_dollars(p_pieces, p_first, next);
+    ELSIF lower(piece) = 'begin' AND lower(p_pieces[p_first + 2]) = 'atomic' THEN
+        last := _pgdyno.end_of_atomic(p_pieces, p_first);
     ELSIF _pgdyno.is_word(piece) THEN
         -- A name may have dollars in it.
         WHILE p_pieces[last + 1] ~ '^[$0-9]' OR _pgdyno.is_word(p_pieces[last + 1]) LOOP
@@ -98,40 +123,66 @@ BEGIN
     RETURN last;
 END $fn$;
 
+-- All of the text, cut into tokens, runs of blanks and comments. If one is never closed: those before, and its start.
+CREATE FUNCTION _pgdyno.lexemes(p_sql text, OUT lexemes text[], OUT unclosed text)
+LANGUAGE plpgsql IMMUTABLE AS $fn$
+DECLARE
+    letter  constant text := '[a-zA-Z_]|[^\x01-\x7f\u00a0\ufeff]';
+    openers constant text[] := ARRAY['-', '/', chr(39), '"', '$', '\', 'e', 'begin'];
+    pieces  text[] := ARRAY(SELECT match[1] FROM regexp_matches(
+        p_sql, format('(?:%1$s)(?:%1$s|[0-9])*|[0-9]+|[ \t\n\r\f\v\u00a0\ufeff]+|.', letter), 'g') match);
+    parts   text[];
+    first   int := 1;
+    last    int;
+BEGIN
+    lexemes := '{}';
+    WHILE first <= cardinality(pieces) LOOP
+        -- Most pieces are tokens as they are.
+        IF lower(pieces[first] COLLATE "C") <> ALL (openers) AND pieces[first + 1] IS DISTINCT FROM '$' THEN
+            lexemes := array_append(lexemes, pieces[first]);
+            first := first + 1;
+            CONTINUE;
+        END IF;
+        last := _pgdyno.end_of_token(pieces, first);
+        IF last IS NULL THEN
+            unclosed := left(array_to_string(pieces[first:first + 40], ''), 40);
+            RETURN;
+        END IF;
+        -- A slice would copy the whole array.
+        parts := '{}';
+        FOR at IN first..last LOOP
+            parts := array_append(parts, pieces[at]);
+        END LOOP;
+        lexemes := array_append(lexemes, array_to_string(parts, ''));
+        first := last + 1;
+    END LOOP;
+END $fn$;
+
 -- A run of blanks and comments becomes one ' '. p_argument names the text in a refusal.
 CREATE FUNCTION _pgdyno.tokens(p_argument text, p_sql text) RETURNS text[]
 LANGUAGE plpgsql AS $$
 DECLARE
-    letter constant text := '[a-zA-Z_]|[^\x01-\x7f\u00a0\ufeff]';
-    pieces text[];
+    lexed  record;
+    lexeme text;
     tokens text[] := '{}';
-    parts  text[];
-    first  int := 1;
-    last   int;
 BEGIN
     IF length(p_sql) > _pgdyno.limit_on('statement') THEN
         PERFORM _pgdyno.refuse(format('%s is %s characters long', p_argument, length(p_sql)),
-                               format('Give one statement of at most %s characters.', _pgdyno.limit_on('statement')));
+                               format('An index''s statement has at most %s characters.',
+                                      _pgdyno.limit_on('statement')));
     END IF;
-    pieces := ARRAY(SELECT match[1] FROM regexp_matches(
-        p_sql, format('(?:%1$s)(?:%1$s|[0-9])*|[0-9]+|[ \t\n\r\f\v\u00a0\ufeff]+|.', letter), 'g') match);
-
-    WHILE first <= cardinality(pieces) LOOP
-        last := _pgdyno.end_of_token(pieces, first);
-        IF last IS NULL THEN
-            PERFORM _pgdyno.refuse(format('%s has a quote or a comment that is never closed, at: %s',
-                                          p_argument, left(array_to_string(pieces[first:], ''), 40)), 'Close it.');
-        ELSIF NOT _pgdyno.is_blank(pieces[first]) AND concat(pieces[first], pieces[first + 1]) NOT IN ('--', '/*') THEN
-            -- A slice would copy the whole array.
-            parts := '{}';
-            FOR at IN first..last LOOP
-                parts := array_append(parts, pieces[at]);
-            END LOOP;
-            tokens := array_append(tokens, array_to_string(parts, ''));
+    lexed := _pgdyno.lexemes(p_sql);
+    IF lexed.unclosed IS NOT NULL THEN
+        PERFORM _pgdyno.refuse(
+            format('%s has a quote or a comment that is never closed, at: %s', p_argument, lexed.unclosed),
+            'Close it.');
+    END IF;
+    FOREACH lexeme IN ARRAY lexed.lexemes LOOP
+        IF NOT _pgdyno.is_blank_or_comment(lexeme) THEN
+            tokens := array_append(tokens, lexeme);
         ELSIF tokens[cardinality(tokens)] <> ' ' THEN
             tokens := array_append(tokens, ' ');
         END IF;
-        first := last + 1;
     END LOOP;
     RETURN tokens;
 END $$;

@@ -9,7 +9,7 @@ BEGIN
     IF NOT method.is_known THEN
         RETURN NULL;
     ELSIF method.parallel_since_pgvector IS NOT NULL THEN
-        RETURN regexp_match(p_server.pgvector, '^(\d+)\.(\d+)')::int[] >= method.parallel_since_pgvector;
+        RETURN _pgdyno.version_parts(p_server.pgvector) >= method.parallel_since_pgvector;
     END IF;
     RETURN (p_server.version_num >= method.parallel_since) IS TRUE;
 END $$;

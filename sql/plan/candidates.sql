@@ -35,7 +35,7 @@ LANGUAGE sql STABLE AS $$
             server, _pgdyno.get_definition(p_candidate.definition_id),
             _pgdyno.get_dataset((_pgdyno.get_series(p_candidate.series_id)).dataset_id), p_candidate.memory_kb)::text
         ELSE _pgdyno.server_setting(server, setting.name) END), true)
-    FROM _pgdyno.target_server(p_sweep.id) server, unnest(p_candidate.settings) setting
+    FROM _pgdyno.build_server(p_sweep.id) server, unnest(p_candidate.settings) setting
     WHERE NOT p_sweep.settings ? setting.name OR setting.name = 'maintenance_work_mem'
 $$;
 

@@ -1,14 +1,19 @@
--- Before a sweep is planned its target is asked a few questions, each resting on the answers so far.
+-- Before a sweep is planned its servers are asked a few rounds of questions, each resting on the answers so far. A
+-- round has a question for each table.
+
+-- Those of the server that has the table.
+CREATE FUNCTION _pgdyno.real_facts(p_facts _pgdyno.facts) RETURNS _pgdyno.server_facts
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_facts.source, p_facts.target) $$;
 
 CREATE FUNCTION _pgdyno.check_server(p_sweep _pgdyno.sweep, p_server _pgdyno.server) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     IF p_server.is_standby THEN
         PERFORM _pgdyno.refuse('the target is a standby, where no index can be built',
-                               'Promote a clone of it, or use the primary.');
+                               'Give it as the source (--source) instead, which is only read.');
     ELSIF p_server.is_read_only THEN
         PERFORM _pgdyno.refuse(format('sessions of role "%s" on the target are read-only', p_server.role),
-                               'Use a role that has default_transaction_read_only off.');
+                               'Use a role that has default_transaction_read_only off, or give it as --source.');
     ELSIF NOT p_server.may_create THEN
         PERFORM _pgdyno.refuse(
             format('role "%s" may not create the scratch schema in database "%s"', p_server.role, p_server.database),
@@ -42,90 +47,189 @@ LANGUAGE sql IMMUTABLE AS $$
            'If an event trigger adds tables to the publication, have it skip schemas named pgdyno_*.'
 $$;
 
-CREATE FUNCTION _pgdyno.server_question(p_search_path text) RETURNS text
+CREATE FUNCTION _pgdyno.server_question(p_search_path text, p_lists_extensions boolean DEFAULT false) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.call_of('_pgdyno.describe_server', jsonb_build_object('search_path', p_search_path))
+    SELECT _pgdyno.call_of('_pgdyno.describe_server',
+                           jsonb_build_object('search_path', p_search_path, 'lists_extensions', p_lists_extensions))
 $$;
 
 -- The catalog suffices for all values but strings.
-CREATE FUNCTION _pgdyno.settings_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS text
+CREATE FUNCTION _pgdyno.settings_question(p_sweep _pgdyno.sweep, p_catalog _pgdyno.setting_entry[]) RETURNS text
 LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.try_settings',
                            coalesce(jsonb_agg(jsonb_build_object('name', entry.name, 'value', one_value)), '[]'))
-    FROM _pgdyno.with_canonical_settings(p_sweep, p_facts.catalog, true) checked,
+    FROM _pgdyno.with_canonical_settings(p_sweep, p_catalog, true) checked,
          jsonb_each(coalesce(checked.vary, '{}') || checked.settings) given,
          jsonb_path_query(given.value, 'lax $[*]') one_value,
-         unnest(p_facts.catalog) entry
+         unnest(p_catalog) entry
     WHERE entry.name = given.key AND entry.type = 'string'
 $$;
 
-CREATE FUNCTION _pgdyno.source_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS text
+-- A sweep that has begun its work keeps its plan: see second_look.sql.
+CREATE FUNCTION _pgdyno.has_begun(p_sweep_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep_id = p_sweep_id AND spent > '0') $$;
+
+CREATE FUNCTION _pgdyno.source_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
 LANGUAGE sql AS $$
-    SELECT _pgdyno.call_of('_pgdyno.describe_source', jsonb_build_object(
-        'search_path', p_facts.search_path,
-        'index', p_sweep.index_name,
-        'table', coalesce(p_sweep.indexes_of, (_pgdyno.read_ddl(p_sweep.ddl)).table_name),
-        'lists_indexes', p_sweep.ddl IS NULL))
+    SELECT _pgdyno.ask('source', 'table ' || row_number() OVER (ORDER BY first_position, name),
+        _pgdyno.call_of('_pgdyno.describe_source', jsonb_build_object(
+            'search_path', (_pgdyno.real_facts(p_facts)).search_path,
+            'index', p_sweep.index_name,
+            'table', name,
+            'lists_indexes', lists_indexes,
+            'target_locks', (SELECT max(value::int) FILTER (WHERE entry.name = 'max_locks_per_transaction')
+                                    * max(value::int) FILTER (WHERE entry.name = 'max_connections')
+                             FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))))
+    FROM (SELECT real_table, min(position), bool_or(kind LIKE 'reindex%') FROM _pgdyno.effect
+          WHERE sweep_id = p_sweep.id AND state = 'rehearsed' GROUP BY real_table
+          UNION ALL
+          SELECT coalesce(p_sweep.indexes_of, (_pgdyno.lone_index(p_sweep)).table_name), 0, p_sweep.ddl IS NULL
+          WHERE NOT p_sweep.is_migration) tables (name, first_position, lists_indexes)
 $$;
 
-CREATE FUNCTION _pgdyno.locating_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS text
+CREATE FUNCTION _pgdyno.locating_question(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
 LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.locate_indexes', jsonb_build_object(
-        'relations', p_facts.relations,
+        'relations', p_table.relations,
         'indexes', ARRAY(
             SELECT jsonb_build_object(
                 'existing', (existing).qualified_name,
-                'asked_name', CASE WHEN p_sweep.ddl IS NOT NULL THEN (asked).index_name END,
-                'columns', (SELECT coalesce(string_agg(name, '_'), 'expr') FROM unnest((probed).columns)),
-                'is_unique', (asked).is_unique,
+                'asked_name', CASE WHEN (existing).name IS NULL THEN (asked).index_name END,
+                'columns', CASE WHEN (probed).constraint_sql NOT LIKE 'PRIMARY KEY%' OR constraint_sql IS NULL THEN
+                    (SELECT coalesce(string_agg(name, '_'), 'expr') FROM unnest((probed).columns)) END,
+                'suffix', CASE left((probed).constraint_sql, 1) WHEN 'P' THEN '_pkey' WHEN 'U' THEN '_key'
+                                                                WHEN 'E' THEN '_excl' ELSE '_idx' END,
+                -- A statement that is run as it is written never takes another index for its own.
+                'is_always_new', effect_id IS NOT NULL AND (asked).index_name IS NULL,
+                'is_unique', _pgdyno.is_unique(wanted),
                 'clause', _pgdyno.probed_clause(wanted))
-            FROM _pgdyno.wanted_indexes(p_sweep, p_facts) wanted)))
+            FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted)))
 $$;
 
--- The statements to run on the target next, or NULL when the facts suffice.
-CREATE FUNCTION _pgdyno.next_question(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS text
+-- What a target of its own cannot be given.
+CREATE FUNCTION _pgdyno.check_can_leave(p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('%s has the table access method %I, and only heap tables are copied to another server',
+                                 name, access_method), 'Rehearse on a clone without --source.')
+    FROM unnest(p_table.relations) WHERE access_method <> 'heap';
+    -- Whoever inserts a row computes it, and COPY cannot be run as the guest.
+    SELECT _pgdyno.refuse(
+        format('the partition key of %s uses the %s %s, which would run on the target with the runner''s rights',
+               relation.name, import.kind, import.identity),
+        'Rehearse the index on one partition, or on a clone without --source.')
+    FROM unnest(p_table.relations) relation, unnest(p_table.imports) import
+    WHERE import.kind IN ('function', 'operator') AND relation.partition_key IS NOT NULL
+      AND strpos(relation.partition_key, import.names[1] || CASE import.kind WHEN 'operator' THEN ')' ELSE '' END) > 0
+      AND (import.kind = 'operator' OR import.names && _pgdyno.called_names(relation.partition_key));
+$$;
+
+CREATE FUNCTION _pgdyno.check_probe(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS void LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(message, hint) FROM _pgdyno.publication_refusal(p_table.publication)
+    WHERE p_table.publication IS NOT NULL AND NOT p_sweep.unlogged;
+    SELECT _pgdyno.refuse(
+        format('the index needs the source''s default collation, %s, which the target lacks',
+               ((p_facts.source).server).default_collation),
+        'Another collation would sort at another speed. Install that locale on the target''s machine, as with '
+        'locale-gen, and restart the target (pgdyno stop). The builtin provider takes PostgreSQL 17.')
+    WHERE p_table.lacks_default_collation
+      AND (p_table.is_partitioned_by_default
+           OR EXISTS (SELECT FROM unnest(p_table.probed_indexes) WHERE sorts_by_default));
+    SELECT _pgdyno.check_some_can_be_built(p_sweep, p_table);
+$$;
+
+-- The tables' facts, each with all its imports.
+CREATE FUNCTION _pgdyno.tables_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.table_facts
 LANGUAGE plpgsql AS $$
 DECLARE
-    sweep        _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
-    is_rehearsal boolean := _pgdyno.is_rehearsal(sweep);
+    each _pgdyno.table_facts;
 BEGIN
-    IF p_facts.catalog IS NULL THEN
-        RETURN _pgdyno.question(_pgdyno.server_question(sweep.search_path));
-    ELSIF p_facts.settings_hold IS NULL THEN
-        PERFORM _pgdyno.check_server(sweep, p_facts.server);
-        RETURN _pgdyno.question(_pgdyno.settings_question(sweep, p_facts));
-    ELSIF is_rehearsal AND p_facts.relations IS NULL THEN
-        RETURN _pgdyno.question(_pgdyno.source_question(sweep, p_facts));
-    ELSIF is_rehearsal AND (p_facts.owner).name IS NULL THEN
-        RETURN _pgdyno.question(
-            _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_facts.source).table_name)));
-    ELSIF p_facts.probed_indexes IS NULL THEN
-        PERFORM _pgdyno.check_some_are_wanted(sweep, p_facts);
-        RETURN _pgdyno.question(_pgdyno.probe_question(sweep, p_facts));
-    END IF;
-
-    PERFORM _pgdyno.refuse(message, hint) FROM _pgdyno.publication_refusal(p_facts.publication)
-    WHERE p_facts.publication IS NOT NULL AND NOT sweep.unlogged;
-    PERFORM _pgdyno.check_some_can_be_built(sweep, p_facts);
-    IF is_rehearsal AND p_facts.located_indexes IS NULL THEN
-        RETURN _pgdyno.question(_pgdyno.locating_question(sweep, p_facts));
-    END IF;
-    RETURN NULL;
+    FOREACH each IN ARRAY p_facts.tables LOOP
+        each.imports := _pgdyno.imports_for(p_sweep, p_facts, each);
+        RETURN NEXT each;
+    END LOOP;
 END $$;
 
--- Plans a sweep whose target is the store, with no runner.
+CREATE FUNCTION _pgdyno.table_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS SETOF _pgdyno.question LANGUAGE plpgsql AS $$
+DECLARE
+    is_rehearsal boolean := _pgdyno.is_rehearsal(p_sweep);
+BEGIN
+    IF is_rehearsal AND (p_table.owner).name IS NULL THEN
+        PERFORM _pgdyno.check_some_are_wanted(p_sweep, p_table);
+        RETURN NEXT _pgdyno.ask('source', p_table.topic,
+            _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_table.source).table_name)));
+        IF _pgdyno.has_own_source(p_sweep) THEN
+            RETURN NEXT _pgdyno.ask('source', p_table.topic, _pgdyno.imports_question(p_sweep, p_facts, p_table));
+        END IF;
+    ELSIF p_table.probed_indexes IS NULL THEN
+        PERFORM _pgdyno.check_can_leave(p_table) WHERE _pgdyno.has_own_source(p_sweep);
+        RETURN NEXT _pgdyno.ask('target', p_table.topic, _pgdyno.probe_question(p_sweep, p_facts, p_table));
+    ELSE
+        PERFORM _pgdyno.check_probe(p_sweep, p_facts, p_table);
+        RETURN NEXT _pgdyno.ask('source', p_table.topic, _pgdyno.measuring_question(p_sweep, p_facts, p_table));
+        IF is_rehearsal THEN
+            RETURN NEXT _pgdyno.ask('source', p_table.topic, _pgdyno.locating_question(p_sweep, p_table));
+        END IF;
+    END IF;
+END $$;
+
+CREATE FUNCTION _pgdyno.check_source(p_server _pgdyno.server) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('role "%s" may have only %s on the source, and a copy needs three',
+                                 p_server.role, _pgdyno.plural(p_server.connection_limit, 'connection')),
+                          format('ALTER ROLE %I CONNECTION LIMIT 5;', p_server.role))
+    WHERE p_server.connection_limit BETWEEN 0 AND 2
+$$;
+
+-- The next round, or no row when the facts suffice. Without a source of its own, the target is asked for both.
+CREATE FUNCTION _pgdyno.next_questions(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
+LANGUAGE plpgsql AS $$
+DECLARE
+    sweep     _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
+    has_own   boolean := _pgdyno.has_own_source(sweep);
+    path      text := (_pgdyno.real_facts(p_facts)).search_path;
+    is_fresh  boolean := sweep.is_migration AND NOT _pgdyno.has_begun(p_sweep_id);
+    generated _pgdyno.table_facts;
+BEGIN
+    IF (p_facts.target).catalog IS NULL THEN
+        RETURN NEXT _pgdyno.ask('target', 'target',
+                                _pgdyno.server_question(CASE WHEN NOT has_own THEN sweep.search_path END, has_own));
+        RETURN QUERY SELECT * FROM _pgdyno.ask('source', 'source', _pgdyno.server_question(sweep.search_path))
+                     WHERE has_own;
+    ELSIF p_facts.settings_hold IS NULL THEN
+        PERFORM _pgdyno.check_server(sweep, (p_facts.target).server), _pgdyno.check_source((p_facts.source).server);
+        RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));
+        IF is_fresh THEN
+            RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.names_question(sweep, path));
+        END IF;
+    ELSIF p_facts.tables = '{}' AND _pgdyno.is_rehearsal(sweep) THEN
+        PERFORM _pgdyno.resolve_effects(sweep, p_facts, path) WHERE is_fresh;
+        RETURN QUERY SELECT * FROM _pgdyno.source_questions(sweep, p_facts);
+    ELSIF p_facts.tables = '{}' THEN
+        generated.topic := 'table 1';
+        RETURN QUERY SELECT * FROM _pgdyno.table_questions(sweep, p_facts, generated);
+    ELSIF (p_facts.tables[1]).probed_rows IS NULL THEN
+        RETURN QUERY SELECT question.*
+                     FROM _pgdyno.tables_in(sweep, p_facts) each,
+                          _pgdyno.table_questions(sweep, p_facts, each) question;
+    END IF;
+END $$;
+
+-- Plans a sweep whose target is the store and has the table, with no runner.
 CREATE FUNCTION _pgdyno.plan_here(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    replies  jsonb := '[]';
-    facts    _pgdyno.facts;
-    question text;
+    replies jsonb := '[]';
+    facts   _pgdyno.facts;
+    round   jsonb;
 BEGIN
     LOOP
         facts := _pgdyno.facts_in(replies);
-        question := _pgdyno.next_question(p_sweep_id, facts);
-        EXIT WHEN question IS NULL;
-        replies := replies || _pgdyno.ask_here(question);
+        SELECT jsonb_agg(jsonb_build_object('topic', topic, 'reply', _pgdyno.ask_here(statements))) INTO round
+        FROM _pgdyno.next_questions(p_sweep_id, facts);
+        EXIT WHEN round IS NULL;
+        replies := replies || round;
     END LOOP;
     PERFORM _pgdyno.plan(p_sweep_id, facts);
 END $$;

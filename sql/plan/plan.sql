@@ -1,8 +1,8 @@
--- Turns a sweep's question and the facts about its target into the rows of the model.
+-- Turns a sweep's question and the facts about its servers into the rows of the model.
 
 -- Of the server's settings, those that bear on a build are kept, and none that could be secret.
-CREATE FUNCTION _pgdyno.add_target_server(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS _pgdyno.server
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION _pgdyno.add_server(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts, p_is_target boolean)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || '{
         maintenance_work_mem, work_mem, shared_buffers, effective_cache_size, huge_pages, block_size,
@@ -15,33 +15,33 @@ DECLARE
 BEGIN
     added.id := nextval(pg_get_serial_sequence('_pgdyno.server', 'id'));
     added.sweep_id := p_sweep.id;
-    added.address_id := p_sweep.target_id;
-    added.is_target := true;
+    added.address_id := CASE WHEN p_is_target THEN p_sweep.target_id ELSE p_sweep.source_address_id END;
+    added.is_target := p_is_target;
     added.has_cache_size := (SELECT is_configured FROM unnest(p_facts.catalog) WHERE name = 'effective_cache_size');
     added.settings := ARRAY(
         SELECT ROW(name, CASE WHEN type IN ('integer', 'real') THEN _pgdyno.show_quantity(value::numeric, unit)
                               ELSE value END)::_pgdyno.setting
         FROM unnest(p_facts.catalog) WHERE name = ANY (kept) ORDER BY name);
     INSERT INTO _pgdyno.server OVERRIDING SYSTEM VALUE SELECT added.*;
-    RETURN added;
 END $$;
 
-CREATE FUNCTION _pgdyno.key_of(p_probed _pgdyno.probed_index) RETURNS _pgdyno.key_shape
+CREATE FUNCTION _pgdyno.key_of(p_probed _pgdyno.probed_index, p_bytes numeric) RETURNS _pgdyno.key_shape
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_probed.key_bytes, (p_probed.columns[1]).type, (p_probed.columns[1]).modifier, p_probed.options
+    SELECT p_bytes, (p_probed.columns[1]).type, (p_probed.columns[1]).modifier, p_probed.options
 $$;
 
-CREATE FUNCTION _pgdyno.add_definition(
-    p_server _pgdyno.server, p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index)
+CREATE FUNCTION _pgdyno.add_definition(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index)
 RETURNS _pgdyno.definition LANGUAGE plpgsql AS $$
 DECLARE
+    target       _pgdyno.server := _pgdyno.target_server(p_subject.sweep_id);
+    home         _pgdyno.server := _pgdyno.real_server(p_subject.sweep_id);
     probed       _pgdyno.probed_index := p_wanted.probed;
     existing     _pgdyno.existing_index := p_wanted.existing;
     dataset      _pgdyno.dataset := _pgdyno.whole_dataset(p_subject.source_id);
     method       _pgdyno.method := _pgdyno.traits(probed.method);
-    key          _pgdyno.key_shape := _pgdyno.key_of(probed);
-    per_row      _pgdyno.bytes_per_row := _pgdyno.bytes_for_a_row(p_server.version_num, method, key);
-    indexed_rows numeric := round(dataset.rows * probed.share);
+    key          _pgdyno.key_shape := _pgdyno.key_of(probed, (p_wanted.measured).key_bytes);
+    per_row      _pgdyno.bytes_per_row := _pgdyno.bytes_for_a_row(target.version_num, method, key);
+    indexed_rows numeric := round(dataset.rows * (p_wanted.measured).share);
     -- Partitions are built one after another, so the largest decides the memory and the temp files.
     rows_at_once numeric := indexed_rows * (SELECT max(heap_bytes) / greatest(1, sum(heap_bytes))
                                             FROM _pgdyno.leaves(dataset));
@@ -52,13 +52,19 @@ BEGIN
     added.is_asked := true;
     added.method := probed.method;
     added.clause := _pgdyno.probed_clause(p_wanted);
-    added.is_unique := (p_wanted.asked).is_unique;
-    added.exclusion := existing.exclusion;
-    added.tablespace := CASE WHEN existing.may_use_tablespace THEN existing.tablespace ELSE probed.tablespace END;
+    added.is_unique := _pgdyno.is_unique(p_wanted);
+    added.exclusion := _pgdyno.exclusion_of(p_wanted);
+    added.tablespace := CASE
+        WHEN NOT home.is_target THEN coalesce(existing.tablespace, _pgdyno.unquoted(
+            substring(coalesce(p_wanted.constraint_sql, (p_wanted.asked).clause) FROM _pgdyno.tablespace_pattern())))
+        WHEN existing.may_use_tablespace THEN existing.tablespace
+        ELSE probed.tablespace END;
+    added.default_collated := probed.default_collated;
     added.collations := probed.collations;
     added.unsafe_function := probed.unsafe_function;
     added.least_kb := _pgdyno.least_memory_kb(method, key, rows_at_once);
     added.needed_kb := ceil(rows_at_once * per_row.memory / 1024);
+    added.real_needed_kb := ceil(rows_at_once * (_pgdyno.bytes_for_a_row(home.version_num, method, key)).memory / 1024);
     added.index_bytes := coalesce(nullif(existing.bytes, 0),
                                   indexed_rows * per_row.index + _pgdyno.bytes_when_empty(method, key));
     added.temp_bytes := rows_at_once * per_row.temp;
@@ -66,33 +72,60 @@ BEGIN
     RETURN added;
 END $$;
 
--- ON ONLY, and the invalid index that it leaves, are the start of a build that lets writes go on.
+-- ON ONLY, and the invalid index that it leaves, are the start of a build that lets writes go on. A migration's
+-- statement is given that form only if it does nothing else.
 CREATE FUNCTION _pgdyno.is_built_concurrently(
     p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_wanted _pgdyno.wanted_index)
-RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_sweep.is_concurrent OR (p_wanted.asked).is_concurrent
-        OR p_source.is_partitioned AND ((p_wanted.asked).is_only OR (p_wanted.members[1]).state = 'invalid')
-$$;
+RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    build _pgdyno.effect := _pgdyno.get_effect(p_wanted.effect_id);
+BEGIN
+    IF build.id IS NULL THEN
+        RETURN p_sweep.is_concurrent OR (p_wanted.asked).is_concurrent
+            OR p_source.is_partitioned AND ((p_wanted.asked).is_only OR (p_wanted.members[1]).state = 'invalid');
+    END IF;
+    RETURN build.is_concurrent OR p_sweep.is_concurrent AND _pgdyno.exclusion_of(p_wanted) IS NULL
+        AND (build.kind <> 'constraint'
+             OR 1 = (SELECT count(*) FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND position = build.position));
+END $$;
 
--- A subject for each wanted index, with its series at full size and its candidates.
-CREATE FUNCTION _pgdyno.add_subjects(p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_facts _pgdyno.facts)
+-- A subject, with its series at full size and its candidates.
+CREATE FUNCTION _pgdyno.add_subject(p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_wanted _pgdyno.wanted_index)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    server      _pgdyno.server := _pgdyno.target_server(p_sweep.id);
-    wanted      _pgdyno.wanted_index;
+    plain_name  text := _pgdyno.subject_name(p_source, p_wanted);
+    namesakes   int := (SELECT count(*) FROM _pgdyno.subject
+                        WHERE sweep_id = p_sweep.id AND (name = plain_name OR starts_with(name, plain_name || ' #'))
+                          AND p_sweep.is_migration);
     new_subject _pgdyno.subject;
     new_series  _pgdyno.series;
 BEGIN
-    FOR wanted IN SELECT * FROM _pgdyno.wanted_indexes(p_sweep, p_facts) WHERE (probed).problem IS NULL LOOP
-        INSERT INTO _pgdyno.subject (sweep_id, source_id, name, is_concurrent)
-        VALUES (p_sweep.id, p_source.id, _pgdyno.subject_name(p_source, wanted),
-                _pgdyno.is_built_concurrently(p_sweep, p_source, wanted))
-        RETURNING * INTO new_subject;
-        INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
-        VALUES (new_subject.id, (_pgdyno.whole_dataset(p_source.id)).id, false, p_sweep.rounds)
-        RETURNING * INTO new_series;
-        PERFORM _pgdyno.add_candidates(p_sweep, new_series, _pgdyno.add_definition(server, new_subject, wanted));
-        PERFORM _pgdyno.add_real_indexes(new_subject, wanted);
+    INSERT INTO _pgdyno.subject (sweep_id, source_id, effect_id, name, is_concurrent)
+    VALUES (p_sweep.id, p_source.id, p_wanted.effect_id, concat(plain_name, ' #' || nullif(namesakes, 0) + 1),
+            _pgdyno.is_built_concurrently(p_sweep, p_source, p_wanted))
+    RETURNING * INTO new_subject;
+    INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
+    VALUES (new_subject.id, (_pgdyno.whole_dataset(p_source.id)).id, false, p_sweep.rounds)
+    RETURNING * INTO new_series;
+    PERFORM _pgdyno.add_candidates(p_sweep, new_series, _pgdyno.add_definition(new_subject, p_wanted));
+    PERFORM _pgdyno.add_real_indexes(new_subject, p_wanted);
+END $$;
+
+-- A source for the table, or one for each ordering of generated rows, with a subject for each index to build there.
+CREATE FUNCTION _pgdyno.plan_table(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    built    _pgdyno.wanted_index[] := ARRAY(
+        SELECT wanted FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted
+        WHERE (probed).problem IS NULL AND _pgdyno.why_no_work(p_table, wanted) IS NULL);
+    ordering text;
+    source   _pgdyno.source;
+BEGIN
+    FOREACH ordering IN ARRAY coalesce(p_sweep.ordering, ARRAY[NULL]) LOOP
+        EXIT WHEN built = '{}';
+        source := CASE WHEN ordering IS NULL THEN _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), p_table)
+                       ELSE _pgdyno.add_generated_source(p_sweep, ordering, coalesce(p_table.row_bytes, 40)) END;
+        PERFORM _pgdyno.add_subject(p_sweep, source, wanted) FROM unnest(built) wanted;
     END LOOP;
 END $$;
 
@@ -100,22 +133,28 @@ END $$;
 CREATE FUNCTION _pgdyno.plan(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    planned    _pgdyno.sweep := _pgdyno.with_canonical_settings(_pgdyno.get_sweep(p_sweep_id), p_facts.catalog, true);
-    new_server _pgdyno.server;
-    new_source _pgdyno.source;
+    target  _pgdyno.server_facts := p_facts.target;
+    planned _pgdyno.sweep := _pgdyno.with_canonical_settings(_pgdyno.get_sweep(p_sweep_id), target.catalog, true);
+    tables  _pgdyno.table_facts[] := ARRAY(SELECT each FROM _pgdyno.tables_in(planned, p_facts) each);
 BEGIN
-    UPDATE _pgdyno.sweep SET vary = planned.vary, settings = planned.settings, search_path = p_facts.search_path
+    UPDATE _pgdyno.sweep
+    SET vary = planned.vary, settings = planned.settings, search_path = (_pgdyno.real_facts(p_facts)).search_path,
+        migration_settings = _pgdyno.settings_of_migration(p_sweep_id, target.catalog)
     WHERE id = p_sweep_id RETURNING * INTO planned;
     DELETE FROM _pgdyno.source WHERE sweep_id = p_sweep_id;
     DELETE FROM _pgdyno.server WHERE sweep_id = p_sweep_id;
     DELETE FROM _pgdyno.warning WHERE sweep_id = p_sweep_id;
 
-    new_server := _pgdyno.add_target_server(planned, p_facts);
-    FOR new_source IN SELECT * FROM _pgdyno.add_sources(planned, new_server, p_facts) LOOP
-        PERFORM _pgdyno.add_subjects(planned, new_source, p_facts);
-    END LOOP;
+    PERFORM _pgdyno.add_server(planned, target, true);
+    PERFORM _pgdyno.add_server(planned, p_facts.source, false) WHERE _pgdyno.has_own_source(planned);
+    -- The target may get pgvector only with the copy.
+    UPDATE _pgdyno.server SET pgvector = known.version FROM unnest(target.extensions) known
+    WHERE sweep_id = p_sweep_id AND is_target AND known.name = 'vector';
+    PERFORM _pgdyno.check_count_of_builds(sum(cardinality(probed_indexes)))
+    FROM unnest(tables) WHERE planned.is_migration;
+    PERFORM _pgdyno.plan_table(planned, each) FROM unnest(tables) each;
     PERFORM _pgdyno.plan_samples(planned);
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');
-    PERFORM _pgdyno.note_risks(planned, p_facts);
+    PERFORM _pgdyno.note_risks(planned, p_facts.is_proxied, tables);
 END $$;

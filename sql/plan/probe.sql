@@ -1,125 +1,202 @@
--- The question that tries a sweep's indexes on an empty table: see make_probe.sql and try_indexes.sql in target/.
+-- The questions that try a table's indexes on an empty table like it, and measure their keys on a few of its rows: see
+-- make_probe.sql, try_indexes.sql and measure_keys.sql in target/.
 
 -- What follows the name of a function that would gain rights.
-CREATE FUNCTION _pgdyno.foreign_function_refusal(p_facts _pgdyno.facts, OUT refusal text, OUT way_out text)
+CREATE FUNCTION _pgdyno.foreign_function_refusal(
+    p_server _pgdyno.server, p_table _pgdyno.table_facts, OUT refusal text, OUT way_out text)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format(' would run with the rights of role "%s", which has more than "%s", the owner of %s',
-                  (p_facts.server).role, (p_facts.owner).name, (p_facts.source).table_name),
-           format('Connect as "%s", or as a role that may only read that role''s tables.', (p_facts.owner).name)
+                  p_server.role, (p_table.owner).name, (p_table.source).table_name),
+           format('Connect as "%s", or as a role that may only read that role''s tables.', (p_table.owner).name)
 $$;
 
 -- The role that must own the copy, or NULL if the runner's may. Refuses if it cannot be given the copy.
-CREATE FUNCTION _pgdyno.owner_of_copy(p_facts _pgdyno.facts) RETURNS text
+CREATE FUNCTION _pgdyno.owner_of_copy(p_server _pgdyno.server, p_table _pgdyno.table_facts) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    function text := (SELECT min(foreign_function) FROM unnest(p_facts.probed_indexes));
+    function text := (SELECT min(foreign_function) FROM unnest(p_table.probed_indexes));
 BEGIN
     IF function IS NULL THEN
         RETURN NULL;
-    ELSIF NOT (p_facts.owner).may_be_given_tables THEN
-        PERFORM _pgdyno.refuse(function || refusal, way_out) FROM _pgdyno.foreign_function_refusal(p_facts);
+    ELSIF NOT (p_table.owner).may_be_given_tables THEN
+        PERFORM _pgdyno.refuse(function || refusal, way_out) FROM _pgdyno.foreign_function_refusal(p_server, p_table);
     END IF;
-    RETURN (p_facts.owner).name;
+    RETURN (p_table.owner).name;
 END $$;
 
--- The names before a parenthesis in the sweep's indexes, among which are those of all functions that they call.
-CREATE FUNCTION _pgdyno.called_names(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS text[]
-LANGUAGE sql AS $$
+-- The names before a parenthesis, among which are those of all functions that the SQL calls.
+CREATE FUNCTION _pgdyno.called_names(p_sql text) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(
-        SELECT CASE WHEN token LIKE '"%' THEN btrim(token, '"') ELSE lower(token) END
-        FROM _pgdyno.wanted_indexes(p_sweep, p_facts) wanted,
-             LATERAL (SELECT token, lead(token) OVER (ORDER BY place) AS next
-                      FROM unnest(_pgdyno.tokens('ddl', (wanted.asked).clause)) WITH ORDINALITY listed (token, place)
-                      WHERE token <> ' ') paired
+        SELECT _pgdyno.unquoted(lexeme)
+        FROM (SELECT lexeme, lead(lexeme) OVER (ORDER BY place) AS next
+              FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
+              WHERE NOT _pgdyno.is_blank_or_comment(lexeme)) paired
         WHERE next = '(')
 $$;
 
+-- The probe has the true type of each column that an index might use.
+CREATE FUNCTION _pgdyno.probe_plan(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS _pgdyno.copy_plan LANGUAGE plpgsql AS $$
+BEGIN
+    p_sweep.search_path := (_pgdyno.real_facts(p_facts)).search_path;
+    RETURN ROW(p_sweep, (_pgdyno.real_facts(p_facts)).server, (p_facts.target).server, (p_table.source).table_name,
+               _pgdyno.with_copied(p_table.columns, _pgdyno.names_in(_pgdyno.sql_on_copy(p_sweep, p_table))),
+               p_table.imports, _pgdyno.probe_prefix(p_sweep));
+END $$;
+
+-- The probe comes first, and has the source's name, which a predicate may mention. A unique index must suit the
+-- partition keys at every level, so each other key has a table too.
+CREATE FUNCTION _pgdyno.probe_tables(p_table _pgdyno.table_facts, p_schema text)
+RETURNS TABLE (name text, partition_key text) LANGUAGE sql IMMUTABLE AS $$
+    SELECT format('%I.%I', p_schema, coalesce((p_table.source).bare_name, 'your_table')),
+           (p_table.relations[1]).partition_key
+    UNION ALL
+    SELECT format('%I.pgdyno_level_%s', p_schema, min(position)), partition_key
+    FROM unnest(p_table.relations) WHERE partition_key <> (p_table.relations[1]).partition_key
+    GROUP BY partition_key
+$$;
+
+CREATE FUNCTION _pgdyno.probe_statements(p_copy _pgdyno.copy_plan, p_table _pgdyno.table_facts)
+RETURNS SETOF text LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    sweep    _pgdyno.sweep := p_copy.sweep;
+    template text := _pgdyno.template_of(p_copy);
+    probe    record;
+BEGIN
+    FOR probe IN SELECT * FROM _pgdyno.probe_tables(p_table, p_copy.prefix) LOOP
+        RETURN NEXT concat_ws(' ',
+            'CREATE', CASE WHEN sweep.unlogged AND probe.partition_key IS NULL THEN 'UNLOGGED' END,
+            'TABLE', probe.name,
+            coalesce('(LIKE ' || coalesce(template, p_copy.table_name) || ')',
+                     format('(id %s, name text)', _pgdyno.key_type(sweep.key, (p_copy.target).vector_schema))),
+            'PARTITION BY ' || _pgdyno.for_copy(probe.partition_key, p_copy.imports, p_copy.prefix));
+        RETURN QUERY SELECT format('ALTER TABLE %s DROP %I', probe.name, virtual.name)
+                     FROM unnest(p_table.columns) virtual WHERE virtual.is_virtual AND template IS NULL;
+    END LOOP;
+    -- A publication shows a partitioned table only by its partitions.
+    IF (p_table.source).is_partitioned AND NOT sweep.unlogged THEN
+        RETURN NEXT format('CREATE TABLE %I.pgdyno_leaf (id int)', p_copy.prefix);
+    END IF;
+END $$;
+
+-- The source's tablespaces are not the target's.
+CREATE FUNCTION _pgdyno.tablespace_pattern() RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT '(?i)(?<=\)) ?(?:using index )?tablespace ("[^"]+"|\w+)' $$;
+
+CREATE FUNCTION _pgdyno.index_to_try(
+    p_copy _pgdyno.copy_plan, p_table _pgdyno.table_facts, p_wanted _pgdyno.wanted_index)
+RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    asked _pgdyno.index_statement := p_wanted.asked;
+    sql   text := _pgdyno.for_copy(coalesce(p_wanted.constraint_sql, asked.clause), p_copy.imports, p_copy.prefix);
+BEGIN
+    IF _pgdyno.has_own_source(p_copy.sweep) THEN
+        sql := regexp_replace(sql, _pgdyno.tablespace_pattern(), '');
+    END IF;
+    RETURN jsonb_build_object(
+        'statements', (
+            SELECT string_agg(CASE WHEN p_wanted.constraint_sql IS NULL
+                                   THEN _pgdyno.create_index(asked.is_unique, false, NULL, probe.name, sql)
+                                   ELSE format('ALTER TABLE %s ADD %s', probe.name, sql) END, '; ')
+            FROM _pgdyno.probe_tables(p_table, p_copy.prefix) WITH ORDINALITY probe
+            WHERE probe.ordinality = 1 OR asked.is_unique),
+        'search_path', _pgdyno.path_for_copy(
+            p_copy.sweep, coalesce(p_wanted.search_path, (p_copy.sweep).search_path), p_copy.imports, p_copy.prefix),
+        'names_tablespace', sql ~* '\mtablespace\M',
+        -- An inverted index's columns have the type of one entry, of which a value makes many.
+        'measures_values', (_pgdyno.traits(substring(lower(sql) FROM '^using ?"?(\w+)'))).family = 'inverted');
+END $$;
+
+-- On the source's own server, the functions that no owner of the copy would keep from the runner's rights: those of a
+-- partition key and of a new column, which whoever inserts computes, and all if the copy cannot be handed over.
+CREATE FUNCTION _pgdyno.function_guard(p_copy _pgdyno.copy_plan, p_table _pgdyno.table_facts) RETURNS jsonb
+LANGUAGE sql AS $$
+    SELECT to_jsonb(refusal) || jsonb_build_object(
+        'owner', CASE WHEN (p_table.owner).may_be_given_tables THEN (p_table.owner).name END,
+        'foreign_function_query', _pgdyno.body_of('_pgdyno.foreign_function'),
+        'partitioned_tables', ARRAY(SELECT name FROM unnest(p_table.relations) WHERE partition_key IS NOT NULL),
+        'function_names', _pgdyno.called_names(CASE WHEN (p_table.owner).may_be_given_tables
+            THEN (SELECT string_agg(column_value, ' ')
+                  FROM _pgdyno.column_changes((p_copy.sweep).id, p_copy.table_name))
+            ELSE _pgdyno.sql_on_copy(p_copy.sweep, p_table) END))
+    FROM _pgdyno.foreign_function_refusal(p_copy.source, p_table) refusal
+    WHERE (p_table.owner).is_outranked AND NOT _pgdyno.has_own_source(p_copy.sweep)
+$$;
+
+CREATE FUNCTION _pgdyno.probe_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    copy   _pgdyno.copy_plan := _pgdyno.probe_plan(p_sweep, p_facts, p_table);
+    guard  jsonb := coalesce(_pgdyno.function_guard(copy, p_table), '{}');
+    probes text[] := ARRAY(SELECT name FROM _pgdyno.probe_tables(p_table, copy.prefix));
+    trying text;
+BEGIN
+    trying := concat_ws('; ',
+        _pgdyno.import_statements(copy),
+        _pgdyno.call_of('_pgdyno.make_probe', guard || jsonb_build_object(
+            'schema', copy.prefix, 'statements', ARRAY(SELECT _pgdyno.probe_statements(copy, p_table)))),
+        _pgdyno.change_statements(copy, probes, true),
+        _pgdyno.call_of('_pgdyno.try_indexes', guard || jsonb_build_object(
+            'schema', copy.prefix,
+            'probe', probes[1],
+            'default_collation', _pgdyno.default_collation_for(copy.imports, copy.prefix),
+            'collations', ARRAY(SELECT CASE WHEN kind LIKE '%collation' THEN format('%I.%I', copy_schema, names[1]) END
+                                FROM _pgdyno.placed(copy.imports, copy.prefix)),
+            'indexes', ARRAY(SELECT _pgdyno.index_to_try(copy, p_table, wanted)
+                             FROM _pgdyno.asked_indexes(p_sweep, p_table) wanted))));
+    IF _pgdyno.guest_of(copy) IS NOT NULL THEN
+        trying := trying
+            || $do$; DO 'BEGIN RAISE SQLSTATE ''DY000'' USING MESSAGE = current_setting(''pgdyno.reply''); END'$do$;
+    END IF;
+    RETURN _pgdyno.room_statements(copy) || '; ' || _pgdyno.as_guest(copy, trying);
+END $$;
+
 -- What stands after FROM to give the rows on which keys are measured.
-CREATE FUNCTION _pgdyno.rows_to_probe(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS text
-LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.rows_to_probe(p_sweep _pgdyno.sweep, p_target _pgdyno.server, p_table _pgdyno.table_facts)
+RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, 'random');
     slots  bigint;
 BEGIN
     IF _pgdyno.is_rehearsal(p_sweep) THEN
-        RETURN format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (1)', _pgdyno.source_rows(p_facts.source),
-                      _pgdyno.percent_to_probe((SELECT sum(heap_bytes) FROM unnest(p_facts.relations))));
+        RETURN format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (1)', _pgdyno.source_rows(p_table.source),
+                      _pgdyno.percent_to_probe((SELECT sum(heap_bytes) FROM unnest(p_table.relations))));
     END IF;
     slots := least(_pgdyno.slots(recipe), CASE WHEN p_sweep.key LIKE 'vector%' THEN 32 ELSE 2048 END);
     RETURN format('(SELECT id, %L::text AS name FROM (%s) keys OFFSET 0) sample', _pgdyno.filler(),
-                  _pgdyno.qualified_keys_query(recipe, '0', (slots - 1)::text, (p_facts.server).vector_schema));
+                  _pgdyno.qualified_keys_query(recipe, '0', (slots - 1)::text, p_target.vector_schema));
 END $$;
 
--- The probe comes first, and has the source's name, which a predicate may mention. A unique index must suit the
--- partition keys at every level, so each other key has a table too.
-CREATE FUNCTION _pgdyno.probe_tables(p_facts _pgdyno.facts, p_schema text)
-RETURNS TABLE (name text, partition_key text) LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('%I.%I', p_schema, coalesce((p_facts.source).bare_name, 'your_table')),
-           (p_facts.relations[1]).partition_key
-    UNION ALL
-    SELECT format('%I.pgdyno_level_%s', p_schema, min(position)), partition_key
-    FROM unnest(p_facts.relations) WHERE partition_key <> (p_facts.relations[1]).partition_key
-    GROUP BY partition_key
+-- The select list that gives a real row the columns that the copy's will have. Only a value that the probe has
+-- accepted is computed, and that can change nothing.
+CREATE FUNCTION _pgdyno.columns_to_probe(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT concat_ws(', ', '*', string_agg(CASE kind
+        WHEN 'add_column' THEN format('CAST(%s AS %s) AS %I', coalesce(column_value, 'NULL'),
+                                      regexp_replace(column_type, '^(small|big)?serial[248]?$', 'bigint', 'i'),
+                                      column_name)
+        ELSE format('%I AS %I', column_name, new_name) END, ', '))
+    FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name)
+    WHERE kind <> 'drop_column' AND id NOT IN (SELECT effect_id FROM unnest(p_table.failed_changes))
+      AND coalesce(new_name, column_name) NOT IN (SELECT name FROM unnest(p_table.columns))
 $$;
 
-CREATE FUNCTION _pgdyno.probe_statements(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_schema text)
-RETURNS SETOF text LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    probe record;
-BEGIN
-    FOR probe IN SELECT * FROM _pgdyno.probe_tables(p_facts, p_schema) LOOP
-        RETURN NEXT concat_ws(' ',
-            'CREATE', CASE WHEN p_sweep.unlogged AND probe.partition_key IS NULL THEN 'UNLOGGED' END,
-            'TABLE', probe.name,
-            coalesce('(LIKE ' || (p_facts.source).table_name || ')',
-                     format('(id %s, name text)', _pgdyno.key_type(p_sweep.key, (p_facts.server).vector_schema))),
-            'PARTITION BY ' || probe.partition_key);
-        RETURN QUERY SELECT format('ALTER TABLE %s DROP %I', probe.name, virtual.name)
-                     FROM unnest(p_facts.columns) virtual WHERE virtual.is_virtual;
-    END LOOP;
-    -- A publication shows a partitioned table only by its partitions.
-    IF (p_facts.source).is_partitioned AND NOT p_sweep.unlogged THEN
-        RETURN NEXT format('CREATE TABLE %I.pgdyno_leaf (id int)', p_schema);
-    END IF;
-END $$;
-
-CREATE FUNCTION _pgdyno.index_to_try(p_facts _pgdyno.facts, p_asked _pgdyno.index_statement, p_schema text)
-RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
-    SELECT jsonb_build_object(
-        'statements', string_agg(
-            _pgdyno.create_index(p_asked.is_unique, false, NULL, probe.name, p_asked.clause), '; '),
-        'names_tablespace', p_asked.clause ~* '\mtablespace\M',
-        -- An inverted index's columns have the type of one entry, of which a value makes many.
-        'measures_values',
-            (_pgdyno.traits(substring(lower(p_asked.clause) FROM '^using ?"?(\w+)'))).family = 'inverted')
-    FROM _pgdyno.probe_tables(p_facts, p_schema) WITH ORDINALITY probe
-    WHERE probe.ordinality = 1 OR p_asked.is_unique
+-- In a query a function has the rights of the role that reads, whoever owns the table. If those are more, the keys
+-- are not measured.
+CREATE FUNCTION _pgdyno.measuring_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS text LANGUAGE sql AS $$
+    SELECT _pgdyno.call_of('_pgdyno.measure_keys', jsonb_build_object(
+        'search_path', home.search_path,
+        'rows', _pgdyno.rows_to_probe(p_sweep, (p_facts.target).server, p_table),
+        'columns', _pgdyno.columns_to_probe(p_sweep, p_table),
+        'row_width', CASE WHEN _pgdyno.is_rehearsal(p_sweep) THEN '0' ELSE 'pg_column_size(ROW(id, name))' END,
+        'keys', ARRAY(
+            SELECT jsonb_build_object(
+                'width', CASE WHEN (probed).foreign_function IS NULL AND NOT is_unsafe THEN (probed).key_width END,
+                'predicate', (probed).predicate)
+            FROM _pgdyno.wanted_indexes(p_sweep, p_table))))
+    FROM _pgdyno.real_facts(p_facts) home,
+         LATERAL (SELECT ((p_table.owner).is_outranked OR (home.server).is_superuser) IS TRUE
+                         AND EXISTS (SELECT FROM unnest(p_table.imports) WHERE kind = 'function') AS is_unsafe) judged
 $$;
-
-CREATE FUNCTION _pgdyno.probe_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS text
-LANGUAGE plpgsql AS $$
-DECLARE
-    schema      text := 'pgdyno_probe_' || left(md5(gen_random_uuid()::text), 12);
-    owner       _pgdyno.table_owner := p_facts.owner;
-    refusal     record := _pgdyno.foreign_function_refusal(p_facts);
-    guard_query text := CASE WHEN owner.is_outranked THEN _pgdyno.body_of('_pgdyno.foreign_function') END;
-BEGIN
-    RETURN _pgdyno.call_of('_pgdyno.make_probe', to_jsonb(refusal) || jsonb_build_object(
-            'schema', schema,
-            'statements', ARRAY(SELECT _pgdyno.probe_statements(p_sweep, p_facts, schema)),
-            'owner', CASE WHEN owner.is_outranked AND owner.may_be_given_tables THEN owner.name END,
-            'foreign_function_query', guard_query,
-            -- A partition key is computed by whoever inserts, so no owner of the copy would help.
-            'partitioned_tables', ARRAY(SELECT name FROM unnest(p_facts.relations) WHERE partition_key IS NOT NULL),
-            'function_names', CASE WHEN owner.is_outranked AND NOT owner.may_be_given_tables
-                                   THEN _pgdyno.called_names(p_sweep, p_facts) ELSE '{}' END))
-        || '; ' || _pgdyno.call_of('_pgdyno.try_indexes', jsonb_build_object(
-            'schema', schema,
-            'probe', (SELECT name FROM _pgdyno.probe_tables(p_facts, schema) LIMIT 1),
-            'search_path', p_facts.search_path,
-            'foreign_function_query', guard_query,
-            'rows', _pgdyno.rows_to_probe(p_sweep, p_facts),
-            'row_width', CASE WHEN _pgdyno.is_rehearsal(p_sweep) THEN '0' ELSE 'pg_column_size(ROW(id, name))' END,
-            'indexes', ARRAY(SELECT _pgdyno.index_to_try(p_facts, asked, schema)
-                             FROM _pgdyno.wanted_indexes(p_sweep, p_facts))));
-END $$;

@@ -2,7 +2,7 @@
 
 -- SQL cannot see a server's RAM. A quarter of an effective_cache_size that someone has set is
 -- memory that the server has, and so is as much again as shared_buffers.
-CREATE FUNCTION _pgdyno.memory_ceiling_kb(p_server _pgdyno.server) RETURNS bigint
+CREATE FUNCTION _pgdyno.memory_to_spare_kb(p_server _pgdyno.server) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(
         _pgdyno.server_bytes(p_server, 'maintenance_work_mem') / 1024,
@@ -11,12 +11,20 @@ LANGUAGE sql IMMUTABLE AS $$
              THEN _pgdyno.server_bytes(p_server, 'effective_cache_size') / 4 / 1048576 * 1024 END)
 $$;
 
+-- Both the target and the source must have it, unless the real build would be given it anyway.
+CREATE FUNCTION _pgdyno.memory_ceiling_kb(p_sweep _pgdyno.sweep) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT greatest(min(_pgdyno.memory_to_spare_kb(server)),
+                    _pgdyno.server_bytes(_pgdyno.build_server(p_sweep.id), 'maintenance_work_mem') / 1024)
+    FROM _pgdyno.server WHERE sweep_id = p_sweep.id
+$$;
+
 -- A build that fails with less memory raises the ceiling, but not past half of the cache.
 CREATE FUNCTION _pgdyno.ceiling_for(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     server    _pgdyno.server := _pgdyno.target_server(p_sweep.id);
-    usual_kb  bigint := _pgdyno.memory_ceiling_kb(server);
+    usual_kb  bigint := _pgdyno.memory_ceiling_kb(p_sweep);
     enough_kb bigint := _pgdyno.enough_memory_kb(p_definition);
 BEGIN
     IF enough_kb > greatest(usual_kb, _pgdyno.server_bytes(server, 'effective_cache_size') / 2048)
@@ -70,7 +78,7 @@ END $$;
 CREATE FUNCTION _pgdyno.workers_to_try(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS int[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    server  _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    server  _pgdyno.server := _pgdyno.build_server(p_sweep.id);
     dataset _pgdyno.dataset := _pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id);
     allowed int := least(_pgdyno.current_value(p_sweep, 'max_parallel_maintenance_workers')::int,
                          _pgdyno.current_value(p_sweep, 'max_parallel_workers')::int,
@@ -98,7 +106,7 @@ DECLARE
     current_kb      bigint := _pgdyno.current_memory_kb(p_sweep);
     ceiling_kb      bigint := _pgdyno.ceiling_for(p_sweep, p_definition);
     varied_workers  int[] := _pgdyno.workers_to_try(p_sweep, p_definition);
-    fixed_workers   int := CASE WHEN _pgdyno.can_use_workers(_pgdyno.target_server(p_sweep.id), p_definition)
+    fixed_workers   int := CASE WHEN _pgdyno.can_use_workers(_pgdyno.build_server(p_sweep.id), p_definition)
                                 THEN p_sweep.settings->>'max_parallel_maintenance_workers' END;
     proposals       _pgdyno.proposal[];
     proposal        _pgdyno.proposal;

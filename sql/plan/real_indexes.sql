@@ -3,6 +3,74 @@
 CREATE FUNCTION _pgdyno.sql_name(p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('%I.%I', p_index.schema_name, p_index.index_name) $$;
 
+-- Whether a migration's new index finds its name in use. An earlier statement may free it: by naming it, or by
+-- dropping a column or the table.
+CREATE FUNCTION _pgdyno.finds_name_taken(p_wanted _pgdyno.wanted_index) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    top   _pgdyno.real_index := p_wanted.members[1];
+    build _pgdyno.effect := _pgdyno.get_effect(p_wanted.effect_id);
+BEGIN
+    IF build.new_name IS NULL OR top.index_name = build.new_name AND top.state = 'missing' THEN
+        RETURN false;
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM _pgdyno.statement
+                       WHERE sweep_id = build.sweep_id AND position <= build.position
+                         AND strpos(lower(sql), lower(build.new_name)) > 0 AND sql ~* '\m(drop|rename)\M')
+       AND NOT EXISTS (SELECT FROM _pgdyno.effect
+                       WHERE sweep_id = build.sweep_id AND position <= build.position
+                         AND (kind = 'drop_table' OR kind = 'drop_column' AND real_table = build.real_table));
+END $$;
+
+-- Why a migration's build takes no time, or NULL.
+CREATE FUNCTION _pgdyno.why_no_work(p_table _pgdyno.table_facts, p_wanted _pgdyno.wanted_index) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    build _pgdyno.effect := _pgdyno.get_effect(p_wanted.effect_id);
+BEGIN
+    IF build.id IS NULL THEN
+        RETURN NULL;
+    ELSIF build.kind = 'index' AND build.is_conditional AND _pgdyno.finds_name_taken(p_wanted) THEN
+        RETURN CASE (p_wanted.members[1]).state WHEN 'invalid' THEN 'an INVALID index has that name, and will stay so'
+                                                ELSE 'an index of that name is there already' END;
+    END IF;
+    RETURN CASE WHEN _pgdyno.is_empty(p_table) THEN 'its table is empty' END;
+END $$;
+
+-- Notes on a migration's effects what the probe and the table have shown. It comes last in a plan, since it changes
+-- which indexes are wanted.
+CREATE FUNCTION _pgdyno.settle_effects(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE sql AS $$
+    WITH judged AS MATERIALIZED (
+        SELECT effect_id,
+               min(_pgdyno.why_no_work(p_table, wanted)) AS no_work,
+               min('it cannot be built on a copy: ' || (probed).problem) AS problem,
+               min('it will fail, since its name is in use') FILTER (WHERE _pgdyno.finds_name_taken(wanted)) AS clash
+        FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted GROUP BY effect_id),
+    settled AS (
+        SELECT effect.id, EXISTS (SELECT FROM _pgdyno.subject WHERE subject.effect_id = effect.id) AS has_subject,
+               no_work, problem, clash,
+               (SELECT min(position) FROM _pgdyno.effect filling
+                WHERE filling.sweep_id = p_sweep.id AND filling.real_table = effect.real_table AND filling.kind = 'rows'
+                  AND filling.position < effect.position AND no_work = 'its table is empty'
+                  AND (_pgdyno.statement_of(filling)).sql ~* '^(insert|merge|refresh)') AS filled_at
+        FROM _pgdyno.effect LEFT JOIN judged ON judged.effect_id = effect.id
+        WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed')
+    UPDATE _pgdyno.effect
+    SET state = CASE WHEN has_subject THEN 'rehearsed'
+                     WHEN filled_at IS NULL AND (no_work IS NOT NULL OR problem IS NULL) THEN 'no_work'
+                     ELSE 'unrehearsed' END,
+        note = CASE WHEN has_subject THEN coalesce(problem, clash)
+                    ELSE coalesce('its table is empty now, and is filled by '
+                                  || _pgdyno.place_at(p_sweep.id, filled_at),
+                                  no_work, problem, 'its table has no index') END
+    FROM settled WHERE effect.id = settled.id;
+
+    UPDATE _pgdyno.effect SET state = 'unrehearsed', note = 'the copy cannot be given the change: ' || problem
+    FROM unnest(p_table.failed_changes) WHERE id = effect_id;
+$$;
+
+-- A migration's new index is made as it is written, whatever has its name now. Its table may have another name by then.
 CREATE FUNCTION _pgdyno.add_real_indexes(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.real_index (
@@ -13,14 +81,28 @@ LANGUAGE sql AS $$
            located.state, located.is_attached, located.constraint_sql, located.is_exclusion, located.tablespace,
            located.filenode, located.leftovers
     FROM unnest(p_wanted.members) located JOIN _pgdyno.relation USING (position)
-    WHERE relation.source_id = p_subject.source_id
+    WHERE relation.source_id = p_subject.source_id;
+
+    UPDATE _pgdyno.real_index
+    SET state = 'missing', is_attached = false, constraint_sql = NULL
+    WHERE subject_id = p_subject.id AND (position = 0 OR is_attached)
+      AND p_wanted.effect_id IS NOT NULL AND (p_wanted.existing).name IS NULL;
+    UPDATE _pgdyno.real_index
+    SET index_name = coalesce(build.new_name, index_name), table_name = build.relation,
+        schema_name = (parse_ident(build.relation))[1],
+        constraint_sql = (p_wanted.probed).constraint_sql, is_exclusion = (p_wanted.probed).is_exclusion
+    FROM _pgdyno.get_effect(p_wanted.effect_id) build
+    WHERE subject_id = p_subject.id AND real_index.position = 0 AND build.kind IN ('index', 'constraint');
 $$;
 
 -- The faults of single rows, which a sample most likely misses, each with a query that finds such rows.
 CREATE FUNCTION _pgdyno.warn_of_unchecked_rows(p_subject _pgdyno.subject, p_probed _pgdyno.probed_index) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    advice      constant text := 'Run this first, or use confirm. ';
+    advice      text := CASE WHEN EXISTS (
+        SELECT FROM _pgdyno.column_changes(p_subject.sweep_id, (_pgdyno.get_source(p_subject.source_id)).table_name))
+        THEN 'Run this once the table has its new columns, or use confirm. '
+        ELSE 'Run this first, or use confirm. ' END;
     definition  _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
     longest     int := (_pgdyno.traits(definition.method)).longest_key_bytes;
     -- An entry has some bytes of its own.
@@ -70,8 +152,16 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     top    _pgdyno.real_index := (SELECT real_index FROM _pgdyno.real_index
                                   WHERE subject_id = p_subject.id AND position = 0);
-    is_new boolean := p_sweep.ddl IS NOT NULL;
+    is_new boolean := (p_wanted.existing).name IS NULL;
 BEGIN
+    IF p_sweep.is_migration THEN
+        PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted);
+    END IF;
+    IF p_sweep.is_migration AND _pgdyno.finds_name_taken(p_wanted) THEN
+        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'name_in_use',
+            'That name is taken in the table''s schema, so the statement will fail.',
+            'Give the index another name, or rehearse against a database that has not had the migration.');
+    END IF;
     IF is_new AND (p_wanted.asked).index_name::name <> top.index_name THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'name_in_use',
             format('That name is taken in the table''s schema, so the script calls the index %I.', top.index_name),

@@ -51,9 +51,9 @@ END $$;
 CREATE FUNCTION _pgdyno.warn_of_subject(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    server     _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    server     _pgdyno.server := _pgdyno.build_server(p_sweep.id);
     definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
-    ceiling_kb bigint := _pgdyno.memory_ceiling_kb(server);
+    ceiling_kb bigint := _pgdyno.memory_ceiling_kb(p_sweep);
     workers    int;
 BEGIN
     IF definition.needed_kb > ceiling_kb AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem' THEN
@@ -75,34 +75,46 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION _pgdyno.warn_of_table(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
+CREATE FUNCTION _pgdyno.warn_of_table(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.warn(p_sweep.id, existing.name, 'no_concurrent_form',
         'It is left out, since PostgreSQL cannot rebuild the index of an exclusion constraint concurrently.',
         _pgdyno.way_for_exclusion(existing))
-    FROM unnest(p_facts.existing_indexes) existing WHERE _pgdyno.lacks_concurrent_form(p_sweep, existing);
+    FROM unnest(p_table.existing_indexes) existing
+    WHERE _pgdyno.lacks_concurrent_form(p_sweep, existing) AND NOT p_sweep.is_migration;
 
     SELECT _pgdyno.warn(p_sweep.id, (existing).name, 'not_rehearsed',
         format('It is left out, since it cannot be built on a copy of the table: %s.', (probed).problem),
         coalesce(_pgdyno.search_path_hint((probed).code_in_function), (probed).hint, 'Rebuild it unrehearsed.'))
-    FROM _pgdyno.wanted_indexes(p_sweep, p_facts) WHERE (probed).problem IS NOT NULL;
+    FROM _pgdyno.wanted_indexes(p_sweep, p_table) WHERE (probed).problem IS NOT NULL AND (existing).name IS NOT NULL;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'copy_differs',
         format('The role may not use tablespace "%s", so the default one stands in for it.', tablespace),
-        format('GRANT CREATE ON TABLESPACE %I TO %I;', tablespace, (p_facts.server).role))
-    FROM (SELECT tablespace FROM unnest(p_facts.relations) WHERE NOT may_use_tablespace
+        format('GRANT CREATE ON TABLESPACE %I TO %I;', tablespace, (_pgdyno.target_server(p_sweep.id)).role))
+    FROM (SELECT tablespace FROM unnest(p_table.relations) WHERE NOT may_use_tablespace
           UNION
-          SELECT tablespace FROM unnest(p_facts.existing_indexes) WHERE NOT may_use_tablespace) closed;
+          SELECT tablespace FROM unnest(p_table.existing_indexes) WHERE NOT may_use_tablespace) closed
+    WHERE NOT _pgdyno.has_own_source(p_sweep);
 
     SELECT _pgdyno.warn_of_real_build(p_sweep, subject, wanted)
-    FROM _pgdyno.wanted_indexes(p_sweep, p_facts) wanted
-    JOIN _pgdyno.subject ON sweep_id = p_sweep.id AND name = _pgdyno.subject_name(p_facts.source, wanted)
+    FROM _pgdyno.source
+    JOIN _pgdyno.subject ON subject.source_id = source.id
+    JOIN _pgdyno.wanted_indexes(p_sweep, p_table) wanted ON _pgdyno.stands_for(subject, wanted)
+    WHERE source.sweep_id = p_sweep.id AND source.table_name = (p_table.source).table_name
     ORDER BY subject.id;
 $$;
 
-CREATE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
-LANGUAGE sql AS $$
-    SELECT _pgdyno.warn_of_server(p_sweep, p_facts.is_proxied);
-    SELECT _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
-    SELECT _pgdyno.warn_of_table(p_sweep, p_facts) WHERE _pgdyno.is_rehearsal(p_sweep);
-$$;
+CREATE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_is_proxied boolean, p_tables _pgdyno.table_facts[])
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep.id) THEN
+        PERFORM _pgdyno.warn_of_server(p_sweep, p_is_proxied);
+        PERFORM _pgdyno.warn_of_other_server(p_sweep) WHERE _pgdyno.has_own_source(p_sweep);
+    END IF;
+    PERFORM _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
+    PERFORM _pgdyno.warn_of_table(p_sweep, each) FROM unnest(p_tables) each WHERE _pgdyno.is_rehearsal(p_sweep);
+    IF p_sweep.is_migration THEN
+        PERFORM _pgdyno.settle_effects(p_sweep, each) FROM unnest(p_tables) each;
+        PERFORM _pgdyno.warn_of_statements(p_sweep);
+    END IF;
+END $$;

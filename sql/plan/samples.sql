@@ -23,8 +23,9 @@ DECLARE
     work     record;
     spare    float8;
 BEGIN
-    SELECT sum(heap_bytes + toast_bytes) * seconds_per_byte, min(rows) INTO loading, smallest
-    FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id;
+    SELECT sum(heap_bytes + toast_bytes) * seconds_per_byte,
+           coalesce(min(rows) FILTER (WHERE NOT p_sweep.is_migration OR rows > _pgdyno.limit_on('small table')), 0)
+    INTO loading, smallest FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id;
     SELECT max(build) AS longest, sum(build) AS warmups, sum(build * counted.candidates) AS full_round,
            sum(build * on_a_sample) AS sampled_round, sum(on_a_sample) AS sampled_builds
     INTO work
@@ -35,7 +36,7 @@ BEGIN
          LATERAL (SELECT least(counted.candidates, 4 * counted.models) + counted.models AS on_a_sample) sampled
     WHERE subject.sweep_id = p_sweep.id;
 
-    IF work.longest < 0.25 OR smallest < 16 * _pgdyno.smallest_sample()
+    IF work.longest IS NULL OR work.longest < 0.25 OR smallest < 16 * _pgdyno.smallest_sample()
        OR loading + work.warmups + least(3, rounds) * work.full_round <= budget THEN
         RETURN 1;
     END IF;
@@ -67,7 +68,7 @@ END $$;
 CREATE FUNCTION _pgdyno.leaf_blocks(p_dataset _pgdyno.dataset) RETURNS bigint[]
 LANGUAGE sql STABLE AS $$
     SELECT array_agg(leaf.heap_bytes / _pgdyno.server_setting(server, 'block_size')::int)
-    FROM _pgdyno.target_server(p_dataset.sweep_id) server, _pgdyno.leaves(p_dataset) leaf
+    FROM _pgdyno.real_server(p_dataset.sweep_id) server, _pgdyno.leaves(p_dataset) leaf
 $$;
 
 CREATE FUNCTION _pgdyno.add_sample_dataset(p_whole _pgdyno.dataset, p_most_share float8) RETURNS _pgdyno.dataset
@@ -113,7 +114,7 @@ CREATE FUNCTION _pgdyno.add_sample_candidates(
     p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_definition _pgdyno.definition)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    server      _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    server      _pgdyno.server := _pgdyno.build_server(p_sweep.id);
     sample      _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
     whole       _pgdyno.dataset := _pgdyno.whole_dataset(sample.source_id);
     is_serial   boolean := _pgdyno.builds_in_parallel(server, p_definition) IS FALSE;
@@ -162,7 +163,9 @@ DECLARE
     sample      _pgdyno.dataset;
     new_series  _pgdyno.series;
 BEGIN
-    IF p_whole.rows * p_share < _pgdyno.smallest_sample() THEN
+    IF p_sweep.is_migration THEN
+        p_share := greatest(p_share, 4.0 * _pgdyno.smallest_sample() / p_whole.rows);
+    ELSIF p_whole.rows * p_share < _pgdyno.smallest_sample() THEN
         PERFORM _pgdyno.refuse(
             format('sample is %s, which is %s of %s; a build on fewer than %s says nothing', p_sweep.sample,
                    _pgdyno.plural(floor(p_whole.rows * p_share::numeric)::bigint, 'row'), p_whole.rows,
@@ -190,6 +193,9 @@ BEGIN
             FROM _pgdyno.definition WHERE subject_id = new_series.subject_id ORDER BY id;
         END LOOP;
     END LOOP;
+    UPDATE _pgdyno.dataset
+    SET drawn_from = sample.id, pieces = _pgdyno.pieces_for(sample.heap_bytes + sample.toast_bytes)
+    WHERE source_id = p_whole.source_id AND share < sample.share AND _pgdyno.has_own_source(p_sweep);
     UPDATE _pgdyno.series SET last_round = _pgdyno.sampled_rounds(p_sweep) WHERE id = ANY (full_series);
     UPDATE _pgdyno.candidate SET state = 'forecast' WHERE series_id = ANY (full_series) AND state = 'active';
 END $$;
@@ -204,7 +210,8 @@ DECLARE
 BEGIN
     FOR whole IN SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id ORDER BY id LOOP
         allowed := coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1);
-        CONTINUE WHEN allowed = 1;
+        -- A migration has tables of all sizes, and a sample of a small one would say little.
+        CONTINUE WHEN allowed = 1 OR p_sweep.is_migration AND whole.rows <= _pgdyno.limit_on('small table');
         SELECT min(_pgdyno.rough_seconds(_pgdyno.asked_definition(id), whole)) INTO quickest
         FROM _pgdyno.subject WHERE source_id = whole.source_id;
         IF p_sweep.confirm AND quickest > 2 * extract(epoch FROM p_sweep.budget) THEN

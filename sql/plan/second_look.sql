@@ -16,42 +16,44 @@ LANGUAGE sql AS $$
     UPDATE _pgdyno.series SET warm_in = NULL WHERE dataset_id = p_dataset_id;
 $$;
 
--- The partitions and the columns, in a form to compare.
+-- The partitions, the columns and the imports, in a form to compare.
 CREATE FUNCTION _pgdyno.shape_of(p_source_id bigint) RETURNS text[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(SELECT (name, bound, partition_key)::text FROM _pgdyno.relation
                  WHERE source_id = p_source_id ORDER BY position)
-        || ARRAY(SELECT (name, is_virtual, is_unchecked)::text FROM _pgdyno.source_column
+        || ARRAY(SELECT (name, is_virtual, is_unchecked, is_copied OR is_virtual)::text FROM _pgdyno.source_column
+                 WHERE source_id = p_source_id ORDER BY position)
+        || ARRAY(SELECT (identity, statement, copy_schema)::text FROM _pgdyno.import
                  WHERE source_id = p_source_id ORDER BY position)
 $$;
 
 CREATE FUNCTION _pgdyno.is_same_index(p_planned _pgdyno.definition, p_now _pgdyno.wanted_index) RETURNS boolean
 LANGUAGE sql AS $$
     SELECT (p_planned.clause, p_planned.is_unique, p_planned.exclusion)
-        IS NOT DISTINCT FROM (_pgdyno.probed_clause(p_now), (p_now.asked).is_unique, (p_now.existing).exclusion)
+        IS NOT DISTINCT FROM (_pgdyno.probed_clause(p_now), _pgdyno.is_unique(p_now), _pgdyno.exclusion_of(p_now))
 $$;
 
-CREATE FUNCTION _pgdyno.look_again(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS void
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION _pgdyno.look_at_table(p_sweep _pgdyno.sweep, p_known _pgdyno.source, p_table _pgdyno.table_facts)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    known     _pgdyno.source := (SELECT source FROM _pgdyno.source WHERE sweep_id = p_sweep_id);
-    old_shape text[] := _pgdyno.shape_of(known.id);
+    old_shape text[] := _pgdyno.shape_of(p_known.id);
     wanted    _pgdyno.wanted_index;
     planned   _pgdyno.subject;
 BEGIN
-    IF (known.table_name, known.is_partitioned) <> ((p_facts.source).table_name, (p_facts.source).is_partitioned) THEN
-        PERFORM _pgdyno.refuse(format('%s is no longer the table that the sweep was planned for', known.table_name),
+    IF p_known.is_partitioned IS DISTINCT FROM (p_table.source).is_partitioned THEN
+        PERFORM _pgdyno.refuse(format('%s is no longer the table that the sweep was planned for', p_known.table_name),
                                'Start a new sweep.');
     END IF;
-    PERFORM _pgdyno.note_shape(known.id, p_facts);
-    UPDATE _pgdyno.source SET copy_owner = _pgdyno.owner_of_copy(p_facts) WHERE id = known.id;
-    IF _pgdyno.shape_of(known.id) <> old_shape THEN
-        PERFORM _pgdyno.start_dataset_anew(id) FROM _pgdyno.dataset WHERE source_id = known.id;
+    PERFORM _pgdyno.note_shape(p_known, p_table);
+    UPDATE _pgdyno.source SET copy_owner = _pgdyno.owner_of_copy(_pgdyno.real_server(p_sweep.id), p_table)
+    WHERE id = p_known.id;
+    IF _pgdyno.shape_of(p_known.id) <> old_shape THEN
+        PERFORM _pgdyno.start_dataset_anew(id) FROM _pgdyno.dataset WHERE source_id = p_known.id;
     END IF;
 
-    FOR planned IN SELECT * FROM _pgdyno.subject WHERE source_id = known.id AND earlier_statement IS NULL LOOP
-        SELECT * INTO wanted FROM _pgdyno.wanted_indexes(_pgdyno.get_sweep(p_sweep_id), p_facts) found_now
-        WHERE (probed).problem IS NULL AND _pgdyno.subject_name(known, found_now) = planned.name;
+    FOR planned IN SELECT * FROM _pgdyno.subject WHERE source_id = p_known.id AND earlier_statement IS NULL LOOP
+        SELECT * INTO wanted FROM _pgdyno.wanted_indexes(p_sweep, p_table) found_now
+        WHERE (probed).problem IS NULL AND _pgdyno.stands_for(planned, found_now);
         IF NOT FOUND OR NOT _pgdyno.is_same_index(_pgdyno.asked_definition(planned.id), wanted) THEN
             PERFORM _pgdyno.refuse(format('%s was dropped or changed after the sweep was planned', planned.name),
                                    'Start a new sweep.');
@@ -59,10 +61,29 @@ BEGIN
         DELETE FROM _pgdyno.real_index WHERE subject_id = planned.id;
         PERFORM _pgdyno.add_real_indexes(planned, wanted);
         DELETE FROM _pgdyno.warning
-        WHERE sweep_id = p_sweep_id AND subject = planned.name
+        WHERE sweep_id = p_sweep.id AND subject = planned.name
           AND code IN ('name_in_use', 'already_built', 'leftover_index');
-        PERFORM _pgdyno.warn_of_real_build(_pgdyno.get_sweep(p_sweep_id), planned, wanted);
-        -- The script knows the index's files only on that life of the server.
-        UPDATE _pgdyno.server SET started_at = (p_facts.server).started_at WHERE id = known.server_id;
+        PERFORM _pgdyno.warn_of_real_build(p_sweep, planned, wanted);
     END LOOP;
+END $$;
+
+CREATE FUNCTION _pgdyno.look_again(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    sweep  _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
+    tables _pgdyno.table_facts[] := ARRAY(SELECT each FROM _pgdyno.tables_in(sweep, p_facts) each);
+    known  _pgdyno.source;
+BEGIN
+    IF EXISTS (SELECT FROM unnest(tables) WHERE failed_changes <> '{}') THEN
+        PERFORM _pgdyno.refuse('the columns that the migration changes are no longer as the sweep found them',
+                               'Start a new sweep.');
+    END IF;
+    FOR known IN SELECT * FROM _pgdyno.source WHERE sweep_id = p_sweep_id ORDER BY id LOOP
+        PERFORM _pgdyno.look_at_table(
+            sweep, known, (SELECT each FROM unnest(tables) each WHERE (each.source).table_name = known.table_name));
+    END LOOP;
+    -- The script knows the index's files only on that life of the server.
+    UPDATE _pgdyno.server SET started_at = ((_pgdyno.real_facts(p_facts)).server).started_at
+    WHERE id = (_pgdyno.real_server(p_sweep_id)).id
+      AND EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND earlier_statement IS NULL);
 END $$;

@@ -30,51 +30,85 @@ BEGIN
     RETURN added;
 END $$;
 
-CREATE FUNCTION _pgdyno.note_shape(p_source_id bigint, p_facts _pgdyno.facts) RETURNS void
-LANGUAGE sql AS $$
-    DELETE FROM _pgdyno.relation WHERE source_id = p_source_id;
-    DELETE FROM _pgdyno.source_column WHERE source_id = p_source_id;
-    INSERT INTO _pgdyno.relation
-    SELECT p_source_id, position, parent, name, bound, partition_key, is_unlogged, access_method,
-           tablespace, may_use_tablespace, options, storage, heap_bytes, toast_bytes
-    FROM unnest(p_facts.relations);
-    INSERT INTO _pgdyno.source_column
-    SELECT p_source_id, position, name, is_virtual, is_unchecked FROM unnest(p_facts.columns);
+CREATE FUNCTION _pgdyno.with_copied(p_columns _pgdyno.source_column[], p_names text[])
+RETURNS _pgdyno.source_column[] LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    each    _pgdyno.source_column;
+    columns _pgdyno.source_column[] := '{}';
+BEGIN
+    FOREACH each IN ARRAY coalesce(p_columns, '{}') LOOP
+        each.is_copied := each.name = ANY (p_names);
+        columns := columns || each;
+    END LOOP;
+    RETURN columns;
+END $$;
+
+-- The columns whose values the copy needs. On the table's own server, that is all of them.
+CREATE FUNCTION _pgdyno.needed_columns(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(
+        SELECT name
+        FROM (SELECT name, row_number() OVER (ORDER BY position) AS number
+              FROM unnest(p_table.columns) WHERE NOT is_virtual) stored
+        WHERE NOT _pgdyno.has_own_source(p_sweep)
+           OR number IN (SELECT unnest(used_columns) FROM unnest(p_table.probed_indexes))
+           OR name IN (SELECT unnest(_pgdyno.names_in(partition_key)) FROM unnest(p_table.relations))
+           OR name IN (SELECT unnest(_pgdyno.names_in(column_value))
+                       FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name))
+           -- The column of that name may have been another one by then.
+           OR name IN (SELECT column_name FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name)
+                       WHERE kind = 'rename_column'))
 $$;
 
-CREATE FUNCTION _pgdyno.add_table_source(p_server _pgdyno.server, p_facts _pgdyno.facts)
+CREATE FUNCTION _pgdyno.note_shape(p_source _pgdyno.source, p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE sql AS $$
+    DELETE FROM _pgdyno.relation WHERE source_id = p_source.id;
+    DELETE FROM _pgdyno.source_column WHERE source_id = p_source.id;
+    DELETE FROM _pgdyno.import WHERE source_id = p_source.id;
+    INSERT INTO _pgdyno.relation
+    SELECT p_source.id, position, parent, name, bound, partition_key, is_unlogged, access_method,
+           tablespace, may_use_tablespace, options, storage, heap_bytes, toast_bytes
+    FROM unnest(p_table.relations);
+    INSERT INTO _pgdyno.source_column
+    SELECT p_source.id, position, name, is_virtual, is_unchecked, type, collation_name, storage, compression,
+           alignment, length, is_copied
+    FROM unnest(_pgdyno.with_copied(
+        p_table.columns, _pgdyno.needed_columns(_pgdyno.get_sweep(p_source.sweep_id), p_table)));
+    INSERT INTO _pgdyno.import
+    SELECT p_source.id, position, kind, identity, schema_name, names, statement, obstacle, copy_schema,
+           version, copy_version
+    FROM unnest(p_table.imports);
+$$;
+
+CREATE FUNCTION _pgdyno.is_empty(p_table _pgdyno.table_facts) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_table.probed_rows = 0 AND _pgdyno.percent_to_probe(sum(heap_bytes)) = 100 FROM unnest(p_table.relations)
+$$;
+
+-- p_server is the one that has the table.
+CREATE FUNCTION _pgdyno.add_table_source(p_server _pgdyno.server, p_table _pgdyno.table_facts)
 RETURNS _pgdyno.source LANGUAGE plpgsql AS $$
 DECLARE
-    found_one _pgdyno.source := p_facts.source;
-    heap      numeric := (SELECT sum(heap_bytes) FROM unnest(p_facts.relations));
-    toast     numeric := (SELECT sum(toast_bytes) FROM unnest(p_facts.relations));
-    percent   numeric := _pgdyno.percent_to_probe(heap);
+    found_one _pgdyno.source := p_table.source;
+    heap      numeric := (SELECT sum(heap_bytes) FROM unnest(p_table.relations));
+    toast     numeric := (SELECT sum(toast_bytes) FROM unnest(p_table.relations));
     added     _pgdyno.source;
 BEGIN
-    IF p_facts.probed_rows = 0 AND percent = 100 THEN
+    IF _pgdyno.is_empty(p_table) THEN
         PERFORM _pgdyno.refuse(format('%s has no rows', found_one.table_name),
                                'Rehearse on a table that holds the real data.');
     END IF;
     INSERT INTO _pgdyno.source (sweep_id, server_id, table_name, bare_name, is_partitioned, copy_owner)
     VALUES (p_server.sweep_id, p_server.id, found_one.table_name, found_one.bare_name, found_one.is_partitioned,
-            _pgdyno.owner_of_copy(p_facts))
+            _pgdyno.owner_of_copy(p_server, p_table))
     RETURNING * INTO added;
-    PERFORM _pgdyno.note_shape(added.id, p_facts);
-    PERFORM _pgdyno.add_whole_dataset(added, (p_facts.probed_rows * 100 / percent)::bigint, heap, toast);
-    RETURN added;
-END $$;
-
--- p_server is the one that has the table.
-CREATE FUNCTION _pgdyno.add_sources(p_sweep _pgdyno.sweep, p_server _pgdyno.server, p_facts _pgdyno.facts)
-RETURNS SETOF _pgdyno.source LANGUAGE plpgsql AS $$
-DECLARE
-    ordering text;
-BEGIN
-    IF _pgdyno.is_rehearsal(p_sweep) THEN
-        RETURN NEXT _pgdyno.add_table_source(p_server, p_facts);
-        RETURN;
+    PERFORM _pgdyno.note_shape(added, p_table);
+    -- Filler has no TOAST.
+    IF NOT p_server.is_target
+       AND NOT EXISTS (SELECT FROM _pgdyno.source_column WHERE source_id = added.id AND is_copied AND length < 0) THEN
+        toast := 0;
     END IF;
-    FOREACH ordering IN ARRAY p_sweep.ordering LOOP
-        RETURN NEXT _pgdyno.add_generated_source(p_sweep, ordering, coalesce(p_facts.row_bytes, 40));
-    END LOOP;
+    PERFORM _pgdyno.add_whole_dataset(
+        added, (p_table.probed_rows * 100 / _pgdyno.percent_to_probe(heap))::bigint, heap, toast);
+    RETURN added;
 END $$;

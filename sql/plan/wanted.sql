@@ -14,42 +14,134 @@ LANGUAGE sql IMMUTABLE AS $$
         ELSE 'Leave out concurrently, to rehearse the REINDEX that blocks reads and writes.' END
 $$;
 
-CREATE FUNCTION _pgdyno.wanted_indexes(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts)
+CREATE FUNCTION _pgdyno.wanted_rebuild(p_existing _pgdyno.existing_index) RETURNS _pgdyno.wanted_index
+LANGUAGE plpgsql AS $$
+DECLARE
+    asked  _pgdyno.index_statement := _pgdyno.read_ddl(p_existing.ddl);
+    wanted _pgdyno.wanted_index;
+BEGIN
+    -- The server prints every partitioned index with ONLY, and a key WITHOUT OVERLAPS as a UNIQUE index that
+    -- CREATE INDEX would refuse.
+    asked.is_only := false;
+    asked.is_unique := asked.is_unique AND p_existing.exclusion IS NULL;
+    wanted.asked := asked;
+    wanted.existing := p_existing;
+    RETURN wanted;
+END $$;
+
+CREATE FUNCTION _pgdyno.wanted_by_effect(p_effect _pgdyno.effect, p_table _pgdyno.table_facts)
 RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
 DECLARE
-    statement text := coalesce(p_sweep.ddl, _pgdyno.ddl_of_definition(p_sweep.definition));
-    place     int := 0;
-    existing  _pgdyno.existing_index;
-    asked     _pgdyno.index_statement;
+    asked  _pgdyno.index_statement;
+    wanted _pgdyno.wanted_index;
 BEGIN
-    IF statement IS NOT NULL THEN
-        RETURN NEXT ROW(_pgdyno.read_ddl(statement), existing,
-                        p_facts.probed_indexes[1], (p_facts.located_indexes[1]).members);
+    IF p_effect.kind IN ('reindex', 'reindex_table') THEN
+        FOR wanted IN
+            SELECT rebuild.* FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) rebuild
+            WHERE CASE WHEN p_effect.kind = 'reindex' THEN existing.name = _pgdyno.bare_name(p_effect.name)
+                       ELSE NOT (p_effect.is_concurrent AND existing.exclusion IS NOT NULL) END
+        LOOP
+            wanted.effect_id := p_effect.id;
+            RETURN NEXT wanted;
+        END LOOP;
         RETURN;
+    ELSIF p_effect.kind = 'index' THEN
+        asked := _pgdyno.read_ddl(p_effect.detail);
+    ELSE
+        asked := ROW(true, false, p_effect.new_name, false, p_effect.name, NULL::text);
+        wanted.constraint_sql := p_effect.detail;
     END IF;
-    FOREACH existing IN ARRAY p_facts.existing_indexes LOOP
-        CONTINUE WHEN _pgdyno.lacks_concurrent_form(p_sweep, existing);
+    wanted.asked := asked;
+    wanted.effect_id := p_effect.id;
+    wanted.search_path := (_pgdyno.statement_of(p_effect)).search_path;
+    RETURN NEXT wanted;
+END $$;
+
+-- Those on one table, as they were asked for.
+CREATE FUNCTION _pgdyno.asked_indexes(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts)
+RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
+DECLARE
+    wanted _pgdyno.wanted_index;
+BEGIN
+    IF p_sweep.is_migration THEN
+        RETURN QUERY
+        SELECT listed.* FROM _pgdyno.effect, _pgdyno.wanted_by_effect(effect, p_table) listed
+        WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed'
+        ORDER BY effect.position, effect.id, (listed.existing).name;
+    ELSIF p_sweep.ddl IS NOT NULL OR p_sweep.definition IS NOT NULL THEN
+        wanted.asked := _pgdyno.read_ddl(coalesce(p_sweep.ddl, _pgdyno.ddl_of_definition(p_sweep.definition)));
+        RETURN NEXT wanted;
+    ELSE
+        RETURN QUERY SELECT rebuild.*
+                     FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) rebuild
+                     WHERE NOT _pgdyno.lacks_concurrent_form(p_sweep, existing);
+    END IF;
+END $$;
+
+-- The probe's schemas begin with it.
+CREATE FUNCTION _pgdyno.probe_prefix(p_sweep _pgdyno.sweep) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT 'pgdyno_probe_' || left(md5(p_sweep.id || ' ' || extract(epoch FROM p_sweep.created_at)), 12)
+$$;
+
+CREATE FUNCTION _pgdyno.probed_for_source(p_probed _pgdyno.probed_index, p_imports _pgdyno.import[], p_prefix text)
+RETURNS _pgdyno.probed_index LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF coalesce(cardinality(p_imports), 0) = 0 THEN
+        RETURN p_probed;
+    END IF;
+    p_probed.problem := _pgdyno.for_source(p_probed.problem, p_imports, p_prefix);
+    p_probed.ddl := _pgdyno.for_source(p_probed.ddl, p_imports, p_prefix);
+    p_probed.constraint_sql := _pgdyno.for_source(p_probed.constraint_sql, p_imports, p_prefix);
+    p_probed.unsafe_function := _pgdyno.for_source(p_probed.unsafe_function, p_imports, p_prefix);
+    p_probed.predicate := _pgdyno.for_source(p_probed.predicate, p_imports, p_prefix);
+    p_probed.key_width := _pgdyno.for_source(p_probed.key_width, p_imports, p_prefix);
+    p_probed.default_collated := ARRAY(
+        SELECT _pgdyno.for_source(expression, p_imports, p_prefix) FROM unnest(p_probed.default_collated) expression);
+    p_probed.columns := ARRAY(
+        SELECT ROW(name, _pgdyno.for_source(expression, p_imports, p_prefix), is_key, has_any_length, type, modifier)
+                   ::_pgdyno.index_column
+        FROM unnest(p_probed.columns));
+    RETURN p_probed;
+END $$;
+
+-- The same with what the inquiry has found out so far. p_table's imports must have been through imports_for().
+CREATE FUNCTION _pgdyno.wanted_indexes(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts)
+RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
+DECLARE
+    place  int := 0;
+    wanted _pgdyno.wanted_index;
+BEGIN
+    FOR wanted IN SELECT * FROM _pgdyno.asked_indexes(p_sweep, p_table) LOOP
         place := place + 1;
-        asked := _pgdyno.read_ddl(existing.ddl);
-        -- The server prints every partitioned index with ONLY, and a key WITHOUT OVERLAPS as a UNIQUE index that
-        -- CREATE INDEX would refuse.
-        asked.is_only := false;
-        asked.is_unique := asked.is_unique AND existing.exclusion IS NULL;
-        RETURN NEXT ROW(asked, existing, p_facts.probed_indexes[place], (p_facts.located_indexes[place]).members);
+        wanted.probed := _pgdyno.probed_for_source(
+            p_table.probed_indexes[place], p_table.imports, _pgdyno.probe_prefix(p_sweep));
+        wanted.measured := p_table.measured_keys[place];
+        wanted.members := (p_table.located_indexes[place]).members;
+        RETURN NEXT wanted;
     END LOOP;
 END $$;
 
-CREATE FUNCTION _pgdyno.check_some_are_wanted(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
+CREATE FUNCTION _pgdyno.is_unique(p_wanted _pgdyno.wanted_index) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT (p_wanted.probed).is_unique AND NOT (p_wanted.probed).is_exclusion $$;
+
+CREATE FUNCTION _pgdyno.exclusion_of(p_wanted _pgdyno.wanted_index) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce((p_wanted.existing).exclusion,
+                    CASE WHEN (p_wanted.probed).is_exclusion THEN (p_wanted.probed).constraint_sql END)
+$$;
+
+CREATE FUNCTION _pgdyno.check_some_are_wanted(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF p_sweep.indexes_of IS NOT NULL AND cardinality(p_facts.existing_indexes) = 0 THEN
-        PERFORM _pgdyno.refuse(format('%s has no indexes', (p_facts.source).table_name),
+    IF p_sweep.indexes_of IS NOT NULL AND cardinality(p_table.existing_indexes) = 0 THEN
+        PERFORM _pgdyno.refuse(format('%s has no indexes', (p_table.source).table_name),
                                'To rehearse a new one, use ddl.');
-    ELSIF NOT EXISTS (SELECT FROM _pgdyno.wanted_indexes(p_sweep, p_facts)) THEN
+    ELSIF NOT p_sweep.is_migration AND NOT EXISTS (SELECT FROM _pgdyno.asked_indexes(p_sweep, p_table)) THEN
         PERFORM _pgdyno.refuse(
             format('%s is behind an exclusion constraint, which PostgreSQL cannot rebuild concurrently',
-                   (p_facts.existing_indexes[1]).qualified_name),
-            _pgdyno.way_for_exclusion(p_facts.existing_indexes[1]));
+                   (p_table.existing_indexes[1]).qualified_name),
+            _pgdyno.way_for_exclusion(p_table.existing_indexes[1]));
     END IF;
 END $$;
 
@@ -62,22 +154,32 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE p_code IN ('42883', '42P01', '42704')
 $$;
 
--- One index that cannot be built on a copy does not stop the others.
-CREATE FUNCTION _pgdyno.check_some_can_be_built(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
+-- One index that cannot be built on a copy does not stop the others. A migration lists them all the same.
+CREATE FUNCTION _pgdyno.check_some_can_be_built(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
         format('the index %s cannot be built: %s', (asked).clause, (probed).problem),
         coalesce(_pgdyno.search_path_hint((probed).code_in_function), (probed).hint,
-                 'It must be an index that the role could build on a table like ' || (p_facts.source).table_name || '.',
+                 'It must be an index that the role could build on a table like ' || (p_table.source).table_name || '.',
                  format('Generated rows have the columns id (%s) and name (text).', p_sweep.key)))
-    FROM _pgdyno.wanted_indexes(p_sweep, p_facts)
-    WHERE NOT EXISTS (SELECT FROM unnest(p_facts.probed_indexes) WHERE problem IS NULL)
+    FROM _pgdyno.wanted_indexes(p_sweep, p_table)
+    WHERE NOT p_sweep.is_migration AND NOT EXISTS (SELECT FROM unnest(p_table.probed_indexes) WHERE problem IS NULL)
     LIMIT 1
 $$;
 
+-- Where two have the same, the second gets a number after it.
 CREATE FUNCTION _pgdyno.subject_name(p_source _pgdyno.source, p_wanted _pgdyno.wanted_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce(p_source.ordering, (p_wanted.asked).index_name, p_source.bare_name || '_idx')
+    SELECT coalesce(p_source.ordering, (p_wanted.asked).index_name,
+                    CASE WHEN p_wanted.effect_id IS NOT NULL THEN (p_wanted.members[1]).index_name END,
+                    p_source.bare_name || '_idx')
+$$;
+
+CREATE FUNCTION _pgdyno.stands_for(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT p_subject.effect_id IS NOT DISTINCT FROM p_wanted.effect_id
+       AND ((p_wanted.existing).name IS NULL OR p_subject.name = (p_wanted.existing).name
+            OR p_wanted.effect_id IS NOT NULL AND starts_with(p_subject.name, (p_wanted.existing).name || ' #'))
 $$;
 
 CREATE FUNCTION _pgdyno.probed_clause(p_wanted _pgdyno.wanted_index) RETURNS text

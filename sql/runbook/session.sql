@@ -13,7 +13,7 @@ BEGIN
         RETURN tree;
     END IF;
     leaf.is_leaf := true;
-    leaf.index_name := (_pgdyno.read_ddl((_pgdyno.get_sweep(p_subject.sweep_id)).ddl)).index_name;
+    leaf.index_name := (_pgdyno.lone_index(_pgdyno.get_sweep(p_subject.sweep_id))).index_name;
     -- What an earlier revision noted is enough for an index with a name, on a table without partitions.
     IF leaf.index_name IS NOT NULL AND NOT source.is_partitioned THEN
         leaf.subject_id := p_subject.id;
@@ -32,12 +32,12 @@ END $$;
 CREATE FUNCTION _pgdyno.job_for(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation) RETURNS _pgdyno.real_job
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    server_id bigint := (_pgdyno.get_source(p_subject.source_id)).server_id;
-    job       _pgdyno.real_job;
+    server _pgdyno.server := _pgdyno.real_server(p_subject.sweep_id);
+    job    _pgdyno.real_job;
 BEGIN
     job.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
-    job.server := coalesce((SELECT server FROM _pgdyno.server WHERE id = server_id),
-                           _pgdyno.target_server(p_subject.sweep_id));
+    server.settings := (job.sweep).migration_settings || server.settings;
+    job.server := server;
     job.subject := p_subject;
     job.definition := _pgdyno.definition_of_candidate(p_advice.pick);
     job.tree := _pgdyno.tree_of(p_subject);
@@ -52,7 +52,7 @@ RETURNS SETOF _pgdyno.setting LANGUAGE plpgsql STABLE AS $$
 DECLARE
     sweep      _pgdyno.sweep := p_job.sweep;
     top        _pgdyno.real_index := p_job.tree[1];
-    exists_now boolean := sweep.index_name IS NOT NULL OR sweep.indexes_of IS NOT NULL;
+    exists_now boolean := _pgdyno.exists_now(p_job);
     tablespace text := coalesce(CASE WHEN exists_now THEN top.tablespace END, (p_job.definition).tablespace);
 BEGIN
     -- The server's definition leaves the tablespace out, and REINDEX keeps it.
@@ -77,6 +77,14 @@ $$;
 
 -- A statement that blocks makes a queue behind it while it waits for its lock, so it must not wait long. A
 -- concurrent build's waits block no one, and a timeout in them would throw its work away.
+CREATE FUNCTION _pgdyno.lock_timeout_for(p_line _pgdyno.runbook_line) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 'SET lock_timeout = ' || CASE
+        WHEN p_line.blocks <> 'nothing' THEN '''2s'''
+        WHEN p_line.kind IN ('step', 'build') OR p_line.kind = 'written' AND p_line.statement ~* '\mconcurrently\M'
+            THEN '0' END
+$$;
+
 CREATE FUNCTION _pgdyno.with_lock_timeouts(p_lines _pgdyno.runbook_line[])
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -85,26 +93,24 @@ DECLARE
     in_effect text;
 BEGIN
     FOREACH line IN ARRAY p_lines LOOP
-        wanted := CASE line.blocks WHEN 'nothing' THEN '0' ELSE '''2s''' END;
-        IF line.kind IN ('step', 'build') AND wanted IS DISTINCT FROM in_effect THEN
-            RETURN NEXT _pgdyno.line('setting', 'SET lock_timeout = ' || wanted);
+        wanted := _pgdyno.lock_timeout_for(line);
+        IF wanted <> coalesce(in_effect, '') THEN
+            RETURN NEXT _pgdyno.line('setting', wanted);
             in_effect := wanted;
         END IF;
         RETURN NEXT line;
     END LOOP;
 END $$;
 
-CREATE FUNCTION _pgdyno.preamble(p_job _pgdyno.real_job) RETURNS SETOF _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.preamble(p_server _pgdyno.server, p_path text) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    path text := _pgdyno.build_path(p_job.sweep);
 BEGIN
     RETURN NEXT _pgdyno.line('preamble', 'SET statement_timeout = 0');
-    IF (p_job.server).version_num >= 170000 THEN
+    IF p_server.version_num >= 170000 THEN
         RETURN NEXT _pgdyno.line('preamble', 'SET transaction_timeout = 0');
     END IF;
-    IF path IS NOT NULL THEN
-        RETURN NEXT _pgdyno.line('preamble', 'SET search_path = ' || _pgdyno.printable(path));
+    IF p_path IS NOT NULL THEN
+        RETURN NEXT _pgdyno.line('preamble', 'SET search_path = ' || _pgdyno.printable(p_path));
     END IF;
 END $$;
 
@@ -134,7 +140,7 @@ BEGIN
         RETURN QUERY SELECT * FROM unnest(settings || building);
         RETURN;
     END IF;
-    RETURN QUERY SELECT * FROM _pgdyno.preamble(job);
+    RETURN QUERY SELECT * FROM _pgdyno.preamble(job.server, _pgdyno.build_path(job.sweep));
     IF EXISTS (SELECT FROM unnest(building) line WHERE line.kind <> 'psql' AND strpos(line.statement, '\') > 0) THEN
         RETURN NEXT _pgdyno.line('setting', 'SET standard_conforming_strings = on');
     END IF;
@@ -143,27 +149,3 @@ BEGIN
     -- The next index may be one that keeps the server's settings.
     RETURN QUERY SELECT * FROM unnest(resets) WHERE (job.sweep).indexes_of IS NOT NULL;
 END $$;
-
--- All of a sweep's lines, with the figures of each build. A partition has its share of the time and of the bytes.
-CREATE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep)
-RETURNS TABLE (subject_id bigint, place bigint, line _pgdyno.runbook_line, keeps_settings boolean,
-               seconds float8, low_seconds float8, high_seconds float8,
-               index_bytes bigint, temp_bytes bigint, wal_bytes bigint)
-LANGUAGE sql STABLE AS $$
-    SELECT subject.id, row_number() OVER (ORDER BY subject.id, listed.place), listed.line,
-           _pgdyno.keeps_settings(advice.ground),
-           advice.seconds * share, advice.low_seconds * share, advice.high_seconds * share,
-           (advice.index_bytes * share)::bigint,
-           -- What was measured is the peak, which the largest partition reached.
-           (advice.temp_bytes * CASE WHEN share IS NOT NULL THEN least(1, share / largest.part) END)::bigint,
-           -- Where the rehearsal wrote none or could not read it, a logged index writes about its own size.
-           (CASE WHEN p_sweep.unlogged OR advice.wal_bytes IS NULL THEN advice.index_bytes
-                 ELSE advice.wal_bytes END * share)::bigint
-    FROM _pgdyno.subject,
-         _pgdyno.recommendation_for(subject.id) advice,
-         LATERAL (SELECT greatest(1, max(heap_bytes))::float8 / greatest(1, sum(heap_bytes)) AS part
-                  FROM unnest(_pgdyno.tree_of(subject))) largest,
-         LATERAL (SELECT each_line AS line, each_line.share, row_number() OVER () AS place
-                  FROM _pgdyno.subject_runbook(subject, advice) each_line) listed
-    WHERE subject.sweep_id = p_sweep.id
-$$;

@@ -93,11 +93,18 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Whether the job is to build an index anew that the table has.
+CREATE FUNCTION _pgdyno.exists_now(p_job _pgdyno.real_job) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce((_pgdyno.get_effect((p_job.subject).effect_id)).kind LIKE 'reindex%',
+                    num_nonnulls((p_job.sweep).index_name, (p_job.sweep).indexes_of) > 0)
+$$;
+
 CREATE FUNCTION _pgdyno.building_lines(p_job _pgdyno.real_job) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     top         _pgdyno.real_index := p_job.tree[1];
-    is_new      boolean := (p_job.sweep).ddl IS NOT NULL;
+    is_new      boolean := NOT _pgdyno.exists_now(p_job);
     -- An invalid partitioned index is not rebuilt but completed.
     rebuilds    boolean := NOT is_new AND (top.is_leaf OR top.state = 'valid');
     needing     int[] := ARRAY(SELECT position FROM unnest(_pgdyno.tables_needing_option(p_job)));
@@ -117,6 +124,9 @@ BEGIN
                 p_needs_option => leaf.position = ANY (needing));
         END LOOP;
         RETURN QUERY SELECT * FROM _pgdyno.attaching_lines(p_job.tree);
+        IF is_new AND top.is_leaf AND top.state = 'missing' AND top.constraint_sql IS NOT NULL THEN
+            RETURN NEXT _pgdyno.add_constraint(top, top.constraint_sql);
+        END IF;
     END IF;
     RETURN NEXT _pgdyno.check_valid(top, CASE WHEN is_new THEN _pgdyno.definition_pattern(p_job.definition) END);
 END $$;
@@ -125,7 +135,7 @@ END $$;
 CREATE FUNCTION _pgdyno.lacks_facts(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT p_subject.earlier_statement IS NOT NULL AND (_pgdyno.get_source(p_subject.source_id)).is_partitioned
-       AND coalesce((_pgdyno.read_ddl(p_sweep.ddl)).is_only, p_subject.earlier_statement LIKE 'DROP INDEX%')
+       AND coalesce((_pgdyno.lone_index(p_sweep)).is_only, p_subject.earlier_statement LIKE 'DROP INDEX%')
 $$;
 
 -- The one statement for generated rows, which have no real table, and for a subject without a real_index.
@@ -140,6 +150,6 @@ BEGIN
     END IF;
     RETURN _pgdyno.build_line(
         _pgdyno.printable(_pgdyno.create_index(definition.is_unique, subject.is_concurrent,
-            (_pgdyno.read_ddl((p_job.sweep).ddl)).index_name, p_table, definition.clause)),
+            (_pgdyno.lone_index(p_job.sweep)).index_name, p_table, definition.clause)),
         CASE WHEN subject.is_concurrent THEN 'nothing' ELSE 'writes' END, 1, false);
 END $$;

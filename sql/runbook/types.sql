@@ -2,7 +2,7 @@
 CREATE TYPE _pgdyno.runbook_line AS (
     statement text,
     blocks    text,
-    kind      text,    -- preamble, setting, build, step, check, or psql for a command that only psql has
+    kind      text,    -- preamble, setting, build, step, check, written (a migration's own), or psql (only psql has it)
     purpose   text,    -- for a statement that does not explain itself
     share     float8,  -- of the subject's rows that a build indexes
     replaces  boolean, -- the build frees an old index's disk
@@ -16,3 +16,20 @@ CREATE TYPE _pgdyno.real_job AS (
     definition _pgdyno.definition,
     pick       _pgdyno.candidate,    -- NULL where the build runs with the server's own workers
     tree       _pgdyno.real_index[]); -- the table's, and then its partitions'
+
+-- A line with the figures of one subject's build. A statement that builds several has a row for each, at one place.
+CREATE TYPE _pgdyno.costed_line AS (
+    subject_id     bigint,
+    place          bigint,
+    written_at     int,     -- the position of the migration's statement that it comes from
+    line           _pgdyno.runbook_line,
+    keeps_settings boolean,
+    gain           float8,
+    seconds        float8,
+    low_seconds    float8,
+    high_seconds   float8,
+    index_bytes    bigint,
+    temp_bytes     bigint,
+    wal_bytes      bigint);
+
+CREATE TYPE _pgdyno.advised_subject AS (subject _pgdyno.subject, advice _pgdyno.recommendation);

@@ -32,6 +32,27 @@ BEGIN
     RETURN QUERY SELECT 'cleanup_failed', message, hint FROM _pgdyno.leftovers() WHERE sweep_id = p_sweep.id;
 END $$;
 
+-- Versions differ in the memory that a sort needs, so one server may spill where the other does not.
+CREATE FUNCTION _pgdyno.spill_differs(p_subject _pgdyno.subject) RETURNS SETOF _pgdyno.finding
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
+BEGIN
+    IF definition.real_needed_kb <> definition.needed_kb THEN
+        RETURN QUERY
+        SELECT 'build_differs',
+               format('With %s the sort most likely spills on the %s only: it needs about %s there, and else %s.',
+                      _pgdyno.show_quantity(memory_kb, 'kB'),
+                      CASE WHEN definition.real_needed_kb > memory_kb THEN 'source' ELSE 'target' END,
+                      _pgdyno.size(1024.0 * most_kb), _pgdyno.size(1024.0 * least_kb)),
+               'For the very same build, use a target of the source''s version.'
+        FROM _pgdyno.get_candidate((_pgdyno.recommendation_for(p_subject.id)).pick),
+             least(definition.real_needed_kb, definition.needed_kb) least_kb,
+             greatest(definition.real_needed_kb, definition.needed_kb) most_kb
+        WHERE memory_kb >= least_kb AND memory_kb < most_kb;
+    END IF;
+END $$;
+
 -- What samples cannot check, a build at full size has.
 CREATE FUNCTION _pgdyno.is_outdated(p_warning _pgdyno.warning) RETURNS boolean
 LANGUAGE sql STABLE AS $$
@@ -58,6 +79,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            'Start a new sweep to get one.'
     FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND _pgdyno.lacks_facts(_pgdyno.get_sweep(p_sweep_id), subject)
     UNION ALL
+    SELECT name, finding.* FROM _pgdyno.subject, _pgdyno.spill_differs(subject) finding WHERE sweep_id = p_sweep_id
+    UNION ALL
     (SELECT subject, code, message, hint FROM _pgdyno.warning
      WHERE sweep_id = p_sweep_id AND NOT _pgdyno.is_outdated(warning) ORDER BY id)
 $$;
@@ -68,6 +91,7 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_code LIKE '%\_unchecked'
                   OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use', 'already_built', 'no_script',
                                 'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index',
-                                'copy_differs', 'source_changed', 'extension_failed')
+                                'copy_differs', 'source_changed', 'extension_failed', 'may_rewrite', 'table_exists',
+                                'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs')
                 THEN 'real build' ELSE 'rehearsal' END
 $$;

@@ -51,7 +51,7 @@ LANGUAGE sql STABLE AS $$
     FROM result WHERE (candidate).workers IS NULL HAVING min(workers_launched) < max(workers_launched)
     UNION ALL
     (SELECT missing.code, missing.message, missing.hint
-     FROM result, _pgdyno.target_server(p_sweep.id) server,
+     FROM result, _pgdyno.build_server(p_sweep.id) server,
           coalesce((candidate).workers,
                    _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')::int) allowed,
           _pgdyno.missing_workers(server, candidate, workers_requested, workers_launched) missing

@@ -4,7 +4,7 @@
 --   DY001  a spoiled measurement         DY004  a time limit reached while waiting for another transaction
 --   DY002  a runner told to stop         DY005  an error of the store
 --   DY003  the end of the budget         DYP01  a publication, which the message names, took in a scratch table
---   08001  no connection to the target   08003  a lost store      08006  a lost target
+--   08001  no connection to a server     08003  a lost store      08006  a lost target or source
 
 CREATE FUNCTION _pgdyno.is_passing(p_failure _pgdyno.failure) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
@@ -115,11 +115,32 @@ BEGIN
         PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
             format('%s can no longer be read: %s', source, p_failure.message),
             'Give the role SELECT on all of its rows again, and start a new sweep.');
-    ELSE
+    ELSIF p_failure.code ~ '^(42703|42804|23|22P0[24]|2200[1378])' THEN
         PERFORM _pgdyno.start_dataset_anew(p_dataset.id);
         UPDATE _pgdyno.sweep SET inspected = false WHERE id = p_dataset.sweep_id;
-        PERFORM _pgdyno.note_restart(p_dataset, 'altered', 'as by a new column or partition');
+        PERFORM _pgdyno.note_restart(p_dataset, 'altered', CASE WHEN p_failure.code LIKE '22%'
+            THEN format('or has values that the target cannot read (%s)', p_failure.message)
+            ELSE 'as by a new column or partition' END);
+    ELSE
+        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
+            format('%s could not be read: %s', source, p_failure.message), p_failure.hint);
     END IF;
+END $$;
+
+-- A source that is away or locked is waited for, as a target is. One that ends every read is not.
+CREATE FUNCTION _pgdyno.await_source(p_step _pgdyno.step, p_failure _pgdyno.failure) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    obstacle text := 'the source, after: ' || p_failure.message;
+BEGIN
+    IF p_failure.code ~ '^(40|57|08006)' THEN
+        PERFORM _pgdyno.fail_sweep(p_step.sweep_id,
+            format('reading the source was cut off twenty times in a row, last by: %s', p_failure.message),
+            'On a standby, raise max_standby_streaming_delay or turn hot_standby_feedback on. '
+            'Else look for something that ends long statements or connections.')
+        WHERE _pgdyno.note_setback(p_step.sweep_id, obstacle) >= 20;
+    END IF;
+    RETURN obstacle;
 END $$;
 
 -- For a step with no attempt at a build. Returns why it has to be tried again, or NULL.
@@ -130,6 +151,8 @@ DECLARE
 BEGIN
     IF p_failure.code = 'DY002' THEN
         RETURN NULL;
+    ELSIF _pgdyno.is_passing(p_failure) AND p_failure.origin = 'source' THEN
+        RETURN _pgdyno.await_source(p_step, p_failure);
     ELSIF _pgdyno.is_passing(p_failure) THEN
         -- A server that takes no connections is waited for; one that ends every step is not.
         IF p_failure.code ~ '^(57|08006)' AND p_step.kind <> 'cleanup' THEN
@@ -143,7 +166,7 @@ BEGIN
         UPDATE _pgdyno.scratch SET problem = p_failure.message WHERE table_name = p_step.table_name;
     ELSIF p_failure.code = 'DYP01' THEN
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, message, hint) FROM _pgdyno.publication_refusal(p_failure.message);
-    ELSIF p_failure.origin = 'source' THEN
+    ELSIF p_failure.origin = 'source' AND p_step.kind <> 'inspect' THEN
         PERFORM _pgdyno.fail_copy(_pgdyno.dataset_of(p_step), p_failure);
     ELSE
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, p_failure.message, p_failure.hint);

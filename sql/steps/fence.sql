@@ -40,9 +40,7 @@ BEGIN
         -- Only the note that a table may exist has to survive a crash.
         SET LOCAL synchronous_commit = off;
     END IF;
-    RETURN ROW(step.table_name, (_pgdyno.get_source(dataset.source_id)).copy_owner,
-               ARRAY(SELECT ROW(leaf.position, leaf.name, leaf.parallel_workers)::_pgdyno.scratch_leaf
-                     FROM _pgdyno.leaves(dataset) leaf));
+    RETURN _pgdyno.scratch_table_for(dataset, step.table_name);
 END $$;
 
 -- Ends a step that is held, and charges its time to the budget. p_obstacle is why it has to be tried again.

@@ -27,29 +27,6 @@ BEGIN
     RETURN generator;
 END $$;
 
-CREATE FUNCTION _pgdyno.original_of(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.original
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    leaf_blocks bigint[] := _pgdyno.leaf_blocks(p_dataset);
-    strips      _pgdyno.strips;
-    original    _pgdyno.original;
-BEGIN
-    original.relations := ARRAY(
-        SELECT relation FROM _pgdyno.relation WHERE source_id = p_dataset.source_id ORDER BY position);
-    original.columns := ARRAY(
-        SELECT source_column FROM _pgdyno.source_column WHERE source_id = p_dataset.source_id ORDER BY position);
-    original.blocks := (SELECT max(blocks) FROM unnest(leaf_blocks) blocks);
-    original.needs_uniqueness := EXISTS (
-        SELECT FROM _pgdyno.series JOIN _pgdyno.definition USING (subject_id)
-        WHERE dataset_id = p_dataset.id AND (is_unique OR exclusion IS NOT NULL));
-    IF p_dataset.share < 1 THEN
-        strips := _pgdyno.strips_of(leaf_blocks, p_dataset.share);
-        original.sample := ROW(strips.length, strips.period, p_dataset.share / strips.reach,
-                               _pgdyno.seeded(p_sweep.seed, 'sample'));
-    END IF;
-    RETURN original;
-END $$;
-
 -- For a load or a freeze step. NULL if the job no longer counts.
 CREATE FUNCTION _pgdyno.load_order_for(p_job_id bigint) RETURNS _pgdyno.load_order
 LANGUAGE plpgsql STABLE AS $$
@@ -96,7 +73,9 @@ BEGIN
         RETURN;
     END IF;
     UPDATE _pgdyno.dataset SET pieces_done = p_report.pieces_done WHERE id = loaded.id;
-    IF p_report.was_rewritten THEN
+    IF p_report.lacks_origin THEN
+        PERFORM _pgdyno.unload(loaded.drawn_from);
+    ELSIF p_report.was_rewritten AND loaded.drawn_from IS NULL THEN
         PERFORM _pgdyno.note_restart(loaded, 'rewritten', 'as by REFRESH MATERIALIZED VIEW or TRUNCATE');
     END IF;
     PERFORM _pgdyno.end_step(step);

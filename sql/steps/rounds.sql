@@ -19,7 +19,7 @@ END $$;
 CREATE FUNCTION _pgdyno.warmup_candidate(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS _pgdyno.candidate
 LANGUAGE sql STABLE AS $$
     SELECT candidate.*
-    FROM _pgdyno.candidate, _pgdyno.server_bytes(_pgdyno.target_server(p_sweep.id), 'maintenance_work_mem') own_bytes
+    FROM _pgdyno.candidate, _pgdyno.server_bytes(_pgdyno.build_server(p_sweep.id), 'maintenance_work_mem') own_bytes
     WHERE series_id = p_series.id AND state = 'active'
     ORDER BY abs(ln(1024.0::float8 * memory_kb / own_bytes)), id LIMIT 1
 $$;

@@ -15,7 +15,10 @@ BEGIN
       AND CASE WHEN dataset.id IS NULL THEN true
                WHEN scratch.kept THEN false
                WHEN sweep.state IN ('failed', 'cancelled') THEN true
-               ELSE NOT EXISTS (SELECT FROM _pgdyno.series WHERE dataset_id = dataset.id AND state = 'open') END;
+               ELSE NOT EXISTS (
+                   SELECT FROM _pgdyno.dataset user_of JOIN _pgdyno.series ON series.dataset_id = user_of.id
+                   WHERE series.state = 'open'
+                     AND (user_of.id = dataset.id OR user_of.drawn_from = dataset.id AND NOT user_of.ready)) END;
 END $$;
 
 CREATE FUNCTION _pgdyno.next_sweep(p_target_id int) RETURNS bigint
@@ -40,7 +43,23 @@ BEGIN
     VALUES (p_target_id, _pgdyno.insert_job(p_target_id, p_kind), p_kind, p_sweep_id, p_series_id, p_table);
 END $$;
 
--- A sweep has failed if all of its subjects have.
+-- The next step of a series, or first that of the sample which its own is drawn from.
+CREATE FUNCTION _pgdyno.enqueue_series_step(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    dataset _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
+BEGIN
+    IF dataset.pieces_done < dataset.pieces AND NOT (_pgdyno.get_dataset(dataset.drawn_from)).ready THEN
+        dataset := _pgdyno.get_dataset(dataset.drawn_from);
+        SELECT * INTO p_series FROM _pgdyno.series WHERE subject_id = p_series.subject_id AND dataset_id = dataset.id;
+    END IF;
+    PERFORM _pgdyno.enqueue_step(
+        p_sweep.target_id,
+        CASE WHEN dataset.ready THEN 'trial' WHEN dataset.pieces_done = dataset.pieces THEN 'freeze' ELSE 'load' END,
+        p_sweep.id, p_series.id, dataset.table_name);
+END $$;
+
+-- A sweep has failed if all of its subjects have. A migration may have none.
 CREATE FUNCTION _pgdyno.conclude(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -57,8 +76,7 @@ END $$;
 CREATE FUNCTION _pgdyno.move_on(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    series  _pgdyno.series := _pgdyno.next_series(p_sweep.id);
-    dataset _pgdyno.dataset := _pgdyno.get_dataset(series.dataset_id);
+    series _pgdyno.series := _pgdyno.next_series(p_sweep.id);
 BEGIN
     IF p_sweep.spent >= p_sweep.budget AND p_sweep.obstacle IS NOT NULL AND NOT _pgdyno.sweep_has_times(p_sweep.id) THEN
         PERFORM _pgdyno.fail_sweep(p_sweep.id, 'the budget ran out while waiting for ' || p_sweep.obstacle,
@@ -71,11 +89,7 @@ BEGIN
           AND NOT _pgdyno.has_finalists(series.subject_id) THEN
         PERFORM _pgdyno.end_sampling(p_sweep, series);
     ELSIF _pgdyno.settle(p_sweep, series) THEN
-        PERFORM _pgdyno.enqueue_step(
-            p_sweep.target_id,
-            CASE WHEN dataset.ready THEN 'trial' WHEN dataset.pieces_done = dataset.pieces THEN 'freeze'
-                 ELSE 'load' END,
-            p_sweep.id, series.id, dataset.table_name);
+        PERFORM _pgdyno.enqueue_series_step(p_sweep, series);
     ELSIF NOT series.is_sample AND _pgdyno.is_sampled(series.subject_id) THEN
         PERFORM _pgdyno.keep_models(series.subject_id);
     END IF;

@@ -3,26 +3,66 @@
 CREATE FUNCTION _pgdyno.action_of(p_kind text, p_workers int DEFAULT NULL, p_settings _pgdyno.setting[] DEFAULT NULL)
 RETURNS _pgdyno.action LANGUAGE sql IMMUTABLE AS $$ SELECT ROW(p_kind, p_workers, p_settings)::_pgdyno.action $$;
 
--- What a definition needs to mean the same in any session. A NULL value is the role's default.
-CREATE FUNCTION _pgdyno.context_of(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition)
-RETURNS _pgdyno.setting[] LANGUAGE plpgsql IMMUTABLE AS $$
+-- What a definition needs to mean the same in any session, and to start from where the real build would. A NULL
+-- value is the role's default.
+CREATE FUNCTION _pgdyno.context_of(
+    p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_imports _pgdyno.import[], p_prefix text)
+RETURNS _pgdyno.setting[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    settings _pgdyno.setting[] := ARRAY[ROW('search_path', _pgdyno.build_path(p_sweep))::_pgdyno.setting];
+    path     text := _pgdyno.build_path(p_sweep);
+    settings _pgdyno.setting[];
 BEGIN
-    IF p_definition.tablespace IS NOT NULL THEN
+    IF _pgdyno.has_own_source(p_sweep) OR p_imports <> '{}' THEN
+        path := 'pg_catalog, ' || _pgdyno.path_for_copy(p_sweep, path, p_imports, p_prefix);
+    END IF;
+    settings := ROW('search_path', path)::_pgdyno.setting || _pgdyno.carried_settings(p_sweep);
+    IF p_definition.tablespace IS NOT NULL AND NOT _pgdyno.has_own_source(p_sweep) THEN
         settings := settings || ROW('default_tablespace', p_definition.tablespace)::_pgdyno.setting;
     END IF;
     RETURN settings;
 END $$;
 
+-- A definition's clause or constraint as the copy takes it. A key that gets its collation from no column would get
+-- the target's default.
+CREATE FUNCTION _pgdyno.definition_for_copy(
+    p_sql text, p_definition _pgdyno.definition, p_imports _pgdyno.import[], p_prefix text)
+RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    key      text;
+    collated text;
+BEGIN
+    IF p_imports = '{}' THEN
+        RETURN p_sql;
+    END IF;
+    FOREACH key IN ARRAY coalesce(p_definition.default_collated, '{}') LOOP
+        collated := key || ' COLLATE ' || _pgdyno.default_collation_for(p_imports, p_prefix);
+        p_sql := replace(replace(p_sql, '(' || key, '(' || collated), ', ' || key, ', ' || collated);
+    END LOOP;
+    RETURN _pgdyno.for_copy(p_sql, p_imports, p_prefix);
+END $$;
+
+-- Whether the target must be kept from a parallel build that the source cannot do.
+CREATE FUNCTION _pgdyno.must_stay_serial(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.has_own_source(p_sweep)
+       AND _pgdyno.builds_in_parallel(_pgdyno.build_server(p_sweep.id), p_definition) IS FALSE
+$$;
+
 CREATE FUNCTION _pgdyno.trial_order_for(p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_candidate _pgdyno.candidate)
 RETURNS _pgdyno.trial_order LANGUAGE plpgsql STABLE AS $$
 DECLARE
     definition _pgdyno.definition := _pgdyno.get_definition(p_candidate.definition_id);
+    dataset    _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
+    imports    _pgdyno.import[] := _pgdyno.imports_of(dataset.source_id);
+    prefix     text := _pgdyno.prefix_of(dataset);
+    settings   _pgdyno.setting[] := p_candidate.settings;
     shown      _pgdyno.setting[] := '{"(maintenance_work_mem,)", "(max_parallel_maintenance_workers,)",
                                       "(max_parallel_workers,)", "(server_version,)"}';
     trial      _pgdyno.trial_order;
 BEGIN
+    IF _pgdyno.must_stay_serial(p_sweep, definition) THEN
+        settings := _pgdyno.with_workers(settings, 0);
+    END IF;
     trial.before := ARRAY[_pgdyno.action_of('drop_index')];
     -- The table's own parallel_workers overrides the server's rules by heap size and by memory.
     IF p_candidate.workers IS DISTINCT FROM 0 THEN
@@ -30,11 +70,12 @@ BEGIN
     END IF;
     trial.before := trial.before || ARRAY[
         _pgdyno.action_of('checkpoint'),
-        _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition)),
-        _pgdyno.action_of('set', p_settings => p_candidate.settings),
+        _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition, imports, prefix)),
+        _pgdyno.action_of('set', p_settings => settings),
         _pgdyno.action_of('show', p_settings => shown || p_candidate.settings)];
-    trial.index := ROW(definition.clause, definition.is_unique,
-                       (_pgdyno.get_subject(p_series.subject_id)).is_concurrent, definition.exclusion);
+    trial.index := ROW(_pgdyno.definition_for_copy(definition.clause, definition, imports, prefix),
+                       definition.is_unique, (_pgdyno.get_subject(p_series.subject_id)).is_concurrent,
+                       _pgdyno.definition_for_copy(definition.exclusion, definition, imports, prefix));
     trial.after := ARRAY[_pgdyno.action_of('survey')];
 
     trial.limit_seconds := extract(epoch FROM _pgdyno.time_allowed(p_sweep));

@@ -1,6 +1,9 @@
 -- The orders that runners get and the reports that they make. Each travels as JSON and has a struct of the same
 -- shape in Go. An order says what is wanted; the runner writes the statements.
 
+-- target.Address. No conninfo means the store's own database.
+CREATE TYPE _pgdyno.address AS (name text, token text, conninfo text);
+
 -- scratch.Table. A leaf is a table that holds rows: the table itself, or a partition.
 CREATE TYPE _pgdyno.scratch_leaf AS ("position" int, source text, parallel_workers int);
 CREATE TYPE _pgdyno.scratch_table AS (name text, owner text, leaves _pgdyno.scratch_leaf[]);
@@ -11,13 +14,29 @@ CREATE TYPE _pgdyno.generator AS (key_type text, filler text, keys_query text, s
 -- load.Sample. Of each period of blocks the first "length" are read, and each row there is kept with that chance.
 CREATE TYPE _pgdyno.sampling AS (length int, period bigint, chance float8, seed bigint);
 
--- load.Original.
+-- load.Column. One that is not copied is NULL where the original is, and else has the filler or, with none, as many
+-- bytes as the original.
+CREATE TYPE _pgdyno.column_order AS (
+    name         text,
+    is_virtual   boolean,
+    is_unchecked boolean,
+    is_copied    boolean,
+    filler       text,
+    stays_inline boolean);
+
+-- load.Stream, for a table on another server. The rows come from there, or from a larger sample of it.
+CREATE TYPE _pgdyno.stream AS (template text, source _pgdyno.address, drawn_from _pgdyno.scratch_table);
+
+-- load.Original. The statements are made of the routines of target/, which the probe has run too.
 CREATE TYPE _pgdyno.original AS (
     relations        _pgdyno.relation[],
-    columns          _pgdyno.source_column[],
+    columns          _pgdyno.column_order[],
     blocks           bigint,  -- of its largest leaf
     needs_uniqueness boolean, -- a row that is copied twice would fail a build
-    sample           _pgdyno.sampling);
+    sample           _pgdyno.sampling,
+    stream           _pgdyno.stream,
+    preparation      text,    -- makes the imports, before the table
+    changes          text);   -- gives the loaded table a migration's columns
 
 -- load.Order, with either a generator or an original.
 CREATE TYPE _pgdyno.load_order AS (
@@ -26,7 +45,8 @@ CREATE TYPE _pgdyno.load_order AS (
     generator   _pgdyno.generator,
     original    _pgdyno.original);
 
-CREATE TYPE _pgdyno.load_report AS (pieces_done int, was_rewritten boolean);
+-- lacks_origin says that the sample to draw from is no longer whole.
+CREATE TYPE _pgdyno.load_report AS (pieces_done int, was_rewritten boolean, lacks_origin boolean);
 
 CREATE TYPE _pgdyno.freeze_report AS (
     is_whole         boolean, -- if not, nothing was frozen

@@ -1,4 +1,4 @@
--- How the routines of this folder are run. Nothing is installed on a target, so their bodies travel as DO blocks.
+-- How the routines of this folder are run. Nothing is installed on other servers, so their bodies travel as DO blocks.
 -- They call nothing of pgdyno's, take their input from the setting pgdyno.request and leave their answer in
 -- pgdyno.reply. They are in SQL because psql plans a sweep with no runner, and functions so that they can be checked.
 --
@@ -28,10 +28,10 @@ EXCEPTION WHEN SQLSTATE 'DY000' THEN
     PERFORM set_config('pgdyno.reply', reply, true);
 END $$;
 
--- A question for a target, which leaves nothing there.
-CREATE FUNCTION _pgdyno.question(p_statements text) RETURNS text
+-- A question that leaves nothing on its server.
+CREATE FUNCTION _pgdyno.ask(p_server text, p_topic text, p_statements text) RETURNS _pgdyno.question
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.call_of('_pgdyno.run_and_undo', jsonb_build_object('statements', p_statements))
+    SELECT p_server, p_topic, _pgdyno.call_of('_pgdyno.run_and_undo', jsonb_build_object('statements', p_statements))
 $$;
 
 -- Asks this very session, and leaves its settings as they were.
@@ -46,9 +46,17 @@ EXCEPTION WHEN SQLSTATE 'DY000' THEN
     RETURN reply::jsonb;
 END $$;
 
--- p_replies is a JSON array.
+-- p_replies is a JSON array of objects, each with the topic of a question and the reply to it.
 CREATE FUNCTION _pgdyno.facts_in(p_replies jsonb) RETURNS _pgdyno.facts
 LANGUAGE sql STABLE AS $$
-    SELECT jsonb_populate_record(NULL::_pgdyno.facts, coalesce(jsonb_object_agg(field.key, field.value), '{}'))
-    FROM jsonb_array_elements(p_replies) reply, jsonb_each(reply) field
+    WITH merged AS (
+        SELECT topic, jsonb_object_agg(field.key, field.value) AS fields
+        FROM jsonb_to_recordset(p_replies) AS answered (topic text, reply jsonb), jsonb_each(reply) field
+        GROUP BY topic)
+    SELECT jsonb_populate_record(NULL::_pgdyno.facts,
+        coalesce((SELECT fields FROM merged WHERE topic = 'sweep'), '{}') || jsonb_build_object(
+            'target', (SELECT fields FROM merged WHERE topic = 'target'),
+            'source', (SELECT fields FROM merged WHERE topic = 'source'),
+            'tables', ARRAY(SELECT fields || jsonb_build_object('topic', topic) FROM merged
+                            WHERE topic LIKE 'table %' ORDER BY length(topic), topic)))
 $$;

@@ -1,4 +1,4 @@
--- On the target: whose rights an index's functions would have. PostgreSQL runs them as the owner of the
+-- On the source's server: whose rights an index's functions would have. PostgreSQL runs them as the owner of the
 -- table that is indexed, which for a copy is the runner's role unless the copy is handed over.
 
 CREATE FUNCTION _pgdyno.describe_owner() RETURNS void

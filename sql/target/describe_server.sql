@@ -1,20 +1,24 @@
--- On the target: its version, its settings, what the role may do, and who else would feel a sweep.
+-- On the target or the source: its version, its settings, what the role may do, and who else would feel a sweep.
 
 CREATE FUNCTION _pgdyno.describe_server() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    version_num   int := current_setting('server_version_num')::int;
-    is_superuser  boolean := current_setting('is_superuser')::boolean;
-    scratch       oid := to_regnamespace('pgdyno_scratch');
-    vector        pg_extension := (SELECT extension FROM pg_extension extension WHERE extname = 'vector');
-    user_path     text := coalesce(current_setting('pgdyno.request')::jsonb->>'search_path',
-                                   (SELECT reset_val FROM pg_settings WHERE name = 'search_path'));
-    publications  text[] := ARRAY(SELECT pubname::text FROM pg_publication WHERE puballtables);
-    granted       text[] := '{}';
-    may_read_wal  boolean := true;
-    user_schemas  name[];
-    server        jsonb;
-    catalog       jsonb;
+    version_num    int := current_setting('server_version_num')::int;
+    is_superuser   boolean := current_setting('is_superuser')::boolean;
+    scratch        oid := to_regnamespace('pgdyno_scratch');
+    vector         pg_extension := (SELECT extension FROM pg_extension extension WHERE extname = 'vector');
+    user_path      text := coalesce(current_setting('pgdyno.request')::jsonb->>'search_path',
+                                    (SELECT reset_val FROM pg_settings WHERE name = 'search_path'));
+    publications   text[] := ARRAY(SELECT pubname::text FROM pg_publication WHERE puballtables);
+    granted        text[] := '{}';
+    may_read_wal   boolean := true;
+    user_schemas   name[];
+    server         jsonb;
+    catalog        jsonb;
+    own            jsonb := (SELECT to_jsonb(pg_database) FROM pg_database WHERE datname = current_database());
+    -- The columns have other names in each version.
+    locale         text := coalesce(own->>'datlocale', own->>'daticulocale');
+    locale_version text;
 BEGIN
     PERFORM set_config('search_path', user_path, true);
     user_schemas := pg_catalog.current_schemas(false);
@@ -27,6 +31,7 @@ BEGIN
         EXECUTE 'SELECT $1 || ARRAY(SELECT pubname::text FROM pg_publication
                                     JOIN pg_publication_namespace ON pnpubid = pg_publication.oid WHERE pnnspid = $2)'
         INTO publications USING publications, scratch;
+        EXECUTE 'SELECT pg_database_collation_actual_version($1)' INTO locale_version USING (own->>'oid')::oid;
     END IF;
     -- An extension's settings appear once its library is loaded.
     IF has_schema_privilege(vector.extnamespace, 'USAGE') THEN
@@ -46,9 +51,16 @@ BEGIN
                vector.extnamespace::regnamespace::text AS vector_schema,
                extract(epoch FROM pg_postmaster_start_time()) AS started_at,
                datname AS database,
-               -- The column has another name in each version.
-               coalesce(to_jsonb(pg_database)->>'datlocale', to_jsonb(pg_database)->>'daticulocale', datcollate::text)
-                   AS default_collation,
+               coalesce(locale, datcollate::text) AS default_collation,
+               CASE WHEN locale IS NULL
+                    THEN format('provider = libc, lc_collate = %L, lc_ctype = %L', datcollate, datctype)
+                    ELSE format('provider = %s, locale = %L%s',
+                                CASE own->>'datlocprovider' WHEN 'i' THEN 'icu' ELSE 'builtin' END, locale,
+                                ', rules = ' || quote_literal(own->>'daticurules')) END AS collation_options,
+               locale_version AS collation_version,
+               pg_encoding_to_char(encoding) AS encoding,
+               is_superuser,
+               (SELECT rolsuper OR rolcreaterole FROM pg_roles WHERE rolname = current_user) AS may_make_roles,
                current_user AS role,
                (SELECT rolconnlimit FROM pg_roles WHERE rolname = session_user AND NOT is_superuser)
                    AS connection_limit,
@@ -77,6 +89,16 @@ BEGIN
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'server', server,
         'catalog', catalog,
+        'extensions', ARRAY(
+            SELECT jsonb_build_object(
+                'name', known.name, 'version', coalesce(extversion, default_version),
+                'schema_name', (SELECT nspname FROM pg_namespace WHERE oid = extnamespace),
+                'has_fixed_schema', control.schema IS NOT NULL)
+            FROM pg_available_extensions() known
+            LEFT JOIN pg_available_extension_versions() control
+                   ON (control.name, control.version) = (known.name, default_version)
+            LEFT JOIN pg_extension ON extname = known.name
+            WHERE (current_setting('pgdyno.request')::jsonb->>'lists_extensions')::boolean),
         'search_path', (SELECT coalesce(string_agg(quote_ident(schema), ', '), 'pg_catalog')
                         FROM unnest(user_schemas) schema WHERE schema NOT LIKE 'pg\_temp\_%'))::text, true);
 END $$;

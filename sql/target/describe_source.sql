@@ -7,8 +7,9 @@ DECLARE
     named       text := coalesce(request->>'index', request->>'table');
     named_kind  text := CASE WHEN request->>'index' IS NULL THEN 'table' ELSE 'index' END;
     locks_each  int := current_setting('max_locks_per_transaction');
-    lock_room   int := 0.8 * locks_each
-        * (current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int);
+    lock_slots  int := current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int;
+    -- The copy may be made on a server with less room.
+    lock_room   int := 0.8 * least(locks_each * lock_slots, (request->>'target_locks')::int);
     object      regclass;
     source      regclass;
     kind        "char";
@@ -23,8 +24,14 @@ BEGIN
     PERFORM set_config('search_path', request->>'search_path', true);
     BEGIN
         object := pg_catalog.to_regclass(named);
-    EXCEPTION WHEN invalid_name OR syntax_error OR feature_not_supported THEN
-        object := NULL;
+    EXCEPTION
+        WHEN invalid_name OR syntax_error OR feature_not_supported THEN
+            object := NULL;
+        WHEN insufficient_privilege THEN
+            SET LOCAL search_path = pg_catalog, pg_temp;
+            RAISE invalid_parameter_value USING
+                MESSAGE = format('role "%s" may not use the schema of %s', current_user, named),
+                HINT = format('GRANT USAGE ON SCHEMA %I TO %I;', (parse_ident(named))[1], current_user);
     END;
     -- From here on every name comes out with its schema.
     SET LOCAL search_path = pg_catalog, pg_temp;
@@ -110,7 +117,11 @@ BEGIN
                attgenerated = 'v' AS is_virtual,
                EXISTS (SELECT FROM pg_constraint
                        WHERE conrelid = source AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated)
-                   AS is_unchecked
+                   AS is_unchecked,
+               format_type(atttypid, atttypmod) AS type,
+               CASE attcollation WHEN 0 THEN NULL WHEN '"default"'::regcollation THEN 'default'
+                                 ELSE attcollation::regcollation::text END AS collation_name,
+               attstorage AS storage, attcompression AS compression, attalign AS alignment, attlen AS length
         FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped) seen;
 
     SELECT coalesce(jsonb_agg(seen ORDER BY seen.oid), '[]') INTO indexes FROM (

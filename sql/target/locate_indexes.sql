@@ -22,7 +22,8 @@ BEGIN
     SET LOCAL standard_conforming_strings = on;
     FOR wanted IN
         SELECT * FROM jsonb_to_recordset(request->'indexes')
-            AS w (existing regclass, asked_name text, columns text, is_unique boolean, clause text)
+            AS w (existing regclass, asked_name text, columns text, suffix text, is_always_new boolean,
+                  is_unique boolean, clause text)
     LOOP
         located := '{}';
         tree := '{}';
@@ -43,7 +44,7 @@ BEGIN
                 WHEN member.position > 0
                     THEN coalesce(h.inhparent = located[member.parent], h.inhrelid IS NULL AND is_alike)
                 WHEN wanted.existing IS NOT NULL THEN c.oid = wanted.existing
-                WHEN wanted.asked_name IS NULL THEN is_alike AND c.relname ~ '_idx\d*$'
+                WHEN wanted.asked_name IS NULL THEN is_alike AND c.relname ~ '_idx\d*$' AND NOT wanted.is_always_new
                 ELSE c.relname = wanted.asked_name::name AND (is_alike OR (NOT i.indisvalid AND c.relkind = 'i')) END
             ORDER BY h.inhparent NULLS LAST, i.indisvalid DESC, c.oid LIMIT 1;
             located[member.position] := found_one;
@@ -72,8 +73,8 @@ BEGIN
                 -- As the server would name it.
                 FOR attempt IN 0..999 LOOP
                     stem := CASE WHEN member.position = 0 THEN wanted.asked_name END;
-                    suffix := concat(CASE WHEN stem IS NULL THEN '_idx' END, nullif(attempt, 0));
-                    stem := coalesce(stem, member.relname || '_' || wanted.columns);
+                    suffix := concat(CASE WHEN stem IS NULL THEN wanted.suffix END, nullif(attempt, 0));
+                    stem := coalesce(stem, concat_ws('_', member.relname, wanted.columns));
                     WHILE octet_length(stem || suffix) > 63 LOOP
                         stem := left(stem, -1);
                     END LOOP;

@@ -1,5 +1,5 @@
 -- On the target: the probe, an empty table like the one to build on, which is never committed. It is partitioned as
--- the source is, but has no partitions.
+-- the source is, but has no partitions. Its schema is made by make_room.
 
 CREATE FUNCTION _pgdyno.make_probe() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -27,7 +27,6 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = function || (request->>'refusal'), HINT = request->>'way_out';
     END IF;
 
-    EXECUTE format('CREATE SCHEMA %I', schema);
     FOR statement IN SELECT jsonb_array_elements_text(request->'statements') LOOP
         EXECUTE statement;
     END LOOP;

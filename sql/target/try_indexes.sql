@@ -1,5 +1,4 @@
--- On the target: builds each index on the probe, so that a bad definition is refused before any work, and measures
--- its keys on a few of the real rows.
+-- On the target: builds each index on the probe, so that a bad definition is refused before any work.
 
 CREATE FUNCTION _pgdyno.try_indexes() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -7,30 +6,21 @@ DECLARE
     whole_row constant text := 'an expression takes the whole row';
     request          jsonb := current_setting('pgdyno.request')::jsonb;
     probe            regclass := request->>'probe';
-    user_path        text := request->>'search_path';
+    -- The collation that is the source's default, if the target has another.
+    source_default   oid := to_regcollation(request->>'default_collation');
     wanted           record;
     index            pg_index;
     foreign_function text;
-    key_width        text;
-    predicate        text;
-    measurement      text;
-    share            numeric;
-    key_bytes        numeric;
-    probed_rows      bigint;
-    row_bytes        numeric;
     hint             text;
     context          text;
-    indexes          jsonb := '[]';
+    indexes          jsonb[] := '{}';
 BEGIN
-    EXECUTE format('SELECT count(*), avg(%s) FROM %s', request->>'row_width', request->>'rows')
-    INTO probed_rows, row_bytes;
-
     FOR wanted IN
         SELECT * FROM jsonb_to_recordset(request->'indexes')
-            AS asked (statements text, names_tablespace boolean, measures_values boolean)
+            AS asked (statements text, search_path text, names_tablespace boolean, measures_values boolean)
     LOOP
         BEGIN
-            PERFORM set_config('search_path', user_path, true);
+            PERFORM set_config('search_path', wanted.search_path, true);
             EXECUTE wanted.statements;
             SET LOCAL search_path = pg_catalog, pg_temp;
 
@@ -43,31 +33,12 @@ BEGIN
                 USING ARRAY[index.indexrelid], '{}'::text[];
             END IF;
 
-            SELECT string_agg(CASE WHEN attlen > 0 AND NOT wanted.measures_values THEN attlen::text
-                                   ELSE format('coalesce(pg_catalog.pg_column_size(%s), 0)',
-                                               pg_get_indexdef(attrelid, attnum, false)) END, ' + ')
-            INTO key_width FROM pg_attribute WHERE attrelid = index.indexrelid;
-            predicate := pg_get_expr(index.indpred, probe);
-            -- An expression may be slow, so the rows end after a second.
-            measurement := format(
-                'SELECT pg_catalog.avg(((%1$s) IS TRUE)::int), pg_catalog.avg(%2$s) FILTER (WHERE %1$s)'
-                ' FROM (SELECT * FROM %3$s WHERE pg_catalog.clock_timestamp() < %4$L OFFSET 0) sample',
-                coalesce(predicate, 'true'), key_width, request->>'rows', clock_timestamp() + interval '1 s');
-            share := NULL;
-            key_bytes := NULL;
-            -- In a query a function has the runner's rights, whoever owns the table.
-            IF foreign_function IS NULL THEN
-                BEGIN
-                    PERFORM set_config('search_path', 'pg_catalog, ' || user_path, true);
-                    EXECUTE measurement INTO share, key_bytes;
-                    SET LOCAL search_path = pg_catalog, pg_temp;
-                EXCEPTION WHEN OTHERS OR assert_failure OR query_canceled THEN
-                    NULL; -- the message may quote a row; the first build will fail likewise
-                END;
-            END IF;
-
             SELECT indexes || to_jsonb(seen) INTO indexes FROM (
                 SELECT pg_get_indexdef(class.oid) AS ddl,
+                       (SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conindid = class.oid)
+                           AS constraint_sql,
+                       index.indisexclusion AS is_exclusion,
+                       index.indisunique AS is_unique,
                        (SELECT amname FROM pg_am WHERE oid = class.relam) AS method,
                        ARRAY(SELECT jsonb_build_object('name', option_name, 'value', option_value)
                              FROM pg_options_to_table(class.reloptions)) AS options,
@@ -80,16 +51,33 @@ BEGIN
                         WHERE classid = 'pg_class'::regclass AND objid = class.oid
                           AND refclassid = 'pg_proc'::regclass AND proparallel <> 's') AS unsafe_function,
                        foreign_function,
-                       ARRAY(SELECT jsonb_build_object(
-                                 'name', attname, 'expression', pg_get_indexdef(attrelid, attnum, false),
-                                 'is_key', attnum <= index.indnkeyatts, 'has_any_length', attlen < 0,
-                                 'type', atttypid::regtype, 'modifier', atttypmod)
-                             FROM pg_attribute WHERE attrelid = class.oid ORDER BY attnum) AS columns,
-                       predicate,
+                       keys.*,
+                       pg_get_expr(index.indpred, probe) AS predicate,
                        index.indexprs IS NOT NULL AS has_expressions,
-                       coalesce(share, 1) AS share,
-                       key_bytes
-                FROM pg_class class WHERE class.oid = index.indexrelid) seen;
+                       index.indkey::int[] || ARRAY(
+                           SELECT refobjsubid FROM pg_depend
+                           WHERE classid = 'pg_class'::regclass AND objid = class.oid
+                             AND refclassid = 'pg_class'::regclass AND refobjid = probe) AS used_columns
+                FROM pg_class class, LATERAL (
+                    SELECT array_agg(jsonb_build_object(
+                               'name', attname, 'expression', expression, 'is_key', attnum <= index.indnkeyatts,
+                               'has_any_length', attlen < 0, 'type', atttypid::regtype, 'modifier', atttypmod)
+                               ORDER BY attnum) AS columns,
+                           string_agg(CASE WHEN attlen > 0 AND NOT wanted.measures_values THEN attlen::text
+                                           ELSE format('coalesce(pg_catalog.pg_column_size(%s), 0)', expression) END,
+                                      ' + ') AS key_width,
+                           array_agg(DISTINCT expression)
+                               FILTER (WHERE source_default IS NOT NULL AND key_collation = '"default"'::regcollation
+                                         AND index.indkey[attnum - 1] = 0) AS default_collated,
+                           bool_or(key_collation IN (source_default, '"default"'::regcollation)
+                                   AND pg_index_column_has_property(attrelid, attnum, 'orderable')
+                                   AND opcname NOT LIKE '%pattern\_ops') AS sorts_by_default
+                    FROM pg_attribute
+                    CROSS JOIN pg_get_indexdef(attrelid, attnum, false) expression
+                    CROSS JOIN LATERAL (SELECT index.indcollation[attnum - 1] AS key_collation) collated
+                    LEFT JOIN pg_opclass ON pg_opclass.oid = index.indclass[attnum - 1]
+                    WHERE attrelid = class.oid) keys
+                WHERE class.oid = index.indexrelid) seen;
             -- Takes the index away again.
             RAISE SQLSTATE 'DY000';
         EXCEPTION
@@ -99,7 +87,7 @@ BEGIN
               OR invalid_schema_name OR program_limit_exceeded OR internal_error THEN
                 GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT, context = PG_EXCEPTION_CONTEXT;
                 -- The probe's name in a message is that of its row type.
-                IF SQLERRM = whole_row OR strpos(SQLERRM, request->>'schema') > 0 THEN
+                IF SQLERRM = whole_row OR strpos(SQLERRM, (request->>'schema') || '.') > 0 THEN
                     indexes := indexes || jsonb_build_object('problem', whole_row, 'hint',
                         'The copy is another table, with another row type. Name the columns, or build it unrehearsed.');
                 ELSE
@@ -111,7 +99,13 @@ BEGIN
     END LOOP;
 
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
-        'probed_rows', probed_rows, 'row_bytes', row_bytes, 'probed_indexes', indexes,
+        'probed_indexes', indexes,
+        'failed_changes', nullif(current_setting('pgdyno.failed_changes', true), '')::jsonb,
+        'lacks_default_collation', obj_description(source_default, 'pg_collation') IS NOT NULL,
+        'is_partitioned_by_default', EXISTS (
+            SELECT FROM pg_partitioned_table WHERE partstrat = 'r' AND source_default = ANY (partcollation)),
+        'collation_versions', ARRAY(SELECT pg_collation_actual_version(to_regcollation(name))
+                                    FROM jsonb_array_elements_text(request->'collations') name),
         -- An event trigger may publish a table as it is made.
         'publication', (SELECT min(pubname::text) FROM pg_publication_tables WHERE schemaname = request->>'schema')
     )::text, true);

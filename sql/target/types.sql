@@ -1,5 +1,19 @@
--- What the routines of this folder find out. Each replies with a JSON object that has some of the fields of
--- _pgdyno.facts, and ask.sql turns the replies into that type.
+-- What the routines of this folder find out. Each replies with a JSON object that has some of the fields of one of the
+-- three types of facts below, and ask.sql puts the replies together by their topic.
+
+-- target.Question. server is 'target' or 'source'. topic is one of those two, 'sweep', or 'table' and a number.
+CREATE TYPE _pgdyno.question AS (server text, topic text, statements text);
+
+-- One that the server could have. schema_name is NULL unless the database has it.
+CREATE TYPE _pgdyno.extension AS (name text, schema_name text, has_fixed_schema boolean, version text);
+
+-- schema_name is where the relation is, or would be created. table_name is its own or, for an index, its table's.
+CREATE TYPE _pgdyno.resolved_name AS (
+    name           text,
+    search_path    text,
+    schema_name    text,
+    table_name     text,
+    is_partitioned boolean);
 
 CREATE TYPE _pgdyno.existing_index AS (
     name               text,
@@ -30,6 +44,9 @@ CREATE TYPE _pgdyno.probed_index AS (
     hint             text,
     code_in_function text, -- the problem's SQLSTATE, if it arose in the body of a function
     ddl              text, -- as the server prints it, so that every name in it has its schema
+    constraint_sql   text, -- what follows ADD CONSTRAINT name, if it was made so
+    is_exclusion     boolean,
+    is_unique        boolean,
     method           text,
     options          _pgdyno.setting[],
     tablespace       text,
@@ -39,31 +56,59 @@ CREATE TYPE _pgdyno.probed_index AS (
     columns          _pgdyno.index_column[],
     predicate        text,
     has_expressions  boolean,
-    share            numeric, -- of the rows, that the predicate lets in
-    key_bytes        numeric);
+    key_width        text,    -- the expression for the bytes of a row's key
+    used_columns     int[],   -- by their numbers in the probe
+    default_collated text[],  -- the expressions that have the target's default collation in place of the source's
+    sorts_by_default boolean);
+
+-- share is that of the rows that the predicate lets in.
+CREATE TYPE _pgdyno.measured_key AS (share numeric, key_bytes numeric);
+
+CREATE TYPE _pgdyno.failed_change AS (effect_id bigint, problem text);
 
 -- What the real table and its partitions have of one index.
 CREATE TYPE _pgdyno.located_index AS (members _pgdyno.real_index[]);
 
-CREATE TYPE _pgdyno.facts AS (
-    is_proxied       boolean,
-    -- describe_server
-    server           _pgdyno.server,
-    catalog          _pgdyno.setting_entry[],
-    search_path      text,
-    -- try_settings
-    settings_hold    boolean,
+-- From describe_server.
+CREATE TYPE _pgdyno.server_facts AS (
+    server      _pgdyno.server,
+    catalog     _pgdyno.setting_entry[],
+    search_path text,
+    extensions  _pgdyno.extension[]);
+
+-- Of one table to copy, or of generated rows. The lists of indexes are in the order of _pgdyno.wanted_indexes().
+CREATE TYPE _pgdyno.table_facts AS (
+    topic                     text,
     -- describe_source
-    source           _pgdyno.source,
-    relations        _pgdyno.relation[],
-    columns          _pgdyno.source_column[],
-    existing_indexes _pgdyno.existing_index[],
+    source                    _pgdyno.source,
+    relations                 _pgdyno.relation[],
+    columns                   _pgdyno.source_column[],
+    existing_indexes          _pgdyno.existing_index[],
     -- describe_owner
-    owner            _pgdyno.table_owner,
-    -- try_indexes; these and the located indexes are in the order of _pgdyno.wanted_indexes()
-    publication      text, -- one that took the probe in
-    probed_rows      bigint,
-    row_bytes        numeric,
-    probed_indexes   _pgdyno.probed_index[],
+    owner                     _pgdyno.table_owner,
+    -- find_imports
+    imports                   _pgdyno.import[],
+    -- try_indexes
+    publication               text, -- one that took the probe in
+    probed_indexes            _pgdyno.probed_index[],
+    failed_changes            _pgdyno.failed_change[],
+    lacks_default_collation   boolean,
+    is_partitioned_by_default boolean,
+    collation_versions        text[], -- by the position of the import
+    -- measure_keys
+    probed_rows               bigint,
+    row_bytes                 numeric,
+    measured_keys             _pgdyno.measured_key[],
     -- locate_indexes
-    located_indexes  _pgdyno.located_index[]);
+    located_indexes           _pgdyno.located_index[]);
+
+CREATE TYPE _pgdyno.facts AS (
+    is_proxied     boolean,
+    target         _pgdyno.server_facts,
+    source         _pgdyno.server_facts, -- NULL if the table is on the target
+    -- try_settings
+    settings_hold  boolean,
+    -- resolve_names
+    names          _pgdyno.resolved_name[],
+    indexed_tables _pgdyno.resolved_name[],
+    tables         _pgdyno.table_facts[]);

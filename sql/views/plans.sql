@@ -7,7 +7,9 @@ SELECT sweep.name AS sweep, subject.name AS subject,
        dataset.rows AS table_rows, dataset.heap_bytes, dataset.toast_bytes,
        definition.collations, definition.needed_kb, series.error,
        'pgdyno_scratch.' || scratch.table_name AS scratch_table,
-       subject.id AS position, _pgdyno.rests_on_samples(subject.id) AS is_forecast
+       subject.id AS position, _pgdyno.rests_on_samples(subject.id) AS is_forecast,
+       (SELECT coalesce(array_agg(name ORDER BY position) FILTER (WHERE is_copied AND NOT is_virtual), '{}')
+        FROM _pgdyno.source_column WHERE source_id = source.id HAVING count(*) > 0) AS copied_columns
 FROM _pgdyno.sweep
 JOIN _pgdyno.subject ON subject.sweep_id = sweep.id
 JOIN _pgdyno.source ON source.id = subject.source_id

@@ -33,9 +33,12 @@ SELECT sweep.name, sweep.target_name AS target, sweep.state, activity.waiting_fo
        disk.temp_bytes AS disk_temp_bytes, disk.wal_bytes AS disk_wal_bytes,
        sweep.sample, sweep.confirm,
        _pgdyno.arguments_of(sweep.id) AS arguments,
-       _pgdyno.total_wal(sweep.id) AS total_wal_bytes
+       _pgdyno.total_wal(sweep.id) AS total_wal_bytes,
+       sweep.source_name AS source, source.version AS source_version,
+       _pgdyno.as_json(source.settings) AS source_settings, sweep.is_migration
 FROM _pgdyno.sweep
 LEFT JOIN _pgdyno.server ON server.sweep_id = sweep.id AND server.is_target
+LEFT JOIN _pgdyno.server source ON source.sweep_id = sweep.id AND NOT source.is_target
 CROSS JOIN _pgdyno.activity(sweep.id) activity
 CROSS JOIN _pgdyno.trial_counts(sweep.id) counts
 CROSS JOIN _pgdyno.disk_needs(sweep.id) disk;

@@ -65,6 +65,10 @@ BEGIN
     ('sample', 'The largest sample that was allowed, as it was given.'),
     ('confirm', 'Whether the finalists are built at full size after the samples.'),
     ('arguments', 'The arguments of pgdyno.sweep() that repeat it, with presets and defaults applied.'),
+    ('sweeps.source', 'The name of the server that has the table; NULL if that is the target.'),
+    ('source_version', 'The source''s version of PostgreSQL.'),
+    ('source_settings', 'The source''s values of the settings that bear on a build.'),
+    ('is_migration', 'Whether ddl is a file, or more than one CREATE INDEX. pgdyno.statements() then lists it.'),
 
     ('targets.name', 'The target''s name.'),
     ('conninfo', 'Its connection string, never with a password; NULL for the store''s own database.'),
@@ -76,6 +80,7 @@ BEGIN
     ('is_unique', 'Whether the index is UNIQUE.'),
     ('is_concurrent', 'Whether it is built CONCURRENTLY.'),
     ('source', 'The table that is copied; NULL for generated rows.'),
+    ('copied_columns', 'The columns whose values are copied. On another server the others become filler.'),
     ('ordering', 'The physical order of generated rows.'),
     ('key', 'The type of generated keys.'),
     ('distinct_keys', 'How many generated keys differ; NULL if all do.'),

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/pgdyno/pgdyno/internal/store"
+)
+
+// limitsFlag is the value of --fail-over, and nil if that is not given. Several add up.
+type limitsFlag struct{ text *string }
+
+func (f *limitsFlag) Type() string { return "string" }
+
+func (f *limitsFlag) String() string {
+	if f.text == nil {
+		return ""
+	}
+	return *f.text
+}
+
+func (f *limitsFlag) Set(value string) error {
+	if f.text != nil {
+		value = *f.text + "," + value
+	}
+	f.text = &value
+	return nil
+}
+
+// gateError says why the real run may pass a limit.
+type gateError struct{ error }
+
+// gate is the error of a sweep that does not pass --fail-over, or nil.
+func (a *app) gate(ctx context.Context, name string, out output) error {
+	verdicts, err := store.Gate(ctx, a.conn, name, out.limits.text)
+	var reasons []string
+	for _, verdict := range verdicts {
+		if !verdict.Passes {
+			reasons = append(reasons, verdict.Message)
+		}
+	}
+	if len(reasons) > 0 {
+		return gateError{errors.New("--fail-over: " + strings.Join(reasons, " "))}
+	}
+	return refusedAsUsage(err)
+}
+
+// openFor connects to the store and has it check the limits, so that no work is done for nothing.
+func (a *app) openFor(ctx context.Context, out output) error {
+	if err := a.open(ctx, readyOnly); err != nil {
+		return err
+	}
+	return refusedAsUsage(store.CheckLimits(ctx, a.conn, out.limits.text))
+}

@@ -1,0 +1,159 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
+)
+
+const (
+	// A longer migration lists only the statements that matter, so that its report fits a pull request's comment.
+	mostListed     = 100
+	mostScriptSize = 20_000
+)
+
+// migrationAnswer has a row for each statement, cut to width, and the totals.
+func migrationAnswer(sweep store.Sweep, width int, listsAll bool) answerFor {
+	written := slices.DeleteFunc(slices.Clone(sweep.Migration), func(s store.WrittenStatement) bool { return s.Place == "" })
+	a := answerFor{Title: fmt.Sprintf("A migration of %s, with %s to rehearse",
+		plural(len(written), "statement"), plural(len(sweep.Subjects), "build"))}
+	if sweep.Total == nil {
+		return answerFor{Title: "A migration", Facts: []fact{{"No answer", cmp.Or(failure(sweep), "It is not planned yet.")}}}
+	}
+	listed := sweep.Migration
+	if len(listed) > mostListed && !listsAll {
+		listed = slices.DeleteFunc(slices.Clone(listed), func(s store.WrittenStatement) bool {
+			return !s.MayScan && (s.State == "not_rehearsed" || s.State == "no_work")
+		})
+		listed = listed[:min(len(listed), 3*mostListed)]
+		a.Title += fmt.Sprintf(". These %d may take time; --details lists all.", len(listed))
+	}
+	a.Table = new(statementsTable(listed, *sweep.Total, width))
+	a.Facts = slices.Concat(migrationCosts(sweep), leftOut(written), changedSettings(sweep))
+	return a
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return text.Count(int64(count)) + " " + noun + "s"
+}
+
+func oneLine(statement store.WrittenStatement, width int) string {
+	return text.Shorten(strings.Join(strings.Fields(statement.Text), " "), width)
+}
+
+func statementsTable(statements []store.WrittenStatement, total store.Total, width int) table {
+	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr"}
+	for _, s := range statements {
+		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
+			Cells: []string{oneLine(s, width), s.Blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
+	}
+	t.Rows = append(t.Rows, row{Label: "Total",
+		Cells: []string{"", total.Blocks, text.Span(total.Seconds), text.Maybe(total.IndexBytes, text.Bytes)}})
+	return t
+}
+
+func timeOf(s store.WrittenStatement) string {
+	switch {
+	case s.State == "no_answer":
+		return "NO ANSWER"
+	case s.Seconds != nil && s.MayScan:
+		return text.Span(*s.Seconds) + " + A SCAN"
+	case s.Seconds != nil:
+		return text.Span(*s.Seconds)
+	case s.MayScan:
+		return "MAY SCAN"
+	case s.Place == "":
+		return ""
+	}
+	return spaced(s.State)
+}
+
+func migrationCosts(sweep store.Sweep) []fact {
+	total := *sweep.Total
+	if total.IndexBytes == nil {
+		return []fact{{"Takes", "No build was timed."}}
+	}
+	facts := costs(total, isForecast(sweep))
+	facts[0].Words = "Its builds block nothing."
+	if total.Blocks != "nothing" {
+		facts[0].Words = fmt.Sprintf("Its builds block %s for about %s.",
+			total.Blocks, text.Estimate(total.BlockingSeconds, total.BlockingLowSeconds, total.BlockingHighSeconds))
+	}
+	if total.BlocksBriefly != "nothing" && total.BlocksBriefly != total.Blocks {
+		facts[0].Words += " Its other statements block " + total.BlocksBriefly + " while they run."
+	}
+	return facts
+}
+
+// leftOut says what the totals do not count.
+func leftOut(written []store.WrittenStatement) (facts []fact) {
+	var unrehearsed, scanning int
+	for _, s := range written {
+		if s.State == "no_answer" && len(facts) < 10 {
+			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + ". The totals leave it out."})
+		}
+		if s.State == "not_rehearsed" {
+			unrehearsed++
+		}
+		if s.MayScan {
+			scanning++
+		}
+	}
+	var sentences []string
+	if unrehearsed > 0 {
+		sentences = append(sentences, fmt.Sprintf("The totals leave out %s that pgdyno did not rehearse.", plural(unrehearsed, "statement")))
+	}
+	if scanning > 0 {
+		sentences = append(sentences, fmt.Sprintf("%s MAY REWRITE OR SCAN A TABLE, in a time that is not counted.", plural(scanning, "statement")))
+	}
+	if sentences != nil {
+		facts = append(facts, fact{"Left out", strings.Join(sentences, " ")})
+	}
+	return facts
+}
+
+// runsAsWritten reports whether the script has nothing to add to a migration.
+func runsAsWritten(sweep store.Sweep) bool {
+	_, isReshaped := sweep.Arguments["concurrently"]
+	return sweep.Total == nil || len(sweep.Subjects) == 0 || sweep.Total.KeepsSettings && !isReshaped
+}
+
+func migrationText(sweep store.Sweep, details bool) string {
+	longestPlace := len("implied")
+	for _, s := range sweep.Migration {
+		longestPlace = max(longestPlace, text.Width(s.Place))
+	}
+	answer := migrationAnswer(sweep, max(24, columns-48-longestPlace), details)
+	out := answer.text(sweep)
+	if !runsAsWritten(sweep) {
+		out += "\n" + text.Wrap("The figures are for the migration as this script has it:", "  ", "  ", columns) + scriptCommand(sweep)
+	}
+	return out
+}
+
+func migrationBlocks(sweep store.Sweep) []block {
+	answer := migrationAnswer(sweep, 80, false)
+	return []block{{Facts: differences(sweep)}, {Heading: answer.Title}, {Table: answer.Table}, {Facts: answer.Facts}}
+}
+
+func migrationScript(sweep store.Sweep) []block {
+	var statements []string
+	for _, statement := range sweep.Runbook {
+		statements = append(statements, statement.Text)
+	}
+	all := strings.Join(statements, "\n")
+	switch {
+	case runsAsWritten(sweep):
+		return nil
+	case len(all) > mostScriptSize:
+		return []block{{Paragraph: "The figures are for the script that --format sql gives."}}
+	}
+	return []block{{Code: &code{"sql", all}}, {Aside: "The figures are for these statements. --format sql gives them as a script for psql."}}
+}

@@ -1,0 +1,27 @@
+package store
+
+import "context"
+
+// Verdict is a row of pgdyno.gate().
+type Verdict struct {
+	Passes  bool
+	Message string
+}
+
+// CheckLimits returns the store's refusal of a value of --fail-over, if one is given.
+func CheckLimits(ctx context.Context, q Querier, limits *string) error {
+	if limits == nil {
+		return nil
+	}
+	rows, _ := q.Query(ctx, `SELECT FROM _pgdyno.read_limits($1)`, limits)
+	rows.Close()
+	return rows.Err()
+}
+
+// Gate holds a sweep to limits. Without any it has no verdict.
+func Gate(ctx context.Context, q Querier, name string, limits *string) ([]Verdict, error) {
+	if limits == nil {
+		return nil, nil
+	}
+	return collect[Verdict](ctx, q, `SELECT passes, message FROM pgdyno.gate($1, $2)`, name, limits)
+}

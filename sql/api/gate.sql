@@ -1,0 +1,102 @@
+-- Whether the real run stays within limits.
+
+-- 'time=10m,disk=50GB,blocking=5s' in seconds and bytes.
+CREATE FUNCTION _pgdyno.read_limits(p_text text) RETURNS TABLE (measure text, given text, amount float8)
+LANGUAGE plpgsql AS $$
+DECLARE
+    advice constant text := 'Write it like time=10m,disk=50GB,blocking=5s, with any of the three.';
+    item   text;
+    seen   text[] := '{}';
+BEGIN
+    FOREACH item IN ARRAY regexp_split_to_array(btrim(coalesce(p_text, ''), E', \t\r\n'), '\s*,\s*') LOOP
+        measure := lower(btrim(split_part(item, '=', 1)));
+        given := btrim(substring(item FROM '=(.*)'));
+        IF measure NOT IN ('time', 'disk', 'blocking') OR given IS NULL THEN
+            PERFORM _pgdyno.refuse(format('fail_over has "%s", which is no limit', item), advice);
+        ELSIF measure = ANY (seen) THEN
+            PERFORM _pgdyno.refuse(format('fail_over has %s twice', measure), advice);
+        ELSIF given ~ '^[\d.]*[1-9][\d.]*$' THEN
+            PERFORM _pgdyno.refuse(format('fail_over has %s with no unit', item), advice);
+        END IF;
+        seen := seen || measure;
+        amount := CASE measure WHEN 'disk' THEN _pgdyno.read_quantity(given, 'B')
+                               ELSE extract(epoch FROM _pgdyno.read_interval('the limit on ' || measure, given)) END;
+        IF (amount >= 0) IS NOT TRUE THEN
+            PERFORM _pgdyno.refuse(format('the limit on %s is "%s", which cannot be one', measure, given), advice);
+        END IF;
+        RETURN NEXT;
+    END LOOP;
+END $$;
+
+-- 'line 3 (CREATE INDEX a ON ...)', or the subject's name outside a migration.
+CREATE FUNCTION _pgdyno.culprit(p_sweep _pgdyno.sweep, p_position int, p_subject_id bigint) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(
+        (SELECT format('%s (%s%s)', _pgdyno.place_of(statement), left(one_line, 80),
+                       CASE WHEN length(one_line) > 80 THEN '...' END)
+         FROM _pgdyno.statement, regexp_replace(sql, '\s+', ' ', 'g') one_line
+         WHERE sweep_id = p_sweep.id AND position = p_position),
+        (_pgdyno.get_subject(p_subject_id)).name)
+$$;
+
+-- The builds of which nothing can be promised. A migration is run as it is written, without the advised settings.
+CREATE FUNCTION _pgdyno.unanswered_builds(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.culprit(p_sweep, position, subject_id), why
+    FROM (SELECT position, NULL::bigint AS subject_id, note AS why FROM _pgdyno.effect
+          WHERE sweep_id = p_sweep.id AND _pgdyno.is_unanswered(effect)
+          UNION
+          SELECT (_pgdyno.get_effect(effect_id)).position, subject.id,
+                 CASE WHEN advice.pick IS NULL THEN _pgdyno.why_unanswered(subject)
+                      ELSE 'it fails or times out with the current settings' END
+          FROM _pgdyno.subject, _pgdyno.recommendation_for(subject.id) advice
+          WHERE sweep_id = p_sweep.id AND (advice.pick IS NULL OR p_sweep.is_migration AND advice.ground = 'needed')
+          ORDER BY 1, 2) listed
+    UNION ALL
+    SELECT subject, 'it was left out' FROM _pgdyno.warning
+    WHERE sweep_id = p_sweep.id AND code IN ('not_rehearsed', 'no_concurrent_form') AND NOT p_sweep.is_migration
+    UNION ALL
+    SELECT 'the sweep', concat('it is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
+$$;
+
+-- For each measure its upper end, and the statement that adds most to it.
+CREATE FUNCTION _pgdyno.upper_ends(p_sweep _pgdyno.sweep)
+RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE sql STABLE AS $$
+    WITH builds AS MATERIALIZED (
+        SELECT written_at, subject_id, (line).blocks, index_bytes + coalesce(temp_bytes, 0) AS bytes,
+               high_seconds / (1 - lost_gain) AS seconds, lost_gain > 0 AS lacks_settings
+        FROM _pgdyno.summed_lines(p_sweep),
+             greatest(0, CASE WHEN p_sweep.is_migration THEN gain END) lost_gain
+        WHERE high_seconds IS NOT NULL)
+    SELECT measure,
+           coalesce(CASE measure WHEN 'disk'
+               THEN (SELECT peak_bytes FROM pgdyno.totals(p_sweep.name) WHERE subject IS NULL) ELSE sum(part) END, 0),
+           _pgdyno.culprit(p_sweep, (array_agg(written_at ORDER BY part DESC))[1],
+                           (array_agg(subject_id ORDER BY part DESC))[1]),
+           measure <> 'disk' AND bool_or(lacks_settings)
+    FROM unnest('{time, blocking, disk}'::text[]) measure
+    LEFT JOIN LATERAL (SELECT *, CASE measure WHEN 'disk' THEN bytes ELSE seconds END AS part FROM builds
+                       WHERE measure <> 'blocking' OR blocks <> 'nothing') counted ON true
+    GROUP BY measure
+$$;
+
+CREATE FUNCTION pgdyno.gate(sweep text, fail_over text)
+RETURNS TABLE (measure text, passes boolean, upper_end float8, allowed float8, statement text, message text)
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
+    (SELECT measure, reached.amount <= asked.amount, reached.amount, asked.amount, culprit, concat(
+                CASE measure
+                    WHEN 'disk' THEN 'It may need ' || _pgdyno.size(reached.amount::numeric) || ' of disk'
+                    WHEN 'time' THEN 'Its builds may take ' || _pgdyno.seconds(reached.amount)
+                    ELSE 'Its builds may block for ' || _pgdyno.seconds(reached.amount) END,
+                CASE WHEN lacks_settings THEN ' without the advised settings' END,
+                CASE WHEN reached.amount <= asked.amount THEN format(', within %s=%s.', measure, given)
+                     ELSE format(', over the limit %s=%s. The largest part is %s.', measure, given, culprit) END)
+     FROM _pgdyno.read_limits(fail_over) WITH ORDINALITY asked
+     JOIN _pgdyno.upper_ends(_pgdyno.sweep_named(sweep)) reached USING (measure)
+     ORDER BY asked.ordinality)
+    UNION ALL
+    SELECT 'answer', false, NULL, NULL, culprit, format('There is no answer for %s: %s.', culprit, rtrim(why, '.'))
+    FROM _pgdyno.unanswered_builds(_pgdyno.sweep_named(sweep))
+$$;
+COMMENT ON FUNCTION pgdyno.gate IS
+    'Holds the upper end of the real run to limits such as time=10m,disk=50GB,blocking=5s. All rows must pass.';

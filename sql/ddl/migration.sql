@@ -1,0 +1,187 @@
+-- Reads a sweep's ddl into its statements and their effects. One CREATE INDEX that comes from no file is no
+-- migration, and has neither.
+
+CREATE FUNCTION _pgdyno.statement_kind(p_statement _pgdyno.written_statement) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE
+        WHEN p_statement.outline ~ '(^| )\\[^ ]*$' THEN 'psql'
+        WHEN left(p_statement.outline, 20) ~* '^(begin|start transaction)\M' THEN 'begin'
+        WHEN left(p_statement.outline, 50) ~* '^(commit|end|rollback|abort)( work| transaction)?( and no chain)?$'
+            THEN 'commit'
+        ELSE 'sql' END
+$$;
+
+CREATE FUNCTION _pgdyno.needs_own_transaction(p_outline text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT left(p_outline, 200) ~* '^((create( unique)?|drop) index concurrently|vacuum)\M|^reindex .*\mconcurrently\M'
+$$;
+
+CREATE FUNCTION _pgdyno.checked_effects(p_file text, p_statement _pgdyno.written_statement)
+RETURNS _pgdyno.effect[] LANGUAGE plpgsql AS $$
+DECLARE
+    outline text := p_statement.outline;
+    head    text := lower(left(outline, 30));
+    hint    text;
+BEGIN
+    IF head ~ '^(do\M|(create|alter) (role|user|group|subscription|server) )'
+       AND p_statement.sql ~* '\mpassword(\s+e?''|=)|://[^/@\s]*:[^@\s]+@' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'this statement holds a password, which pgdyno never stores',
+                                            HINT = 'Leave the statement out. It builds no index.';
+    ELSIF head !~ '^(create schema|grant|revoke|alter default|explain) '
+          AND (_pgdyno.has_phrase(_pgdyno.after_first_word(outline), 'create')
+               OR _pgdyno.has_phrase(_pgdyno.after_first_word(outline), 'alter table')) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a second statement begins before this one has ended',
+                                            HINT = 'End each statement with a semicolon.';
+    END IF;
+    RETURN ARRAY(SELECT effect FROM _pgdyno.effects_of(outline) effect);
+EXCEPTION WHEN invalid_parameter_value OR invalid_name OR syntax_error THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    PERFORM _pgdyno.refuse_at(p_file, p_statement.line, regexp_replace(SQLERRM, '^ddl ', 'this '), CASE
+        WHEN outline ~ '\$\{|\{\{' THEN 'Fill in the placeholders first, as the migration''s tool does.'
+        WHEN p_file IS NULL AND outline ~* '^\S+\.sql$' THEN 'Give a file with --ddl-file.'
+        ELSE coalesce(nullif(hint, ''), 'Give the migration as SQL. Django prints that with sqlmigrate, and Alembic '
+                                        'with upgrade --sql.') END);
+    RETURN NULL;
+END $$;
+
+CREATE FUNCTION _pgdyno.insert_effects(p_statement _pgdyno.statement, p_effects _pgdyno.effect[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    effect _pgdyno.effect;
+BEGIN
+    FOREACH effect IN ARRAY p_effects LOOP
+        effect.id := nextval('_pgdyno.effect_id_seq');
+        effect.sweep_id := p_statement.sweep_id;
+        effect.position := p_statement.position;
+        INSERT INTO _pgdyno.effect SELECT effect.*;
+    END LOOP;
+END $$;
+
+-- Appends a statement to p_last, in the transaction that is open after that.
+CREATE FUNCTION _pgdyno.add_statement(p_last _pgdyno.statement, p_kind text, p_line int, p_sql text)
+RETURNS _pgdyno.statement LANGUAGE plpgsql AS $$
+DECLARE
+    added _pgdyno.statement := p_last;
+BEGIN
+    added.position := p_last.position + 1;
+    added.kind := p_kind;
+    added.line := p_line;
+    added.sql := p_sql;
+    added.transaction := coalesce(CASE WHEN p_last.kind <> 'commit' THEN p_last.transaction END,
+                                  CASE WHEN p_kind = 'begin' THEN added.position END);
+    INSERT INTO _pgdyno.statement SELECT added.*;
+    RETURN added;
+END $$;
+
+CREATE FUNCTION _pgdyno.leaves_transaction_open(p_statement _pgdyno.statement) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_statement.transaction IS NOT NULL AND p_statement.kind <> 'commit' $$;
+
+-- SET takes each schema as a name or as a string, and set_config() takes the list as it is.
+CREATE FUNCTION _pgdyno.path_in(p_value text) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT coalesce(string_agg(CASE WHEN item LIKE '''%' THEN quote_ident(btrim(item, '''')) ELSE item END, ', '),
+                    'pg_catalog')
+    FROM regexp_split_to_table(btrim(p_value), '\s*,\s*') item WHERE btrim(item, '''') <> ''
+$$;
+
+-- Adds one file's statements after p_last, and returns the last of them. A concurrent build cannot be in a
+-- transaction, so no tool wraps a file that has one.
+CREATE FUNCTION _pgdyno.add_file(p_sweep _pgdyno.sweep, p_file _pgdyno.migration_file, p_last _pgdyno.statement)
+RETURNS _pgdyno.statement LANGUAGE plpgsql AS $$
+DECLARE
+    statements _pgdyno.written_statement[] := ARRAY(SELECT each FROM _pgdyno.written_statements(p_file) each);
+    is_wrapped boolean := p_file.is_wrapped AND cardinality(statements) > 1 AND NOT p_sweep.is_concurrent
+        AND NOT EXISTS (SELECT FROM unnest(statements) WHERE _pgdyno.needs_own_transaction(outline));
+    last       _pgdyno.statement := p_last;
+    written    _pgdyno.written_statement;
+    kind       text;
+    effects    _pgdyno.effect[];
+BEGIN
+    last.file := p_file.name;
+    last.search_path := NULL;
+    FOREACH written IN ARRAY statements LOOP
+        kind := _pgdyno.statement_kind(written);
+        effects := _pgdyno.checked_effects(p_file.name, written);
+        IF is_wrapped AND kind = 'sql' AND NOT _pgdyno.leaves_transaction_open(last) THEN
+            last := _pgdyno.add_statement(last, 'begin', NULL, 'BEGIN');
+        END IF;
+        last := _pgdyno.add_statement(last, kind, written.line, written.sql);
+        IF last.transaction IS NOT NULL AND (_pgdyno.needs_own_transaction(written.outline)
+                                             OR p_sweep.is_concurrent AND _pgdyno.is_build(effects[1].kind)) THEN
+            PERFORM _pgdyno.refuse_at(p_file.name, written.line,
+                'PostgreSQL runs nothing CONCURRENTLY, and no VACUUM, inside a transaction',
+                'Take the statement out from between BEGIN and COMMIT.');
+        END IF;
+        PERFORM _pgdyno.insert_effects(last, effects) WHERE cardinality(effects) > 0;
+        IF effects[1].kind = 'setting' AND effects[1].new_name IN ('search_path', 'all') THEN
+            last.search_path := _pgdyno.path_in(effects[1].detail);
+        END IF;
+    END LOOP;
+    IF _pgdyno.leaves_transaction_open(last) THEN
+        last := _pgdyno.add_statement(last, 'commit', NULL, 'COMMIT');
+    END IF;
+    RETURN last;
+END $$;
+
+-- Settles whether the sweep's ddl is a migration, and gives it the text to keep.
+CREATE FUNCTION _pgdyno.with_checked_ddl(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
+LANGUAGE plpgsql AS $$
+DECLARE
+    files      _pgdyno.migration_file[] := ARRAY(SELECT file FROM _pgdyno.files_of(p_sweep.ddl) file);
+    kept       text := _pgdyno.text_of(files);
+    statements _pgdyno.written_statement[];
+BEGIN
+    p_sweep.is_migration := cardinality(files) > 1 OR files[1].name IS NOT NULL
+        OR length(p_sweep.ddl) > _pgdyno.limit_on('statement')
+        OR p_sweep.ddl ~* '(?n)^\s*--\s*(\+goose|\+migrate|migrate:|-- create above|//@undo)';
+    IF NOT p_sweep.is_migration THEN
+        statements := ARRAY(SELECT each FROM _pgdyno.written_statements(files[1]) each);
+        p_sweep.is_migration := cardinality(statements) > 1 OR EXISTS (
+            SELECT FROM unnest(statements) written, unnest(_pgdyno.checked_effects(NULL, written)) effect
+            WHERE effect.kind <> 'index' AND _pgdyno.is_build(effect.kind));
+    END IF;
+    IF p_sweep.is_migration THEN
+        p_sweep.ddl := kept;
+    ELSE
+        PERFORM _pgdyno.read_ddl(p_sweep.ddl);
+    END IF;
+    RETURN p_sweep;
+END $$;
+
+CREATE FUNCTION _pgdyno.add_statements(p_sweep _pgdyno.sweep) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    last _pgdyno.statement;
+    file _pgdyno.migration_file;
+BEGIN
+    last.sweep_id := p_sweep.id;
+    last.position := 0;
+    FOR file IN SELECT * FROM _pgdyno.files_of(p_sweep.ddl) LOOP
+        last := _pgdyno.add_file(p_sweep, file, last);
+    END LOOP;
+END $$;
+
+-- The statement of a sweep that is about one CREATE INDEX, or else NULL.
+CREATE FUNCTION _pgdyno.lone_index(p_sweep _pgdyno.sweep) RETURNS _pgdyno.index_statement
+LANGUAGE sql AS $$ SELECT _pgdyno.read_ddl(CASE WHEN NOT p_sweep.is_migration THEN p_sweep.ddl END) $$;
+
+CREATE FUNCTION _pgdyno.get_effect(p_id bigint) RETURNS _pgdyno.effect
+LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN (SELECT effect FROM _pgdyno.effect WHERE id = p_id); END $$;
+
+CREATE FUNCTION _pgdyno.statement_of(p_effect _pgdyno.effect) RETURNS _pgdyno.statement
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT statement FROM _pgdyno.statement
+            WHERE sweep_id = p_effect.sweep_id AND position = p_effect.position);
+END $$;
+
+-- Its line, and its file if the migration has several.
+CREATE FUNCTION _pgdyno.place_of(p_statement _pgdyno.statement) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    first_file text := (SELECT file FROM _pgdyno.statement WHERE sweep_id = p_statement.sweep_id AND position = 1);
+    last_file  text := (SELECT file FROM _pgdyno.statement WHERE sweep_id = p_statement.sweep_id
+                        ORDER BY position DESC LIMIT 1);
+BEGIN
+    RETURN _pgdyno.place(CASE WHEN first_file IS DISTINCT FROM last_file THEN p_statement.file END, p_statement.line);
+END $$;

@@ -1,0 +1,124 @@
+-- Cuts a file into statements, and gives each an outline.
+--
+-- An outline is the statement with one space between its words, and no other space. A word is a keyword, a name with
+-- its schema, a constant, a comma, or all that stands in a pair of parentheses. A space within a word is chr(1).
+-- So CREATE INDEX ON "a b" (x, y) has five words, and no keyword can be mistaken for a part of a name or a constant.
+
+CREATE FUNCTION _pgdyno.as_sql(p_outline text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT replace(p_outline, chr(1), ' ') $$;
+
+CREATE FUNCTION _pgdyno.first_word(p_outline text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT split_part(p_outline, ' ', 1) $$;
+
+CREATE FUNCTION _pgdyno.after_first_word(p_outline text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT substr(p_outline, length(split_part(p_outline, ' ', 1)) + 2) $$;
+
+-- p_phrase, here and below, is keywords in lower case.
+CREATE FUNCTION _pgdyno.begins(p_outline text, p_phrase text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT rtrim(lower(left(p_outline, length(p_phrase) + 1) COLLATE "C")) = p_phrase
+$$;
+
+CREATE FUNCTION _pgdyno.has_phrase(p_outline text, p_phrase text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT strpos(' ' || lower(p_outline COLLATE "C") || ' ', ' ' || p_phrase || ' ') > 0
+$$;
+
+-- What follows the phrases, of which any may be missing.
+CREATE FUNCTION _pgdyno.past(p_outline text, VARIADIC p_phrases text[]) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    phrase text;
+BEGIN
+    FOREACH phrase IN ARRAY p_phrases LOOP
+        IF _pgdyno.begins(p_outline, phrase) THEN
+            p_outline := substr(p_outline, length(phrase) + 2);
+        END IF;
+    END LOOP;
+    RETURN p_outline;
+END $$;
+
+-- The word after the first place of a phrase, or NULL.
+CREATE FUNCTION _pgdyno.word_after(p_outline text, p_phrase text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.first_word(substr(
+        p_outline,
+        nullif(strpos(' ' || lower(p_outline COLLATE "C"), ' ' || p_phrase || ' '), 0) + length(p_phrase) + 1))
+$$;
+
+-- The parts of a name, as the catalog has them. It raises invalid_name if the word is none.
+CREATE FUNCTION _pgdyno.name_parts(p_word text) RETURNS text[]
+LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+BEGIN
+    RETURN parse_ident(_pgdyno.as_sql(p_word))::name[];
+EXCEPTION WHEN invalid_parameter_value THEN
+    RAISE invalid_name USING MESSAGE = format('"%s" stands where a name belongs', left(_pgdyno.as_sql(p_word), 60));
+END $$;
+
+CREATE FUNCTION _pgdyno.bare_name(p_word text) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT parts[cardinality(parts)] FROM _pgdyno.name_parts(p_word) parts $$;
+
+-- p_depth is that of the parentheses around the lexeme.
+CREATE FUNCTION _pgdyno.in_outline(p_lexeme text, p_is_blank boolean, p_depth bigint) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE
+        WHEN p_depth > 0 THEN CASE WHEN p_is_blank THEN chr(1) ELSE replace(p_lexeme, ' ', chr(1)) END
+        WHEN p_is_blank THEN ' '
+        WHEN p_lexeme IN ('(', '[') THEN ' ' || p_lexeme
+        WHEN p_lexeme IN (')', ']') THEN p_lexeme || ' '
+        WHEN p_lexeme = ',' OR left(p_lexeme, 1) = '"' THEN ' ' || replace(p_lexeme, ' ', chr(1)) || ' '
+        ELSE replace(p_lexeme, ' ', chr(1)) END
+$$;
+
+CREATE FUNCTION _pgdyno.line_breaks(p_text text) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT octet_length(p_text) - octet_length(replace(p_text, E'\n', '')) $$;
+
+-- A statement ends with a semicolon outside parentheses, or with one of psql's commands.
+CREATE FUNCTION _pgdyno.written_statements(p_file _pgdyno.migration_file) RETURNS SETOF _pgdyno.written_statement
+LANGUAGE plpgsql SET work_mem = '32MB' AS $$
+DECLARE
+    lexed     record := _pgdyno.lexemes(p_file.text);
+    control   int := strpos(p_file.text, chr(1));
+    statement record;
+BEGIN
+    IF control > 0 THEN
+        PERFORM _pgdyno.refuse_at(p_file.name, 1 + _pgdyno.line_breaks(left(p_file.text, control)),
+                                  'this is not text', 'Give a file of SQL, not an archive of pg_dump.');
+    ELSIF lexed.unclosed IS NOT NULL THEN
+        PERFORM _pgdyno.refuse_at(p_file.name, 1 + _pgdyno.line_breaks(array_to_string(lexed.lexemes, '')),
+                                  'a quote or a comment is never closed, at: ' || lexed.unclosed, 'Close it.');
+    END IF;
+
+    FOR statement IN
+        WITH marked AS (
+            SELECT place, lexeme, _pgdyno.is_blank_or_comment(lexeme) AS is_blank,
+                   (lexeme IN ('(', '['))::int AS opens, (lexeme IN (')', ']'))::int AS closes
+            FROM unnest(lexed.lexemes) WITH ORDINALITY listed (lexeme, place)),
+        nested AS (
+            SELECT *, sum(opens - closes) OVER so_far - opens AS depth,
+                   1 + sum(_pgdyno.line_breaks(lexeme)) OVER so_far - _pgdyno.line_breaks(lexeme) AS line
+            FROM marked WINDOW so_far AS (ORDER BY place ROWS UNBOUNDED PRECEDING)),
+        numbered AS (
+            SELECT *, count(*) FILTER (WHERE lexeme = ';' AND depth <= 0 OR left(lexeme, 1) = '\') OVER before AS number
+            FROM nested WINDOW before AS (ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)),
+        bounded AS (
+            SELECT *, min(place) FILTER (WHERE NOT is_blank) OVER own AS first,
+                      max(place) FILTER (WHERE NOT is_blank) OVER own AS last
+            FROM numbered WHERE lexeme <> ';' OR depth > 0 WINDOW own AS (PARTITION BY number))
+        SELECT min(line)::int AS line,
+               -- A page that the statement was copied from may have given it other blanks.
+               string_agg(CASE WHEN is_blank THEN translate(lexeme, U&'\00A0\FEFF', ' ') ELSE lexeme END, ''
+                          ORDER BY place) AS sql,
+               string_agg(_pgdyno.in_outline(lexeme, is_blank, depth), '' ORDER BY place) AS outline,
+               min(depth) >= 0 AND sum(opens - closes) = 0 AS is_balanced
+        FROM bounded WHERE place BETWEEN first AND last GROUP BY number ORDER BY number
+    LOOP
+        IF NOT statement.is_balanced THEN
+            PERFORM _pgdyno.refuse_at(p_file.name, statement.line,
+                                      'the parentheses of this statement do not match', 'Close each one that is open.');
+        END IF;
+        RETURN NEXT ROW(statement.line, statement.sql,
+                        btrim(regexp_replace(regexp_replace(statement.outline, ' {2,}', ' ', 'g'),
+                                             ' \. ?|\. (?![a-zA-Z])', '.', 'g')));
+    END LOOP;
+END $$;

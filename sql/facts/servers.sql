@@ -1,0 +1,64 @@
+-- A sweep's servers. Without a source of its own, all three are the target.
+
+CREATE FUNCTION _pgdyno.target_server(p_sweep_id bigint) RETURNS _pgdyno.server
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT server FROM _pgdyno.server WHERE sweep_id = p_sweep_id AND is_target);
+END $$;
+
+-- The one on which the real build will run.
+CREATE FUNCTION _pgdyno.real_server(p_sweep_id bigint) RETURNS _pgdyno.server
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT server FROM _pgdyno.server WHERE sweep_id = p_sweep_id ORDER BY is_target LIMIT 1);
+END $$;
+
+CREATE FUNCTION _pgdyno.has_own_source(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.source_name IS NOT NULL $$;
+
+-- What every trial sets before its candidate's settings, so as to start from where the real build would: the
+-- source's own values, and over those the migration's.
+CREATE FUNCTION _pgdyno.carried_settings(p_sweep _pgdyno.sweep) RETURNS _pgdyno.setting[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    carried constant text[] := '{maintenance_work_mem, work_mem, effective_cache_size, max_parallel_workers,
+                                 max_parallel_maintenance_workers, min_parallel_table_scan_size}';
+BEGIN
+    IF NOT _pgdyno.has_own_source(p_sweep) THEN
+        RETURN p_sweep.migration_settings;
+    END IF;
+    RETURN p_sweep.migration_settings || ARRAY(
+        SELECT setting FROM unnest((_pgdyno.real_server(p_sweep.id)).settings) setting
+        WHERE name = ANY (carried) AND _pgdyno.value_in(p_sweep.migration_settings, name) IS NULL);
+END $$;
+
+CREATE FUNCTION _pgdyno.version_parts(p_version text) RETURNS int[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT regexp_match(p_version, '^(\d+)\.(\d+)')::int[] $$;
+
+-- The server as the trials have it: the target with the carried settings, and able to do only what the source can too.
+CREATE FUNCTION _pgdyno.build_server(p_sweep_id bigint) RETURNS _pgdyno.server
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    sweep   _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
+    server  _pgdyno.server := _pgdyno.target_server(p_sweep_id);
+    source  _pgdyno.server;
+BEGIN
+    IF NOT _pgdyno.has_own_source(sweep) THEN
+        server.settings := sweep.migration_settings || server.settings;
+        RETURN server;
+    END IF;
+    source := _pgdyno.real_server(p_sweep_id);
+    -- The first of a name counts.
+    server.settings := _pgdyno.carried_settings(sweep)
+        || ARRAY(SELECT setting FROM unnest(source.settings) setting
+                 WHERE name IN (SELECT _pgdyno.named_settings(sweep)))
+        || server.settings;
+    IF source.version_num < server.version_num THEN
+        server.version_num := source.version_num;
+        server.version := source.version;
+    END IF;
+    IF _pgdyno.version_parts(source.pgvector) < _pgdyno.version_parts(server.pgvector) THEN
+        server.pgvector := source.pgvector;
+    END IF;
+    RETURN server;
+END $$;

@@ -1,0 +1,242 @@
+-- Which real table each effect of a migration concerns, and what is to be done with it.
+
+CREATE FUNCTION _pgdyno.names_question(p_sweep _pgdyno.sweep, p_path text) RETURNS text
+LANGUAGE sql AS $$
+    SELECT _pgdyno.call_of('_pgdyno.resolve_names', jsonb_build_object(
+        'lists_tables', EXISTS (SELECT FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'reindex_schema'),
+        'names', ARRAY(
+            SELECT jsonb_build_object('name', name, 'search_path', path, 'parts', _pgdyno.name_parts(name))
+            FROM (SELECT DISTINCT name, coalesce((_pgdyno.statement_of(effect)).search_path, p_path) AS path
+                  FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND name IS NOT NULL) named)))
+$$;
+
+-- What the names stand for before the migration. ON ONLY a partitioned table builds nothing.
+CREATE FUNCTION _pgdyno.note_names(p_sweep_id bigint, p_facts _pgdyno.facts, p_path text) RETURNS void
+LANGUAGE sql SET enable_nestloop = off AS $$
+    DELETE FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND kind = 'reindex_table' AND name IS NULL;
+    UPDATE _pgdyno.effect
+    SET relation = format('%I.%I', resolved.schema_name, _pgdyno.bare_name(effect.name)),
+        new_relation = CASE kind WHEN 'rename_table' THEN format('%I.%I',
+            coalesce(detail, resolved.schema_name), coalesce(new_name, _pgdyno.bare_name(effect.name))) END,
+        real_table = CASE WHEN kind NOT IN ('enum', 'reindex_schema') THEN resolved.table_name END,
+        created_at = NULL,
+        state = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned THEN 'no_work' END,
+        note = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned
+                    THEN 'it is on the partitioned table only' END
+    FROM unnest(p_facts.names) resolved
+    WHERE sweep_id = p_sweep_id AND resolved.name = effect.name
+      AND resolved.search_path = coalesce((_pgdyno.statement_of(effect)).search_path, p_path);
+
+    INSERT INTO _pgdyno.effect (sweep_id, position, kind, blocks, may_scan, is_concurrent, is_only, is_conditional,
+                                real_table)
+    SELECT sweep_id, position, 'reindex_table', blocks, false, is_concurrent, false, false, indexed.table_name
+    FROM _pgdyno.effect, unnest(p_facts.indexed_tables) indexed
+    WHERE sweep_id = p_sweep_id AND kind = 'reindex_schema'
+      AND indexed.schema_name = coalesce(_pgdyno.bare_name(effect.name), indexed.schema_name);
+$$;
+
+-- The last statement before p_effect's that created, dropped or renamed a table of that name.
+CREATE FUNCTION _pgdyno.last_event(p_effect _pgdyno.effect) RETURNS _pgdyno.effect
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN (SELECT event FROM (
+        (SELECT effect AS event, position FROM _pgdyno.effect
+         WHERE sweep_id = p_effect.sweep_id AND relation = p_effect.relation
+           AND kind IN ('create_table', 'drop_table', 'rename_table')
+           -- CREATE TABLE AS fills the table that it creates.
+           AND position <= p_effect.position AND id < p_effect.id
+         ORDER BY position DESC LIMIT 1)
+        UNION ALL
+        (SELECT effect, position FROM _pgdyno.effect
+         WHERE sweep_id = p_effect.sweep_id AND new_relation = p_effect.relation AND position < p_effect.position
+         ORDER BY position DESC LIMIT 1)) events
+        ORDER BY position DESC LIMIT 1);
+END $$;
+
+-- What the names stand for by the time of each statement.
+CREATE FUNCTION _pgdyno.follow_tables(p_sweep_id bigint) RETURNS void
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off AS $$
+DECLARE
+    next  _pgdyno.effect;
+    event _pgdyno.effect;
+BEGIN
+    FOR next IN
+        SELECT * FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND relation IS NOT NULL AND kind <> 'enum'
+        ORDER BY position, id
+    LOOP
+        event := _pgdyno.last_event(next);
+        CONTINUE WHEN event.id IS NULL AND next.kind <> 'create_table';
+        IF event.kind = 'create_table' OR event.new_relation = next.relation THEN
+            next.real_table := event.real_table;
+            next.created_at := event.created_at;
+        ELSIF event.id IS NOT NULL THEN
+            next.real_table := NULL;
+        END IF;
+        IF next.kind = 'create_table'
+           AND NOT (next.is_conditional AND num_nonnulls(next.real_table, next.created_at) > 0) THEN
+            next.note := CASE WHEN next.real_table IS NOT NULL THEN 'a table of that name is there already' END;
+            next.real_table := NULL;
+            next.created_at := next.position;
+        END IF;
+        UPDATE _pgdyno.effect SET real_table = next.real_table, created_at = next.created_at, note = next.note
+        WHERE id = next.id;
+    END LOOP;
+END $$;
+
+-- 'line 3'
+CREATE FUNCTION _pgdyno.place_at(p_sweep_id bigint, p_position int) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.place_of(statement) FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND position = p_position
+$$;
+
+-- For a build on no table that the source has.
+CREATE FUNCTION _pgdyno.settle_tableless(p_build _pgdyno.effect, p_first_code int, OUT state text, OUT note text)
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    statement _pgdyno.statement;
+    cause     int;
+BEGIN
+    state := 'unrehearsed';
+    IF p_build.kind = 'hidden_build' THEN
+        note := 'it may build an index that pgdyno cannot see';
+    ELSIF p_build.created_at IS NOT NULL THEN
+        cause := (SELECT min(position) FROM _pgdyno.effect
+                  WHERE sweep_id = p_build.sweep_id AND created_at = p_build.created_at AND kind = 'rows' AND may_scan
+                    AND position < p_build.position);
+        state := CASE WHEN cause IS NULL THEN 'no_work' ELSE state END;
+        note := coalesce('its table is new, and is filled by ' || _pgdyno.place_at(p_build.sweep_id, cause),
+                         'its table is new and empty');
+    ELSIF p_build.kind = 'reindex' AND EXISTS (
+        SELECT FROM _pgdyno.effect
+        WHERE sweep_id = p_build.sweep_id AND position < p_build.position
+          AND new_name = _pgdyno.bare_name(p_build.name))
+    THEN
+        note := 'the migration makes that index itself';
+    ELSIF p_first_code < p_build.position THEN
+        note := format('%s is not there yet, unless %s makes it',
+                       p_build.name, _pgdyno.place_at(p_build.sweep_id, p_first_code));
+    ELSIF p_build.is_conditional AND p_build.kind = 'constraint' THEN
+        state := 'no_work';
+        note := 'there is no such table';
+    ELSE
+        statement := _pgdyno.statement_of(p_build);
+        PERFORM _pgdyno.refuse_at(statement.file, statement.line,
+            format('there is no %s %s', CASE p_build.kind WHEN 'reindex' THEN 'index' ELSE 'table' END, p_build.name),
+            'If an earlier migration makes it, give that file too. Else check the database and the search_path.');
+    END IF;
+END $$;
+
+-- A change of a column is replayed on the copy if a later build, or a change that is replayed, names the column.
+CREATE FUNCTION _pgdyno.choose_replays(p_sweep_id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    next      _pgdyno.effect;
+    on_table  text;
+    mentioned text[];
+BEGIN
+    FOR next IN
+        SELECT * FROM _pgdyno.effect
+        WHERE sweep_id = p_sweep_id AND real_table IS NOT NULL AND (state = 'rehearsed' OR column_name IS NOT NULL)
+        ORDER BY real_table, position DESC, id DESC
+    LOOP
+        IF next.real_table IS DISTINCT FROM on_table THEN
+            on_table := next.real_table;
+            mentioned := '{}';
+        END IF;
+        IF next.state = 'rehearsed' THEN
+            mentioned := ARRAY(SELECT DISTINCT unnest(mentioned || _pgdyno.names_in(next.detail)));
+        ELSIF ARRAY[next.column_name, next.new_name] && mentioned THEN
+            mentioned := mentioned || next.column_name || _pgdyno.names_in(next.column_value);
+            UPDATE _pgdyno.effect SET state = 'replayed' WHERE id = next.id;
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION _pgdyno.check_count_of_builds(p_count bigint) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('the migration builds %s indexes on tables that exist, and the limit is %s',
+                                 p_count, _pgdyno.limit_on('builds')), 'Rehearse it in parts.')
+    WHERE p_count > _pgdyno.limit_on('builds')
+$$;
+
+CREATE FUNCTION _pgdyno.resolve_effects(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_path text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    first_code int := (SELECT min(position) FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'code');
+    build      _pgdyno.effect;
+BEGIN
+    PERFORM _pgdyno.note_names(p_sweep.id, p_facts, p_path);
+    PERFORM _pgdyno.follow_tables(p_sweep.id);
+    UPDATE _pgdyno.effect SET state = 'rehearsed'
+    WHERE sweep_id = p_sweep.id AND _pgdyno.is_build(kind) AND real_table IS NOT NULL AND state IS NULL;
+    PERFORM _pgdyno.check_count_of_builds(count(*))
+    FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND state = 'rehearsed';
+    FOR build IN
+        SELECT * FROM _pgdyno.effect
+        WHERE sweep_id = p_sweep.id AND _pgdyno.is_build(kind) AND kind <> 'reindex_schema' AND real_table IS NULL
+        ORDER BY position
+    LOOP
+        UPDATE _pgdyno.effect SET (state, note) = (SELECT * FROM _pgdyno.settle_tableless(build, first_code))
+        WHERE id = build.id;
+    END LOOP;
+    PERFORM _pgdyno.choose_replays(p_sweep.id);
+END $$;
+
+CREATE FUNCTION _pgdyno.column_changes(p_sweep_id bigint, p_table text) RETURNS SETOF _pgdyno.effect
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND real_table = p_table AND state = 'replayed'
+    ORDER BY position, id
+$$;
+
+-- Replays the changes on each of p_tables. A column that is dropped only loses its name, so that the others keep
+-- their places. NULL if there are no changes.
+CREATE FUNCTION _pgdyno.change_statements(p_copy _pgdyno.copy_plan, p_tables text[], p_is_probe boolean) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.call_of('_pgdyno.change_columns', jsonb_build_object('is_probe', p_is_probe, 'changes', jsonb_agg(
+        jsonb_build_object(
+            'effect_id', change.id,
+            'search_path', _pgdyno.path_for_copy(
+                p_copy.sweep, coalesce((_pgdyno.statement_of(change)).search_path, (p_copy.sweep).search_path),
+                p_copy.imports, p_copy.prefix),
+            'sql', 'ALTER TABLE ' || copy || CASE change.kind
+                WHEN 'add_column' THEN format(' ADD COLUMN %s%I %s',
+                    CASE WHEN change.is_conditional THEN 'IF NOT EXISTS ' END, change.column_name,
+                    _pgdyno.for_copy(change.detail, p_copy.imports, p_copy.prefix))
+                ELSE format(' RENAME COLUMN %I TO %I', change.column_name,
+                            coalesce(change.new_name, 'pgdyno_dropped_' || change.id)) END)
+        ORDER BY change.position, change.id)))
+    FROM _pgdyno.column_changes((p_copy.sweep).id, p_copy.table_name) change, unnest(p_tables) copy
+    HAVING count(*) > 0
+$$;
+
+-- The value that the migration has given a setting by the time of a build, or NULL.
+CREATE FUNCTION _pgdyno.value_at(p_build _pgdyno.effect, p_name text) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT btrim(setting.detail, '''')
+    FROM _pgdyno.effect setting, _pgdyno.statement_of(setting) earlier, _pgdyno.statement_of(p_build) building
+    WHERE setting.sweep_id = p_build.sweep_id AND setting.kind = 'setting' AND setting.new_name IN (p_name, 'all')
+      AND setting.position < p_build.position AND earlier.file IS NOT DISTINCT FROM building.file
+      AND (earlier.sql !~* '^set\s+local\M' OR earlier.transaction = building.transaction)
+    ORDER BY setting.position DESC LIMIT 1
+$$;
+
+-- The values that the builds of a migration have of a setting that it changes, by their first position.
+CREATE FUNCTION _pgdyno.values_at_builds(p_sweep_id bigint, p_name text) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(SELECT _pgdyno.value_at(effect, p_name) FROM _pgdyno.effect
+                 WHERE sweep_id = p_sweep_id AND state = 'rehearsed' GROUP BY 1 ORDER BY min(position))
+    WHERE EXISTS (SELECT FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND kind = 'setting' AND new_name = p_name)
+$$;
+
+CREATE FUNCTION _pgdyno.followed_settings() RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT '{maintenance_work_mem, max_parallel_maintenance_workers}'::text[] $$;
+
+-- They count as the current settings. Where the builds differ in one, the first build's value does.
+CREATE FUNCTION _pgdyno.settings_of_migration(p_sweep_id bigint, p_catalog _pgdyno.setting_entry[])
+RETURNS _pgdyno.setting[] LANGUAGE sql AS $$
+    SELECT ARRAY(
+        SELECT ROW(entry.name, _pgdyno.canonical_value(entry, given[1]))::_pgdyno.setting
+        FROM (SELECT * FROM unnest(p_catalog) WHERE name = ANY (_pgdyno.followed_settings()) OFFSET 0) entry,
+             _pgdyno.values_at_builds(p_sweep_id, entry.name) given
+        WHERE given[1] IS NOT NULL)
+$$;

@@ -1,0 +1,57 @@
+-- What the plan warns of where the rows come from another server than the target.
+
+-- What bears on a build's time or size, where the two servers differ. The carried settings do not.
+CREATE FUNCTION _pgdyno.differences_from_source(p_sweep _pgdyno.sweep)
+RETURNS TABLE (what text, on_source text, on_target text) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    source _pgdyno.server := _pgdyno.real_server(p_sweep.id);
+    target _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+BEGIN
+    RETURN QUERY
+    SELECT * FROM (
+        VALUES ('version', split_part(source.version, ' ', 1), split_part(target.version, ' ', 1)),
+               ('encoding', source.encoding, target.encoding)
+        UNION ALL
+        SELECT name, _pgdyno.server_setting(source, name), _pgdyno.server_setting(target, name)
+        FROM unnest('{max_worker_processes, shared_buffers, effective_cache_size, wal_level, fsync,
+                      block_size}'::text[]) name
+        UNION ALL
+        SELECT 'the version of the default collation', source.collation_version, target.collation_version
+        WHERE source.collation_options = target.collation_options
+        UNION ALL
+        SELECT DISTINCT concat_ws(' ', 'the version of the', kind,
+                                  CASE WHEN kind <> 'default collation' THEN identity END),
+               import.version, import.copy_version
+        FROM _pgdyno.import JOIN _pgdyno.source copied ON copied.id = import.source_id
+        WHERE copied.sweep_id = p_sweep.id) compared (what, on_source, on_target)
+    WHERE compared.on_source <> compared.on_target;
+END $$;
+
+CREATE FUNCTION _pgdyno.warn_of_other_server(p_sweep _pgdyno.sweep) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    source _pgdyno.server := _pgdyno.real_server(p_sweep.id);
+    target _pgdyno.server := _pgdyno.target_server(p_sweep.id);
+    listed text := (SELECT string_agg(format('%s (%s there, %s here)', what, on_source, on_target), ', ')
+                    FROM _pgdyno.differences_from_source(p_sweep));
+BEGIN
+    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_server',
+        concat(format('The times are the target''s, with the source''s memory (%s) and workers (%s).',
+                      _pgdyno.server_setting(source, 'maintenance_work_mem'),
+                      _pgdyno.server_setting(source, 'max_parallel_maintenance_workers')),
+               ' The source differs in ' || listed || '.'),
+        concat('Allow for its processors and disks, which SQL cannot see.',
+               CASE WHEN source.is_standby THEN ' It is a standby: check that its primary has the same settings.' END));
+
+    PERFORM _pgdyno.warn(p_sweep.id, subject.name, 'build_differs',
+        CASE WHEN _pgdyno.builds_in_parallel(source, definition)
+             THEN format('The source builds %s indexes in parallel and the target cannot, so the real build may be '
+                         'faster, and may write other temp files.', definition.method)
+             ELSE format('The target builds %s indexes in parallel and the source cannot, so it was rehearsed '
+                         'without workers.', definition.method) END,
+        format('For the very same build, use a target with PostgreSQL %s.', source.version_num / 10000))
+    FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id AND definition.is_asked
+    WHERE subject.sweep_id = p_sweep.id
+      AND _pgdyno.builds_in_parallel(source, definition) <> _pgdyno.builds_in_parallel(target, definition)
+    ORDER BY subject.id;
+END $$;
