@@ -29,6 +29,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		"rounds":   {"2", "2", "'2'"}, "tolerance": {"2.5", "2.5%", "2.5"}, "budget": {"'26h'", "26h", "93600"}, "trial_timeout": {"'10m'", "10m", "00:10:00"},
 		"disk_limit": same("5GB"), "unlogged": {"true", "true", "true"}, "keep": {"true", "true", "'yes'"}, "target": same("again"),
 		"seed": {"-7", "-7", "-7"}, "sample": same("50%"), "confirm": {"true", "true", "true"}, "concurrently": {"true", "true", "true"},
+		"source": same("again"),
 	}
 	var names []string
 	for _, argument := range store.Arguments {
@@ -51,7 +52,11 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 	for _, argument := range store.Arguments {
 		value := values[argument.Name]
 		inSQL, flags, file := argument.Name+" => "+value.sql, []string{"enqueue", "--" + argument.Flag() + "=" + value.flag}, argument.Name+" = "+value.toml
-		for _, other := range [][2]string{{"sample", "199"}, {"seed", "1"}} {
+		others := [][2]string{{"sample", "199"}, {"seed", "1"}}
+		if argument.Name == "source" {
+			others = append(others, [2]string{"indexes_of", "t"})
+		}
+		for _, other := range others {
 			if other[0] != argument.Name {
 				inSQL, flags, file = fmt.Sprintf("%s, %s => '%s'", inSQL, other[0], other[1]), append(flags, "--"+other[0], other[1]), fmt.Sprintf("%s\n%s = '%s'", file, other[0], other[1])
 			}

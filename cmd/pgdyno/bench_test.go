@@ -147,11 +147,18 @@ func BenchmarkBesideAnother(b *testing.B) {
 	m.report(b)
 }
 
+// builtBinary is pgdyno without the tests' code.
+func builtBinary(b *testing.B) string {
+	b.Helper()
+	binary := filepath.Join(b.TempDir(), "pgdyno")
+	pgtest.Must(b, exec.CommandContext(b.Context(), "go", "build", "-o", binary, ".").Run())
+	return binary
+}
+
 // BenchmarkRunnerMemory is the peak resident size of the real binary, for a small table and a large one.
 func BenchmarkRunnerMemory(b *testing.B) {
 	db, m := durableStore(b), medians{}
-	binary := filepath.Join(b.TempDir(), "pgdyno")
-	pgtest.Must(b, exec.CommandContext(b.Context(), "go", "build", "-o", binary, ".").Run())
+	binary := builtBinary(b)
 	for b.Loop() {
 		for _, power := range []int{10, *benchPower} {
 			run := exec.CommandContext(b.Context(), binary, "run", "--rows", fmt.Sprint("2^", power), "--ordering", "random", "--vary", "maintenance_work_mem=1MB", "--rounds", "1")

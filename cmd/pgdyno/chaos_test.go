@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	chaosFaults = flag.Int("chaos.faults", 30, "how many faults TestChaos injects")
+	chaosFaults = flag.Int("chaos.faults", 34, "how many faults TestChaos injects")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of their order")
 	chaosOutage = flag.Duration("chaos.outage", 2*time.Second, "how long the store's first outage lasts")
 )
@@ -29,12 +29,13 @@ const (
 	chaosRows     = "100003"
 )
 
-// chaos is three runners and two targets: the store's own server and another. All of the runners'
+// chaos is three runners, a source and two targets: the store's own server and another. All of the runners'
 // connections go through proxies.
 type chaos struct {
 	*testing.T
 	random                 *rand.Rand
-	store, other           *pgtest.DB
+	store, other, source   *pgtest.DB
+	sourceProxy            *pgtest.Proxy
 	storeProxy, otherProxy *pgtest.Proxy
 	runners                [3]*process
 	outage                 time.Duration
@@ -61,6 +62,9 @@ var faults = []fault{
 	{"store down", 1, false, (*chaos).takeStoreDown},
 	{"target restarted", 2, false, func(c *chaos) func() { return c.restart(c.other, "fast", 0) }},
 	{"target crashed", 2, true, func(c *chaos) func() { return c.restart(c.other, "immediate", 0) }},
+	{"source restarted", 1, false, func(c *chaos) func() { c.awaitCopy(); return c.restart(c.source, "fast", 0) }},
+	{"source killed", 2, false, func(c *chaos) func() { c.awaitCopy(); return c.restart(c.source, "immediate", time.Second) }},
+	{"source connections cut", 1, false, func(c *chaos) func() { c.awaitCopy(); c.sourceProxy.Cut(c.some()); return nil }},
 	{"backend killed", 3, true, func(c *chaos) func() { return c.endBackend(true) }},
 	{"backend terminated", 2, false, func(c *chaos) func() { return c.endBackend(false) }},
 	{"connections cut", 4, false, func(c *chaos) func() { c.eitherProxy().Cut(c.some()); return nil }},
@@ -114,6 +118,11 @@ func newChaos(t *testing.T) *chaos {
 	c.store.Exec("ALTER DATABASE " + c.store.Name + " SET pgdyno.piece_size = '1MB'")
 	c.other.Exec("CREATE ROLE bench SUPERUSER LOGIN PASSWORD '" + chaosPassword + "'")
 	c.store.Exec(`SELECT pgdyno.add_target('other', $1)`, c.otherURL("bench"))
+	c.source = pgtest.Start(t, pgtest.Default, nil).Database(t)
+	c.sourceProxy = pgtest.NewProxy(t, c.source.Server)
+	c.source.Exec(`CREATE DOMAIN key AS int; CREATE TABLE t AS SELECT n::key AS id, 'dyno' AS name FROM generate_series(1, ` + chaosRows + `) n;
+		CREATE ROLE reader LOGIN PASSWORD '` + chaosPassword + `'; GRANT SELECT ON t TO reader`)
+	c.store.Exec(`SELECT pgdyno.add_target('source', $1)`, c.sourceURL("reader"))
 	for i := range c.runners {
 		// A role for each tells which of them holds a lease.
 		c.store.Exec(fmt.Sprintf("CREATE ROLE runner%d SUPERUSER LOGIN PASSWORD '%s'", i, chaosPassword))
@@ -122,14 +131,17 @@ func newChaos(t *testing.T) *chaos {
 	return c
 }
 
-func (c *chaos) otherURL(user string) string {
-	return fmt.Sprintf("postgres://%s@127.0.0.1:%d/%s?sslmode=disable", user, c.otherProxy.Port, c.other.Name)
+func urlThrough(proxy *pgtest.Proxy, user string, db *pgtest.DB) string {
+	return fmt.Sprintf("postgres://%s@127.0.0.1:%d/%s?sslmode=disable", user, proxy.Port, db.Name)
 }
+
+func (c *chaos) otherURL(user string) string  { return urlThrough(c.otherProxy, user, c.other) }
+func (c *chaos) sourceURL(user string) string { return urlThrough(c.sourceProxy, user, c.source) }
 
 func (c *chaos) startRunner(i int) {
 	since := time.Now().Format(time.RFC3339Nano)
-	store := fmt.Sprintf("postgres://runner%d:%s@127.0.0.1:%d/%s?sslmode=disable", i, chaosPassword, c.storeProxy.Port, c.store.Name)
-	c.runners[i] = cli{t: c}.start("work", "--db", store, "--target", c.otherURL("bench:"+chaosPassword))
+	store := urlThrough(c.storeProxy, fmt.Sprint("runner", i, ":", chaosPassword), c.store)
+	c.runners[i] = cli{t: c}.start("work", "--db", store, "--target", c.otherURL("bench:"+chaosPassword), "--source", c.sourceURL("reader:"+chaosPassword))
 	c.store.Await("t", `SELECT count(*) > 0 FROM pg_locks JOIN pg_stat_activity USING (pid)
 		WHERE classid = _pgdyno.lock_class('presence')::oid AND usename = $1 AND backend_start > $2`,
 		fmt.Sprint("runner", i), since)
@@ -154,15 +166,26 @@ func (c *chaos) shuffledFaults() (deck []fault) {
 }
 
 // keepBusy sees that each target has a sweep in reserve. The index is unique, so a piece that was
-// loaded twice would fail it. Some sweeps build on samples first.
+// loaded twice would fail it. Some sweeps build on samples first, and some copy the source.
 func (c *chaos) keepBusy() {
 	c.store.Exec(`
-		SELECT pgdyno.sweep(target => t.name, rows => $1, definition => 'UNIQUE btree (id)', rounds => 4, unlogged => $2,
-			sample => CASE WHEN sampled THEN '1/2' END, confirm => sampled,
+		SELECT pgdyno.sweep(target => t.name, rounds => 4, unlogged => $2, sample => CASE WHEN sampled THEN '1/2' END, confirm => sampled,
+			source => CASE WHEN copied THEN 'source' END, ddl => CASE WHEN copied THEN 'CREATE UNIQUE INDEX ON t (id)' END,
+			rows => CASE WHEN NOT copied THEN $1::bigint END, definition => CASE WHEN NOT copied THEN 'UNIQUE btree (id)' END,
 			vary => '{"maintenance_work_mem": ["1MB", "2MB", "8MB"]}', settings => '{"max_parallel_maintenance_workers": 0}')
 		FROM _pgdyno.target t, generate_series(1, 3 - (SELECT count(*) FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running'))) n,
-			LATERAL (SELECT (count(*) + n) % 4 = 1 FROM _pgdyno.sweep s WHERE s.target_id = t.id) k (sampled)`,
+			LATERAL (SELECT (count(*) + n) % 4 = 1, (count(*) + n + t.id) % 3 = 0 FROM _pgdyno.sweep s WHERE s.target_id = t.id) k (sampled, copied)
+		WHERE t.name <> 'source'`,
 		chaosRows, strconv.FormatBool(c.random.IntN(3) == 0))
+}
+
+// awaitCopy returns while the source is being read.
+func (c *chaos) awaitCopy() {
+	pgtest.Await(c, "a copy of the source", func() bool {
+		c.keepBusy()
+		return c.store.Text(`SELECT count(*) FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = sweep_id
+			WHERE kind = 'load' AND source_name IS NOT NULL AND (_pgdyno.dataset_of(step)).drawn_from IS NULL`) != "0"
+	})
 }
 
 // awaitForgiveness keeps faults from piling up on one build so far that pgdyno would rightly blame
@@ -256,7 +279,7 @@ func (c *chaos) some() func() bool {
 }
 
 func (c *chaos) verify() {
-	c.store.Expect("", `SELECT name, state, error, trials_done FROM pgdyno.sweeps WHERE state <> 'done' OR trials_done <> trials_planned OR (sample IS NULL AND trials_done <> 24)`)
+	c.store.Expect("", `SELECT name, state, error, trials_done FROM pgdyno.sweeps WHERE state <> 'done' OR trials_done <> trials_planned OR (sample IS NULL AND trials_done <> CASE WHEN source IS NULL THEN 24 ELSE 12 END)`)
 	c.store.Expect("", `SELECT sweep, subject FROM pgdyno.subjects WHERE is_forecast`)
 	c.store.Expect("", `SELECT sweep, subject, candidate, round, outcome, error FROM pgdyno.trials WHERE (outcome IN ('ok', 'interrupted')) IS NOT TRUE`)
 	c.store.Expect("t|t", `SELECT count(*) >= 100 AND count(*) = (SELECT sum(trials_done) FROM pgdyno.sweeps), count(*) = count(DISTINCT (sweep, subject, share, settings, round))
@@ -264,13 +287,15 @@ func (c *chaos) verify() {
 	c.store.Expect("4", `SELECT DISTINCT n FROM pgdyno.results`)
 	c.store.Expect("t", `SELECT count(*) > 0 FROM pgdyno.trials WHERE outcome = 'interrupted'`)
 	// A missing or doubled piece would also show in the index's size.
-	c.store.Expect("12500|1\n25000|1\n50001|1\n"+chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials WHERE outcome = 'ok' GROUP BY 1 ORDER BY 1`)
+	c.store.Expect("12500|1\n25000|1\n50001|1\n"+chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials JOIN pgdyno.sweeps ON name = sweep
+		WHERE outcome = 'ok' AND (source IS NULL OR share = 1) GROUP BY 1 ORDER BY 1`)
 	// Every trial follows a warm-up in the same life of its server.
 	c.store.Expect("0", `WITH t AS (SELECT t.*, c.series_id FROM _pgdyno.trial t JOIN _pgdyno.candidate c ON c.id = t.candidate_id WHERE outcome = 'ok')
 		SELECT count(*) FROM (SELECT FROM t GROUP BY series_id, server_life HAVING (array_agg(round ORDER BY id))[1] <> 0) cold`)
 
 	for _, db := range []*pgtest.DB{c.store, c.other} {
 		db.ExpectTidy()
+		db.Expect("", `SELECT rolname FROM pg_roles WHERE rolname ~ '^pgdyno'`)
 		expectBuildsInTurn(c.T, db.Server.Log(c))
 	}
 	if strings.Contains(c.output.String()+c.store.Dump(), chaosPassword) {

@@ -69,5 +69,5 @@ func TestAStandbyIsRefused(t *testing.T) {
 	pgtest.Must(t, os.Chmod(filepath.Join(standby.Server.DataDir(), "standby.signal"), 0o666))
 	standby.Server.Restart(t, "fast")
 	refusal := cliOn(t, pgtest.Store(t)).exits(exitUsage, "run", "--dry-run", "--target", standby.Conninfo())
-	pgtest.Contains(t, refusal.stderr.String(), "is a standby", "use the primary")
+	pgtest.Contains(t, refusal.stderr.String(), "is a standby", "--source")
 }

@@ -97,7 +97,7 @@ func leftOut(written []store.WrittenStatement) (facts []fact) {
 	var unrehearsed, scanning int
 	for _, s := range written {
 		if s.State == "no_answer" && len(facts) < 10 {
-			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + ". The totals leave it out."})
+			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + ". The totals leave that out."})
 		}
 		if s.State == "not_rehearsed" {
 			unrehearsed++

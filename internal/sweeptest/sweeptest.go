@@ -69,6 +69,15 @@ func Sweep(t *testing.T, store *pgtest.DB, arguments string) {
 	Work(t, store)
 }
 
+// PauseAfterTwoPieces works the sweep so far, and leaves it for the next runner.
+func PauseAfterTwoPieces(t *testing.T, store *pgtest.DB) {
+	t.Helper()
+	store.Exec(`CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused'; RETURN NEW; END $$;
+		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (OLD.pieces_done = 1 AND NEW.pieces_done = 2) EXECUTE FUNCTION halt()`)
+	Work(t, store)
+	store.Exec(`DROP TRIGGER halt ON _pgdyno.dataset; SELECT pgdyno.resume('s')`)
+}
+
 // OwnStore is on a server of its own, for tests that hold its build lock for long, or crash it.
 func OwnStore(t *testing.T) *pgtest.DB {
 	t.Helper()

@@ -35,7 +35,7 @@ func TestASourceThatChangesInMidCopy(t *testing.T) {
 	} {
 		store := inPieces(t, parted)
 		Enqueue(store, OneValue+`ddl => 'CREATE INDEX ON parted (id)', `)
-		pauseAfterTwoPieces(t, store)
+		PauseAfterTwoPieces(t, store)
 		store.Exec(change)
 		Work(t, store)
 		store.Expect(want, SweepState)

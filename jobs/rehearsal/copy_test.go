@@ -163,21 +163,12 @@ func TestTheSourceIsOnlyEverRead(t *testing.T) {
 	}
 }
 
-// pauseAfterTwoPieces works the sweep so far, and leaves it for the next runner.
-func pauseAfterTwoPieces(t *testing.T, store *pgtest.DB) {
-	t.Helper()
-	store.Exec(`CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused'; RETURN NEW; END $$;
-		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (OLD.pieces_done = 1 AND NEW.pieces_done = 2) EXECUTE FUNCTION halt()`)
-	Work(t, store)
-	store.Exec(`DROP TRIGGER halt ON _pgdyno.dataset; SELECT pgdyno.resume('s')`)
-}
-
 func TestALockedSourceIsWaitedForAndARewrittenOneCopiedAgain(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	Enqueue(s.store, onShop+OneValue+`index => 'orders_pkey', keep => true, `)
-	pauseAfterTwoPieces(t, s.store)
+	PauseAfterTwoPieces(t, s.store)
 
 	locker := s.admin.As("postgres")
 	locker.Exec(`BEGIN; LOCK orders`)

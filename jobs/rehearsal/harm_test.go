@@ -82,7 +82,7 @@ func TestTheSourcesLockDoesNotWaitForALostStandby(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Start(t, pgtest.Default, nil), orders)
 	Enqueue(s.store, onShop+OneValue+`index => 'orders_pkey', `)
-	pauseAfterTwoPieces(t, s.store)
+	PauseAfterTwoPieces(t, s.store)
 	s.admin.Exec(`ALTER SYSTEM SET synchronous_standby_names = 'lost'`)
 	s.admin.Exec(`SELECT pg_reload_conf()`)
 	s.admin.Await("lost", `SHOW synchronous_standby_names`)

@@ -32,8 +32,9 @@ BEGIN
     END IF;
     FOREACH line IN ARRAY string_to_array(p_text, E'\n') LOOP
         IF is_data THEN
-            is_data := line <> '\.';
-            line := '';
+            -- The end stays, as a comment, for when the store's text is read.
+            is_data := line NOT IN ('\.', '-- \.');
+            line := CASE WHEN is_data THEN '' ELSE '-- \.' END;
         ELSIF strpos(line, '--') > 0 AND line ~* down_mark THEN
             is_down := true;
             line := CASE WHEN line ~* '\+goose|migrate' THEN line ELSE '' END;

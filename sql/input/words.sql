@@ -15,7 +15,7 @@ DECLARE
     unit  text := CASE WHEN p_seconds >= 7200 THEN 'h' WHEN p_seconds >= 600 THEN 'min' ELSE 's' END;
     count numeric := p_seconds / CASE unit WHEN 'h' THEN 3600 WHEN 'min' THEN 60 ELSE 1 END;
 BEGIN
-    RETURN round(count, least(3, greatest(0, 2 - floor(log(count))))::int) || ' ' || unit;
+    RETURN round(count, least(3, greatest(0, 2 - floor(log(greatest(count, 0.001)))))::int) || ' ' || unit;
 END $$;
 
 CREATE FUNCTION _pgdyno.size(p_bytes numeric) RETURNS text

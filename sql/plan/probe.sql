@@ -112,7 +112,7 @@ END $$;
 -- partition key and of a new column, which whoever inserts computes, and all if the copy cannot be handed over.
 CREATE FUNCTION _pgdyno.function_guard(p_copy _pgdyno.copy_plan, p_table _pgdyno.table_facts) RETURNS jsonb
 LANGUAGE sql AS $$
-    SELECT to_jsonb(refusal) || jsonb_build_object(
+    SELECT to_jsonb(words) || jsonb_build_object(
         'owner', CASE WHEN (p_table.owner).may_be_given_tables THEN (p_table.owner).name END,
         'foreign_function_query', _pgdyno.body_of('_pgdyno.foreign_function'),
         'partitioned_tables', ARRAY(SELECT name FROM unnest(p_table.relations) WHERE partition_key IS NOT NULL),
@@ -120,7 +120,7 @@ LANGUAGE sql AS $$
             THEN (SELECT string_agg(column_value, ' ')
                   FROM _pgdyno.column_changes((p_copy.sweep).id, p_copy.table_name))
             ELSE _pgdyno.sql_on_copy(p_copy.sweep, p_table) END))
-    FROM _pgdyno.foreign_function_refusal(p_copy.source, p_table) refusal
+    FROM _pgdyno.foreign_function_refusal(p_copy.source, p_table) words
     WHERE (p_table.owner).is_outranked AND NOT _pgdyno.has_own_source(p_copy.sweep)
 $$;
 

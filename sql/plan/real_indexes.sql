@@ -50,6 +50,11 @@ LANGUAGE sql AS $$
     settled AS (
         SELECT effect.id, EXISTS (SELECT FROM _pgdyno.subject WHERE subject.effect_id = effect.id) AS has_subject,
                no_work, problem, clash,
+               (SELECT min('it also rebuilds what ' || _pgdyno.place_at(p_sweep.id, position) || ' has built')
+                FROM _pgdyno.effect earlier
+                WHERE earlier.sweep_id = p_sweep.id AND earlier.real_table = effect.real_table
+                  AND earlier.kind IN ('index', 'constraint') AND earlier.position < effect.position
+                  AND effect.kind = 'reindex_table' AND no_work IS NULL) AS uncounted,
                (SELECT min(position) FROM _pgdyno.effect filling
                 WHERE filling.sweep_id = p_sweep.id AND filling.real_table = effect.real_table AND filling.kind = 'rows'
                   AND filling.position < effect.position AND no_work = 'its table is empty'
@@ -58,12 +63,13 @@ LANGUAGE sql AS $$
         WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed')
     UPDATE _pgdyno.effect
     SET state = CASE WHEN has_subject THEN 'rehearsed'
-                     WHEN filled_at IS NULL AND (no_work IS NOT NULL OR problem IS NULL) THEN 'no_work'
+                     WHEN filled_at IS NULL AND (no_work IS NOT NULL OR coalesce(problem, uncounted) IS NULL)
+                         THEN 'no_work'
                      ELSE 'unrehearsed' END,
-        note = CASE WHEN has_subject THEN coalesce(problem, clash)
+        note = CASE WHEN has_subject THEN coalesce(problem, clash, uncounted)
                     ELSE coalesce('its table is empty now, and is filled by '
                                   || _pgdyno.place_at(p_sweep.id, filled_at),
-                                  no_work, problem, 'its table has no index') END
+                                  no_work, problem, uncounted, 'its table has no index') END
     FROM settled WHERE effect.id = settled.id;
 
     UPDATE _pgdyno.effect SET state = 'unrehearsed', note = 'the copy cannot be given the change: ' || problem

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+const crateMigration = "ALTER TABLE crate ADD größe int;\nUPDATE crate SET größe = 1;\nCREATE INDEX by_size ON crate (größe);\n"
+
+func crateStore(t *testing.T) (*pgtest.DB, cli) {
+	t.Helper()
+	db := pgtest.Store(t)
+	db.Exec(`CREATE TABLE crate AS SELECT generate_series(1, 2000) AS id`)
+	return db, cliOn(t, db)
+}
+
+func TestTheGateEndsWithStatus3(t *testing.T) {
+	t.Parallel()
+	db, c := crateStore(t)
+	file := writeFile(t, "V1__size.sql", crateMigration)
+	pgtest.Contains(t, c.exits(exitUsage, "run", "--ddl-file", file, "--fail-over", "time=10").stderr.String(), "no unit")
+	db.Expect("0", `SELECT count(*) FROM pgdyno.sweeps`)
+
+	run := c.exits(exitOverLimit, "run", "--name", "m", "--ddl-file", file, "--rounds", "1", "--fail-over", "time=1h", "--fail-over", "blocking=0")
+	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 3 (CREATE INDEX by_size")
+	pgtest.Contains(t, strings.Join(strings.Fields(run.stdout.String()), " "),
+		"line 2 UPDATE crate SET größe = 1 reads and writes MAY SCAN", "The totals leave out 2 statements", "Passes Its builds may take", "Fails Its builds may block")
+	for _, format := range []string{"markdown", "html", "json"} {
+		pgtest.Contains(t, c.run("report", "m", "--fail-over", "disk=1GB", "--format", format), "within disk=1GB", "by_size ON crate")
+	}
+	c.exits(exitOverLimit, "report", "m", "--fail-over", "disk=1kB")
+	c.exits(exitOverLimit, "run", "--ddl", "CREATE UNIQUE INDEX ON crate ((id % 2))", "--fail-over", "time=1h")
+	c.run("run", "--ddl-file", writeFile(t, "none.sql", "CREATE TABLE label (id int);"), "--fail-over", "time=0")
+}
+
+func TestMigrationFilesAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
+	db, c := crateStore(t)
+	read := func(content string) string {
+		c.run("enqueue", "--name", "m", "--ddl-file", writeFile(t, "m.sql", content))
+		defer db.Exec(`SELECT pgdyno.drop_sweep('m')`)
+		return db.Text(`SELECT line, statement, blocks, subjects FROM pgdyno.statements('m')`)
+	}
+	windows := strings.ReplaceAll(crateMigration, "\n", "\r\n")
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	pgtest.Must(t, err)
+	want := read(crateMigration)
+	for _, content := range []string{"\uFEFF" + windows, wide, strings.TrimSuffix(crateMigration, ";\n")} {
+		if got := read(content); got != want {
+			t.Errorf("%q reads as\n%s", content, got)
+		}
+	}
+
+	file := writeFile(t, "m.sql", crateMigration)
+	for want, arguments := range map[string][]string{
+		"bad.sql, line 2: this is not UTF-8": {"--ddl-file", writeFile(t, "bad.sql", "\n-- gr\xf6\xdfe")},
+		"larger than 1MB":                    {"--ddl-file", file, "--ddl-file", writeFile(t, "big.sql", strings.Repeat(" ", 1<<20))},
+		"cannot read the migration":          {"--ddl-file", t.TempDir()},
+		"are both given":                     {"--ddl-file", file, "--ddl", "SELECT 1"},
+		"would overwrite the migration":      {"--ddl-file", file, "-o", file},
+		"Put --ddl-file before":              {file},
+	} {
+		pgtest.Contains(t, c.exits(exitUsage, with(arguments, "run")...).stderr.String(), want)
+	}
+}
