@@ -54,7 +54,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		inSQL, flags, file := argument.Name+" => "+value.sql, []string{"enqueue", "--" + argument.Flag() + "=" + value.flag}, argument.Name+" = "+value.toml
 		others := [][2]string{{"sample", "199"}, {"seed", "1"}}
 		if argument.Name == "source" {
-			others = append(others, [2]string{"indexes_of", "t"})
+			others = append(others, [2]string{"index", `"I x"`})
 		}
 		for _, other := range others {
 			if other[0] != argument.Name {

@@ -39,17 +39,17 @@ func readerURL(db *pgtest.DB) string {
 func TestFromAStandbyOntoAnEmptyServerOfAnotherVersion(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	primary := pgtest.Start(t, 14, nil).Database(t)
+	primary := pgtest.Start(t, 17, nil).Database(t)
 	primary.Exec(shop(40000))
 	standby := primary.Standby(nil)
-	store, sameVersion := pgtest.Start(t, 18, nil).Store(t), pgtest.Start(t, 14, nil).Database(t)
+	store, sameVersion := pgtest.Start(t, 18, nil).Store(t), pgtest.Start(t, 17, nil).Database(t)
 	c := cliOn(t, store)
 	command := []string{"run", "--source", readerURL(standby), "--ddl-file", writeFile(t, "V7__orders.sql", shopIndex), "--rounds", "1"}
 
 	run := c.exits(0, append(command, "--name", "newer", "--sample", "20%", "--fail-over", "time=10m,blocking=5m", "--format", "markdown")...)
 	pgtest.Contains(t, strings.Join(strings.Fields(run.stderr.String()), " "),
 		"rows of public.orders leave it for the target store, with the values of id, state, sku, town, mail, note.")
-	pgtest.Contains(t, run.stdout.String(), "**Passes:**", "The times are the target's, on PostgreSQL 18", "The source has 14.", "| line 1 ", "It is a standby")
+	pgtest.Contains(t, run.stdout.String(), "**Passes:**", "The times are the target's, on PostgreSQL 18", "The source has 17.", "| line 1 ", "It is a standby")
 	if strings.Contains(run.stdout.String()+run.stderr.String()+store.Dump(), readerPassword) {
 		t.Error("the password was printed or stored")
 	}

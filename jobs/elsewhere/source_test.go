@@ -189,14 +189,16 @@ func TestARecoveryConflictRepeatsOnePiece(t *testing.T) {
 	const stalled = `SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'COPY%' AND wait_event = 'ClientWrite'`
 	p.reader.Await("1", stalled)
 	primary.Exec(`BEGIN; LOCK t; COMMIT; CREATE TABLE flushed ()`)
-	p.reader.Await("0", stalled)
+	p.reader.Await("1", `SELECT count(*) FROM pg_locks WHERE NOT granted`)
 	p.store.Exec(`SELECT pg_advisory_unlock(1); SELECT 1`)
 	p.store.Await("t", `SELECT pieces_done > 2 OR ready FROM _pgdyno.dataset`)
 	wait()
 
 	p.store.Expect("done|30000", `SELECT state, table_rows FROM pgdyno.sweeps, pgdyno.results`)
 	log := p.reader.Server.Log(t)
-	pgtest.Contains(t, log, "conflict with recovery")
+	if !strings.Contains(log, "conflict with recovery") {
+		t.Error("the standby cancelled nothing")
+	}
 	p.store.Expect(fmt.Sprint(strings.Count(log, "statement: COPY (")), `SELECT pieces + 1 FROM _pgdyno.dataset`)
 }
 

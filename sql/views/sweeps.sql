@@ -17,8 +17,8 @@ $$;
 CREATE OR REPLACE VIEW pgdyno.sweeps AS
 SELECT sweep.name, sweep.target_name AS target, sweep.state, activity.waiting_for,
        coalesce(counts.done, 0) AS trials_done,
-       counts.done + CASE WHEN sweep.state IN ('queued', 'running', 'paused') THEN counts.remaining ELSE 0 END
-           AS trials_planned,
+       CASE WHEN sweep.state IN ('queued', 'running', 'paused') THEN counts.done + counts.remaining
+            WHEN sweep.state = 'done' THEN coalesce(counts.done, 0) ELSE counts.done END AS trials_planned,
        sweep.error, sweep.hint, activity.step, activity.phase,
        CASE WHEN sweep.state IN ('queued', 'running', 'paused') AND counts.time_left IS NOT NULL
             THEN date_trunc('second', greatest(least(counts.time_left, sweep.budget - sweep.spent), '0'))
