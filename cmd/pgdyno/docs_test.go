@@ -131,3 +131,28 @@ func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+func TestTheJobForCIInTheDocsWorks(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db, _ := crateStore(t)
+	step := regexp.MustCompile(`(?s)run: \|\n(.*?)\n      - `).FindStringSubmatch(readFile(t, "../../docs/migrations.md"))[1]
+	folder := t.TempDir()
+	self, err := os.Executable()
+	pgtest.Must(t, err)
+	pgtest.Must(t, os.Symlink(self, filepath.Join(folder, "pgdyno")))
+	shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", `
+		commit() { git add migrations && git -c user.name=test -c user.email=test@example.com commit --quiet --message test; }
+		git init --quiet; mkdir migrations
+		echo 'CREATE TABLE crate (id int);' >migrations/V1__crate.sql; commit
+		BASE=$(git rev-parse HEAD)
+		echo 'ALTER TABLE crate ADD size int;' >'migrations/V9__add size.sql'
+		echo 'CREATE INDEX by_size ON crate (size);' >migrations/V10__index.sql; commit
+		`+step)
+	shell.Dir = folder
+	shell.Env = append(os.Environ(), beMain+"=1", "PGDYNO_DB="+pgtest.Store(t).Conninfo(), "REPLICA="+db.Conninfo(), "PATH="+folder+":"+os.Getenv("PATH"))
+	if out, err := shell.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	pgtest.Contains(t, readFile(t, filepath.Join(folder, "report.md")), "**Passes:**", "add size.sql, line 1", "ON crate (size)")
+}
