@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -36,8 +37,9 @@ func inspect(ctx context.Context, st *step) (record, error) {
 	}
 	inquiry := target.Inquiry{Target: st.session, Addresses: st.runner.targets, Source: source}
 	inquiry.NextRound = func(ctx context.Context, replies []target.Reply) (round []target.Question, err error) {
-		err = askStore(ctx, func(ctx context.Context) error {
-			rows, _ := st.pool.Query(ctx, `SELECT * FROM _pgdyno.inspect_questions($1, _pgdyno.facts_in($2))`, st.job, replies)
+		st.extraTime = timeToPlan(replies)
+		err = st.inTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
+			rows, _ := tx.Query(ctx, `SELECT * FROM _pgdyno.inspect_questions($1, _pgdyno.facts_in($2))`, st.job, replies)
 			round, err = pgx.CollectRows(rows, pgx.RowToStructByName[target.Question])
 			return err
 		})
@@ -45,6 +47,16 @@ func inspect(ctx context.Context, st *step) (record, error) {
 	}
 	replies, err := inquiry.Run(ctx)
 	return finishing(st, `SELECT _pgdyno.finish_inspect($1, _pgdyno.facts_in($2))`, replies), err
+}
+
+// timeToPlan grows with the tables and the names that a plan must take in. It is ten times what that usually takes.
+func timeToPlan(replies []target.Reply) time.Duration {
+	const bytesPerStep, perStep = 200_000, 10 * time.Second
+	size := 0
+	for _, reply := range replies {
+		size += len(reply.Reply)
+	}
+	return time.Duration(size/bytesPerStep) * perStep
 }
 
 const loadOrder = `SELECT to_jsonb(_pgdyno.load_order_for($1))`

@@ -22,6 +22,8 @@ type step struct {
 	table   scratch.Table
 	// built is the report of a trial, even of one that failed.
 	built build.Report
+	// extraTime is added to the usual limit on a call to the store.
+	extraTime time.Duration
 }
 
 // An action is what one kind of step does on the target.

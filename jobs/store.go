@@ -6,11 +6,15 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/connect"
 )
 
 // askStore marks an error as the store's, so that it is not taken for the target's.
-func askStore(ctx context.Context, call func(context.Context) error) error {
-	err := ask(ctx, call)
+func (st *step) askStore(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, connect.Patience+st.extraTime)
+	defer cancel()
+	err := call(ctx)
 	if err == nil {
 		return nil
 	} else if isConnectionLoss(err) {
@@ -19,9 +23,25 @@ func askStore(ctx context.Context, call func(context.Context) error) error {
 	return errors.Join(errInStore, err)
 }
 
+// inTransaction is askStore for a transaction, whose statements get the step's extra time too.
+func (st *step) inTransaction(ctx context.Context, call func(context.Context, pgx.Tx) error) error {
+	return st.askStore(ctx, func(ctx context.Context) error {
+		return pgx.BeginFunc(ctx, st.pool, func(tx pgx.Tx) error {
+			if st.extraTime > 0 {
+				_, err := tx.Exec(ctx, `SELECT set_config(name, (setting::bigint + $1)::text, true) FROM pg_settings WHERE name = 'statement_timeout'`,
+					st.extraTime.Milliseconds())
+				if err != nil {
+					return err
+				}
+			}
+			return call(ctx, tx)
+		})
+	})
+}
+
 // fetch returns the value of a query that takes the step's job, or nil for NULL.
 func fetch[Value any](ctx context.Context, st *step, query string) (value *Value, err error) {
-	err = askStore(ctx, func(ctx context.Context) error { return st.pool.QueryRow(ctx, query, st.job).Scan(&value) })
+	err = st.askStore(ctx, func(ctx context.Context) error { return st.pool.QueryRow(ctx, query, st.job).Scan(&value) })
 	return value, err
 }
 
@@ -36,7 +56,7 @@ func require[Value any](ctx context.Context, st *step, query string) (Value, err
 
 // exchange is fetch for a query that also takes what the runner has seen.
 func exchange[Value, Seen any](ctx context.Context, st *step, query string, seen Seen) (value *Value, err error) {
-	err = askStore(ctx, func(ctx context.Context) error { return st.pool.QueryRow(ctx, query, st.job, seen).Scan(&value) })
+	err = st.askStore(ctx, func(ctx context.Context) error { return st.pool.QueryRow(ctx, query, st.job, seen).Scan(&value) })
 	return value, err
 }
 
@@ -52,12 +72,10 @@ func finishing[Report any](st *step, call string, report Report) record {
 }
 
 func (st *step) save(ctx context.Context, result, complete record) error {
-	return askStore(ctx, func(ctx context.Context) error {
-		return pgx.BeginFunc(ctx, st.pool, func(tx pgx.Tx) error {
-			if err := result(ctx, tx); err != nil {
-				return err
-			}
-			return complete(ctx, tx)
-		})
+	return st.inTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		if err := result(ctx, tx); err != nil {
+			return err
+		}
+		return complete(ctx, tx)
 	})
 }

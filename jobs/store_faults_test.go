@@ -49,3 +49,16 @@ func TestARunnerEndsWhenTheStoreCannotEvenNoteAFailure(t *testing.T) {
 	message, _ := hint.Split(jobs.Work(t.Context(), jobs.Config{Store: store.Config(), UntilIdle: true}))
 	pgtest.Contains(t, message, "the store keeps failing: no room for that")
 }
+
+func TestALargePlanMayTakeLongerThanOtherCalls(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT 1 AS id`)
+	store.Exec(`SELECT pgdyno.sweep(name => 's', rounds => 1, vary => '{"work_mem": "1MB"}',
+		ddl => string_agg(format('DROP TABLE IF EXISTS %s_%s;', repeat('x', 50), n), '') || 'CREATE INDEX ON t (id)') FROM generate_series(1, 1500) n`)
+	store.Exec(`CREATE FUNCTION delay() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(10.5); RETURN NEW; END';
+		CREATE TRIGGER delay AFTER INSERT ON _pgdyno.subject EXECUTE FUNCTION delay()`)
+	Work(t, store)
+	store.Expect("done|1|1|", SweepState)
+}

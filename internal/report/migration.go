@@ -30,7 +30,7 @@ func migrationAnswer(sweep store.Sweep, width int, listsAll bool) answerFor {
 			return !s.MayScan && (s.State == "not_rehearsed" || s.State == "no_work")
 		})
 		listed = listed[:min(len(listed), 3*mostListed)]
-		a.Title += fmt.Sprintf(". These %d may take time; --details lists all.", len(listed))
+		a.Title += ". Only what may take time is listed; --details lists all."
 	}
 	a.Table = new(statementsTable(listed, *sweep.Total, width))
 	a.Facts = slices.Concat(migrationCosts(sweep), leftOut(written), changedSettings(sweep))
