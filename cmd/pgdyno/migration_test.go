@@ -35,6 +35,7 @@ func TestTheGateEndsWithStatus3(t *testing.T) {
 	c.exits(exitOverLimit, "report", "m", "--fail-over", "disk=1kB")
 	c.exits(exitOverLimit, "run", "--ddl", "CREATE UNIQUE INDEX ON crate ((id % 2))", "--fail-over", "time=1h")
 	c.run("run", "--ddl-file", writeFile(t, "none.sql", "CREATE TABLE label (id int);"), "--fail-over", "time=0")
+	pgtest.Contains(t, c.run("run", "--ddl-file", writeFile(t, "none.sql", "-- Nothing."), "--ddl-file", writeFile(t, "down.sql", "")), "it has no statement")
 }
 
 func TestMigrationFilesAsPeopleSaveThem(t *testing.T) {
@@ -60,6 +61,7 @@ func TestMigrationFilesAsPeopleSaveThem(t *testing.T) {
 		"bad.sql, line 2: this is not UTF-8": {"--ddl-file", writeFile(t, "bad.sql", "\n-- gr\xf6\xdfe")},
 		"larger than 1MB":                    {"--ddl-file", file, "--ddl-file", writeFile(t, "big.sql", strings.Repeat(" ", 1<<20))},
 		"cannot read the migration":          {"--ddl-file", t.TempDir()},
+		"none.sql is empty":                  {"--ddl-file", file, "--ddl-file", writeFile(t, "none.sql", "\n")},
 		"are both given":                     {"--ddl-file", file, "--ddl", "SELECT 1"},
 		"would overwrite the migration":      {"--ddl-file", file, "-o", file},
 		"Put --ddl-file before":              {file},

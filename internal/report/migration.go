@@ -21,7 +21,9 @@ func migrationAnswer(sweep store.Sweep, width int, listsAll bool) answerFor {
 	written := slices.DeleteFunc(slices.Clone(sweep.Migration), func(s store.WrittenStatement) bool { return s.Place == "" })
 	a := answerFor{Title: fmt.Sprintf("A migration of %s, with %s to rehearse",
 		plural(len(written), "statement"), plural(len(sweep.Subjects), "build"))}
-	if sweep.Total == nil {
+	if len(written) == 0 {
+		return answerFor{Title: "A migration", Facts: []fact{{"Takes", "No time: it has no statement, other than in a down part."}}}
+	} else if sweep.Total == nil {
 		return answerFor{Title: "A migration", Facts: []fact{{"No answer", cmp.Or(failure(sweep), "It is not planned yet.")}}}
 	}
 	listed := sweep.Migration

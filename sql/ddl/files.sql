@@ -14,6 +14,9 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(format('%s: %s', _pgdyno.place(coalesce(p_file, 'ddl'), p_line), p_message), p_hint)
 $$;
 
+CREATE FUNCTION _pgdyno.is_down_file(p_name text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_name ~ '(^|[./\\_])down\.sql$|(^|[/\\])U[0-9][0-9._]*__[^/\\]*$' $$;
+
 -- Blanks the lines of a down part, and the rows that follow a COPY, which are not pgdyno's to keep.
 CREATE FUNCTION _pgdyno.up_part(p_name text, p_text text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -27,7 +30,7 @@ DECLARE
     line      text;
     kept      text[] := '{}';
 BEGIN
-    IF p_name ~ '(^|[./\\_])down\.sql$|(^|[/\\])U[0-9][0-9._]*__[^/\\]*$' THEN
+    IF _pgdyno.is_down_file(p_name) THEN
         RETURN '';
     END IF;
     FOREACH line IN ARRAY string_to_array(p_text, E'\n') LOOP
@@ -76,6 +79,11 @@ BEGIN
             PERFORM _pgdyno.refuse('the migration is larger than 1MB', 'Give only the files that are yet to be run.');
         END IF;
         CONTINUE WHEN part = 1 AND cardinality(parts) > 1 AND file.text = '';
+        -- A failed export leaves such a file, and it would pass any gate.
+        IF file.text !~ '\S' AND NOT _pgdyno.is_down_file(file.name) THEN
+            PERFORM _pgdyno.refuse(format('%s is empty', file.name),
+                                   'Check what wrote it. If it is meant to do nothing, put a comment in it.');
+        END IF;
         file.is_wrapped := _pgdyno.is_wrapped_by_its_tool(file.name, file.text);
         file.text := _pgdyno.up_part(file.name, file.text);
         RETURN NEXT file;
