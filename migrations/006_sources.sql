@@ -42,6 +42,7 @@ CREATE TABLE _pgdyno.effect (
     detail         text,
     column_type    text,
     column_value   text,             -- the default or the generation expression that the copy gets
+    lacks_values   boolean,          -- the real column gets a default that the copy's does not
     blocks         text NOT NULL CHECK (blocks IN ('nothing', 'writes', 'reads and writes')),
     may_scan       boolean NOT NULL, -- or rewrite a table
     is_concurrent  boolean NOT NULL,
@@ -59,6 +60,7 @@ CREATE TABLE _pgdyno.effect (
 CREATE INDEX ON _pgdyno.effect (sweep_id, position);
 CREATE INDEX ON _pgdyno.effect (sweep_id, real_table) WHERE real_table IS NOT NULL;
 CREATE INDEX ON _pgdyno.effect (sweep_id, created_at, position) WHERE kind = 'rows';
+CREATE INDEX ON _pgdyno.effect (sweep_id, position) WHERE kind = 'hidden_rows';
 CREATE INDEX ON _pgdyno.effect (sweep_id, relation, position)
     WHERE kind IN ('create_table', 'drop_table', 'rename_table');
 CREATE INDEX ON _pgdyno.effect (sweep_id, new_relation, position) WHERE new_relation IS NOT NULL;

@@ -13,7 +13,9 @@ const yard = `
 	CREATE TABLE crate AS SELECT n AS id, md5(n::text) AS code FROM generate_series(1, 100) n;
 	CREATE TABLE pallet AS SELECT n AS id FROM generate_series(1, 100) n;
 	CREATE UNIQUE INDEX crate_key ON crate (id); CREATE INDEX crate_code ON crate (code);
-	CREATE TABLE hollow (id int);
+	CREATE TABLE hollow (id int); CREATE TABLE parted (LIKE crate) PARTITION BY RANGE (id);
+	CREATE SCHEMA app; CREATE TABLE app.hollow AS TABLE pallet;
+	CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers');
 	CREATE FUNCTION noop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'`
 
 func yardStore(t testing.TB) *pgtest.DB {
@@ -56,12 +58,22 @@ var migrations = []struct{ name, ddl, want string }{
 	{"a table in place of another", "DROP TABLE pallet;\nCREATE TABLE pallet (id int);\nCREATE INDEX ON pallet (id);", "1:r: 2:n: 3:n:no_work"},
 	{"statements in quotes", "COMMENT ON TABLE crate IS 'a; CREATE INDEX ON crate (id);'; /* CREATE INDEX; /* ; */ */\n" +
 		"CREATE FUNCTION f() RETURNS int LANGUAGE sql BEGIN ATOMIC SELECT 1; SELECT 2; END;\nCREATE INDEX a ON crate (id)", "1:n: 2:n: 3:w:a"},
+	{"filled by a CTE", "CREATE TABLE label (LIKE crate);\nWITH m AS (TABLE crate) INSERT INTO label TABLE m;\nCREATE INDEX ON label (id);", "1:n: 2:n:! 3:n:no_answer"},
+	{"filled by code", "DO $$ BEGIN INSERT INTO hollow TABLE pallet; END $$;\nCREATE INDEX ON hollow (id);", "1:n:! 2:w:no_answer"},
+	{"filled by a partition", "ALTER TABLE parted ATTACH PARTITION crate DEFAULT;\nCREATE INDEX ON parted (id);", "1:r:! 2:w:no_answer"},
+	{"built by attaching", "CREATE INDEX ON parted (id);\nALTER TABLE parted ATTACH PARTITION crate DEFAULT;", "1:w:no_work 2:r:no_answer!"},
+	{"built by a routine", "CREATE PROCEDURE p() LANGUAGE sql AS 'CREATE INDEX ON crate (id)';\nCALL p();", "1:n: 2:w:no_answer!"},
+	{"a hidden key", "SET work_mem = 64;\nDO $$ BEGIN ALTER TABLE crate ADD n int UNIQUE; END $$;\n\\i other.sql\n", "1:n: 2:r:no_answer! 3:n:no_answer!"},
+	{"no such schema", "REINDEX SCHEMA gone", "1:r:no_answer"},
+	{"another schema", "SET SCHEMA 'app';\nCREATE INDEX a ON hollow (id);", "1:n: 2:w:a"},
+	{"a local path", "SET search_path = app; BEGIN; SET LOCAL search_path = public; COMMIT;\nCREATE INDEX a ON hollow (id);", "1:n: 1:n: 1:n: 1:n: 2:w:a"},
+	{"a name like a down file's", file("8_drill_down.sql", "CREATE INDEX a ON crate (id);") + file("8_down.sql", "nonsense"), "1:w:a"},
 	{"Flyway", file("db/V7__crates.sql", "ALTER TABLE crate ADD weight int;\nCREATE INDEX a ON crate (weight);"), ":n: 1:r: 2:r:a :n:"},
 	{"Flyway, concurrently", file("V8__x.sql", "CREATE INDEX CONCURRENTLY a ON crate (id);\nCREATE INDEX CONCURRENTLY b ON crate (id);"), "1:n:a 2:n:b"},
 	{"Prisma", "-- AlterTable\nALTER TABLE \"crate\" ADD COLUMN \"n\" INTEGER NOT NULL DEFAULT 0;\n\n-- CreateIndex\nCREATE INDEX \"a\" ON \"crate\"(\"n\");",
 		":n: 2:r: 5:r:a :n:"},
 	{"Django", "BEGIN;\n--\n-- Create index\n--\nCREATE INDEX \"a\" ON \"crate\" (\"code\" varchar_pattern_ops);\nCOMMIT;", "1:n: 5:w:a 6:n:"},
-	{"Alembic", "BEGIN;\n-- Running upgrade 1 -> 2\nCREATE INDEX a ON crate (code);\nUPDATE hollow SET id = 2;\nCOMMIT;", "1:n: 3:w:a 4:w:! 5:n:"},
+	{"Alembic", "BEGIN;\n-- Running upgrade 1 -> 2\nCREATE INDEX a ON crate (code);\nUPDATE hollow SET id = 2;\nCOMMIT;", "1:n: 3:w:a 4:w: 5:n:"},
 	{"goose", "-- +goose Up\nCREATE INDEX a ON crate (id);\n-- +goose Down\nCREATE INDEX b ON gone (id);", "2:w:a"},
 	{"dbmate", "-- migrate:up transaction:false\nLOCK crate;\nCREATE INDEX a ON crate (id);\n-- migrate:down\nDROP INDEX a;", "2:r: 3:w:a"},
 	{"pg_dump", "\\restrict k\nSELECT pg_catalog.set_config('search_path', '', false);\nCOPY public.hollow (id) FROM stdin;\n1;'\n\\.\n" +
@@ -76,6 +88,20 @@ func TestMigrationsAsToolsWriteThem(t *testing.T) {
 		if got := planned(db, m.ddl, outlineOfMigration); got != m.want {
 			t.Errorf("%s: got %q, want %q", m.name, got, m.want)
 		}
+	}
+}
+
+func TestABuildThatTheCopyCannotStandForHasNoAnswer(t *testing.T) {
+	t.Parallel()
+	db := yardStore(t)
+	db.Exec(`CREATE TABLE part PARTITION OF parted DEFAULT; INSERT INTO parted TABLE crate`)
+	for ddl, want := range map[string]string{
+		"ALTER TABLE crate ADD tag text;\nUPDATE crate SET tag = code;\nCREATE INDEX ON crate (tag)": "lacks the values that line 2 gives the new column tag",
+		"ALTER TABLE crate ADD n int DEFAULT nextval('numbers'); CREATE INDEX ON crate (n)":          "lacks the values that line 1",
+		"ALTER TABLE crate ADD n numbered; CREATE INDEX ON crate (n)":                                "lacks the values that line 1",
+		"SET work_mem = 64; CREATE INDEX CONCURRENTLY ON parted (id)":                                "fails as it is written",
+	} {
+		pgtest.Contains(t, planned(db, ddl, `SELECT message FROM pgdyno.gate('m', 'time=1h') WHERE NOT passes`), want)
 	}
 }
 
@@ -103,10 +129,14 @@ func TestAMigrationThatCannotBeReadIsRefusedWithItsLine(t *testing.T) {
 		"CREATE INDEX ON gone (id);":                                "there is no table gone",
 		"CREATE INDEX ON ${table} (id);":                            "placeholders",
 		"CREATE INDEX CONCURRENTLY ON crate (id);":                  "inside a transaction",
+		"ALTER ROLE app PASSWORD $$secret$$;":                       "never stores",
+		"SELECT dblink_connect('host=h password = secret');":        "never stores",
+		"\\connect postgres://app:secret@h/db\n":                    "never stores",
 		"ALTER ROLE app PASSWORD 'secret';":                         "never stores",
 	} {
 		db.Refuses(`SELECT pgdyno.sweep(ddl => `+quote.Literal(file("m.sql", "BEGIN;\n\n"+third))+`)`, "m.sql, line 3", want)
 	}
+	db.Refuses(`SELECT pgdyno.sweep(ddl => E'-- +goose Up\nCREATE INDEX CONCURRENTLY ON crate (id);')`, "line 2", "NO TRANSACTION")
 	db.Refuses(`SELECT pgdyno.sweep(ddl => repeat('SELECT 1; ', 110000))`, "larger than 1MB")
 	db.Expect("0", `SELECT count(*) FROM pgdyno.sweeps`)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-const crateMigration = "ALTER TABLE crate ADD größe int;\nUPDATE crate SET größe = 1;\nCREATE INDEX by_size ON crate (größe);\n"
+const crateMigration = "ALTER TABLE crate ADD größe int;\nUPDATE crate SET id = id + 1;\nCREATE INDEX by_size ON crate (größe);\n"
 
 func crateStore(t *testing.T) (*pgtest.DB, cli) {
 	t.Helper()
@@ -28,7 +28,8 @@ func TestTheGateEndsWithStatus3(t *testing.T) {
 	run := c.exits(exitOverLimit, "run", "--name", "m", "--ddl-file", file, "--rounds", "1", "--fail-over", "time=1h", "--fail-over", "blocking=0")
 	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 3 (CREATE INDEX by_size")
 	pgtest.Contains(t, strings.Join(strings.Fields(run.stdout.String()), " "),
-		"line 2 UPDATE crate SET größe = 1 reads and writes MAY SCAN", "The totals leave out 2 statements", "Passes Its builds may take", "Fails Its builds may block")
+		"line 2 UPDATE crate SET id = id + 1 reads and writes MAY SCAN", "The totals leave out 2 statements", "Passes Its builds may take", "Fails Its builds may block",
+		"does not judge what MAY REWRITE OR SCAN A TABLE: line 2.")
 	for _, format := range []string{"markdown", "html", "json"} {
 		pgtest.Contains(t, c.run("report", "m", "--fail-over", "disk=1GB", "--format", format), "within disk=1GB", "by_size ON crate")
 	}

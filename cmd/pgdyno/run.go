@@ -74,7 +74,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, servers ..
 	follower := progress.Follower{Store: a.config, Display: a.stderr}
 	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(servers...)},
 		func(ctx context.Context) error { return follower.One(ctx, name) })
-	resume := "To go on: pgdyno resume " + text.ShellWord(name)
+	resume := waysOn(command, name)
 	if ctx.Err() != nil {
 		return hint.With(ctx.Err(), resume)
 	}
@@ -107,4 +107,15 @@ func (a *app) finish(command *cobra.Command, name string, out output, servers ..
 	}
 	cleanup, err := store.CleanupOf(ctx, a.conn, name)
 	return cmp.Or(gateErr, store.Shortfall(ctx, a.conn, name), reportErr, err, cleanup.Err())
+}
+
+// waysOn repeats the flags that the sweep does not keep. Until it is cancelled, any runner of its target goes on with it.
+func waysOn(command *cobra.Command, name string) string {
+	resume := "pgdyno resume " + text.ShellWord(name)
+	for _, flag := range []string{"fail-over", "format", "output"} {
+		if command.Flags().Changed(flag) {
+			resume += " --" + flag + " " + text.ShellWord(command.Flag(flag).Value.String())
+		}
+	}
+	return "To give it up and drop its tables: pgdyno cancel " + text.ShellWord(name) + ". To go on: " + resume
 }

@@ -70,7 +70,7 @@ func wayIn(config *pgx.ConnConfig, code, reason string) string {
 	case code == pgerrcode.InvalidAuthorizationSpecification:
 		return "Check the role's name, and that it may log in."
 	case code == pgerrcode.InvalidPassword:
-		return "Give the right password in the URL of --db, --target or --source, in the password file or in a service file."
+		return "Give the role's password in the URL of --db, --target or --source, in PGPASSWORD, in the password file or in a service file."
 	}
 	return "Check the address and the database's name, and that the server is running."
 }

@@ -76,13 +76,16 @@ func differences(sweep store.Sweep) (facts []fact) {
 
 // verdicts are those of --fail-over.
 func verdicts(sweep store.Sweep) (facts []fact) {
+	// A sum that lacks a build passes nothing.
+	isWhole := !slices.ContainsFunc(sweep.Gate, func(verdict store.Verdict) bool { return verdict.Measure == "answer" })
 	for _, verdict := range sweep.Gate {
-		label := "Fails"
-		if verdict.Passes {
-			label = "Passes"
+		if !verdict.Passes {
+			facts = append(facts, fact{"Fails", verdict.Message})
+		} else if isWhole {
+			facts = append(facts, fact{"Passes", verdict.Message})
 		}
-		facts = append(facts, fact{label, verdict.Message})
 	}
+	facts = append(facts, notJudged(sweep.Migration)...)
 	return facts
 }
 

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -56,7 +57,7 @@ func statementsTable(statements []store.WrittenStatement, total store.Total, wid
 		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
 			Cells: []string{oneLine(s, width), s.Blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
 	}
-	t.Rows = append(t.Rows, row{Label: "Total",
+	t.Rows = append(t.Rows, row{Label: "Builds",
 		Cells: []string{"", total.Blocks, text.Span(total.Seconds), text.Maybe(total.IndexBytes, text.Bytes)}})
 	return t
 }
@@ -94,6 +95,25 @@ func migrationCosts(sweep store.Sweep) []fact {
 	return facts
 }
 
+// notJudged names the statements that may be slow, and that a gate leaves out.
+func notJudged(statements []store.WrittenStatement) []fact {
+	const mostNamed = 5
+	var places []string
+	for _, s := range statements {
+		if s.MayScan {
+			places = append(places, s.Place)
+		}
+	}
+	if places == nil {
+		return nil
+	} else if len(places) > mostNamed {
+		places = append(places[:mostNamed], fmt.Sprint(len(places)-mostNamed, " more"))
+	}
+	return []fact{{"Left out", "The gate does not judge what MAY REWRITE OR SCAN A TABLE: " + strings.Join(places, "; ") + "."}}
+}
+
+var takesNoTime = regexp.MustCompile(`(?i)^(begin|start|commit|end|set|reset)\b`)
+
 // leftOut says what the totals do not count.
 func leftOut(written []store.WrittenStatement) (facts []fact) {
 	var unrehearsed, scanning int
@@ -101,7 +121,7 @@ func leftOut(written []store.WrittenStatement) (facts []fact) {
 		if s.State == "no_answer" && len(facts) < 10 {
 			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + ". The totals leave that out."})
 		}
-		if s.State == "not_rehearsed" {
+		if s.State == "not_rehearsed" && !takesNoTime.MatchString(s.Text) {
 			unrehearsed++
 		}
 		if s.MayScan {

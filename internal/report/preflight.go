@@ -61,8 +61,14 @@ func migrationPlan(sweep store.Sweep) string {
 			counts[statement.State]++
 		}
 	}
-	return paragraph(fmt.Sprintf("Migration: %s to rehearse. Not run: %d with no work on the source's rows, and %d that build no index.",
-		plural(len(sweep.Subjects), "build"), counts["no_work"], counts["not_rehearsed"]))
+	plan := "Migration: " + plural(len(sweep.Subjects), "build") + " to rehearse."
+	if counts["no_work"] > 0 {
+		plan += " There is no work for " + plural(counts["no_work"], "other build") + "."
+	}
+	if counts["not_rehearsed"] > 0 {
+		plan += " Not run: " + plural(counts["not_rehearsed"], "other statement") + "."
+	}
+	return paragraph(plan)
 }
 
 // firstOfEachTable has one subject for each table that is copied.

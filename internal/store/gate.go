@@ -4,6 +4,7 @@ import "context"
 
 // Verdict is a row of pgdyno.gate().
 type Verdict struct {
+	Measure string
 	Passes  bool
 	Message string
 }
@@ -23,5 +24,5 @@ func Gate(ctx context.Context, q Querier, name string, limits *string) ([]Verdic
 	if limits == nil {
 		return nil, nil
 	}
-	return collect[Verdict](ctx, q, `SELECT passes, message FROM pgdyno.gate($1, $2)`, name, limits)
+	return collect[Verdict](ctx, q, `SELECT measure, passes, message FROM pgdyno.gate($1, $2)`, name, limits)
 }

@@ -95,8 +95,9 @@ func TestTheGate(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, yard)
 	const failing = `SELECT message FROM pgdyno.gate('s', $1) WHERE NOT passes`
+	p.source.Exec("ALTER DATABASE " + p.source.Name + " SET maintenance_work_mem = '4MB'")
 	Enqueue(p.store, p.arguments("CREATE INDEX CONCURRENTLY ON crate (code);\nCREATE INDEX ON pallet (tag);"))
-	pgtest.Contains(t, p.store.Text(failing, "time=1h"), "it is queued")
+	pgtest.Contains(t, p.store.Text(failing, "time=1h"), "its state is queued")
 	Work(t, p.store)
 	p.store.Expect("", failing, "time=1h,blocking=1h,disk=1GB")
 	pgtest.Contains(t, p.store.Text(failing, "blocking=0"), "over the limit blocking=0", "line 2 (CREATE INDEX ON pallet (tag))")
@@ -110,6 +111,9 @@ func TestTheGate(t *testing.T) {
 		"CREATE INDEX ON crate (missing); SELECT 1":                                             "cannot be built on a copy",
 		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                       "its name is in use",
 		"CREATE INDEX ON crate (id); REINDEX TABLE crate":                                       "also rebuilds what line 1 has built",
+		"SET statement_timeout = 1; CREATE INDEX ON crate (code)":                               "own statement_timeout of 1",
+		"SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)":                        "not timed at the current settings",
+		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                               "there already",
 		"DO $$ BEGIN CREATE INDEX ON crate (id); END $$":                                        "cannot see",
 	} {
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
@@ -123,4 +127,27 @@ func TestTheGate(t *testing.T) {
 	Sweep(t, p.store, p.arguments("CREATE TABLE label (id int); CREATE INDEX ON label (id)"))
 	p.store.Expect("done|0|0|", SweepState)
 	p.store.Expect("", failing, "time=0,disk=0,blocking=0")
+}
+
+func TestTheGateCountsTheTempFilesOfTheCurrentSettings(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := newPair(t, yard)
+	Sweep(t, p.store, `rounds => 2, `+TwoValues+strings.TrimPrefix(p.arguments("SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)"), OneValue))
+	p.store.Exec(`UPDATE _pgdyno.trial SET seconds = CASE WHEN spilled THEN 100 ELSE 1 END`)
+	p.store.Expect("0|t", `SELECT temp_bytes, upper_end = peak_bytes + (SELECT max(temp_bytes) FROM pgdyno.results)
+		FROM pgdyno.totals('s'), pgdyno.gate('s', 'disk=1GB') WHERE subject IS NULL`)
+	p.store.Expect("t", `SELECT upper_end > 100 FROM pgdyno.gate('s', 'time=1h')`)
+}
+
+func TestANewColumnsDomainRunsNoCode(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	onBoth(t, func(t *testing.T, p pair, arguments func(string) string) {
+		p.source.Exec(`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers') CHECK (nextval('numbers') > 0)`)
+		Sweep(t, p.store, arguments("ALTER TABLE crate ADD n numbered; CREATE INDEX ON crate (n)"))
+		p.store.Expect("t|not_rehearsed\nf|no_answer", `SELECT may_scan, state FROM pgdyno.statements('s')`)
+		p.store.Expect("done|1|1|", SweepState)
+		p.source.Expect("f", `SELECT is_called FROM numbers`)
+	})
 }

@@ -59,8 +59,10 @@ func TestWhatAnIndexNeedsComesAlongAndGoesAgain(t *testing.T) {
 	for _, runner := range []*pgtest.DB{p.store, maker, plain} {
 		Sweep(t, p.store, fmt.Sprintf("%s%sindexes_of => 't', source => '%s', target => '%s', ", OneValue, Serial, p.reader.Conninfo(), runner.Conninfo()))
 		p.store.Expect("done|6|6|", SweepState)
-		p.store.Expect(p.source.Text(`SELECT pg_relation_size(name) FROM unnest('{by_function,by_operator,by_pair,by_trigram,by_words}'::text[]) name`),
-			`SELECT index_bytes FROM pgdyno.results WHERE subject <> 'apart' ORDER BY subject`)
+		// A GIN's size depends on the rows' places, which each piece of a copy shifts a little.
+		p.store.Expect("5", `SELECT count(*) FROM pgdyno.results, jsonb_each_text($1::text::jsonb)
+			WHERE subject = key AND index_bytes / value::float8 BETWEEN 0.98 AND 1.02`,
+			p.source.Text(`SELECT jsonb_object_agg(relname, pg_relation_size(oid))::text FROM pg_class WHERE relname ~ '^by_'`))
 		p.expectTidy()
 		p.store.Expect("", `SELECT rolname FROM pg_roles WHERE rolname ~ '^pgdyno'`)
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)

@@ -39,24 +39,51 @@ LANGUAGE sql STABLE AS $$
         (_pgdyno.get_subject(p_subject_id)).name)
 $$;
 
--- The builds of which nothing can be promised. A migration is run as it is written, without the advised settings.
+-- A migration is run as it is written, without the advised settings.
+CREATE FUNCTION _pgdyno.why_not_judged(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN advice.pick IS NULL THEN _pgdyno.why_unanswered(p_subject)
+        WHEN NOT p_sweep.is_migration THEN NULL
+        WHEN advice.ground = 'needed' THEN 'it fails or times out with the current settings'
+        WHEN advice.gain IS NULL AND NOT (_pgdyno.get_candidate(advice.pick)).baseline
+            THEN 'it was not timed at the current settings, with which the migration will run'
+        WHEN 1000 * advice.high_seconds / (1 - greatest(0, advice.gain))
+             > nullif(_pgdyno.read_quantity(timeout, 'ms'), 0)
+            THEN format('it may outlast the migration''s own statement_timeout of %s', timeout) END
+    FROM _pgdyno.recommendation_for(p_subject.id) advice,
+         _pgdyno.value_at(_pgdyno.get_effect(p_subject.effect_id), 'statement_timeout') timeout
+$$;
+
+-- The most temp files that one of a migration's builds writes at the current settings beyond those at the advised.
+CREATE FUNCTION _pgdyno.temp_without_advice(p_sweep _pgdyno.sweep) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT greatest(0, max(coalesce(
+        (SELECT temp_bytes FROM _pgdyno.summaries(current.series_id) WHERE candidate_id = current.id),
+        (SELECT (estimate).temp_bytes FROM _pgdyno.predictions(subject.id) WHERE (estimate).candidate_id = current.id))
+        - coalesce(advice.temp_bytes, 0)))
+    FROM _pgdyno.subject, _pgdyno.recommendation_for(subject.id) advice, _pgdyno.candidate current
+    WHERE sweep_id = p_sweep.id AND p_sweep.is_migration
+      AND current.series_id = (_pgdyno.full_series(subject.id)).id AND current.baseline AND current.id <> advice.pick
+$$;
+
+-- The builds of which nothing can be promised.
 CREATE FUNCTION _pgdyno.unanswered_builds(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.culprit(p_sweep, position, subject_id), why
     FROM (SELECT position, NULL::bigint AS subject_id, note AS why FROM _pgdyno.effect
           WHERE sweep_id = p_sweep.id AND _pgdyno.is_unanswered(effect)
+             OR sweep_id = p_sweep.id AND kind = 'create_table' AND note IS NOT NULL
           UNION
-          SELECT (_pgdyno.get_effect(effect_id)).position, subject.id,
-                 CASE WHEN advice.pick IS NULL THEN _pgdyno.why_unanswered(subject)
-                      ELSE 'it fails or times out with the current settings' END
-          FROM _pgdyno.subject, _pgdyno.recommendation_for(subject.id) advice
-          WHERE sweep_id = p_sweep.id AND (advice.pick IS NULL OR p_sweep.is_migration AND advice.ground = 'needed')
+          SELECT (_pgdyno.get_effect(effect_id)).position, subject.id, why
+          FROM _pgdyno.subject, _pgdyno.why_not_judged(p_sweep, subject) why
+          WHERE sweep_id = p_sweep.id AND why IS NOT NULL
           ORDER BY 1, 2) listed
     UNION ALL
     SELECT subject, 'it was left out' FROM _pgdyno.warning
     WHERE sweep_id = p_sweep.id AND code IN ('not_rehearsed', 'no_concurrent_form') AND NOT p_sweep.is_migration
     UNION ALL
-    SELECT 'the sweep', concat('it is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
+    SELECT 'the sweep', concat('its state is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
 $$;
 
 -- For each measure its upper end, and the statement that adds most to it.
@@ -70,7 +97,9 @@ RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean
         WHERE high_seconds IS NOT NULL)
     SELECT measure,
            coalesce(CASE measure WHEN 'disk'
-               THEN (SELECT peak_bytes FROM pgdyno.totals(p_sweep.name) WHERE subject IS NULL) ELSE sum(part) END, 0),
+               THEN (SELECT peak_bytes FROM pgdyno.totals(p_sweep.name) WHERE subject IS NULL)
+                    + _pgdyno.temp_without_advice(p_sweep)
+               ELSE sum(part) END, 0),
            _pgdyno.culprit(p_sweep, (array_agg(written_at ORDER BY part DESC))[1],
                            (array_agg(subject_id ORDER BY part DESC))[1]),
            measure <> 'disk' AND bool_or(lacks_settings)

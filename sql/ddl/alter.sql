@@ -40,9 +40,9 @@ BEGIN
         IF _pgdyno.begins(clause, 'default') THEN
             -- Only a default that is the same for all rows is kept in the catalog.
             clause := regexp_replace(clause, '[\w.]*\muuid_generate_v4\M', 'gen_random_uuid', 'gi');
-            added.may_scan := clause ~* '\m(random|gen_random_uuid|uuidv[47]|clock_timestamp)\M'
-                           OR NOT _pgdyno.is_harmless_default(_pgdyno.as_sql(_pgdyno.after_first_word(clause)));
-            IF _pgdyno.is_harmless_default(_pgdyno.as_sql(_pgdyno.after_first_word(clause))) THEN
+            added.lacks_values := NOT _pgdyno.is_harmless_default(_pgdyno.as_sql(_pgdyno.after_first_word(clause)));
+            added.may_scan := added.lacks_values OR clause ~* '\m(random|gen_random_uuid|uuidv[47]|clock_timestamp)\M';
+            IF NOT added.lacks_values THEN
                 added.column_value := _pgdyno.as_sql(_pgdyno.after_first_word(clause));
                 added.detail := added.detail || ' ' || _pgdyno.as_sql(clause);
             END IF;
@@ -123,7 +123,7 @@ BEGIN
     ELSIF verb = 'attach' THEN
         -- The partition is scanned, and gets the indexes that it lacks.
         RETURN NEXT _pgdyno.effect_of('lock', _pgdyno.word_after(rest, 'partition'), 'reads and writes', true);
-        effect := _pgdyno.effect_of('rows', p_table, 'nothing', true);
+        effect := _pgdyno.effect_of('rows', p_table, 'nothing', true, p_detail => 'attach');
     ELSIF p_action ~* '^(validate |cluster on |set without cluster|(re)?set \(|detach .* (concurrently|finalize)$)' THEN
         effect.blocks := 'nothing';
         effect.may_scan := verb = 'validate';

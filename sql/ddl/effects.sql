@@ -7,10 +7,12 @@
 --   reindex_table
 --   reindex_schema  of the schema "name", or with none of the database
 --   hidden_build    code that may build an index
+--   hidden_rows     code that may add rows to any table
+--   builder         creates the routine new_name, whose body builds an index
 --   add_column      detail is what the copy's column gets after its name
 --   rename_column, drop_column, create_table, drop_table
 --   rename_table    to new_name, or into the schema "detail"
---   rows            changes a table's rows, or their type
+--   rows            changes a table's rows, or their type. detail is 'attach' for a new partition
 --   enum            creates the type "name", with the labels "detail"
 --   extension       creates the extension new_name
 --   setting         sets new_name to detail; NULL resets it
@@ -134,6 +136,13 @@ BEGIN
     RETURN kind;
 END $$;
 
+-- Code is judged by the words in it.
+CREATE FUNCTION _pgdyno.may_build(p_code text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_code ~* '\m(create\s+(unique\s+)?index|reindex)\M'
+        OR p_code ~* '\madd\M[^;]*\m(primary\s+key|unique|exclude)\M(?!\s+using\s+index)'
+$$;
+
 CREATE FUNCTION _pgdyno.create_effects(p_outline text) RETURNS SETOF _pgdyno.effect
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -155,6 +164,8 @@ BEGIN
         RETURN NEXT _pgdyno.effect_of('lock', _pgdyno.first_word(rest), 'reads and writes', p_is_conditional => true);
     ELSIF kind = 'type' AND _pgdyno.has_phrase(rest, 'as enum') THEN
         RETURN NEXT _pgdyno.effect_of('enum', _pgdyno.first_word(rest), p_detail => _pgdyno.word_after(rest, 'enum'));
+    ELSIF kind IN ('function', 'procedure') AND _pgdyno.may_build(_pgdyno.as_sql(rest)) THEN
+        RETURN NEXT _pgdyno.effect_of('builder', NULL, p_new_name => _pgdyno.bare_name(_pgdyno.first_word(rest)));
     ELSIF kind = 'extension' THEN
         RETURN NEXT _pgdyno.effect_of('extension', NULL,
             p_new_name => _pgdyno.bare_name(_pgdyno.first_word(_pgdyno.past(rest, 'if not exists'))));
@@ -179,18 +190,19 @@ BEGIN
     END IF;
 END $$;
 
--- A DO block is judged by the words in it.
 CREATE FUNCTION _pgdyno.code_effects(p_sql text) RETURNS SETOF _pgdyno.effect
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    builds boolean := p_sql ~* '\m(create\s+(unique\s+)?index|reindex)\M'
-                   OR p_sql ~* '\madd\s+(constraint\s+\S+\s+)?(primary\s+key|unique|exclude)\M(?!\s+using\s+index)';
+    builds boolean := _pgdyno.may_build(p_sql);
     locks  boolean := p_sql ~* '\m((alter|drop)\s+table|drop\s+(index|trigger)|truncate|lock\s+table|reindex)\M';
     blocks text := CASE WHEN locks THEN 'reads and writes' WHEN builds THEN 'writes' ELSE 'nothing' END;
 BEGIN
     RETURN NEXT _pgdyno.effect_of('code', NULL, blocks, true);
     IF builds THEN
         RETURN NEXT _pgdyno.effect_of('hidden_build', NULL, blocks);
+    END IF;
+    IF p_sql ~* '\m((insert|merge)\s+into|copy|call)\M' THEN
+        RETURN NEXT _pgdyno.effect_of('hidden_rows', NULL);
     END IF;
 END $$;
 
@@ -199,7 +211,8 @@ CREATE FUNCTION _pgdyno.setting_effect(p_sql text) RETURNS SETOF _pgdyno.effect
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.effect_of('setting', NULL, p_new_name => lower(found[1]),
                              p_detail => CASE WHEN lower(found[2]) <> 'default' THEN found[2] END)
-    FROM coalesce(regexp_match(p_sql, '^set (?:session |local )? ?"?([\w.]+)"? ?(?:=|\mto\M) ?(.*)$', 'i'),
+    FROM coalesce(regexp_match(regexp_replace(p_sql, '^(set (session |local )?)schema ', '\1search_path = ', 'i'),
+                               '^set (?:session |local )? ?"?([\w.]+)"? ?(?:=|\mto\M) ?(.*)$', 'i'),
                   regexp_match(p_sql, '^reset ([\w.]+)$', 'i'),
                   regexp_match(p_sql, '^select (?:pg_catalog\.)?set_config \( ?''([\w.]+)'', ?''([^'']*)'',', 'i'))
              found
@@ -265,7 +278,8 @@ BEGIN
     WHEN command IN ('do', 'call', 'select', 'with', 'execute', 'explain', 'table', 'copy') OR command LIKE '(%' THEN
         RETURN QUERY SELECT * FROM _pgdyno.code_effects(_pgdyno.as_sql(p_outline));
     WHEN command LIKE '\\%' THEN
-        RETURN QUERY SELECT * FROM _pgdyno.code_effects('') WHERE command ~ '^\\(i|ir|include\w*|copy|!)\x01';
+        RETURN QUERY SELECT * FROM _pgdyno.code_effects('copy') WHERE command ~ '^\\(i|ir|include\w*|copy|!)\x01';
+        RETURN QUERY SELECT * FROM _pgdyno.effect_of('hidden_build', NULL) WHERE command ~ '^\\(i|ir|include\w*)\x01';
     WHEN command = ANY (harmless) THEN
         NULL;
     ELSE

@@ -15,7 +15,9 @@ LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.is_down_file(p_name text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_name ~ '(^|[./\\_])down\.sql$|(^|[/\\])U[0-9][0-9._]*__[^/\\]*$' $$;
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_name ~ '(^|[/\\])(([^/\\]*\.|[0-9]+_)?down\.sql|U[0-9][0-9._]*__[^/\\]*)$'
+$$;
 
 -- Blanks the lines of a down part, and the rows that follow a COPY, which are not pgdyno's to keep.
 CREATE FUNCTION _pgdyno.up_part(p_name text, p_text text) RETURNS text
@@ -53,14 +55,19 @@ BEGIN
     RETURN rtrim(array_to_string(kept, E'\n'), E'\n');
 END $$;
 
+-- Of goose, sql-migrate or dbmate.
+CREATE FUNCTION _pgdyno.has_up_mark(p_text text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~* '(?n)^\s*--\s*(\+goose\s+|\+migrate\s+|migrate:)up\M' $$;
+
 -- goose, sql-migrate and dbmate say so in the file. Flyway, Prisma, Diesel and golang-migrate are known by the
 -- file's name, and Prisma also by its comments. Django and Alembic write BEGIN themselves, and psql wraps nothing.
 CREATE FUNCTION _pgdyno.is_wrapped_by_its_tool(p_name text, p_text text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_text !~* '(?n)^\s*--.*(\+goose\s+no\s+transaction|\+migrate\s+up\s+notransaction|transaction:false)'
-       AND (p_text ~* '(?n)^\s*--\s*(\+goose\s+|\+migrate\s+|migrate:)up\M'
+       AND (_pgdyno.has_up_mark(p_text)
             OR p_text ~ '(?n)^-- (CreateIndex|CreateTable|AlterTable|DropIndex|AddForeignKey)$'
-            OR coalesce(p_name, '') ~ '(^|[/\\])((V[0-9][0-9._]*|R)__[^/\\]*|migration\.sql|([^/\\]*\.)?up\.sql)$')
+            OR coalesce(p_name, '')
+               ~ '(^|[/\\])((V[0-9][0-9._]*|R)__[^/\\]*|migration\.sql|([^/\\]*\.|[0-9]+_)?up\.sql)$')
 $$;
 
 CREATE FUNCTION _pgdyno.files_of(p_ddl text) RETURNS SETOF _pgdyno.migration_file
@@ -85,6 +92,7 @@ BEGIN
                                    'Check what wrote it. If it is meant to do nothing, put a comment in it.');
         END IF;
         file.is_wrapped := _pgdyno.is_wrapped_by_its_tool(file.name, file.text);
+        file.is_marked := _pgdyno.has_up_mark(file.text);
         file.text := _pgdyno.up_part(file.name, file.text);
         RETURN NEXT file;
     END LOOP;

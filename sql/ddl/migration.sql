@@ -16,6 +16,14 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT left(p_outline, 200) ~* '^((create( unique)?|drop) index concurrently|vacuum)\M|^reindex .*\mconcurrently\M'
 $$;
 
+-- Elsewhere "password" is most likely a column.
+CREATE FUNCTION _pgdyno.holds_password(p_sql text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_sql ~* '://[^/@\s]*:[^/@\s]+@'
+        OR p_sql ~* '^(do\M|(create|alter)\s+(role|user|group|subscription|server)\M|\\c)|dblink'
+           AND p_sql ~* '\mpassword\s*(e?''|\$|=)'
+$$;
+
 CREATE FUNCTION _pgdyno.checked_effects(p_file text, p_statement _pgdyno.written_statement)
 RETURNS _pgdyno.effect[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -23,8 +31,7 @@ DECLARE
     head    text := lower(left(outline, 30));
     hint    text;
 BEGIN
-    IF head ~ '^(do\M|(create|alter) (role|user|group|subscription|server) )'
-       AND p_statement.sql ~* '\mpassword(\s+e?''|=)|://[^/@\s]*:[^@\s]+@' THEN
+    IF _pgdyno.holds_password(p_statement.sql) THEN
         RAISE invalid_parameter_value USING MESSAGE = 'this statement holds a password, which pgdyno never stores',
                                             HINT = 'Leave the statement out. It builds no index.';
     ELSIF head !~ '^(create schema|grant|revoke|alter default|explain) '
@@ -85,18 +92,26 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
 $$;
 
 -- Adds one file's statements after p_last, and returns the last of them. A concurrent build cannot be in a
--- transaction, so no tool wraps a file that has one.
+-- transaction, so a tool that needs no mark for that is taken not to wrap a file that has one.
 CREATE FUNCTION _pgdyno.add_file(p_sweep _pgdyno.sweep, p_file _pgdyno.migration_file, p_last _pgdyno.statement)
 RETURNS _pgdyno.statement LANGUAGE plpgsql AS $$
 DECLARE
     statements _pgdyno.written_statement[] := ARRAY(SELECT each FROM _pgdyno.written_statements(p_file) each);
+    lone_line  int := (SELECT min(line) FROM unnest(statements) WHERE _pgdyno.needs_own_transaction(outline));
     is_wrapped boolean := p_file.is_wrapped AND cardinality(statements) > 1 AND NOT p_sweep.is_concurrent
-        AND NOT EXISTS (SELECT FROM unnest(statements) WHERE _pgdyno.needs_own_transaction(outline));
+                          AND lone_line IS NULL;
+    kept_path  text; -- the search_path that outlasts a transaction
     last       _pgdyno.statement := p_last;
     written    _pgdyno.written_statement;
     kind       text;
     effects    _pgdyno.effect[];
 BEGIN
+    IF p_file.is_wrapped AND p_file.is_marked AND lone_line IS NOT NULL THEN
+        PERFORM _pgdyno.refuse_at(p_file.name, lone_line,
+            'its tool runs this file in a transaction, where PostgreSQL runs nothing CONCURRENTLY, and no VACUUM',
+            'Add "-- +goose NO TRANSACTION", or put transaction:false (dbmate) or notransaction (sql-migrate) '
+            'after the mark of the up part.');
+    END IF;
     last.file := p_file.name;
     last.search_path := NULL;
     FOREACH written IN ARRAY statements LOOP
@@ -115,6 +130,12 @@ BEGIN
         PERFORM _pgdyno.insert_effects(last, effects) WHERE cardinality(effects) > 0;
         IF effects[1].kind = 'setting' AND effects[1].new_name IN ('search_path', 'all') THEN
             last.search_path := _pgdyno.path_in(effects[1].detail);
+            IF written.sql !~* '^set\s+local\M|^select.*,\s*true\s*\)$' THEN
+                kept_path := last.search_path;
+            END IF;
+        END IF;
+        IF NOT _pgdyno.leaves_transaction_open(last) THEN
+            last.search_path := kept_path;
         END IF;
     END LOOP;
     IF _pgdyno.leaves_transaction_open(last) THEN
@@ -148,6 +169,24 @@ BEGIN
     RETURN p_sweep;
 END $$;
 
+-- The builds that only an earlier statement gives away: in a routine, or on a partition that is attached.
+CREATE FUNCTION _pgdyno.add_hidden_builds(p_sweep_id bigint) RETURNS void
+LANGUAGE sql SET enable_nestloop = off AS $$
+    WITH own AS MATERIALIZED (SELECT * FROM _pgdyno.effect WHERE sweep_id = p_sweep_id),
+    hidden AS (
+        SELECT code.position
+        FROM own code, _pgdyno.statement_of(code) calling, unnest(_pgdyno.names_in(calling.sql)) called
+        WHERE code.kind = 'code' AND EXISTS (SELECT FROM own WHERE kind = 'builder')
+          AND called IN (SELECT new_name FROM own WHERE kind = 'builder')
+        UNION
+        SELECT attach.position
+        FROM own attach JOIN own built ON _pgdyno.bare_name(built.name) = _pgdyno.bare_name(attach.name)
+        WHERE attach.kind = 'rows' AND attach.detail = 'attach'
+          AND built.kind IN ('index', 'constraint') AND built.position < attach.position)
+    INSERT INTO _pgdyno.effect (sweep_id, position, kind, blocks, may_scan, is_concurrent, is_only, is_conditional)
+    SELECT p_sweep_id, position, 'hidden_build', 'writes', false, false, false, false FROM hidden
+$$;
+
 CREATE FUNCTION _pgdyno.add_statements(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -159,6 +198,7 @@ BEGIN
     FOR file IN SELECT * FROM _pgdyno.files_of(p_sweep.ddl) LOOP
         last := _pgdyno.add_file(p_sweep, file, last);
     END LOOP;
+    PERFORM _pgdyno.add_hidden_builds(p_sweep.id);
 END $$;
 
 -- The statement of a sweep that is about one CREATE INDEX, or else NULL.

@@ -17,7 +17,8 @@ BEGIN
     ELSIF NOT p_server.may_create THEN
         PERFORM _pgdyno.refuse(
             format('role "%s" may not create the scratch schema in database "%s"', p_server.role, p_server.database),
-            format('GRANT CREATE ON DATABASE %I TO %I;', p_server.database, p_server.role));
+            format('Give the server as --source, which is only read, or run: GRANT CREATE ON DATABASE %I TO %I;',
+                   p_server.database, p_server.role));
     ELSIF NOT p_server.may_use_scratch THEN
         PERFORM _pgdyno.refuse(
             format('the schema pgdyno_scratch on the target belongs to another role than "%s"', p_server.role),

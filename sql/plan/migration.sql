@@ -4,6 +4,10 @@ CREATE FUNCTION _pgdyno.names_question(p_sweep _pgdyno.sweep, p_path text) RETUR
 LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.resolve_names', jsonb_build_object(
         'lists_tables', EXISTS (SELECT FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'reindex_schema'),
+        'columns', ARRAY(
+            SELECT jsonb_build_object('effect_id', id, 'type', column_type,
+                                      'search_path', coalesce((_pgdyno.statement_of(effect)).search_path, p_path))
+            FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'add_column'),
         'names', ARRAY(
             SELECT jsonb_build_object('name', name, 'search_path', path, 'parts', _pgdyno.name_parts(name))
             FROM (SELECT DISTINCT name, coalesce((_pgdyno.statement_of(effect)).search_path, p_path) AS path
@@ -20,6 +24,9 @@ LANGUAGE sql SET enable_nestloop = off AS $$
             coalesce(detail, resolved.schema_name), coalesce(new_name, _pgdyno.bare_name(effect.name))) END,
         real_table = CASE WHEN kind NOT IN ('enum', 'reindex_schema') THEN resolved.table_name END,
         created_at = NULL,
+        -- Such as the table in which a tool notes its version.
+        may_scan = may_scan AND (resolved.is_tiny
+            AND (_pgdyno.statement_of(effect)).sql ~* '^update\M(?!.*\m(from|select)\M)') IS NOT TRUE,
         state = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned THEN 'no_work' END,
         note = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned
                     THEN 'it is on the partitioned table only' END
@@ -33,6 +40,16 @@ LANGUAGE sql SET enable_nestloop = off AS $$
     FROM _pgdyno.effect, unnest(p_facts.indexed_tables) indexed
     WHERE sweep_id = p_sweep_id AND kind = 'reindex_schema'
       AND indexed.schema_name = coalesce(_pgdyno.bare_name(effect.name), indexed.schema_name);
+    UPDATE _pgdyno.effect SET state = 'unrehearsed', note = 'there is no such schema, or it has no index yet'
+    WHERE sweep_id = p_sweep_id AND kind = 'reindex_schema'
+      AND _pgdyno.bare_name(name) NOT IN (SELECT schema_name FROM unnest(p_facts.indexed_tables));
+
+    -- A domain's default and checks may call anything, so the copy's column gets the type that it rests on.
+    UPDATE _pgdyno.effect
+    SET column_type = base_type, detail = base_type || substr(detail, length(column_type) + 1),
+        lacks_values = coalesce(lacks_values, has_default AND column_value IS NULL),
+        may_scan = may_scan OR has_default OR has_checks
+    FROM unnest(p_facts.domains) WHERE id = effect_id;
 $$;
 
 -- The last statement before p_effect's that created, dropped or renamed a table of that name.
@@ -89,6 +106,13 @@ LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.place_of(statement) FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND position = p_position
 $$;
 
+-- The first statement between two that may add rows to a table without naming it.
+CREATE FUNCTION _pgdyno.hidden_rows_between(p_sweep_id bigint, p_after int, p_before int) RETURNS int
+LANGUAGE sql STABLE AS $$
+    SELECT min(position) FROM _pgdyno.effect
+    WHERE sweep_id = p_sweep_id AND kind = 'hidden_rows' AND position > p_after AND position < p_before
+$$;
+
 -- For a build on no table that the source has.
 CREATE FUNCTION _pgdyno.settle_tableless(p_build _pgdyno.effect, p_first_code int, OUT state text, OUT note text)
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -103,8 +127,9 @@ BEGIN
         cause := (SELECT min(position) FROM _pgdyno.effect
                   WHERE sweep_id = p_build.sweep_id AND created_at = p_build.created_at AND kind = 'rows' AND may_scan
                     AND position < p_build.position);
+        cause := coalesce(cause, _pgdyno.hidden_rows_between(p_build.sweep_id, p_build.created_at, p_build.position));
         state := CASE WHEN cause IS NULL THEN 'no_work' ELSE state END;
-        note := coalesce('its table is new, and is filled by ' || _pgdyno.place_at(p_build.sweep_id, cause),
+        note := coalesce('its table is new, and may be filled by ' || _pgdyno.place_at(p_build.sweep_id, cause),
                          'its table is new and empty');
     ELSIF p_build.kind = 'reindex' AND EXISTS (
         SELECT FROM _pgdyno.effect

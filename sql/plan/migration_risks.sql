@@ -73,22 +73,12 @@ DECLARE
     changes int[] := ARRAY(SELECT position FROM _pgdyno.effect
                            WHERE sweep_id = p_sweep.id AND real_table = build.real_table AND kind = 'rows'
                              AND position <= build.position);
-    unfilled text;
 BEGIN
     IF changes <> '{}' THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'rows_differ',
             format('It is built on the rows as they are now, but the migration changes those first (%s).',
                    _pgdyno.list_places(p_sweep.id, changes)),
             'Its time, its size and its duplicates may differ. Rehearse the build again when that part has run.');
-    END IF;
-    SELECT min(column_name) INTO unfilled FROM _pgdyno.column_changes(p_sweep.id, build.real_table)
-    WHERE kind = 'add_column' AND may_scan AND detail = column_type AND column_type !~* 'serial'
-      AND column_name = ANY (_pgdyno.names_in(build.detail));
-    IF unfilled IS NOT NULL THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'rows_differ',
-            format('The new column %I is NULL on the copy: pgdyno calls no default that could change anything.',
-                   unfilled),
-            'With other values the index can be larger and slower. Rehearse it again when the column is there.');
     END IF;
     IF p_sweep.is_concurrent AND NOT p_subject.is_concurrent THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'no_concurrent_form',

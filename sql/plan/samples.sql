@@ -163,7 +163,8 @@ DECLARE
     sample      _pgdyno.dataset;
     new_series  _pgdyno.series;
 BEGIN
-    IF p_sweep.is_migration THEN
+    -- A share serves a migration's tables of all sizes. So few rows are more likely a share without its % sign.
+    IF p_sweep.is_migration AND coalesce(p_sweep.sample, '') !~ '^\d\d?$' THEN
         p_share := greatest(p_share, 4.0 * _pgdyno.smallest_sample() / p_whole.rows);
     ELSIF p_whole.rows * p_share < _pgdyno.smallest_sample() THEN
         PERFORM _pgdyno.refuse(

@@ -131,7 +131,7 @@ END $$;
 CREATE FUNCTION _pgdyno.await_source(p_step _pgdyno.step, p_failure _pgdyno.failure) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    obstacle text := 'the source, after: ' || p_failure.message;
+    obstacle text := concat('the source, after: ', p_failure.message, '. ' || nullif(p_failure.hint, ''));
 BEGIN
     IF p_failure.code ~ '^(40|57|08006)' THEN
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id,

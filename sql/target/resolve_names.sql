@@ -1,4 +1,4 @@
--- On the source's server: what the names in a migration stand for now. It reads catalogs only.
+-- On the source's server: what the names in a migration stand for now. It reads no row.
 
 CREATE FUNCTION _pgdyno.resolve_names() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -8,6 +8,8 @@ DECLARE
     relation oid;
     home     name;
     resolved jsonb[] := '{}';
+    domains  jsonb[] := '{}';
+    new_type oid;
 BEGIN
     FOR asked IN
         SELECT * FROM jsonb_to_recordset(request->'names') AS listed (name text, search_path text, parts text[])
@@ -28,15 +30,42 @@ BEGIN
                 SELECT asked.name, asked.search_path,
                        coalesce(nspname, asked.parts[cardinality(asked.parts) - 1], home, 'public') AS schema_name,
                        coalesce(indrelid, class.oid)::regclass::text AS table_name,
-                       class.relkind = 'p' AS is_partitioned
+                       class.relkind = 'p' AS is_partitioned,
+                       class.relkind = 'r' AND NOT class.relhassubclass AND pg_relation_size(class.oid) <= 65536
+                           AS is_tiny
                 FROM (SELECT) one
                 LEFT JOIN pg_class class ON class.oid = relation
                 LEFT JOIN pg_namespace ON pg_namespace.oid = class.relnamespace
                 LEFT JOIN pg_index ON indexrelid = class.oid) seen);
     END LOOP;
 
+    FOR asked IN
+        SELECT * FROM jsonb_to_recordset(request->'columns') AS listed (effect_id bigint, type text, search_path text)
+    LOOP
+        PERFORM set_config('search_path', asked.search_path, true);
+        BEGIN
+            new_type := pg_catalog.to_regtype(asked.type);
+        EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported THEN
+            new_type := NULL;
+        END;
+        SET LOCAL search_path = pg_catalog, pg_temp;
+        domains := domains || ARRAY(
+            WITH RECURSIVE chain AS (
+                SELECT *, 0 AS depth FROM pg_type WHERE oid = new_type AND typtype = 'd'
+                UNION ALL
+                SELECT base.*, depth + 1 FROM chain JOIN pg_type base ON base.oid = chain.typbasetype
+                WHERE base.typtype = 'd')
+            SELECT jsonb_build_object(
+                'effect_id', asked.effect_id,
+                'base_type', (array_agg(format_type(typbasetype, typtypmod) ORDER BY depth DESC))[1],
+                'has_default', bool_or(typdefault IS NOT NULL),
+                'has_checks', bool_or(typnotnull OR EXISTS (SELECT FROM pg_constraint WHERE contypid = chain.oid)))
+            FROM chain HAVING count(*) > 0);
+    END LOOP;
+
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'names', resolved,
+        'domains', domains,
         'indexed_tables', ARRAY(
             SELECT jsonb_build_object('schema_name', nspname, 'table_name', pg_class.oid::regclass::text)
             FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace

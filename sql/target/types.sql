@@ -13,7 +13,11 @@ CREATE TYPE _pgdyno.resolved_name AS (
     search_path    text,
     schema_name    text,
     table_name     text,
-    is_partitioned boolean);
+    is_partitioned boolean,
+    is_tiny        boolean);
+
+-- A new column's type that is a domain, with the type that it rests on.
+CREATE TYPE _pgdyno.resolved_domain AS (effect_id bigint, base_type text, has_default boolean, has_checks boolean);
 
 CREATE TYPE _pgdyno.existing_index AS (
     name               text,
@@ -111,4 +115,5 @@ CREATE TYPE _pgdyno.facts AS (
     -- resolve_names
     names          _pgdyno.resolved_name[],
     indexed_tables _pgdyno.resolved_name[],
+    domains        _pgdyno.resolved_domain[],
     tables         _pgdyno.table_facts[]);
