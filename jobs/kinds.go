@@ -16,6 +16,7 @@ import (
 // sql/steps/types.sql has both. A job's arguments are empty: the store's step row says what it is about.
 type (
 	inspectArgs struct{}
+	censusArgs  struct{}
 	loadArgs    struct{}
 	freezeArgs  struct{}
 	trialArgs   struct{}
@@ -23,6 +24,7 @@ type (
 )
 
 func (inspectArgs) Kind() string { return "pgdyno_inspect" }
+func (censusArgs) Kind() string  { return "pgdyno_census" }
 func (loadArgs) Kind() string    { return "pgdyno_load" }
 func (freezeArgs) Kind() string  { return "pgdyno_freeze" }
 func (trialArgs) Kind() string   { return "pgdyno_trial" }
@@ -30,6 +32,18 @@ func (cleanupArgs) Kind() string { return "pgdyno_cleanup" }
 
 // inspect describes the target and the source to the store, which plans the sweep.
 func inspect(ctx context.Context, st *step) (record, error) {
+	replies, err := inquire(ctx, st, `SELECT * FROM _pgdyno.inspect_questions($1, _pgdyno.facts_in($2))`)
+	return finishing(st, `SELECT _pgdyno.finish_inspect($1, _pgdyno.facts_in($2))`, replies), err
+}
+
+// census learns from a real table what its samples cannot tell.
+func census(ctx context.Context, st *step) (record, error) {
+	replies, err := inquire(ctx, st, `SELECT * FROM _pgdyno.census_questions($1, _pgdyno.facts_in($2))`)
+	return finishing(st, `SELECT _pgdyno.finish_census($1, _pgdyno.facts_in($2))`, replies), err
+}
+
+// inquire asks the sweep's servers the questions that a query gives, until it gives none.
+func inquire(ctx context.Context, st *step, questions string) ([]target.Reply, error) {
 	source, err := fetch[target.Address](ctx, st,
 		`SELECT (SELECT to_jsonb(_pgdyno.source_address(sweep_id)) FROM _pgdyno.step WHERE job_id = $1)`)
 	if err != nil {
@@ -39,14 +53,13 @@ func inspect(ctx context.Context, st *step) (record, error) {
 	inquiry.NextRound = func(ctx context.Context, replies []target.Reply) (round []target.Question, err error) {
 		st.extraTime = timeToPlan(replies)
 		err = st.inTransaction(ctx, func(ctx context.Context, tx pgx.Tx) error {
-			rows, _ := tx.Query(ctx, `SELECT * FROM _pgdyno.inspect_questions($1, _pgdyno.facts_in($2))`, st.job, replies)
+			rows, _ := tx.Query(ctx, questions, st.job, replies)
 			round, err = pgx.CollectRows(rows, pgx.RowToStructByName[target.Question])
 			return err
 		})
 		return round, err
 	}
-	replies, err := inquiry.Run(ctx)
-	return finishing(st, `SELECT _pgdyno.finish_inspect($1, _pgdyno.facts_in($2))`, replies), err
+	return inquiry.Run(ctx)
 }
 
 // timeToPlan grows with the tables and the names that a plan must take in. It is ten times what that usually takes.

@@ -105,6 +105,7 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 	}
 	workers := river.NewWorkers()
 	addStep[inspectArgs](workers, s, inspect)
+	addStep[censusArgs](workers, s, census)
 	addStep[loadArgs](workers, s, loadPiece)
 	addStep[freezeArgs](workers, s, freeze)
 	addStep[trialArgs](workers, s, trial)

@@ -34,7 +34,7 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 5
+const Revision = 6
 
 //go:embed */*.sql
 var files embed.FS

@@ -18,19 +18,23 @@ import (
 
 // Action is something to do before or after the build. Its kind says which fields count.
 type Action struct {
-	Kind     string            `json:"kind"`
-	Workers  *int              `json:"workers"`
-	Settings []scratch.Setting `json:"settings"`
+	Kind       string            `json:"kind"`
+	Workers    *int              `json:"workers"`
+	Settings   []scratch.Setting `json:"settings"`
+	Statements string            `json:"statements"`
 }
 
 // After "set" the session has the user's search_path, so later statements name pg_catalog.
 var actions = map[string]func(*Trial, context.Context, Action) error{
-	"drop_index":  (*Trial).dropIndex,
-	"pin_workers": (*Trial).pinWorkers,
-	"checkpoint":  (*Trial).checkpoint,
-	"set":         (*Trial).set,
-	"show":        (*Trial).show,
-	"survey":      (*Trial).survey,
+	"drop_index":   (*Trial).dropIndex,
+	"pin_workers":  (*Trial).pinWorkers,
+	"checkpoint":   (*Trial).checkpoint,
+	"evict":        (*Trial).evict,
+	"time_reads":   (*Trial).timeReads,
+	"count_cached": (*Trial).countCached,
+	"set":          (*Trial).set,
+	"show":         (*Trial).show,
+	"survey":       (*Trial).survey,
 }
 
 func (t *Trial) act(ctx context.Context, list []Action) error {

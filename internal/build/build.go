@@ -41,6 +41,12 @@ type Report struct {
 	TableIsIntact bool  `json:"table_is_intact"`
 	IndexIsValid  bool  `json:"index_is_valid"`
 	IndexBytes    int64 `json:"index_bytes"`
+
+	// The rest is of cold trials.
+	CachedBefore *int64 `json:"cached_before"`
+	CachedAfter  *int64 `json:"cached_after"`
+	CacheProblem string `json:"cache_problem,omitempty"`
+	Reads        *Reads `json:"reads"`
 }
 
 // Trial is an order and the place to carry it out.

@@ -196,6 +196,8 @@ func (s *Server) configuration() string {
 		"port":                    strconv.Itoa(s.Port()),
 		"unix_socket_directories": `"` + s.SocketDir() + `"`,
 		"unix_socket_permissions": "0700",
+		// Nobody else's pages are in its shared buffers.
+		"pgdyno.may_flood_buffers": "on",
 	}
 	maps.Copy(settings, s.Settings)
 	var text strings.Builder

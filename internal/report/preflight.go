@@ -110,12 +110,16 @@ func effects(sweep store.Sweep) []note {
 	if *sweep.TotalWALBytes == 0 {
 		wal = "Its tables are unlogged, so it writes next to no WAL."
 	}
-	return []note{
+	notes := []note{
 		{Message: tables},
 		{Message: wal},
 		{Message: "If the role may, it runs CHECKPOINT before each build, which makes all sessions write more WAL."},
 		{Message: "Each build adds lines to the server's log: a few, and three for each run of a sort that spills."},
 	}
+	if sweep.IsCold {
+		notes = append(notes, note{Message: "It takes its own table out of the caches before each build, so each reads the disk."})
+	}
+	return notes
 }
 
 func samplePlan(sweep store.Sweep, subject store.Subject) string {
@@ -125,7 +129,7 @@ func samplePlan(sweep store.Sweep, subject store.Subject) string {
 	}
 	plan := strings.Join(sizes, ", ") + " rows"
 	if subject.Source != "" {
-		plan = "about " + plan
+		plan = "about " + plan + ", after a census of the table that takes a few seconds"
 	}
 	if _, asked := sweep.Arguments["sample"]; !asked {
 		plan += ", chosen to fit the budget (--sample 100% builds at full size)"

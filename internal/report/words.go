@@ -174,6 +174,9 @@ func server(sweep store.Sweep) string {
 	if sweep.SourceVersion != "" {
 		words += fmt.Sprintf(" Source %s: PostgreSQL %s.", sweep.SourceName, sweep.SourceVersion)
 	}
+	if sweep.IsCold {
+		words += " Builds are cold: they read the table from the disk."
+	}
 	var fixed []string
 	for _, name := range slices.Sorted(maps.Keys(sweep.Fixed)) {
 		fixed = append(fixed, name+"="+sweep.Fixed[name])

@@ -66,15 +66,18 @@ var Arguments = []Argument{
 	{"keep", Switch, "keep the scratch tables afterwards", asBoolean},
 	{"target", Single, "the server to measure: a `NAME` or a URL (default: the store)", asText},
 	{"seed", Single, "`N` decides the data and the order of trials (default: random)", asCount},
-	{"sample", Single, "build on samples of at most `SIZE` (5%, 1/8 or 2M rows), and answer for the full size", asText},
+	{"sample", Single, "build on samples of at most `SIZE` (auto, 5%, 1/8 or 2M rows), and answer for the full size", asText},
 	{"confirm", Switch, "after the samples, build the finalists at full size", asBoolean},
 	{"concurrently", Switch, "rehearse, and print, the form of the build that lets writes go on", asBoolean},
 	{"source", Single, "the server that has the table, and is only read: a `NAME` or a URL (default: the target)", asText},
+	{"cache", Single, "`cold` takes the table out of every cache before each build (default warm)", asText},
 }
 
 // Choices are for a shell to complete. A test has the store accept each of them.
 var Choices = map[string][]string{
 	"preset":   {"classic", "quick"},
+	"cache":    {"warm", "cold"},
+	"sample":   {"auto"},
 	"ordering": {"sorted", "random", "reversed", "nearly_sorted"},
 	"key":      {"int4", "int8", "uuid", "text", "timestamptz", "numeric", "point", "int4[]"},
 }

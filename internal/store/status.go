@@ -37,7 +37,7 @@ type Status struct {
 
 const statusColumns = `name, target, state, concat(waiting_for) AS waiting_for, concat(step) AS step, concat(phase) AS phase,
 	concat(error) AS error, concat(hint) AS hint, trials_done, trials_planned, time_left,
-	(rounds IS NULL AND sample IS NULL) OR budget IS NOT NULL OR confirm AS adaptive`
+	(rounds IS NULL AND lower(coalesce(sample, 'auto')) = 'auto') OR budget IS NOT NULL OR confirm AS adaptive`
 
 // Active reports whether the sweep has work for a runner.
 func (s Status) Active() bool { return s.State == "queued" || s.State == "running" }

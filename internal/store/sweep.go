@@ -26,7 +26,7 @@ type Sweep struct {
 	TotalWALBytes                                               *int64
 	// SourceName is empty if the table is on the target.
 	SourceName, SourceVersion string
-	IsMigration               bool
+	IsMigration, IsCold       bool
 
 	Subjects []Subject `db:"-"`
 	Warnings []Warning `db:"-"`
@@ -131,7 +131,7 @@ const (
 	sweepColumns = statusColumns + `, spent, created_at, seed, tolerance, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
 		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes,
-		concat(source) AS source_name, concat(source_version) AS source_version, is_migration`
+		concat(source) AS source_name, concat(source_version) AS source_version, is_migration, cache = 'cold' AS is_cold`
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,

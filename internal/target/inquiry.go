@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/pgdyno/pgdyno/internal/cache"
 )
 
 // Question is for the "target" or the "source". Only the store looks inside it, or inside its reply: see
-// sql/target/ask.sql.
+// sql/target/ask.sql. One for the "runner" has a server's data directory in place of statements.
 type Question struct {
 	Server, Topic, Statements string
 }
@@ -38,7 +40,7 @@ func (i Inquiry) Run(ctx context.Context) (replies []Reply, err error) {
 		}
 		defer sessions["source"].Close()
 	}
-	replies = []Reply{{"sweep", fmt.Appendf(nil, `{"is_proxied": %t}`, i.Target.pid != i.Target.conn.PgConn().PID())}}
+	replies = []Reply{{"sweep", fmt.Appendf(nil, `{"has_runner": true, "is_proxied": %t}`, i.Target.pid != i.Target.conn.PgConn().PID())}}
 	for {
 		var round []Question
 		if i.Target.Await(func() { round, err = i.NextRound(ctx, replies) }); err != nil || len(round) == 0 {
@@ -46,10 +48,13 @@ func (i Inquiry) Run(ctx context.Context) (replies []Reply, err error) {
 		}
 		for _, question := range round {
 			reply := Reply{Topic: question.Topic}
-			if session := sessions[question.Server]; session == i.Target {
-				reply.Reply, err = session.ask(ctx, question)
-			} else {
-				i.Target.Await(func() { reply.Reply, err = session.ask(ctx, question) })
+			switch session := sessions[question.Server]; {
+			case question.Server == "runner":
+				reply.Reply = fmt.Appendf(nil, `{"lock_file_digest": %q}`, cache.LockFileDigest(question.Statements))
+			case session == i.Target:
+				reply.Reply, err = session.Ask(ctx, question.Statements)
+			default:
+				i.Target.Await(func() { reply.Reply, err = session.Ask(ctx, question.Statements) })
 			}
 			if err != nil {
 				return nil, err
@@ -59,9 +64,10 @@ func (i Inquiry) Run(ctx context.Context) (replies []Reply, err error) {
 	}
 }
 
-// ask sends one message, so that no lock waits for this process.
-func (s *Session) ask(ctx context.Context, question Question) (json.RawMessage, error) {
-	results, err := s.conn.PgConn().Exec(ctx, "BEGIN; "+question.Statements+"; ROLLBACK").ReadAll()
+// Ask gives the value of the last statement, and rolls them all back. It sends one message, so that no lock waits for
+// this process.
+func (s *Session) Ask(ctx context.Context, statements string) (json.RawMessage, error) {
+	results, err := s.conn.PgConn().Exec(ctx, "BEGIN; "+statements+"; ROLLBACK").ReadAll()
 	if err != nil {
 		return nil, s.Blame(err)
 	}

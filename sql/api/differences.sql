@@ -24,7 +24,8 @@ BEGIN
         ('data',   'key',           p_sweep.key),
         ('data',   'ordering',      (SELECT string_agg(name, ', ' ORDER BY name) FROM unnest(p_sweep.ordering) name)),
         ('data',   'distinct_keys', p_sweep.distinct_keys::text),
-        ('data',   'unlogged',      p_sweep.unlogged::text);
+        ('data',   'unlogged',      p_sweep.unlogged::text),
+        ('sweep',  'cache',         CASE WHEN p_sweep.is_cold THEN 'cold' ELSE 'warm' END);
     RETURN QUERY SELECT 'setting', own.name, own.value FROM unnest(server.settings) own;
     RETURN QUERY SELECT 'sweep', 'SET ' || name, coalesce(p_sweep.settings->>name, 'varied')
                  FROM _pgdyno.named_settings(p_sweep) name;

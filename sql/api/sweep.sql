@@ -10,7 +10,7 @@ CREATE FUNCTION pgdyno.sweep(
     budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
     target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
-    concurrently boolean DEFAULT NULL, source text DEFAULT NULL)
+    concurrently boolean DEFAULT NULL, source text DEFAULT NULL, cache text DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -39,7 +39,7 @@ BEGIN
     new.source_name := source;
     -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
     new.search_path := pg_catalog.current_setting('search_path');
-    RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'));
+    RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'), cache);
 END $$;
 COMMENT ON FUNCTION pgdyno.sweep IS
     'Checks a sweep, enqueues it in the caller''s transaction and returns its name. '
@@ -59,18 +59,21 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                seed, sample,
                nullif(confirm AND num_nonnulls(sample, budget) > 0, false) AS confirm,
                nullif(is_concurrent, false) AS concurrently,
-               source_name AS source
+               source_name AS source,
+               CASE WHEN is_cold THEN 'cold' END AS cache
         FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
 $$;
 
 -- With exit_on_error, even an error that is caught would end the caller's session.
-CREATE FUNCTION _pgdyno.accept_sweep(p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text)
+CREATE FUNCTION _pgdyno.accept_sweep(
+    p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text, p_cache text)
 RETURNS text LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = on SET jit = off AS $$
 BEGIN
     p_sweep.vary := nullif(p_sweep.vary, '{}');
     p_sweep.sample := btrim(p_sweep.sample);
     p_sweep.disk_limit := _pgdyno.read_disk_limit(p_disk_limit);
+    p_sweep.is_cold := _pgdyno.asks_for_cold(p_cache);
     p_sweep := _pgdyno.checked_question(p_sweep, p_preset);
     p_sweep.is_migration := false;
     p_sweep.migration_settings := '{}';

@@ -22,6 +22,10 @@ BEGIN
     END IF;
 END $$;
 
+-- Partitions are built one after another, so the largest decides the memory and the temp files.
+CREATE FUNCTION _pgdyno.largest_leaf_share(p_dataset _pgdyno.dataset) RETURNS numeric
+LANGUAGE sql STABLE AS $$ SELECT max(heap_bytes) / greatest(1, sum(heap_bytes)) FROM _pgdyno.leaves(p_dataset) $$;
+
 -- What stands after FROM to read a source. Partitions are read through their parent, on which alone the role needs
 -- SELECT. Children by plain inheritance are no part of an index on the parent.
 CREATE FUNCTION _pgdyno.source_rows(p_source _pgdyno.source) RETURNS text
@@ -29,9 +33,14 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_source.is_partitioned THEN '' ELSE 'ONLY ' END || p_source.table_name
 $$;
 
--- The percentage of a table's blocks that the plan reads for its estimates: about 8MB.
-CREATE FUNCTION _pgdyno.percent_to_probe(p_heap_bytes numeric) RETURNS numeric
-LANGUAGE sql IMMUTABLE AS $$ SELECT least(100, round(100 * 8388608.0 / greatest(1, p_heap_bytes), 8)) $$;
+-- The share of a table's blocks that the plan reads for its estimates: about 8MB, or 128kB for each partition.
+CREATE FUNCTION _pgdyno.share_to_probe(p_heap_bytes numeric, p_leaves bigint) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT least(1, greatest(8388608.0, 131072 * p_leaves) / greatest(1, p_heap_bytes)) $$;
+
+CREATE FUNCTION _pgdyno.was_counted_whole(p_dataset _pgdyno.dataset) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.share_to_probe(sum(heap_bytes), count(*)) = 1 FROM _pgdyno.leaves(p_dataset)
+$$;
 
 -- A sample keeps the rows to a key, on which deduplication depends, up to a thousand.
 CREATE FUNCTION _pgdyno.dataset_recipe(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.recipe

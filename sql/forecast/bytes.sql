@@ -33,10 +33,68 @@ END $$;
 
 CREATE FUNCTION _pgdyno.writes_wal(p_dataset _pgdyno.dataset) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT NOT (_pgdyno.get_sweep(p_dataset.sweep_id)).unlogged
-       AND _pgdyno.server_setting(_pgdyno.target_server(p_dataset.sweep_id), 'wal_level') <> 'minimal'
+    SELECT _pgdyno.logs_indexes(_pgdyno.get_sweep(p_dataset.sweep_id))
        AND NOT EXISTS (SELECT FROM _pgdyno.relation WHERE source_id = p_dataset.source_id AND is_unlogged)
 $$;
+
+CREATE FUNCTION _pgdyno.classes_of(p_definition _pgdyno.definition) RETURNS _pgdyno.key_class[]
+LANGUAGE sql STABLE AS $$ SELECT array_agg(key_class) FROM _pgdyno.key_class WHERE definition_id = p_definition.id $$;
+
+-- A real table's keys may repeat in a way that its samples do not show, and no census has told how.
+CREATE FUNCTION _pgdyno.lacks_census(p_definition _pgdyno.definition) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.classes_of(p_definition) IS NULL
+       AND _pgdyno.is_copy(_pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id))
+       AND (p_definition.keys_query IS NOT NULL OR _pgdyno.family_of(p_definition) = 'inverted')
+$$;
+
+-- What the layout of its pages gives for a btree or a GIN index on a share of the real table.
+CREATE FUNCTION _pgdyno.laid_out_bytes(p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_share float8)
+RETURNS float8 LANGUAGE sql STABLE AS $$
+    SELECT sum(CASE (_pgdyno.traits(p_definition.method)).repeats
+        WHEN 'merged' THEN _pgdyno.merged_bytes(key_class, p_share, reach)
+        ELSE _pgdyno.inverted_bytes(key_class, p_share, reach, (SELECT max(blocks) FROM unnest(leaves) blocks)) END)
+    FROM _pgdyno.leaf_blocks(p_whole) leaves, greatest(p_share, (_pgdyno.strips_of(leaves, p_share)).reach) reach,
+         _pgdyno.key_class
+    WHERE definition_id = p_definition.id
+$$;
+
+-- An index of buckets follows from its rows alone. Without a census, generated keys repeat evenly, and real ones
+-- are taken to be distinct. At another size each key has as many rows.
+CREATE FUNCTION _pgdyno.bucket_bytes_at(p_rows float8, p_definition _pgdyno.definition, p_whole _pgdyno.dataset)
+RETURNS float8 LANGUAGE sql STABLE AS $$
+    SELECT sum(alike * _pgdyno.chained_bytes(_pgdyno.buckets_for(p_definition, p_rows * share), classes,
+                                             share * p_rows / greatest(1, p_whole.rows)))
+    FROM greatest(1, coalesce((_pgdyno.get_sweep(p_whole.sweep_id)).distinct_keys, p_whole.rows)) keys,
+         LATERAL (SELECT coalesce(_pgdyno.classes_of(p_definition),
+                                  ARRAY[ROW(NULL, keys, p_whole.rows::float8 / keys, 1, 0)::_pgdyno.key_class])
+                  AS classes OFFSET 0) known,
+         (SELECT heap_bytes / greatest(1, sum(heap_bytes * count(*)) OVER ()) AS share, count(*) AS alike
+          FROM _pgdyno.leaves(p_whole) GROUP BY heap_bytes) leaves
+$$;
+
+-- The size that follows from how the keys repeat, or NULL if the samples' line must do. The layout's own error is
+-- the same on the largest sample, which so corrects it, unless that index has only a few pages.
+CREATE FUNCTION _pgdyno.index_bytes_by_keys(
+    p_rows float8, p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_largest _pgdyno.observation)
+RETURNS float8 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    share        float8 := p_largest.row_count::float8 / greatest(1, p_whole.rows);
+    -- Each index has a first page, and a last one that is half empty.
+    empty_bytes  float8 := (SELECT 1.5 * 8192 * count(*) FROM _pgdyno.leaves(p_whole));
+    steadying    float8 := 4 * empty_bytes;
+BEGIN
+    IF p_rows < 1.1 * p_largest.row_count THEN
+        RETURN NULL;
+    ELSIF (_pgdyno.traits(p_definition.method)).repeats = 'chained' THEN
+        RETURN _pgdyno.bucket_bytes_at(p_rows, p_definition, p_whole);
+    ELSIF share > 0.9 OR _pgdyno.classes_of(p_definition) IS NULL THEN
+        RETURN NULL;
+    END IF;
+    RETURN empty_bytes + _pgdyno.laid_out_bytes(p_definition, p_whole, 1) * p_rows / p_whole.rows
+         * (greatest(0, p_largest.index_bytes - empty_bytes) + steadying)
+         / (_pgdyno.laid_out_bytes(p_definition, p_whole, share) + steadying);
+END $$;
 
 -- All three for one model's observations. Where those are too small to tell, the plan's estimate of the index decides.
 CREATE FUNCTION _pgdyno.files_at(p_rows float8, p_definition _pgdyno.definition, p_observations _pgdyno.observation[],
@@ -49,6 +107,8 @@ DECLARE
     wal_per_row   float8 := CASE WHEN _pgdyno.writes_wal(dataset) THEN 0.9 * index_per_row ELSE 0 END;
     one_page_each float8 := (SELECT 8192 * count(*) FROM _pgdyno.leaves(dataset));
     measured      record;
+    by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_definition, dataset, (
+        SELECT seen FROM unnest(p_observations) seen ORDER BY row_count DESC, memory_kb DESC LIMIT 1));
 BEGIN
     SELECT array_agg(row_count) AS sizes, array_agg(index_bytes) AS indexes,
            array_agg(wal_bytes) AS wals, array_agg(temp_bytes) AS temps
@@ -56,4 +116,8 @@ BEGIN
     index := _pgdyno.bytes_at(p_rows, measured.sizes, measured.indexes, index_per_row, one_page_each);
     wal := _pgdyno.bytes_at(p_rows, measured.sizes, measured.wals, wal_per_row, 8 * one_page_each);
     temp := _pgdyno.bytes_at(p_rows, measured.sizes, measured.temps, 0, 0);
+    IF by_keys IS NOT NULL THEN
+        wal.bytes := wal.bytes * by_keys / greatest(1, index.bytes);
+        index := ROW(by_keys::bigint, false);
+    END IF;
 END $$;

@@ -25,12 +25,14 @@ DECLARE
         _pgdyno.server_setting(server, 'temp_file_limit')), 'kB'), -1);
     caveats       text[] := '{}';
 BEGIN
-    IF p_estimate.outgrows_cache THEN
-        caveats := caveats || format(
-            'The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), '
-            'which the measured rows did not: a slow disk can make it longer still.',
-            _pgdyno.size(p_estimate.bytes_read::numeric),
-            _pgdyno.size(_pgdyno.server_bytes(server, 'effective_cache_size')));
+    caveats := caveats || _pgdyno.disk_caveat(_pgdyno.get_sweep(server.sweep_id), p_estimate.disk);
+    IF p_estimate.wanted_family <> model.family THEN
+        caveats := caveats || format('This build will %ssort its rows, unlike the measured ones, which can halve or '
+                                     'double the time.', CASE WHEN model.family = 'sort' THEN 'not ' END);
+    END IF;
+    IF _pgdyno.lacks_census(definition) AND model.largest_rows < (p_estimate.build).row_count / 2 THEN
+        caveats := caveats || text
+            'The table''s keys could not be counted. If they repeat, the index will be smaller than forecast.';
     END IF;
     IF is_other_size AND NOT (_pgdyno.traits(definition.method)).is_modelled_well THEN
         caveats := caveats || format(

@@ -1,5 +1,6 @@
--- The prices of work on this server. There is a model for each variant and number of workers, fitted to the builds
--- that differ only in size and memory: seconds = the sum, over the kinds of work, of usual cost times price factor.
+-- The prices of work on this server. There is a model for each variant, family and number of workers, fitted to the
+-- builds that differ only in size and memory: seconds = the sum, over the kinds of work, of usual cost times price
+-- factor.
 
 -- The standard deviation of one trial's logarithm, pooled over the observations. Two degrees of freedom at a usual
 -- 8% steady it where few builds were repeated.
@@ -93,7 +94,7 @@ CREATE FUNCTION _pgdyno.fit_models(p_definition _pgdyno.definition, p_samples_on
 RETURNS SETOF _pgdyno.model LANGUAGE plpgsql STABLE AS $$
 DECLARE
     observations _pgdyno.observation[] := _pgdyno.observations(p_definition, p_samples_only);
-    behaviour    _pgdyno.behaviour := _pgdyno.behaviour_of(p_definition, observations);
+    behaviour    _pgdyno.behaviour;
     own          _pgdyno.observation[];
     fitted       _pgdyno.regression;
     model        _pgdyno.model;
@@ -102,8 +103,10 @@ BEGIN
     model.samples_only := p_samples_only;
     model.trials := (SELECT sum(n) FROM unnest(observations));
     model.table_rows := _pgdyno.rows_of(p_definition);
-    model.kinds := ARRAY(SELECT kind FROM _pgdyno.work_kinds(behaviour.family) ORDER BY position);
-    FOR own IN SELECT array_agg(seen) FROM unnest(observations) seen GROUP BY variant, workers LOOP
+    FOR own IN SELECT array_agg(seen) FROM unnest(observations) seen GROUP BY variant, workers, family LOOP
+        model.family := (own[1]).family;
+        model.kinds := ARRAY(SELECT kind FROM _pgdyno.work_kinds(model.family) ORDER BY position);
+        behaviour := _pgdyno.behaviour_of(p_definition, _pgdyno.of_family(observations, model.family));
         SELECT min(variant), min(workers), mode() WITHIN GROUP (ORDER BY workers_launched),
                min(n), min(row_count), max(row_count)
         INTO model.variant, model.workers, model.workers_launched,

@@ -33,7 +33,8 @@ BEGIN
     RETURN QUERY
     SELECT * FROM _pgdyno.model
     WHERE definition_id = p_definition.id AND samples_only = p_samples_only
-      AND trials = p_trials AND table_rows = _pgdyno.rows_of(p_definition);
+      AND trials = p_trials AND table_rows = _pgdyno.rows_of(p_definition)
+      AND kinds = ARRAY(SELECT kind FROM _pgdyno.work_kinds(family) ORDER BY position);
     IF NOT FOUND THEN
         RETURN QUERY SELECT * FROM _pgdyno.fit_models(p_definition, p_samples_only);
     END IF;

@@ -5,6 +5,13 @@ RETURNS SETOF _pgdyno.series LANGUAGE sql STABLE AS $$
     SELECT * FROM _pgdyno.series WHERE subject_id = p_definition.subject_id AND (is_sample OR NOT p_samples_only)
 $$;
 
+-- A hash or GiST build that did not sort has inserted row by row.
+CREATE FUNCTION _pgdyno.family_of_build(p_method _pgdyno.method, p_sorts boolean) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_method.family = 'sort' AND NOT (p_method.always_sorts OR p_sorts) THEN 'tree'
+                ELSE p_method.family END
+$$;
+
 -- A long build lives through the machine's quick and slow moments alike, so the time is a mean and not a median.
 -- An outlier is capped at 1.5 times the median.
 CREATE FUNCTION _pgdyno.observations(p_definition _pgdyno.definition, p_samples_only boolean)
@@ -12,6 +19,7 @@ RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
     SELECT coalesce(array_agg(observation::_pgdyno.observation), '{}') FROM (
         SELECT coalesce(candidate.stands_for, ARRAY[candidate.id]) AS stands_for,
                candidate.variant,
+               _pgdyno.family_of_build(_pgdyno.traits(p_definition.method), summary.sort_runs IS NOT NULL),
                coalesce(candidate.workers, summary.workers_requested, 0) AS workers,
                coalesce(summary.workers_launched, 0) AS workers_launched,
                greatest(1, coalesce(summary.table_rows, dataset.rows)) AS row_count,
@@ -23,6 +31,7 @@ RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
                timed.seconds * timed.sort_share AS sort_seconds,
                summary.spilled,
                summary.sort_runs,
+               dataset.heap_bytes,
                summary.temp_bytes,
                timed.wal_bytes,
                summary.index_bytes
@@ -42,29 +51,24 @@ RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
 $$;
 
 -- The plan estimated the memory and the temp files of a sort from the width of its keys. The files that were really
--- written correct both.
+-- written correct both. p_observations are all of one family.
 CREATE FUNCTION _pgdyno.behaviour_of(p_definition _pgdyno.definition, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.behaviour LANGUAGE plpgsql STABLE AS $$
 DECLARE
     telling_bytes constant int := 2097152; -- smaller files are mostly padding
     subject    _pgdyno.subject := _pgdyno.get_subject(p_definition.subject_id);
     table_rows float8 := greatest(1, (_pgdyno.whole_dataset(subject.source_id)).rows);
-    method     _pgdyno.method := _pgdyno.traits(p_definition.method);
-    all_sorted boolean;
+    server     _pgdyno.server := _pgdyno.target_server(subject.sweep_id);
     written    float8;
     behaviour  _pgdyno.behaviour;
 BEGIN
-    SELECT bool_and(sort_runs IS NOT NULL),
-           min(temp_bytes::float8 / row_count) FILTER (WHERE temp_bytes > telling_bytes)
-    INTO all_sorted, written FROM unnest(p_observations);
+    SELECT min(family), min(temp_bytes::float8 / row_count) FILTER (WHERE temp_bytes > telling_bytes)
+    INTO behaviour.family, written FROM unnest(p_observations);
 
-    behaviour.version_num := (_pgdyno.target_server(subject.sweep_id)).version_num;
-    -- A hash or GiST build that did not sort has inserted row by row, and IVFFlat's time is in its rows too.
-    behaviour.family := CASE
-        WHEN method.family = 'sort' AND (method.always_sorts OR all_sorted) THEN 'sort'
-        WHEN method.family IN ('sort', 'clusters') THEN 'tree'
-        ELSE method.family END;
-    behaviour.need_is_known := behaviour.family = 'sort' OR p_definition.needed_kb IS NOT NULL;
+    behaviour.version_num := server.version_num;
+    behaviour.buffer_bytes := _pgdyno.server_bytes(server, 'shared_buffers');
+    behaviour.need_is_known := behaviour.family IN ('sort', 'graph');
+    behaviour.most_sort_kb := p_definition.most_sort_kb;
     behaviour.temp_per_row := coalesce(written, p_definition.temp_bytes / table_rows);
     IF behaviour.family <> 'sort' THEN
         behaviour.kb_per_row := coalesce(p_definition.needed_kb, p_definition.temp_bytes / 1024.0) / table_rows;
@@ -77,17 +81,23 @@ BEGIN
     RETURN behaviour;
 END $$;
 
-CREATE FUNCTION _pgdyno.build_of(p_behaviour _pgdyno.behaviour, p_rows float8, p_memory_kb float8, p_workers int)
+CREATE FUNCTION _pgdyno.of_family(p_observations _pgdyno.observation[], p_family text) RETURNS _pgdyno.observation[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT seen FROM unnest(p_observations) seen WHERE family = p_family) $$;
+
+CREATE FUNCTION _pgdyno.build_of(p_behaviour _pgdyno.behaviour, p_rows float8, p_memory_kb float8, p_workers int,
+    p_heap_bytes float8, p_index_bytes float8)
 RETURNS _pgdyno.build LANGUAGE sql IMMUTABLE AS $$
-    SELECT ROW(p_behaviour.family, p_behaviour.version_num, p_rows, greatest(1, p_behaviour.kb_per_row * p_rows),
-               p_memory_kb, p_workers)::_pgdyno.build
+    SELECT p_behaviour.family, p_behaviour.version_num, p_rows, greatest(1, p_behaviour.kb_per_row * p_rows),
+           _pgdyno.usable_kb(p_memory_kb, p_behaviour.most_sort_kb, p_workers), p_workers,
+           p_heap_bytes, coalesce(p_index_bytes, 0), p_behaviour.buffer_bytes
 $$;
 
 -- A build that spilled, or did not, is modelled so even where the estimate of its need says otherwise.
 CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.observation) RETURNS _pgdyno.build
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    build _pgdyno.build := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched);
+    build _pgdyno.build := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
+                                            p_seen.heap_bytes, p_seen.index_bytes);
 BEGIN
     -- What spills in an inverted build is only the workers' sort.
     IF p_seen.spilled AND build.family <> 'inverted' THEN

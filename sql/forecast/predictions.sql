@@ -27,16 +27,22 @@ $$;
 CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction) RETURNS _pgdyno.prediction
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    slow_disk constant float8 := 1.5; -- a guess
-    estimate   _pgdyno.estimate := p_prediction.estimate;
-    launched   int := (estimate.build).workers;
-    half_width float8 := sqrt(_pgdyno.model_margin_90(estimate) ^ 2
-                              + _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction)));
+    slow_disk constant float8 := 1.5; -- a guess, for one that was not measured
+    estimate      _pgdyno.estimate := p_prediction.estimate;
+    launched      int := (estimate.build).workers;
+    model_seconds float8 := p_prediction.seconds - coalesce((estimate.disk).seconds, 0);
+    half_width    float8 := sqrt(_pgdyno.model_margin_90(estimate) ^ 2
+                                 + _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction)));
 BEGIN
-    p_prediction.low_seconds := p_prediction.seconds * exp(-half_width);
-    p_prediction.high_seconds := p_prediction.seconds * exp(half_width);
-    IF estimate.outgrows_cache THEN
+    -- The low end is for a disk that reads ahead of the build, and so costs nothing.
+    p_prediction.low_seconds := model_seconds * exp(-half_width);
+    p_prediction.high_seconds := (model_seconds + coalesce((estimate.disk).most_seconds, 0)) * exp(half_width);
+    IF (estimate.disk).outgrows_cache AND (estimate.disk).seconds IS NULL THEN
         p_prediction.high_seconds := p_prediction.high_seconds * slow_disk;
+    END IF;
+    IF estimate.wanted_family <> (estimate.model).family THEN
+        p_prediction.low_seconds := p_prediction.low_seconds / 2;
+        p_prediction.high_seconds := p_prediction.high_seconds * 2;
     END IF;
     IF estimate.wanted_workers < launched THEN
         p_prediction.high_seconds := p_prediction.high_seconds * (launched + 1) / (estimate.wanted_workers + 1);
@@ -81,13 +87,13 @@ BEGIN
         SELECT estimate, preferred.preference, preferred.needs_option,
                first_value(estimate.candidate_id) OVER same_build AS twin,
                greatest(1e-6, _pgdyno.dot(estimate.costs, (estimate.model).price_factors))
-                   * exp(avg(estimate.residual) OVER same_build) AS seconds
+                   * exp(avg(estimate.residual) OVER same_build) + coalesce((estimate.disk).seconds, 0) AS seconds
         FROM _pgdyno.definition
         CROSS JOIN _pgdyno.estimates(definition, size) estimate
         JOIN _pgdyno.preferences(series.id, size / full_rows) preferred USING (candidate_id)
         WHERE definition.subject_id = p_subject_id
         WINDOW same_build AS (
-            PARTITION BY (estimate.model).variant, (estimate.model).workers,
+            PARTITION BY (estimate.model).variant, (estimate.model).workers, (estimate.model).family,
                          CASE WHEN estimate.spills IS NOT FALSE THEN estimate.candidate_id END
             ORDER BY preferred.preference ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
         ORDER BY seconds

@@ -22,12 +22,15 @@ RETURNS text LANGUAGE sql STABLE AS $$
         WHEN missing > 0 THEN format('%s failed or had no time.', _pgdyno.plural(missing, 'candidate'))
         WHEN builds = 1 THEN NULL
         WHEN outgrows_cache THEN 'The full table will outgrow the cache, which can change the order.'
-        WHEN rounds < 3 THEN format('A clear verdict from samples takes three rounds, not %s.', rounds) END
+        WHEN rounds < least_rounds THEN format('A clear verdict from samples takes %s rounds, not %s.',
+                                               CASE least_rounds WHEN 2 THEN 'two' ELSE 'three' END, rounds) END
     FROM (SELECT (SELECT count(*) FROM _pgdyno.candidate WHERE series_id = p_series.id) - count(*) AS missing,
                  count(DISTINCT (standing).twin) AS builds,
-                 bool_or((estimate).outgrows_cache) AS outgrows_cache,
+                 bool_or((estimate).disk.outgrows_cache) AS outgrows_cache,
                  min((standing).rounds) AS rounds
-          FROM unnest(p_predictions)) field
+          FROM unnest(p_predictions)) field,
+         _pgdyno.least_sampled_rounds(_pgdyno.get_sweep((_pgdyno.get_subject(p_series.subject_id)).sweep_id))
+             least_rounds
 $$;
 
 CREATE FUNCTION _pgdyno.forecast_recommendation(p_series _pgdyno.series, p_predictions _pgdyno.prediction[])

@@ -6,8 +6,9 @@
 --   estimates.sql     counts the work at the size asked for, and how far the candidate's own trials lay from the fit
 --   predictions.sql   prices that work, corrects it by that residual, adds a range, and compares the candidates
 --
--- models.sql keeps the fits, bytes.sql draws the sizes of the files out in a line, caveats.sql says what to distrust,
--- and recommendation.sql turns the predictions into advice. docs/forecasting.md has the method in prose.
+-- models.sql keeps the fits, bytes.sql gives the sizes of the files, with the repeats.sql of the keys, disk.sql adds
+-- the time to read them, caveats.sql says what to distrust, and recommendation.sql turns the predictions into advice.
+-- docs/forecasting.md has the method in prose.
 --
 -- A variant is a definition with all of its settings but memory and workers; its number is unique in a subject.
 -- A finalist is a candidate that "confirm" builds at full size after the samples.
@@ -19,6 +20,7 @@
 CREATE TYPE _pgdyno.observation AS (
     stands_for       bigint[], -- the candidates, asked for, whose own memory it has; for GIN, whose scaled memory
     variant          int,
+    family           text,     -- of the behaviour that it showed
     workers          int,
     workers_launched int,
     row_count        bigint,
@@ -30,6 +32,7 @@ CREATE TYPE _pgdyno.observation AS (
     sort_seconds     float8,
     spilled          boolean,
     sort_runs        int,
+    heap_bytes       bigint,
     temp_bytes       bigint,
     wal_bytes        bigint,
     index_bytes      bigint);
@@ -40,16 +43,21 @@ CREATE TYPE _pgdyno.behaviour AS (
     version_num   int,
     kb_per_row    float8,  -- the memory, for each row of the table, at which it no longer spills
     need_is_known boolean, -- if not, kb_per_row is only a scale
-    temp_per_row  float8);
+    most_sort_kb  bigint,
+    temp_per_row  float8,
+    buffer_bytes  float8); -- shared_buffers
 
 -- One build, real or imagined: all that its work depends on.
 CREATE TYPE _pgdyno.build AS (
-    family      text,
-    version_num int,
-    row_count   float8,
-    needed_kb   float8,
-    memory_kb   float8,
-    workers     int);
+    family       text,
+    version_num  int,
+    row_count    float8,
+    needed_kb    float8,
+    memory_kb    float8,
+    workers      int,
+    heap_bytes   float8,
+    index_bytes  float8,
+    buffer_bytes float8);
 
 -- How one process's share of a sort goes.
 CREATE TYPE _pgdyno.sort_shape AS (
@@ -69,12 +77,21 @@ CREATE TYPE _pgdyno.regression AS (factors float8[], covariance float8[]);
 -- is_rough says that the measured sizes leave the figure in doubt.
 CREATE TYPE _pgdyno.bytes_estimate AS (bytes bigint, is_rough boolean);
 
+-- The seconds are NULL if the disk was not measured.
+CREATE TYPE _pgdyno.disk_use AS (
+    bytes            float8,  -- the table and the temp files
+    outgrows_cache   boolean, -- they will not fit the cache, and the measured ones did
+    seconds_per_byte float8,
+    seconds          float8,  -- that the disk adds to the model's time
+    most_seconds     float8);
+
 -- What a model says of one candidate at one size.
 CREATE TYPE _pgdyno.estimate AS (
     candidate_id   bigint,
     model          _pgdyno.model,
     build          _pgdyno.build,
     wanted_workers int,      -- what the server would ask for; the model may be of another number
+    wanted_family  text,     -- likewise, how the server would build
     costs          float8[], -- the build's total usual costs
     doublings      float8,   -- of the size, beyond the smallest or the largest that was measured
     residual       float8,   -- by how much the candidate's own trials differ from the model, as a logarithm
@@ -84,8 +101,7 @@ CREATE TYPE _pgdyno.estimate AS (
     temp_bytes     bigint,
     wal_bytes      bigint,
     index_bytes    bigint,
-    bytes_read     float8,   -- the table and the temp files
-    outgrows_cache boolean,  -- they will not fit the cache, and the measured ones did
+    disk           _pgdyno.disk_use,
     caveat         text);
 
 CREATE TYPE _pgdyno.prediction AS (

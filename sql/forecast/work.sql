@@ -29,6 +29,10 @@ LANGUAGE sql IMMUTABLE ROWS 9 AS $$
         ('summary',  'start',            0.005),
         ('summary',  'add_row',          0.1e-6),
 
+        ('clusters', 'start',            0.01),
+        ('clusters', 'add_row',          3e-6),
+        ('clusters', 'find_centres',     10e-6),  -- a row of those that k-means draws
+
         ('tree',     'start',            0.01),
         ('tree',     'add_row',          1e-6),
         ('tree',     'descend',          0.1e-6)) work (family, kind, usual_price)
@@ -121,6 +125,7 @@ BEGIN
     RETURN QUERY VALUES
         ('build', 'start',           1::float8),
         ('build', 'add_row',         all_rows),
+        ('build', 'find_centres',    least(all_rows, 10000)),
         ('build', 'descend',         all_rows * levels),
         ('build', 'descend_on_disk', all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
         ('build', 'empty_memory',    all_rows * ln(greatest(1, p_build.needed_kb / p_build.memory_kb)));

@@ -129,7 +129,8 @@ BEGIN
     END IF;
     IF (share >= 1e-12 AND share <= 1) IS NOT TRUE THEN
         PERFORM _pgdyno.refuse(format('sample is "%s", which is not a part of a table', p_text),
-                               'Write a share above 0 and up to 100%, like 5% or 1/8, or a number of rows, like 2M.');
+                               'Write auto, a share above 0 and up to 100%, like 5% or 1/8, '
+                               'or a number of rows, like 2M.');
     END IF;
     RETURN share;
 END $$;

@@ -45,6 +45,10 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT num_nonnulls(p_sweep.rows, p_sweep.ordering, p_sweep.key, p_sweep.distinct_keys, p_sweep.definition) > 0
 $$;
 
+-- pgdyno chooses the samples, and spends as few builds as it can.
+CREATE FUNCTION _pgdyno.is_auto(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT (lower(p_sweep.sample) = 'auto') IS TRUE $$;
+
 -- Those that the sweep varies or fixes.
 CREATE FUNCTION _pgdyno.named_settings(p_sweep _pgdyno.sweep) RETURNS SETOF text
 LANGUAGE sql IMMUTABLE AS $$ SELECT jsonb_object_keys(coalesce(p_sweep.vary, '{}') || p_sweep.settings) $$;
@@ -69,7 +73,7 @@ BEGIN
     IF NOT _pgdyno.is_rehearsal(p_sweep) THEN
         p_sweep.rows := coalesce(p_sweep.rows, CASE preset WHEN 'classic' THEN 1 << 29 ELSE 1 << 19 END);
     END IF;
-    IF preset = 'quick' AND p_sweep.budget IS NULL THEN
+    IF preset = 'quick' AND p_sweep.budget IS NULL AND NOT _pgdyno.is_auto(p_sweep) THEN
         p_sweep.rounds := coalesce(p_sweep.rounds, 5);
     END IF;
     p_sweep.vary := coalesce(p_sweep.vary,
@@ -168,10 +172,10 @@ BEGIN
         PERFORM _pgdyno.refuse(format('tolerance is %s, which is out of range', p_sweep.tolerance),
                                'Give a percentage above 0 and up to 100.');
     END IF;
-    PERFORM _pgdyno.read_sample(p_sweep.sample, 1);
+    PERFORM _pgdyno.read_sample(p_sweep.sample, 1) WHERE NOT _pgdyno.is_auto(p_sweep);
     IF p_sweep.confirm AND p_sweep.sample IS NULL AND p_sweep.budget IS NULL THEN
         PERFORM _pgdyno.refuse('confirm checks the answer of samples, and this sweep takes none',
-                               'Add a sample, such as 5%, or leave out confirm.');
+                               'Add a sample, such as auto or 5%, or leave out confirm.');
     END IF;
     PERFORM _pgdyno.check_time_limit('budget', p_sweep.budget);
     PERFORM _pgdyno.check_time_limit('trial_timeout', p_sweep.trial_timeout);
@@ -188,4 +192,15 @@ BEGIN
                                'Write it like 500MB or 50GB.');
     END IF;
     RETURN bytes;
+END $$;
+
+CREATE FUNCTION _pgdyno.asks_for_cold(p_cache text) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    cache text := lower(btrim(coalesce(p_cache, 'warm')));
+BEGIN
+    IF cache NOT IN ('warm', 'cold') THEN
+        PERFORM _pgdyno.refuse(format('there is no cache "%s"', p_cache), 'Choose warm or cold.');
+    END IF;
+    RETURN cache = 'cold';
 END $$;

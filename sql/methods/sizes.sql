@@ -17,7 +17,7 @@ CREATE FUNCTION _pgdyno.bytes_for_a_row(p_version_num int, p_method _pgdyno.meth
 RETURNS _pgdyno.bytes_per_row LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     key_bytes   numeric := coalesce(p_method.fixed_key_bytes, p_key.bytes, 32);
-    tuple_bytes numeric := _pgdyno.aligned(8 + key_bytes);
+    tuple_bytes numeric := 8 + key_bytes;
     neighbours  int;
     bytes       _pgdyno.bytes_per_row;
 BEGIN
@@ -81,6 +81,16 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
         ELSE serial_kb * 1.4 END)
     FROM _pgdyno.round_memory(p_needed_kb * 1.1) serial_kb
 $$;
+
+-- One process sorts at most 2^31 tuples in memory, however much it has.
+CREATE FUNCTION _pgdyno.most_sort_kb(p_method _pgdyno.method, p_bytes _pgdyno.bytes_per_row) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$ SELECT (2 ^ 31 * p_bytes.memory / 1024)::bigint WHERE p_method.has_known_sort_memory $$;
+
+CREATE FUNCTION _pgdyno.usable_kb(p_memory_kb float8, p_most_sort_kb bigint, p_workers int) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT least(p_memory_kb, p_most_sort_kb * (p_workers + 1)) $$;
+
+CREATE FUNCTION _pgdyno.can_fit(p_needed_kb float8, p_most_sort_kb bigint, p_workers int) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.usable_kb(p_needed_kb, p_most_sort_kb, p_workers) = p_needed_kb $$;
 
 CREATE FUNCTION _pgdyno.enough_memory_kb(p_definition _pgdyno.definition) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$

@@ -28,6 +28,7 @@ BEGIN
         method.family := 'sort';
         method.always_sorts := true;
         method.parallel_since := 110000;
+        method.repeats := 'merged';
         method.longest_key_bytes := 2704; -- a third of a page
         method.index_per_tuple_byte := 1 / 0.9; -- its pages are filled to 90%
         method.index_per_row := 4 / 0.9;
@@ -38,7 +39,8 @@ BEGIN
         method.is_modelled_well := true;
     WHEN 'hash' THEN
         method.family := 'sort';
-        method.fixed_key_bytes := 4;
+        method.fixed_key_bytes := 8;
+        method.repeats := 'chained';
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
     WHEN 'gist' THEN
@@ -49,6 +51,7 @@ BEGIN
     WHEN 'gin' THEN
         method.family := 'inverted';
         method.parallel_since := 180000;
+        method.repeats := 'inverted';
         method.index_per_tuple_byte := 3;
         method.index_per_row := 0;
         method.temp_per_tuple_byte := 2;

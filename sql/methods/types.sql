@@ -19,6 +19,7 @@ CREATE TYPE _pgdyno.method AS (
     -- A tuple is a row's key with its header.
     fixed_key_bytes         numeric, -- where the method keeps something else than the value
     longest_key_bytes       int,     -- a longer key fails the build
+    repeats                 text,    -- how it stores equal keys: merged, inverted or chained; NULL for like others
     index_per_tuple_byte    numeric,
     index_per_row           numeric,
     temp_per_tuple_byte     numeric,
@@ -39,7 +40,7 @@ CREATE TYPE _pgdyno.bytes_per_row AS (memory numeric, index numeric, temp numeri
 
 -- What the sizes of an index's entries follow from.
 CREATE TYPE _pgdyno.key_shape AS (
-    bytes      numeric, -- of a row's key, on average
+    bytes      numeric, -- of a row's key with its padding, on average
     type       text,    -- of the first column
     dimensions int,     -- its type's modifier
     options    _pgdyno.setting[]);

@@ -6,6 +6,12 @@ LANGUAGE sql STABLE AS $$
     SELECT * FROM _pgdyno.series_of(p_sweep.id) WHERE p_sweep.confirm OR is_sample OR NOT _pgdyno.is_sampled(subject_id)
 $$;
 
+-- With wal_level = minimal an index, which is new in its transaction, goes to disk and not into the WAL.
+CREATE FUNCTION _pgdyno.logs_indexes(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT NOT p_sweep.unlogged AND _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), 'wal_level') <> 'minimal'
+$$;
+
 -- The most that is on disk at one time, if every sort spills.
 CREATE FUNCTION _pgdyno.disk_needs(p_sweep_id bigint,
     OUT table_bytes bigint, OUT index_bytes bigint, OUT temp_bytes bigint, OUT wal_bytes bigint)
@@ -30,7 +36,8 @@ BEGIN
     INTO table_bytes, index_bytes, temp_bytes FROM per_source;
     IF table_bytes IS NOT NULL THEN
         wal_bytes := CASE WHEN sweep.unlogged THEN 0 ELSE least(
-            table_bytes + index_bytes, _pgdyno.server_bytes(_pgdyno.target_server(p_sweep_id), 'max_wal_size')) END;
+            table_bytes + index_bytes * _pgdyno.logs_indexes(sweep)::int,
+            _pgdyno.server_bytes(_pgdyno.target_server(p_sweep_id), 'max_wal_size')) END;
     END IF;
 END $$;
 
@@ -38,7 +45,7 @@ END $$;
 CREATE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_dataset AS (
-        SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + sum(
+        SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + _pgdyno.logs_indexes(sweep)::int * sum(
                    (definition.index_bytes * dataset.share)::bigint
                    * (1 + _pgdyno.last_round(series) * tried.candidates)) AS bytes
         FROM _pgdyno.sweep

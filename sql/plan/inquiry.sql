@@ -198,6 +198,8 @@ BEGIN
                                 _pgdyno.server_question(CASE WHEN NOT has_own THEN sweep.search_path END, has_own));
         RETURN QUERY SELECT * FROM _pgdyno.ask('source', 'source', _pgdyno.server_question(sweep.search_path))
                      WHERE has_own;
+    ELSIF sweep.is_cold AND EXISTS (SELECT FROM _pgdyno.cache_questions(p_facts)) THEN
+        RETURN QUERY SELECT * FROM _pgdyno.cache_questions(p_facts);
     ELSIF p_facts.settings_hold IS NULL THEN
         PERFORM _pgdyno.check_server(sweep, (p_facts.target).server), _pgdyno.check_source((p_facts.source).server);
         RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));

@@ -30,7 +30,7 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT p_bytes, (p_probed.columns[1]).type, (p_probed.columns[1]).modifier, p_probed.options
 $$;
 
-CREATE FUNCTION _pgdyno.add_definition(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index)
+CREATE FUNCTION _pgdyno.add_definition(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index, p_keys_query text)
 RETURNS _pgdyno.definition LANGUAGE plpgsql AS $$
 DECLARE
     target       _pgdyno.server := _pgdyno.target_server(p_subject.sweep_id);
@@ -42,9 +42,7 @@ DECLARE
     key          _pgdyno.key_shape := _pgdyno.key_of(probed, (p_wanted.measured).key_bytes);
     per_row      _pgdyno.bytes_per_row := _pgdyno.bytes_for_a_row(target.version_num, method, key);
     indexed_rows numeric := round(dataset.rows * (p_wanted.measured).share);
-    -- Partitions are built one after another, so the largest decides the memory and the temp files.
-    rows_at_once numeric := indexed_rows * (SELECT max(heap_bytes) / greatest(1, sum(heap_bytes))
-                                            FROM _pgdyno.leaves(dataset));
+    rows_at_once numeric := indexed_rows * _pgdyno.largest_leaf_share(dataset);
     added        _pgdyno.definition;
 BEGIN
     added.id := nextval(pg_get_serial_sequence('_pgdyno.definition', 'id'));
@@ -62,8 +60,10 @@ BEGIN
     added.default_collated := probed.default_collated;
     added.collations := probed.collations;
     added.unsafe_function := probed.unsafe_function;
+    added.keys_query := p_keys_query;
     added.least_kb := _pgdyno.least_memory_kb(method, key, rows_at_once);
     added.needed_kb := ceil(rows_at_once * per_row.memory / 1024);
+    added.most_sort_kb := _pgdyno.most_sort_kb(method, per_row);
     added.real_needed_kb := ceil(rows_at_once * (_pgdyno.bytes_for_a_row(home.version_num, method, key)).memory / 1024);
     added.index_bytes := coalesce(nullif(existing.bytes, 0),
                                   indexed_rows * per_row.index + _pgdyno.bytes_when_empty(method, key));
@@ -90,7 +90,8 @@ BEGIN
 END $$;
 
 -- A subject, with its series at full size and its candidates.
-CREATE FUNCTION _pgdyno.add_subject(p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_wanted _pgdyno.wanted_index)
+CREATE FUNCTION _pgdyno.add_subject(
+    p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_table _pgdyno.table_facts, p_wanted _pgdyno.wanted_index)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     plain_name  text := _pgdyno.subject_name(p_source, p_wanted);
@@ -107,7 +108,8 @@ BEGIN
     INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
     VALUES (new_subject.id, (_pgdyno.whole_dataset(p_source.id)).id, false, p_sweep.rounds)
     RETURNING * INTO new_series;
-    PERFORM _pgdyno.add_candidates(p_sweep, new_series, _pgdyno.add_definition(new_subject, p_wanted));
+    PERFORM _pgdyno.add_candidates(p_sweep, new_series, _pgdyno.add_definition(
+        new_subject, p_wanted, _pgdyno.census_query(p_sweep, p_table, p_wanted.probed)));
     PERFORM _pgdyno.add_real_indexes(new_subject, p_wanted);
 END $$;
 
@@ -125,7 +127,7 @@ BEGIN
         EXIT WHEN built = '{}';
         source := CASE WHEN ordering IS NULL THEN _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), p_table)
                        ELSE _pgdyno.add_generated_source(p_sweep, ordering, coalesce(p_table.row_bytes, 40)) END;
-        PERFORM _pgdyno.add_subject(p_sweep, source, wanted) FROM unnest(built) wanted;
+        PERFORM _pgdyno.add_subject(p_sweep, source, p_table, wanted) FROM unnest(built) wanted;
     END LOOP;
 END $$;
 
@@ -147,6 +149,11 @@ BEGIN
 
     PERFORM _pgdyno.add_server(planned, target, true);
     PERFORM _pgdyno.add_server(planned, p_facts.source, false) WHERE _pgdyno.has_own_source(planned);
+    IF planned.is_cold THEN
+        UPDATE _pgdyno.server
+        SET buffer_eviction = _pgdyno.buffer_eviction(p_facts), file_eviction = _pgdyno.file_eviction(p_facts)
+        WHERE sweep_id = p_sweep_id AND is_target;
+    END IF;
     -- The target may get pgvector only with the copy.
     UPDATE _pgdyno.server SET pgvector = known.version FROM unnest(target.extensions) known
     WHERE sweep_id = p_sweep_id AND is_target AND known.name = 'vector';

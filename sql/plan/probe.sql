@@ -1,5 +1,5 @@
--- The questions that try a table's indexes on an empty table like it, and measure their keys on a few of its rows: see
--- make_probe.sql, try_indexes.sql and measure_keys.sql in target/.
+-- The question that tries a table's indexes on an empty table like it: see make_probe.sql and try_indexes.sql in
+-- target/.
 
 -- What follows the name of a function that would gain rights.
 CREATE FUNCTION _pgdyno.foreign_function_refusal(
@@ -103,9 +103,7 @@ BEGIN
             WHERE probe.ordinality = 1 OR asked.is_unique),
         'search_path', _pgdyno.path_for_copy(
             p_copy.sweep, coalesce(p_wanted.search_path, (p_copy.sweep).search_path), p_copy.imports, p_copy.prefix),
-        'names_tablespace', sql ~* '\mtablespace\M',
-        -- An inverted index's columns have the type of one entry, of which a value makes many.
-        'measures_values', (_pgdyno.traits(substring(lower(sql) FROM '^using ?"?(\w+)'))).family = 'inverted');
+        'names_tablespace', sql ~* '\mtablespace\M');
 END $$;
 
 -- On the source's own server, the functions that no owner of the copy would keep from the runner's rights: those of a
@@ -151,52 +149,3 @@ BEGIN
     END IF;
     RETURN _pgdyno.room_statements(copy) || '; ' || _pgdyno.as_guest(copy, trying);
 END $$;
-
--- What stands after FROM to give the rows on which keys are measured.
-CREATE FUNCTION _pgdyno.rows_to_probe(p_sweep _pgdyno.sweep, p_target _pgdyno.server, p_table _pgdyno.table_facts)
-RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    recipe _pgdyno.recipe := _pgdyno.recipe_of(p_sweep, 'random');
-    slots  bigint;
-BEGIN
-    IF _pgdyno.is_rehearsal(p_sweep) THEN
-        RETURN format('%s TABLESAMPLE SYSTEM (%s) REPEATABLE (1)', _pgdyno.source_rows(p_table.source),
-                      _pgdyno.percent_to_probe((SELECT sum(heap_bytes) FROM unnest(p_table.relations))));
-    END IF;
-    slots := least(_pgdyno.slots(recipe), CASE WHEN p_sweep.key LIKE 'vector%' THEN 32 ELSE 2048 END);
-    RETURN format('(SELECT id, %L::text AS name FROM (%s) keys OFFSET 0) sample', _pgdyno.filler(),
-                  _pgdyno.qualified_keys_query(recipe, '0', (slots - 1)::text, p_target.vector_schema));
-END $$;
-
--- The select list that gives a real row the columns that the copy's will have. Only a value that the probe has
--- accepted is computed, and that can change nothing.
-CREATE FUNCTION _pgdyno.columns_to_probe(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT concat_ws(', ', '*', string_agg(CASE kind
-        WHEN 'add_column' THEN format('CAST(%s AS %s) AS %I', coalesce(column_value, 'NULL'),
-                                      regexp_replace(column_type, '^(small|big)?serial[248]?$', 'bigint', 'i'),
-                                      column_name)
-        ELSE format('%I AS %I', column_name, new_name) END, ', '))
-    FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name)
-    WHERE kind <> 'drop_column' AND id NOT IN (SELECT effect_id FROM unnest(p_table.failed_changes))
-      AND coalesce(new_name, column_name) NOT IN (SELECT name FROM unnest(p_table.columns))
-$$;
-
--- In a query a function has the rights of the role that reads, whoever owns the table. If those are more, the keys
--- are not measured.
-CREATE FUNCTION _pgdyno.measuring_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
-RETURNS text LANGUAGE sql AS $$
-    SELECT _pgdyno.call_of('_pgdyno.measure_keys', jsonb_build_object(
-        'search_path', home.search_path,
-        'rows', _pgdyno.rows_to_probe(p_sweep, (p_facts.target).server, p_table),
-        'columns', _pgdyno.columns_to_probe(p_sweep, p_table),
-        'row_width', CASE WHEN _pgdyno.is_rehearsal(p_sweep) THEN '0' ELSE 'pg_column_size(ROW(id, name))' END,
-        'keys', ARRAY(
-            SELECT jsonb_build_object(
-                'width', CASE WHEN (probed).foreign_function IS NULL AND NOT is_unsafe THEN (probed).key_width END,
-                'predicate', (probed).predicate)
-            FROM _pgdyno.wanted_indexes(p_sweep, p_table))))
-    FROM _pgdyno.real_facts(p_facts) home,
-         LATERAL (SELECT ((p_table.owner).is_outranked OR (home.server).is_superuser) IS TRUE
-                         AND EXISTS (SELECT FROM unnest(p_table.imports) WHERE kind = 'function') AS is_unsafe) judged
-$$;

@@ -55,8 +55,9 @@ BEGIN
         RETURN QUERY VALUES (no_spill_kb, false, 'the graph fits'),
                             (no_spill_kb - serial_kb / 2, true, 'half of the graph fits');
     ELSIF needed_kb IS NOT NULL THEN
-        RETURN QUERY VALUES (no_spill_kb, false, 'no spill'),
-                            (least(serial_kb, one_pass_kb * (p_workers + 1)), false,
+        RETURN QUERY SELECT no_spill_kb, false, text 'no spill'
+                     WHERE _pgdyno.can_fit(needed_kb, p_definition.most_sort_kb, p_workers);
+        RETURN QUERY VALUES (least(serial_kb, one_pass_kb * (p_workers + 1)), false,
                              'one merge pass' || CASE WHEN p_workers > 0 THEN ' in each process' ELSE '' END),
                             (least(serial_kb, one_pass_kb) / 4, true, 'several merge passes'),
                             (serial_kb / 2, true, 'a few long runs');
@@ -74,7 +75,8 @@ BEGIN
     END IF;
 END $$;
 
--- The numbers of workers to try: none, half and all that are allowed. NULL if workers are not to be varied.
+-- The numbers of workers to try: none, half and all that are allowed, or with sample = auto only all. NULL if workers
+-- are not to be varied.
 CREATE FUNCTION _pgdyno.workers_to_try(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS int[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -90,7 +92,7 @@ BEGIN
        OR NOT _pgdyno.can_use_workers(server, p_definition) THEN
         RETURN NULL;
     END IF;
-    RETURN ARRAY[0, (allowed + 1) / 2, allowed];
+    RETURN CASE WHEN _pgdyno.is_auto(p_sweep) THEN ARRAY[allowed] ELSE ARRAY[0, (allowed + 1) / 2, allowed] END;
 END $$;
 
 CREATE FUNCTION _pgdyno.can_use_workers(p_server _pgdyno.server, p_definition _pgdyno.definition) RETURNS boolean
@@ -121,7 +123,7 @@ BEGIN
     FOREACH workers IN ARRAY coalesce(varied_workers, ARRAY[NULL::int]) LOOP
         FOR telling IN
             SELECT * FROM _pgdyno.telling_memory(p_definition, current_kb, coalesce(workers, fixed_workers, 0))
-            WHERE NOT is_small OR coalesce(workers, 0) = 0
+            WHERE NOT is_small OR coalesce(workers, 0) = 0 AND NOT _pgdyno.is_auto(p_sweep)
         LOOP
             wanted_kb := _pgdyno.round_memory(
                 greatest(telling.kb, CASE WHEN workers > 0 THEN _pgdyno.kb_per_process() * (workers + 1) END));

@@ -148,7 +148,7 @@ BEGIN
            string_agg(format('count(%s)', expression), ', '),
            string_agg(format('coalesce(pg_column_size(%s), 0)', expression), ' + '),
            -- A character has up to four bytes.
-           bool_or(has_any_length AND type <> 'numeric' AND modifier NOT BETWEEN 0 AND safe_bytes / 4)
+           bool_or(length < 0 AND type <> 'numeric' AND modifier NOT BETWEEN 0 AND safe_bytes / 4)
     INTO keys, all_present, all_counted, entry_bytes, may_be_long
     FROM unnest(p_probed.columns);
 

@@ -66,7 +66,8 @@ BEGIN
             format('If the server has it to spare: --vary maintenance_work_mem=%s,%s',
                    _pgdyno.show_quantity(ceiling_kb, 'kB'),
                    _pgdyno.show_quantity(
-                       _pgdyno.no_spill_kb(_pgdyno.family_of(definition), definition.needed_kb, workers), 'kB')));
+                       _pgdyno.no_spill_kb(_pgdyno.family_of(definition), definition.needed_kb, workers), 'kB')))
+        WHERE _pgdyno.can_fit(definition.needed_kb, definition.most_sort_kb, workers);
     END IF;
     IF p_subject.is_concurrent THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'concurrent_build',

@@ -3,55 +3,13 @@
 CREATE FUNCTION _pgdyno.smallest_sample() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 100 $$;
 
--- Samples and finalists have no rule for stopping early.
-CREATE FUNCTION _pgdyno.sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
-LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.rounds, 3) $$;
-
--- The share of the rows that a budget allows, by rough speeds: 1 if three rounds fit at full size, or if
--- builds are so short that smaller ones would save nothing. Where the guess is wrong the budget still ends the sweep.
-CREATE FUNCTION _pgdyno.share_within_budget(p_sweep _pgdyno.sweep) RETURNS float8
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    planned_part     constant float8 := 0.6;  -- of the budget
-    ladder           constant float8 := 1.75; -- the three sizes together, in units of the largest
-    seconds_per_step constant float8 := 0.1;
-    seconds_per_byte constant float8 := 15e-9; -- of loading
-    budget   float8 := extract(epoch FROM p_sweep.budget);
-    rounds   int := _pgdyno.sampled_rounds(p_sweep);
-    loading  float8;
-    smallest bigint;
-    work     record;
-    spare    float8;
-BEGIN
-    SELECT sum(heap_bytes + toast_bytes) * seconds_per_byte,
-           coalesce(min(rows) FILTER (WHERE NOT p_sweep.is_migration OR rows > _pgdyno.limit_on('small table')), 0)
-    INTO loading, smallest FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id;
-    SELECT max(build) AS longest, sum(build) AS warmups, sum(build * counted.candidates) AS full_round,
-           sum(build * on_a_sample) AS sampled_round, sum(on_a_sample) AS sampled_builds
-    INTO work
-    FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id,
-         _pgdyno.rough_seconds(definition, _pgdyno.whole_dataset(subject.source_id)) build,
-         LATERAL (SELECT count(*) AS candidates, count(DISTINCT (variant, workers)) AS models
-                  FROM _pgdyno.candidate WHERE definition_id = definition.id) counted,
-         LATERAL (SELECT least(counted.candidates, 4 * counted.models) + counted.models AS on_a_sample) sampled
-    WHERE subject.sweep_id = p_sweep.id;
-
-    IF work.longest IS NULL OR work.longest < 0.25 OR smallest < 16 * _pgdyno.smallest_sample()
-       OR loading + work.warmups + least(3, rounds) * work.full_round <= budget THEN
-        RETURN 1;
-    END IF;
-    spare := greatest(0.2 * budget, planned_part * budget - 3 * seconds_per_step * rounds * work.sampled_builds);
-    RETURN greatest(4.0 * _pgdyno.smallest_sample() / smallest,
-                    least(0.25, spare / (ladder * (loading + work.warmups + rounds * work.sampled_round))));
-END $$;
-
--- A small sample of a copy reads only about 32 times the rows that it keeps. Every partition starts with a strip,
+-- A small sample of a copy reads only about 8 times the rows that it keeps. Every partition starts with a strip,
 -- so the period is halved until that favours none of them, and until there are enough strips.
 CREATE FUNCTION _pgdyno.strips_of(p_leaf_blocks bigint[], p_share float8) RETURNS _pgdyno.strips
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     length      constant int := 16;
-    period      bigint := greatest(length, floor(length / (32 * p_share)));
+    period      bigint := greatest(length, floor(length / (8 * p_share)));
     all_blocks  float8 := (SELECT sum(blocks) FROM unnest(p_leaf_blocks) blocks);
     read_blocks float8;
 BEGIN
@@ -59,7 +17,7 @@ BEGIN
         SELECT sum(blocks / period * length + least(length, blocks % period)) INTO read_blocks
         FROM unnest(p_leaf_blocks) blocks;
         EXIT WHEN period = length
-               OR (read_blocks >= 64 * length AND read_blocks * period / length <= 1.02 * all_blocks);
+               OR (read_blocks >= 256 * length AND read_blocks * period / length <= 1.02 * all_blocks);
         period := greatest(length, period / 2);
     END LOOP;
     RETURN ROW(length, period, coalesce(read_blocks / nullif(all_blocks, 0), 1));
@@ -93,13 +51,25 @@ END $$;
 
 -- The memory to build with on a sample, for a candidate that was asked for. A lower rank is more use.
 CREATE FUNCTION _pgdyno.sample_memory(p_definition _pgdyno.definition, p_memory_kb bigint, p_share float8)
-RETURNS TABLE (rank int, kb bigint) LANGUAGE plpgsql IMMUTABLE AS $$
+RETURNS TABLE (rank int, kb bigint) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     method    _pgdyno.method := _pgdyno.traits(p_definition.method);
     needed_kb bigint := p_definition.needed_kb * p_share;
     scaled_kb bigint := greatest(1024, 1024 * round(p_memory_kb * p_share / 1024));
     spill_kb  bigint := greatest(1024, needed_kb / 16384 * 1024);
+    subject   _pgdyno.subject := _pgdyno.get_subject(p_definition.subject_id);
+    whole     _pgdyno.dataset := _pgdyno.whole_dataset(subject.source_id);
+    leaf_rows float8 := whole.rows * _pgdyno.largest_leaf_share(whole);
 BEGIN
+    -- A sample has fewer buckets, so it sorts as the full size does only with less memory than they take.
+    IF method.repeats = 'chained' THEN
+        RETURN QUERY
+        SELECT 1, least(p_memory_kb, CASE
+            WHEN _pgdyno.sorts_into_buckets(p_definition, _pgdyno.real_server(subject.sweep_id), leaf_rows, p_memory_kb)
+            THEN 1024 * greatest(1, floor(_pgdyno.buckets_for(p_definition, 0.9 * p_share * leaf_rows) / 128))::bigint
+            END);
+        RETURN;
+    END IF;
     -- The candidate's own memory gives runs of the real length. An inverted index goes by how often memory fills.
     RETURN QUERY SELECT 1, CASE method.family WHEN 'inverted' THEN scaled_kb ELSE p_memory_kb END;
     -- Memory scaled with the rows gives the real number of runs.
@@ -119,6 +89,7 @@ DECLARE
     whole       _pgdyno.dataset := _pgdyno.whole_dataset(sample.source_id);
     is_serial   boolean := _pgdyno.builds_in_parallel(server, p_definition) IS FALSE;
     needed_kb   bigint := p_definition.needed_kb * sample.share;
+    has_buckets boolean := (_pgdyno.traits(p_definition.method)).repeats IS NOT DISTINCT FROM 'chained';
     build       record;
     added       _pgdyno.candidate;
 BEGIN
@@ -127,7 +98,9 @@ BEGIN
             SELECT asked.variant, asked.settings, memory.rank, memory.kb,
                    CASE WHEN is_serial THEN asked.workers ELSE real_workers END AS workers,
                    CASE memory.rank WHEN 1 THEN asked.id END AS stands_for,
-                   memory.kb >= _pgdyno.no_spill_kb(_pgdyno.family_of(p_definition), needed_kb, real_workers) AS fits
+                   memory.kb >= _pgdyno.no_spill_kb(_pgdyno.family_of(p_definition), needed_kb, real_workers)
+                       AND NOT (has_buckets AND _pgdyno.sorts_into_buckets(
+                           p_definition, server, sample.rows * _pgdyno.largest_leaf_share(whole), memory.kb)) AS fits
             FROM _pgdyno.candidate asked,
                  coalesce(asked.workers, _pgdyno.unpinned_workers(server, p_definition, whole, asked.memory_kb))
                      real_workers,
@@ -186,7 +159,7 @@ BEGIN
         sample := _pgdyno.add_sample_dataset(p_whole, p_share / divisor);
         FOR new_series IN
             INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
-            SELECT id, sample.id, true, _pgdyno.sampled_rounds(p_sweep)
+            SELECT id, sample.id, true, _pgdyno.most_sampled_rounds(p_sweep)
             FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY subject.id
             RETURNING *
         LOOP
@@ -197,29 +170,7 @@ BEGIN
     UPDATE _pgdyno.dataset
     SET drawn_from = sample.id, pieces = _pgdyno.pieces_for(sample.heap_bytes + sample.toast_bytes)
     WHERE source_id = p_whole.source_id AND share < sample.share AND _pgdyno.has_own_source(p_sweep);
+    UPDATE _pgdyno.subject SET needs_census = true WHERE source_id = p_whole.source_id AND _pgdyno.is_copy(p_whole);
     UPDATE _pgdyno.series SET last_round = _pgdyno.sampled_rounds(p_sweep) WHERE id = ANY (full_series);
     UPDATE _pgdyno.candidate SET state = 'forecast' WHERE series_id = ANY (full_series) AND state = 'active';
-END $$;
-
-CREATE FUNCTION _pgdyno.plan_samples(p_sweep _pgdyno.sweep) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    by_budget float8 := CASE WHEN p_sweep.budget IS NOT NULL THEN _pgdyno.share_within_budget(p_sweep) END;
-    whole     _pgdyno.dataset;
-    allowed   float8;
-    quickest  float8;
-BEGIN
-    FOR whole IN SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id ORDER BY id LOOP
-        allowed := coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1);
-        -- A migration has tables of all sizes, and a sample of a small one would say little.
-        CONTINUE WHEN allowed = 1 OR p_sweep.is_migration AND whole.rows <= _pgdyno.limit_on('small table');
-        SELECT min(_pgdyno.rough_seconds(_pgdyno.asked_definition(id), whole)) INTO quickest
-        FROM _pgdyno.subject WHERE source_id = whole.source_id;
-        IF p_sweep.confirm AND quickest > 2 * extract(epoch FROM p_sweep.budget) THEN
-            PERFORM _pgdyno.refuse(
-                format('building the finalists at full size would take far more than the budget of %s', p_sweep.budget),
-                'Raise the budget, or leave out confirm.');
-        END IF;
-        PERFORM _pgdyno.add_samples(p_sweep, whole, allowed);
-    END LOOP;
 END $$;

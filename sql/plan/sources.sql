@@ -82,7 +82,8 @@ $$;
 
 CREATE FUNCTION _pgdyno.is_empty(p_table _pgdyno.table_facts) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_table.probed_rows = 0 AND _pgdyno.percent_to_probe(sum(heap_bytes)) = 100 FROM unnest(p_table.relations)
+    SELECT p_table.probed_rows = 0 AND _pgdyno.share_to_probe(sum(heap_bytes), count(*)) = 1
+    FROM unnest(p_table.relations) WHERE partition_key IS NULL
 $$;
 
 -- p_server is the one that has the table.
@@ -108,7 +109,7 @@ BEGIN
        AND NOT EXISTS (SELECT FROM _pgdyno.source_column WHERE source_id = added.id AND is_copied AND length < 0) THEN
         toast := 0;
     END IF;
-    PERFORM _pgdyno.add_whole_dataset(
-        added, (p_table.probed_rows * 100 / _pgdyno.percent_to_probe(heap))::bigint, heap, toast);
+    PERFORM _pgdyno.add_whole_dataset(added, (p_table.probed_rows / reach)::bigint, heap, toast)
+    FROM _pgdyno.strips_to_probe(p_table, _pgdyno.server_setting(p_server, 'block_size')::int);
     RETURN added;
 END $$;

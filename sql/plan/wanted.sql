@@ -95,12 +95,11 @@ BEGIN
     p_probed.constraint_sql := _pgdyno.for_source(p_probed.constraint_sql, p_imports, p_prefix);
     p_probed.unsafe_function := _pgdyno.for_source(p_probed.unsafe_function, p_imports, p_prefix);
     p_probed.predicate := _pgdyno.for_source(p_probed.predicate, p_imports, p_prefix);
-    p_probed.key_width := _pgdyno.for_source(p_probed.key_width, p_imports, p_prefix);
     p_probed.default_collated := ARRAY(
         SELECT _pgdyno.for_source(expression, p_imports, p_prefix) FROM unnest(p_probed.default_collated) expression);
     p_probed.columns := ARRAY(
-        SELECT ROW(name, _pgdyno.for_source(expression, p_imports, p_prefix), is_key, has_any_length, type, modifier)
-                   ::_pgdyno.index_column
+        SELECT ROW(name, _pgdyno.for_source(expression, p_imports, p_prefix), is_key, length, type, modifier,
+                   is_converted, operator_class, is_equal_image)::_pgdyno.index_column
         FROM unnest(p_probed.columns));
     RETURN p_probed;
 END $$;

@@ -3,6 +3,7 @@
 CREATE FUNCTION _pgdyno.sweep_findings(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.finding
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    long_seconds constant int := 300;
     server       _pgdyno.server := _pgdyno.target_server(p_sweep.id);
     cache_bytes  bigint := _pgdyno.server_bytes(server, 'effective_cache_size');
     table_bytes  bigint := (SELECT max(heap_bytes + toast_bytes) FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id);
@@ -19,15 +20,20 @@ BEGIN
                    CASE WHEN server.version_num < 150000 THEN 'On PostgreSQL 14 only a superuser may. From 15 on: ' END,
                    server.role);
     END IF;
-    IF table_bytes < cache_bytes THEN
+    IF table_bytes < cache_bytes AND NOT p_sweep.is_cold THEN
         RETURN QUERY SELECT 'all_cached',
             format('The table (%s) is smaller than effective_cache_size (%s), '
                    'so the builds most likely read it from memory.',
                    _pgdyno.size(table_bytes), _pgdyno.size(cache_bytes)),
             CASE WHEN _pgdyno.is_rehearsal(p_sweep)
-                 THEN 'If the real table is not cached when you build, allow time to read it.'
-                 ELSE 'A table larger than RAM can rank the candidates otherwise. Use as many rows as the real one has.'
-            END;
+                 THEN 'If the real table is not cached when you build, allow time to read it, or use --cache cold.'
+                 ELSE 'A table larger than RAM can rank the candidates otherwise. Use --cache cold to see.' END;
+    END IF;
+    IF p_sweep.state IN ('queued', 'running', 'paused') AND num_nulls(p_sweep.sample, p_sweep.budget) = 2
+       AND _pgdyno.rough_seconds_at_full_size(p_sweep) > long_seconds THEN
+        RETURN QUERY SELECT 'long_sweep',
+            'Each candidate is built several times on all the rows, so the sweep will be long.',
+            'With --sample auto it builds on small samples, and forecasts the full size.';
     END IF;
     RETURN QUERY SELECT 'cleanup_failed', message, hint FROM _pgdyno.leftovers() WHERE sweep_id = p_sweep.id;
 END $$;

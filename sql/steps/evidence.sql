@@ -95,6 +95,8 @@ BEGIN
         overlapped = (p_report.start).other_builds OR watched.overlapped OR (p_report.stop).other_builds,
         waited_for_lock = watched.waited_for_lock,
         waited_seconds = watched.waited_seconds,
-        blocker = watched.blocker
+        blocker = watched.blocker,
+        cached_bytes = p_report.cached_before,
+        read_bytes = p_report.cached_after - p_report.cached_before
     WHERE id = p_trial.id;
 END $$;

@@ -3,7 +3,8 @@
 -- Besides the server's codes there are:
 --   DY001  a spoiled measurement         DY004  a time limit reached while waiting for another transaction
 --   DY002  a runner told to stop         DY005  an error of the store
---   DY003  the end of the budget         DYP01  a publication, which the message names, took in a scratch table
+--   DY003  the end of the budget         DY006  a build that was not cold
+--   DYP01  a publication, which the message names, took in a scratch table
 --   08001  no connection to a server     08003  a lost store      08006  a lost target or source
 
 CREATE FUNCTION _pgdyno.is_passing(p_failure _pgdyno.failure) RETURNS boolean
@@ -164,6 +165,9 @@ BEGIN
         RETURN obstacle;
     ELSIF p_step.kind = 'cleanup' THEN
         UPDATE _pgdyno.scratch SET problem = p_failure.message WHERE table_name = p_step.table_name;
+    ELSIF p_step.kind = 'census' THEN
+        -- The forecast can do without it. If the table is gone, the copy will say so.
+        UPDATE _pgdyno.subject SET needs_census = false WHERE id = (_pgdyno.subject_of(p_step)).id;
     ELSIF p_failure.code = 'DYP01' THEN
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, message, hint) FROM _pgdyno.publication_refusal(p_failure.message);
     ELSIF p_failure.origin = 'source' AND p_step.kind <> 'inspect' THEN

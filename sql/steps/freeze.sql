@@ -43,8 +43,7 @@ END $$;
 CREATE FUNCTION _pgdyno.was_emptied(p_dataset _pgdyno.dataset, p_rows bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT p_rows <= p_dataset.rows / 10
-        OR p_rows < p_dataset.rows / 2 AND (p_dataset.rewrites > 0 OR _pgdyno.percent_to_probe(sum(heap_bytes)) = 100)
-    FROM _pgdyno.leaves(p_dataset)
+        OR p_rows < p_dataset.rows / 2 AND (p_dataset.rewrites > 0 OR _pgdyno.was_counted_whole(p_dataset))
 $$;
 
 CREATE FUNCTION _pgdyno.accept_table(p_dataset _pgdyno.dataset, p_report _pgdyno.freeze_report) RETURNS void
@@ -65,7 +64,7 @@ BEGIN
     IF p_dataset.share < 1 AND p_report.rows > telling_rows AND _pgdyno.is_copy(p_dataset) THEN
         UPDATE _pgdyno.dataset SET rows = p_report.rows / p_dataset.share
         WHERE source_id = p_dataset.source_id AND share = 1 AND spent = '0'
-          AND _pgdyno.percent_to_probe(heap_bytes) < 100;
+          AND NOT _pgdyno.was_counted_whole(p_dataset);
     END IF;
 END $$;
 

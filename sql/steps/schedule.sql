@@ -1,6 +1,8 @@
 -- Which step comes next. A target works its sweeps one after another:
 --
 --   inspect, then for each dataset: load (a step a piece), freeze, trials, cleanup
+--
+-- A subject on samples of a real table starts with a census.
 
 -- Scratch tables that nothing needs any more, but for those that could not be dropped.
 CREATE FUNCTION _pgdyno.garbage(p_target_id int) RETURNS TABLE (table_name text, sweep_id bigint, keep boolean)
@@ -28,12 +30,16 @@ BEGIN
             ORDER BY state = 'running' DESC, id LIMIT 1);
 END $$;
 
--- A subject's samples take turns round by round, so that drift is not mistaken for an effect of size.
-CREATE FUNCTION _pgdyno.next_series(p_sweep_id bigint) RETURNS _pgdyno.series
+-- A subject's samples take turns round by round, so that drift is not mistaken for an effect of size. Where a review
+-- follows each round, none starts the next before all have finished.
+CREATE FUNCTION _pgdyno.next_series(p_sweep _pgdyno.sweep) RETURNS _pgdyno.series
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN (SELECT series FROM _pgdyno.series_of(p_sweep_id) series WHERE state = 'open'
-            ORDER BY subject_id, is_sample DESC, round, id LIMIT 1);
+    RETURN (SELECT series FROM _pgdyno.series_of(p_sweep.id) series WHERE state = 'open'
+            ORDER BY subject_id, is_sample DESC, round,
+                     CASE WHEN _pgdyno.is_reviewed(p_sweep)
+                          THEN (_pgdyno.next_candidate(p_sweep, series)).id IS NULL END, id
+            LIMIT 1);
 END $$;
 
 CREATE FUNCTION _pgdyno.enqueue_step(p_target_id int, p_kind text, p_sweep_id bigint, p_series_id bigint, p_table text)
@@ -49,7 +55,10 @@ LANGUAGE plpgsql AS $$
 DECLARE
     dataset _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
 BEGIN
-    IF dataset.pieces_done < dataset.pieces AND NOT (_pgdyno.get_dataset(dataset.drawn_from)).ready THEN
+    IF (_pgdyno.get_subject(p_series.subject_id)).needs_census THEN
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'census', p_sweep.id, p_series.id, NULL);
+        RETURN;
+    ELSIF dataset.pieces_done < dataset.pieces AND NOT (_pgdyno.get_dataset(dataset.drawn_from)).ready THEN
         dataset := _pgdyno.get_dataset(dataset.drawn_from);
         SELECT * INTO p_series FROM _pgdyno.series WHERE subject_id = p_series.subject_id AND dataset_id = dataset.id;
     END IF;
@@ -76,8 +85,12 @@ END $$;
 CREATE FUNCTION _pgdyno.move_on(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    series _pgdyno.series := _pgdyno.next_series(p_sweep.id);
+    series _pgdyno.series := _pgdyno.next_series(p_sweep);
 BEGIN
+    IF series.is_sample AND p_sweep.inspected AND _pgdyno.is_reviewed(p_sweep) THEN
+        PERFORM _pgdyno.review_samples(p_sweep, series);
+        series := _pgdyno.get_series(series.id);
+    END IF;
     IF p_sweep.spent >= p_sweep.budget AND p_sweep.obstacle IS NOT NULL AND NOT _pgdyno.sweep_has_times(p_sweep.id) THEN
         PERFORM _pgdyno.fail_sweep(p_sweep.id, 'the budget ran out while waiting for ' || p_sweep.obstacle,
                                    'Start the sweep again when that is over.');

@@ -1,7 +1,7 @@
 -- The trial step: drop the index, CHECKPOINT, SET, and a timed CREATE INDEX.
 
 CREATE FUNCTION _pgdyno.action_of(p_kind text, p_workers int DEFAULT NULL, p_settings _pgdyno.setting[] DEFAULT NULL)
-RETURNS _pgdyno.action LANGUAGE sql IMMUTABLE AS $$ SELECT ROW(p_kind, p_workers, p_settings)::_pgdyno.action $$;
+RETURNS _pgdyno.action LANGUAGE sql IMMUTABLE AS $$ SELECT p_kind, p_workers, p_settings, NULL::text $$;
 
 -- What a definition needs to mean the same in any session, and to start from where the real build would. A NULL
 -- value is the role's default.
@@ -68,15 +68,19 @@ BEGIN
     IF p_candidate.workers IS DISTINCT FROM 0 THEN
         trial.before := trial.before || _pgdyno.action_of('pin_workers', p_workers => p_candidate.workers);
     END IF;
+    trial.before := trial.before || _pgdyno.action_of('checkpoint');
+    trial.after := ARRAY[_pgdyno.action_of('survey')];
+    IF p_sweep.is_cold THEN
+        trial.before := trial.before || _pgdyno.cooling(dataset);
+        trial.after := _pgdyno.cache_action('count_cached', dataset) || trial.after;
+    END IF;
     trial.before := trial.before || ARRAY[
-        _pgdyno.action_of('checkpoint'),
         _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition, imports, prefix)),
         _pgdyno.action_of('set', p_settings => settings),
         _pgdyno.action_of('show', p_settings => shown || p_candidate.settings)];
     trial.index := ROW(_pgdyno.definition_for_copy(definition.clause, definition, imports, prefix),
                        definition.is_unique, (_pgdyno.get_subject(p_series.subject_id)).is_concurrent,
                        _pgdyno.definition_for_copy(definition.exclusion, definition, imports, prefix));
-    trial.after := ARRAY[_pgdyno.action_of('survey')];
 
     trial.limit_seconds := extract(epoch FROM _pgdyno.time_allowed(p_sweep));
     trial.is_traced := p_series.is_traced;
@@ -123,17 +127,23 @@ LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN (SELECT trial FROM _pgdyno.trial WHER
 CREATE FUNCTION _pgdyno.finish_trial(p_job_id bigint, p_report _pgdyno.build_report) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    step    _pgdyno.step := _pgdyno.hold_step(p_job_id);
-    trial   _pgdyno.trial := _pgdyno.trial_of(p_job_id);
-    spoiled text := _pgdyno.spoiled_by(p_report);
+    step     _pgdyno.step := _pgdyno.hold_step(p_job_id);
+    trial    _pgdyno.trial := _pgdyno.trial_of(p_job_id);
+    built_on _pgdyno.dataset := _pgdyno.dataset_of(step);
+    spoiled  text := _pgdyno.spoiled_by(p_report);
+    not_cold text := _pgdyno.why_not_cold(built_on, p_report);
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
     ELSIF trial.id IS NOT NULL AND spoiled IS NOT NULL THEN
         PERFORM _pgdyno.interrupt(trial, 'DY001', spoiled);
         UPDATE _pgdyno.series SET is_traced = false WHERE id = step.series_id AND _pgdyno.sorts_every_row(p_report);
+    ELSIF trial.id IS NOT NULL AND not_cold IS NOT NULL THEN
+        PERFORM _pgdyno.reject_warm_build(step, trial, not_cold);
     ELSIF trial.id IS NOT NULL THEN
         PERFORM _pgdyno.record_build(trial, step, p_report);
+        UPDATE _pgdyno.dataset SET disk_seconds_per_byte = _pgdyno.disk_seconds_per_byte(p_report.reads, heap_bytes)
+        WHERE id = built_on.id AND (p_report.reads).first_seconds IS NOT NULL;
         IF trial.round = 0 THEN
             UPDATE _pgdyno.series SET warm_in = trial.server_life WHERE id = step.series_id;
         ELSE

@@ -57,11 +57,14 @@ CREATE TYPE _pgdyno.freeze_report AS (
     unfrozen_pages   bigint,
     reordered_column text);   -- one whose order differs from what the source's statistics say
 
+-- The request of target/count_keys.sql: the table has so many strips of that length.
+CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint, followed float8);
+
 -- scratch.Pulse. A server's life ends with a restart or a crash, and its token only with a crash.
 CREATE TYPE _pgdyno.pulse AS (is_intact boolean, life text, token text, follows_crash boolean);
 
 -- build.Action. The kinds are in internal/build/actions.go.
-CREATE TYPE _pgdyno.action AS (kind text, workers int, settings _pgdyno.setting[]);
+CREATE TYPE _pgdyno.action AS (kind text, workers int, settings _pgdyno.setting[], statements text);
 
 -- build.Index.
 CREATE TYPE _pgdyno.index_order AS (clause text, is_unique boolean, is_concurrent boolean, exclusion text);
@@ -114,7 +117,11 @@ CREATE TYPE _pgdyno.build_report AS (
     watched         _pgdyno.watch,
     table_is_intact boolean,
     index_is_valid  boolean,
-    index_bytes     bigint);
+    index_bytes     bigint,
+    cached_before   bigint,
+    cached_after    bigint,
+    cache_problem   text,
+    reads           _pgdyno.reads);
 
 -- Why a step ended early.
 CREATE TYPE _pgdyno.failure AS (

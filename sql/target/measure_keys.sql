@@ -15,6 +15,8 @@ BEGIN
     SET LOCAL lock_timeout = '2s';
     SET LOCAL standard_conforming_strings = on;
     SET LOCAL row_security = off;
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL jit = off;
     EXECUTE format('SELECT count(*), avg(%s) FROM %s', request->>'row_width', request->>'rows')
     INTO probed_rows, row_bytes;
 

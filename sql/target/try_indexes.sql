@@ -11,13 +11,16 @@ DECLARE
     wanted           record;
     index            pg_index;
     foreign_function text;
+    unsafe_function  text;
+    explaining       text;
+    plan             json;
     hint             text;
     context          text;
     indexes          jsonb[] := '{}';
 BEGIN
     FOR wanted IN
         SELECT * FROM jsonb_to_recordset(request->'indexes')
-            AS asked (statements text, search_path text, names_tablespace boolean, measures_values boolean)
+            AS asked (statements text, search_path text, names_tablespace boolean)
     LOOP
         BEGIN
             PERFORM set_config('search_path', wanted.search_path, true);
@@ -33,6 +36,25 @@ BEGIN
                 USING ARRAY[index.indexrelid], '{}'::text[];
             END IF;
 
+            SELECT min(pg_proc.oid::regprocedure::text) INTO unsafe_function
+            FROM pg_depend JOIN pg_proc ON pg_proc.oid = refobjid
+            WHERE classid = 'pg_class'::regclass AND objid = index.indexrelid
+              AND refclassid = 'pg_proc'::regclass AND proparallel <> 's';
+            -- The server judges only the functions that are left after inlining, as in a plan. Planning may call one.
+            IF unsafe_function IS NOT NULL AND foreign_function IS NULL THEN
+                explaining := format('EXPLAIN (VERBOSE, FORMAT JSON) SELECT %s FROM %s',
+                    concat_ws(', ', pg_get_expr(index.indexprs, probe), pg_get_expr(index.indpred, probe)), probe);
+                PERFORM set_config('search_path', 'pg_catalog, ' || wanted.search_path, true);
+                EXECUTE explaining INTO plan;
+                SET LOCAL search_path = pg_catalog, pg_temp;
+                SELECT (array_agg(oid::regprocedure::text ORDER BY oid::regprocedure::text <> unsafe_function))[1]
+                INTO unsafe_function
+                FROM pg_proc, json_array_elements_text(plan->0->'Plan'->'Output') output
+                WHERE proparallel <> 's' AND provolatile = 'i'
+                  AND strpos(' ' || translate(replace(output, '(', '( '), '.[', '  '),
+                             ' ' || translate(replace(quote_ident(proname), '(', '( '), '.[', '  ') || '(') > 0;
+            END IF;
+
             SELECT indexes || to_jsonb(seen) INTO indexes FROM (
                 SELECT pg_get_indexdef(class.oid) AS ddl,
                        (SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conindid = class.oid)
@@ -46,10 +68,7 @@ BEGIN
                                 CASE WHEN wanted.names_tablespace THEN '' END) AS tablespace,
                        (SELECT array_agg(DISTINCT collname) FROM pg_collation WHERE oid = ANY (index.indcollation))
                            AS collations,
-                       (SELECT min(pg_proc.oid::regprocedure::text)
-                        FROM pg_depend JOIN pg_proc ON pg_proc.oid = refobjid
-                        WHERE classid = 'pg_class'::regclass AND objid = class.oid
-                          AND refclassid = 'pg_proc'::regclass AND proparallel <> 's') AS unsafe_function,
+                       unsafe_function,
                        foreign_function,
                        keys.*,
                        pg_get_expr(index.indpred, probe) AS predicate,
@@ -61,11 +80,14 @@ BEGIN
                 FROM pg_class class, LATERAL (
                     SELECT array_agg(jsonb_build_object(
                                'name', attname, 'expression', expression, 'is_key', attnum <= index.indnkeyatts,
-                               'has_any_length', attlen < 0, 'type', atttypid::regtype, 'modifier', atttypmod)
+                               'length', attlen, 'type', atttypid::regtype, 'modifier', atttypmod,
+                               'is_converted', opckeytype <> 0, 'operator_class', opcname,
+                               'is_equal_image', EXISTS (
+                                   SELECT FROM pg_amproc
+                                   WHERE amprocfamily = opcfamily AND amproclefttype = opcintype AND amprocnum = 4
+                                     AND NOT EXISTS (SELECT FROM pg_collation
+                                                     WHERE oid = key_collation AND NOT collisdeterministic)))
                                ORDER BY attnum) AS columns,
-                           string_agg(CASE WHEN attlen > 0 AND NOT wanted.measures_values THEN attlen::text
-                                           ELSE format('coalesce(pg_catalog.pg_column_size(%s), 0)', expression) END,
-                                      ' + ') AS key_width,
                            array_agg(DISTINCT expression)
                                FILTER (WHERE source_default IS NOT NULL AND key_collation = '"default"'::regcollation
                                          AND index.indkey[attnum - 1] = 0) AS default_collated,

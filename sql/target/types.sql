@@ -1,7 +1,8 @@
 -- What the routines of this folder find out. Each replies with a JSON object that has some of the fields of one of the
 -- three types of facts below, and ask.sql puts the replies together by their topic.
 
--- target.Question. server is 'target' or 'source'. topic is one of those two, 'sweep', or 'table' and a number.
+-- target.Question. server is 'target', 'source' or 'runner'. topic is one of the first two, 'sweep', or 'table' and a
+-- number.
 CREATE TYPE _pgdyno.question AS (server text, topic text, statements text);
 
 -- One that the server could have. schema_name is NULL unless the database has it.
@@ -38,9 +39,12 @@ CREATE TYPE _pgdyno.index_column AS (
     name           text,
     expression     text,
     is_key         boolean,
-    has_any_length boolean,
+    length         int,     -- this and the next two are those of what the index stores, as in pg_attribute
     type           text,
-    modifier       int);
+    modifier       int,
+    is_converted   boolean, -- its operator class stores another type than the value's
+    operator_class text,
+    is_equal_image boolean); -- values that are equal have the same bytes, so a btree may store them once
 
 -- An index as it came out on the probe, an empty table like the source.
 CREATE TYPE _pgdyno.probed_index AS (
@@ -60,7 +64,6 @@ CREATE TYPE _pgdyno.probed_index AS (
     columns          _pgdyno.index_column[],
     predicate        text,
     has_expressions  boolean,
-    key_width        text,    -- the expression for the bytes of a row's key
     used_columns     int[],   -- by their numbers in the probe
     default_collated text[],  -- the expressions that have the target's default collation in place of the source's
     sorts_by_default boolean);
@@ -72,6 +75,18 @@ CREATE TYPE _pgdyno.failed_change AS (effect_id bigint, problem text);
 
 -- What the real table and its partitions have of one index.
 CREATE TYPE _pgdyno.located_index AS (members _pgdyno.real_index[]);
+
+-- build.Reads: the times of reading the same blocks twice.
+CREATE TYPE _pgdyno.reads AS (first_seconds float8, second_seconds float8);
+
+-- Keys that a census saw alike, with the means for one of them. A frequent key's strips and rows are its drawn rows.
+CREATE TYPE _pgdyno.key_tally AS (
+    is_frequent boolean,
+    crowding    float8, -- grows with the logarithm of the rows to a strip, and is 0 for one
+    keys        float8,
+    strips      float8,
+    rows        float8,
+    key_bytes   float8);
 
 -- From describe_server.
 CREATE TYPE _pgdyno.server_facts AS (
@@ -104,16 +119,35 @@ CREATE TYPE _pgdyno.table_facts AS (
     row_bytes                 numeric,
     measured_keys             _pgdyno.measured_key[],
     -- locate_indexes
-    located_indexes           _pgdyno.located_index[]);
+    located_indexes           _pgdyno.located_index[],
+    -- count_keys
+    strips_read               bigint,
+    tallies                   _pgdyno.key_tally[],
+    -- time_reads
+    strips_timed              int,
+    reads                     _pgdyno.reads);
+
+CREATE TYPE _pgdyno.cache_means AS (
+    buffercache_version int[],
+    has_pgfincore       boolean,
+    may_flood_buffers   boolean,
+    data_directory      text,
+    lock_file_digest    text); -- of postmaster.pid
 
 CREATE TYPE _pgdyno.facts AS (
-    is_proxied     boolean,
-    target         _pgdyno.server_facts,
-    source         _pgdyno.server_facts, -- NULL if the table is on the target
+    -- the runner
+    has_runner       boolean,
+    is_proxied       boolean,
+    lock_file_digest text, -- of what it finds in the target's data_directory
+    -- describe_server
+    target           _pgdyno.server_facts,
+    source           _pgdyno.server_facts, -- NULL if the table is on the target
+    -- describe_caches
+    caches           _pgdyno.cache_means,
     -- try_settings
-    settings_hold  boolean,
+    settings_hold    boolean,
     -- resolve_names
-    names          _pgdyno.resolved_name[],
-    indexed_tables _pgdyno.resolved_name[],
-    domains        _pgdyno.resolved_domain[],
-    tables         _pgdyno.table_facts[]);
+    names            _pgdyno.resolved_name[],
+    indexed_tables   _pgdyno.resolved_name[],
+    domains          _pgdyno.resolved_domain[],
+    tables           _pgdyno.table_facts[]);

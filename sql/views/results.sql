@@ -10,7 +10,8 @@ SELECT sweep.name AS sweep, subject.name AS subject, trial.round, trial.round = 
        trial.temp_bytes, trial.wal_bytes, trial.index_bytes, candidate.label AS candidate, trial.hint, trial.outlier,
        trial.workers_requested, trial.graph_full_at, trial.cpu_seconds, trial.phases, trial.checkpoint_inside,
        trial.overlapped, trial.waited_for_lock, trial.setup_seconds, trial.settings_in_effect,
-       trial.id AS attempt, dataset.share, candidate.id AS candidate_id, trial.waited_seconds
+       trial.id AS attempt, dataset.share, candidate.id AS candidate_id, trial.waited_seconds,
+       trial.cached_bytes, trial.read_bytes
 FROM _pgdyno.sweep
 JOIN _pgdyno.subject ON subject.sweep_id = sweep.id
 JOIN _pgdyno.series ON series.subject_id = subject.id

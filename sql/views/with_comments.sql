@@ -29,6 +29,8 @@ BEGIN
     ('temp_bytes', 'The peak size of the sort files.'),
     ('wal_bytes', 'WAL written during the build, by any session.'),
     ('index_bytes', 'The index''s size.'),
+    ('cached_bytes', 'How much of the table was in a cache when a cold build began.'),
+    ('read_bytes', 'How much of the table a cold build read from the disk, at least.'),
     ('cpu_seconds', 'CPU time of the leader and the workers.'),
     ('phases', 'Seconds by phase of the build.'),
 
@@ -68,6 +70,7 @@ BEGIN
     ('sweeps.source', 'The name of the server that has the table; NULL if that is the target.'),
     ('source_version', 'The source''s version of PostgreSQL.'),
     ('source_settings', 'The source''s values of the settings that bear on a build.'),
+    ('cache', 'cold if the table is taken out of every cache before each build, or else warm.'),
     ('is_migration', 'Whether ddl is a file, or more than one CREATE INDEX. pgdyno.statements() then lists it.'),
 
     ('targets.name', 'The target''s name.'),

@@ -1,0 +1,63 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/pgdyno/pgdyno/internal/cache"
+)
+
+// Reads are the times of reading the table twice.
+type Reads struct {
+	FirstSeconds  float64 `json:"first_seconds"`
+	SecondSeconds float64 `json:"second_seconds"`
+}
+
+// evict takes the table out of the caches, and reports what stayed.
+func (t *Trial) evict(ctx context.Context, action Action) (err error) {
+	t.report.CachedBefore, err = t.cachedBytes(ctx, action, cache.Evict)
+	return err
+}
+
+// countCached reports how much of the table is in the operating system's cache.
+func (t *Trial) countCached(ctx context.Context, action Action) (err error) {
+	t.report.CachedAfter, err = t.cachedBytes(ctx, action, cache.Resident)
+	return err
+}
+
+// cachedBytes has the server do its part, and does the rest to the files that it names: see sql/target/evict.sql.
+// A problem with those is reported, since it is none of the target's.
+func (t *Trial) cachedBytes(ctx context.Context, action Action, onFiles func([]string) (int64, error)) (*int64, error) {
+	reply, err := t.Session.Ask(ctx, action.Statements)
+	if err != nil {
+		return nil, err
+	}
+	var onServer struct {
+		Bytes int64    `json:"bytes"`
+		Files []string `json:"files"`
+	}
+	if err := json.Unmarshal(reply, &onServer); err != nil {
+		return nil, err
+	}
+	var inFiles int64
+	var problem error
+	if t.Session.Await(func() { inFiles, problem = onFiles(onServer.Files) }); problem != nil {
+		t.report.CacheProblem = cmp.Or(t.report.CacheProblem, problem.Error())
+	}
+	return new(onServer.Bytes + inFiles), nil
+}
+
+// timeReads reads the table twice, as one process does.
+func (t *Trial) timeReads(ctx context.Context, _ Action) error {
+	t.report.Reads = &Reads{}
+	for _, seconds := range []*float64{&t.report.Reads.FirstSeconds, &t.report.Reads.SecondSeconds} {
+		began := time.Now()
+		if err := t.exec(ctx, "SET LOCAL max_parallel_workers_per_gather = 0", "SELECT count(*) FROM "+t.Table.String()); err != nil {
+			return err
+		}
+		*seconds = time.Since(began).Seconds()
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+-- The size of an index whose keys repeat, by the layout of its pages. These are of 8kB.
+
+-- Where ^ would raise an error for underflow, this is as good as 0.
+CREATE FUNCTION _pgdyno.chance_of_all(p_chance float8, p_times float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT exp(greatest(-100, p_times * ln(greatest(1e-300, p_chance)))) $$;
+
+-- What is left of a class in a sample that reads the share p_reach of the strips, and keeps p_share of all rows.
+CREATE FUNCTION _pgdyno.keys_in_sample(p_class _pgdyno.key_class, p_share float8, p_reach float8,
+    OUT keys float8, OUT single_keys float8, OUT rows float8)
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    row_is_left float8 := 1 - p_share / p_reach;
+    -- The chances that one strip gives none of a key's rows, and exactly one.
+    gives_none  float8 := 1 - p_reach + p_reach * _pgdyno.chance_of_all(row_is_left, p_class.rows_per_strip);
+    gives_one   float8 := p_share * p_class.rows_per_strip
+                        * _pgdyno.chance_of_all(row_is_left, p_class.rows_per_strip - 1);
+BEGIN
+    keys := p_class.keys * (1 - _pgdyno.chance_of_all(gives_none, p_class.strips));
+    single_keys := p_class.keys * p_class.strips * gives_one * _pgdyno.chance_of_all(gives_none, p_class.strips - 1);
+    rows := p_class.keys * p_class.strips * p_class.rows_per_strip * p_share;
+END $$;
+
+-- A btree stores a repeated key once for each list of its rows, at 6 bytes a row. As in nbtsort.c, a build ends a list
+-- at a tenth of a page.
+CREATE FUNCTION _pgdyno.merged_bytes(p_class _pgdyno.key_class, p_share float8, p_reach float8) RETURNS float8
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    usable   constant float8 := 0.89; -- of a page, at the usual fillfactor
+    kept     record := _pgdyno.keys_in_sample(p_class, p_share, p_reach);
+    tuple    float8 := 8 + p_class.key_bytes;
+    per_list float8 := floor((812 - tuple) / 6);
+    lists    float8;
+BEGIN
+    IF per_list < 2 THEN
+        RETURN kept.rows * (tuple + 4) / usable;
+    END IF;
+    lists := greatest(kept.keys - kept.single_keys, (kept.rows - kept.single_keys) / per_list + kept.keys / 2
+                                                    - kept.single_keys / 2);
+    -- A tuple has a pointer of 4 bytes, and a list 3 of padding on average.
+    RETURN (kept.single_keys * (tuple + 4) + lists * (tuple + 7) + 6 * (kept.rows - kept.single_keys)) / usable;
+END $$;
+
+-- GIN stores each key once, in pages that a build leaves half full. The key's rows are beside it, as the distances
+-- between them, until they pass a third of a page and get full pages of their own.
+CREATE FUNCTION _pgdyno.inverted_bytes(p_class _pgdyno.key_class, p_share float8, p_reach float8, p_blocks float8)
+RETURNS float8 LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    kept         record := _pgdyno.keys_in_sample(p_class, p_share, p_reach);
+    entry        float8 := 16 + p_class.key_bytes;
+    blocks_apart float8 := greatest(1, p_blocks) / (p_class.strips * p_class.rows_per_strip);
+    -- A distance takes one more byte from each of these numbers of blocks on.
+    row_bytes    float8 := 1 + (SELECT sum(exp(-least(100, blocks / blocks_apart)))
+                                FROM unnest('{0.5, 8, 1024, 131072}'::float8[]) blocks);
+    list         float8 := 9 + row_bytes * (kept.rows / greatest(1e-9, kept.keys) - 1);
+BEGIN
+    RETURN kept.keys * CASE WHEN entry + list <= 2712 THEN 2 * (entry + list)
+                            WHEN list < 7800 THEN 2 * entry + 8192
+                            ELSE 2 * entry + 8192 * (list / 7800 + 1.5) END;
+END $$;
+
+-- The buckets that a hash index starts with, as in hashpage.c: enough for the table's rows at its fillfactor, rounded
+-- up to a power of two or, past 512, to a quarter of the way to the next.
+CREATE FUNCTION _pgdyno.buckets_for(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN wanted <= 512 THEN power ELSE ceil(wanted / (power / 8)) * power / 8 END
+    FROM coalesce(substring(p_definition.clause FROM 'WITH \(fillfactor=''(\d+)''\)')::int, 75) fillfactor,
+         greatest(2, floor(p_rows / (8192 * fillfactor / 100 / 20))) wanted,
+         pow(2, ceil(ln(wanted) / ln(2::float8) - 1e-9)) power
+$$;
+
+-- A hash index has a page for each bucket, and a chain of further ones where a bucket overflows. Until the number of
+-- buckets is a power of two, some of them hold twice as much as the others. p_classes are those of one table.
+CREATE FUNCTION _pgdyno.chained_bytes(p_buckets float8, p_classes _pgdyno.key_class[], p_scale float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    WITH entries AS (
+        SELECT p_scale * coalesce(sum(keys * repeats) FILTER (WHERE repeats > per_page), 0) / per_page AS long_chains,
+               greatest(1, p_scale * sum(keys * repeats) FILTER (WHERE repeats <= per_page)) AS spread,
+               greatest(1, p_scale * sum(keys * repeats ^ 2) FILTER (WHERE repeats <= per_page)) AS variance, per_page
+        FROM (VALUES (407)) page (per_page)
+        LEFT JOIN (SELECT keys, strips * rows_per_strip AS repeats FROM unnest(p_classes)) class ON true
+        GROUP BY per_page),
+    -- A bucket's load is about normal, and a logistic curve stands in for that distribution.
+    overflow AS (
+        SELECT sum(buckets / (1 + exp(least(100, greatest(-100,
+                   1.7 * (page * per_page - spread / parts) / sqrt(variance / parts)))))) AS pages
+        FROM entries, pow(2, floor(ln(p_buckets) / ln(2::float8) + 1e-9)) power,
+             LATERAL (VALUES (2 * power - p_buckets, power),
+                             (2 * (p_buckets - power), 2 * power)) kind (buckets, parts),
+             generate_series(1, 8) page)
+    SELECT 8192 * (2 + p_buckets + long_chains + pages) FROM entries, overflow
+$$;
+
+-- A hash build sorts its rows only if its buckets would not fit into the memory, or into shared buffers.
+CREATE FUNCTION _pgdyno.sorts_into_buckets(
+    p_definition _pgdyno.definition, p_server _pgdyno.server, p_rows float8, p_memory_kb float8)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT 8 * _pgdyno.buckets_for(p_definition, p_rows)
+        >= least(p_memory_kb, _pgdyno.server_bytes(p_server, 'shared_buffers') / 1024)
+$$;

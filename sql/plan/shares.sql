@@ -1,0 +1,101 @@
+-- Whether a sweep takes samples, and how large: as it was told, as its budget allows, or as pgdyno sees fit.
+
+-- Samples and finalists have no rule for stopping early, but for that of sample = auto in steps/review.sql.
+CREATE FUNCTION _pgdyno.sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.rounds, 3) $$;
+
+CREATE FUNCTION _pgdyno.most_sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN _pgdyno.is_auto(p_sweep) THEN coalesce(p_sweep.rounds, 5) ELSE _pgdyno.sampled_rounds(p_sweep) END
+$$;
+
+-- Those that a clear verdict takes.
+CREATE FUNCTION _pgdyno.least_sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN _pgdyno.is_auto(p_sweep) THEN 2 ELSE 3 END $$;
+
+-- The share of the rows that a budget allows, by rough speeds: 1 if three rounds fit at full size, or if
+-- builds are so short that smaller ones would save nothing. Where the guess is wrong the budget still ends the sweep.
+CREATE FUNCTION _pgdyno.share_within_budget(p_sweep _pgdyno.sweep) RETURNS float8
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    planned_part     constant float8 := 0.6;  -- of the budget
+    ladder           constant float8 := 1.75; -- the three sizes together, in units of the largest
+    seconds_per_step constant float8 := 0.1;
+    seconds_per_byte constant float8 := 15e-9; -- of loading
+    budget   float8 := extract(epoch FROM p_sweep.budget);
+    rounds   int := _pgdyno.sampled_rounds(p_sweep);
+    loading  float8;
+    smallest bigint;
+    work     record;
+    spare    float8;
+BEGIN
+    SELECT sum(heap_bytes + toast_bytes) * seconds_per_byte,
+           coalesce(min(rows) FILTER (WHERE NOT p_sweep.is_migration OR rows > _pgdyno.limit_on('small table')), 0)
+    INTO loading, smallest FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id;
+    SELECT max(build) AS longest, sum(build) AS warmups, sum(build * counted.candidates) AS full_round,
+           sum(build * on_a_sample) AS sampled_round, sum(on_a_sample) AS sampled_builds
+    INTO work
+    FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id,
+         _pgdyno.rough_seconds(definition, _pgdyno.whole_dataset(subject.source_id)) build,
+         LATERAL (SELECT count(*) AS candidates, count(DISTINCT (variant, workers)) AS models
+                  FROM _pgdyno.candidate WHERE definition_id = definition.id) counted,
+         LATERAL (SELECT least(counted.candidates, 4 * counted.models) + counted.models AS on_a_sample) sampled
+    WHERE subject.sweep_id = p_sweep.id;
+
+    IF work.longest IS NULL OR work.longest < 0.25 OR smallest < 16 * _pgdyno.smallest_sample()
+       OR loading + work.warmups + least(3, rounds) * work.full_round <= budget THEN
+        RETURN 1;
+    END IF;
+    spare := greatest(0.2 * budget, planned_part * budget - 3 * seconds_per_step * rounds * work.sampled_builds);
+    RETURN greatest(4.0 * _pgdyno.smallest_sample() / smallest,
+                    least(0.25, spare / (ladder * (loading + work.warmups + rounds * work.sampled_round))));
+END $$;
+
+-- The builds of a sweep without samples, if it stops as early as it can.
+CREATE FUNCTION _pgdyno.rough_seconds_at_full_size(p_sweep _pgdyno.sweep) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(p_sweep.rounds, 3)
+           * sum(_pgdyno.rough_seconds(definition, _pgdyno.whole_dataset(subject.source_id)))
+    FROM _pgdyno.subject
+    JOIN _pgdyno.definition ON definition.subject_id = subject.id
+    JOIN _pgdyno.candidate ON candidate.definition_id = definition.id
+    WHERE subject.sweep_id = p_sweep.id
+$$;
+
+-- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
+-- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole.
+CREATE FUNCTION _pgdyno.share_to_time(p_whole _pgdyno.dataset) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN share > 0.25 THEN 1 ELSE share END
+    FROM (-- The indexes of a table share its samples, and the quickest must not make the slowest too dear.
+          SELECT greatest(least(max(own_share), 4 * min(own_share)),
+                          8.0 * _pgdyno.smallest_sample() / greatest(1, p_whole.rows)) AS share
+          FROM _pgdyno.subject,
+               greatest(1e-6, _pgdyno.rough_seconds(_pgdyno.asked_definition(subject.id), p_whole)) seconds,
+               LATERAL (SELECT 0.4 * sqrt(greatest(1, seconds / 30)) / seconds AS own_share) timed
+          WHERE subject.source_id = p_whole.source_id) chosen
+$$;
+
+CREATE FUNCTION _pgdyno.plan_samples(p_sweep _pgdyno.sweep) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    by_budget float8 := CASE WHEN p_sweep.budget IS NOT NULL THEN _pgdyno.share_within_budget(p_sweep) END;
+    whole     _pgdyno.dataset;
+    allowed   float8;
+    quickest  float8;
+BEGIN
+    FOR whole IN SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id ORDER BY id LOOP
+        allowed := CASE WHEN _pgdyno.is_auto(p_sweep) THEN least(_pgdyno.share_to_time(whole), by_budget)
+                        ELSE coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1) END;
+        -- A migration has tables of all sizes, and a sample of a small one would say little.
+        CONTINUE WHEN allowed = 1 OR p_sweep.is_migration AND whole.rows <= _pgdyno.limit_on('small table');
+        SELECT min(_pgdyno.rough_seconds(_pgdyno.asked_definition(id), whole)) INTO quickest
+        FROM _pgdyno.subject WHERE source_id = whole.source_id;
+        IF p_sweep.confirm AND quickest > 2 * extract(epoch FROM p_sweep.budget) THEN
+            PERFORM _pgdyno.refuse(
+                format('building the finalists at full size would take far more than the budget of %s', p_sweep.budget),
+                'Raise the budget, or leave out confirm.');
+        END IF;
+        PERFORM _pgdyno.add_samples(p_sweep, whole, allowed);
+    END LOOP;
+END $$;
