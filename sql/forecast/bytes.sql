@@ -105,7 +105,9 @@ DECLARE
     index_per_row float8 := p_definition.index_bytes::float8 / greatest(1, dataset.rows);
     -- WAL leaves out the free space in a page.
     wal_per_row   float8 := CASE WHEN _pgdyno.writes_wal(dataset) THEN 0.9 * index_per_row ELSE 0 END;
-    one_page_each float8 := (SELECT 8192 * count(*) FROM _pgdyno.leaves(dataset));
+    -- Each partition has a last page, and so has each cluster.
+    one_page_each float8 := (SELECT 8192 * count(*) * coalesce(_pgdyno.clusters_of(p_definition), 1)
+                             FROM _pgdyno.leaves(dataset));
     measured      record;
     by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_definition, dataset, (
         SELECT seen FROM unnest(p_observations) seen ORDER BY row_count DESC, memory_kb DESC LIMIT 1));

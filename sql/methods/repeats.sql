@@ -63,7 +63,7 @@ END $$;
 CREATE FUNCTION _pgdyno.buckets_for(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN wanted <= 512 THEN power ELSE ceil(wanted / (power / 8)) * power / 8 END
-    FROM coalesce(substring(p_definition.clause FROM 'WITH \(fillfactor=''(\d+)''\)')::int, 75) fillfactor,
+    FROM coalesce(_pgdyno.option_of(p_definition, 'fillfactor'), 75) fillfactor,
          greatest(2, floor(p_rows / (8192 * fillfactor / 100 / 20))) wanted,
          pow(2, ceil(ln(wanted) / ln(2::float8) - 1e-9)) power
 $$;

@@ -29,9 +29,24 @@ BEGIN
         neighbours := coalesce(_pgdyno.value_in(p_key.options, 'm')::int, 16);
         bytes.memory := key_bytes + 32 * neighbours + 202;
         bytes.index := (key_bytes + 12 * neighbours + 100) * 1.2;
+    ELSIF p_method.family = 'clusters' THEN
+        bytes.index := 8160 / greatest(1, floor(8160 / (tuple_bytes + 4)));
     END IF;
     RETURN bytes;
 END $$;
+
+-- The value of a method's only option. The server has printed the clause, so it has this form.
+CREATE FUNCTION _pgdyno.option_of(p_definition _pgdyno.definition, p_name text) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT substring(p_definition.clause FROM 'WITH \(' || p_name || '=''(\d+)''\)')::int $$;
+
+CREATE FUNCTION _pgdyno.clusters_of(p_definition _pgdyno.definition) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(_pgdyno.option_of(p_definition, 'lists'), 100) WHERE _pgdyno.family_of(p_definition) = 'clusters'
+$$;
+
+-- k-means draws at most so many rows.
+CREATE FUNCTION _pgdyno.rows_for_centres(p_lists numeric) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT greatest(10000, 50 * p_lists) $$;
 
 -- What an index takes before it has any row: each cluster has a page.
 CREATE FUNCTION _pgdyno.bytes_when_empty(p_method _pgdyno.method, p_key _pgdyno.key_shape) RETURNS bigint
@@ -56,7 +71,7 @@ BEGIN
     lists := coalesce(_pgdyno.value_in(p_key.options, 'lists')::int, 100);
     vector_bytes := _pgdyno.aligned(8 + p_key.dimensions * CASE
         WHEN p_key.type LIKE '%halfvec' THEN 2 WHEN p_key.type = 'bit' THEN 0.125 ELSE 4 END);
-    room := greatest(10000, 50 * lists);
+    room := _pgdyno.rows_for_centres(lists);
     -- The count of rows is an estimate.
     drawn := least(room, 1.1 * p_rows);
     RETURN ceil(((room + 2 * lists) * vector_bytes + 4 * lists * (p_key.dimensions + drawn + lists + 3) + 8 * drawn)
