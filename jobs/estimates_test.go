@@ -1,0 +1,66 @@
+package jobs_test
+
+import (
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+// The buckets of 400,000 rows take 12MB, and those of a sample less than any candidate.
+func TestAHashIndexSortsOnlyIfItsBucketsPassTheMemory(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Store(t)
+	Sweep(t, store, `rows => 400000, sample => '1/4', definition => 'hash (id)', confirm => true, vary => '{"maintenance_work_mem": ["4MB", "64MB"]}', `+OneSubject+Serial)
+	store.Expect("4MB|t|t|t\n64MB|f|t|t", `
+		SELECT f.candidate, f.temp_bytes > 0, abs(f.temp_bytes - r.temp_bytes) <= 0.05 * r.temp_bytes, abs(f.index_bytes - r.index_bytes) < 0.05 * r.index_bytes
+		FROM pgdyno.forecast('s') f JOIN pgdyno.results r USING (settings, table_rows) ORDER BY f.memory_kb`)
+}
+
+func TestBuildsThatSortOnTheSideHaveTempFiles(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	for name, index := range map[string]string{
+		"gin":     `rows => 300000, key => 'int4[]', definition => 'gin (id)', vary => '{"maintenance_work_mem": "64MB"}', settings => '{"max_parallel_maintenance_workers": 1}', `,
+		"ivfflat": `rows => 200000, key => 'vector(8)', definition => 'ivfflat (id vector_l2_ops) WITH (lists = 10)', ` + OneValue + Serial,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			store := pgtest.Shared(t, 18).Store(t)
+			store.Extension("vector")
+			Enqueue(store, index+`sample => '1/8', confirm => true, `+OneSubject)
+			planned := store.Text(`SELECT disk_temp_bytes FROM pgdyno.sweeps`)
+			Work(t, store)
+			store.Expect("t|t|t", `SELECT r.temp_bytes > 0, abs(f.temp_bytes - r.temp_bytes) < 0.25 * r.temp_bytes, $1::float8 / r.temp_bytes BETWEEN 0.9 AND 3
+				FROM pgdyno.forecast('s') f JOIN pgdyno.results r USING (settings, table_rows)`, planned)
+			t.Log(planned, store.Text(`SELECT f.temp_bytes, r.temp_bytes FROM pgdyno.forecast('s') f JOIN pgdyno.results r USING (settings, table_rows)`))
+		})
+	}
+}
+
+func TestAMinimalWalHasNoIndexInIt(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "minimal", "max_wal_senders": "0"}).Store(t)
+	Sweep(t, store, `rows => 8000000, sample => '400k', `+OneSubject+Serial+OneValue)
+	store.Expect("t|t", `SELECT total_wal_bytes <= disk_table_bytes, wal_bytes < 0.05 * index_bytes FROM pgdyno.sweeps, pgdyno.forecast('s')`)
+}
+
+func TestAutoBuildsASmallTableWhole(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	Sweep(t, store, `rows => 20000, sample => ' Auto ', `+OneSubject+OneValue)
+	store.Expect("done|20000|0", `SELECT state, table_rows, (SELECT count(*) FROM pgdyno.samples) FROM pgdyno.sweeps, pgdyno.results`)
+}
+
+func TestAutoAnswersForALargeTableFromFewBuilds(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := OwnStore(t)
+	Sweep(t, store, `rows => 30000000, sample => 'auto', rounds => NULL, `+OneSubject+Serial)
+	store.Expect("done|t", `SELECT state, trials_done = trials_planned FROM pgdyno.sweeps`)
+	store.Expect("t|t", `SELECT max(table_rows) BETWEEN 2e5 AND 1e6, max(round) BETWEEN 2 AND 5 FROM pgdyno.trials`)
+	store.Expect("t", `SELECT count(*) <= 3 AND count(*) = count(seconds) FROM pgdyno.forecast('s')`)
+	store.ExpectTidy()
+}

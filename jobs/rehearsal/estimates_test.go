@@ -1,0 +1,96 @@
+package rehearsal_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+// wrongSizes lists the subjects whose forecast misses the real index of that name by more than the share $1.
+const wrongSizes = `
+	SELECT count(*), string_agg(format('%s: %s for %s', subject, index_bytes, real), ', ') FILTER (WHERE abs(index_bytes / real - 1) > $1::float8)
+	FROM pgdyno.forecast('s'), LATERAL (SELECT sum(pg_relation_size(relid)) AS real
+	                                    FROM (SELECT relid FROM pg_partition_tree(subject::regclass) UNION SELECT subject::regclass) parts) built`
+
+func TestTheSizeOfABtreeWhoseKeysRepeat(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`SELECT setseed(0);
+		CREATE TABLE t AS SELECT (random() * 100000)::int AS scattered, n / 3 AS adjacent, exp(random() * 10)::int AS skewed, md5((n % 5)::text) AS few
+		                  FROM generate_series(1, 300000) n;
+		CREATE INDEX ON t (scattered); CREATE INDEX ON t (adjacent); CREATE INDEX ON t (skewed); CREATE INDEX ON t (few);
+		CREATE INDEX ON t (scattered) WITH (deduplicate_items = off); CREATE INDEX ON t ((scattered / 2)) WHERE skewed > 20`)
+	Sweep(t, store, `indexes_of => 't', sample => '1/32', seed => 1, `+Serial+OneValue)
+	store.Expect("6|", wrongSizes, "0.1")
+	store.ExpectTidy()
+}
+
+func TestTheSizeOfGinAndHashIndexes(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`SELECT setseed(0);
+		CREATE TABLE t AS SELECT n / 3 AS id, jsonb_build_object('kind', n % 3, 'campaign', exp(random() * 8)::int, 'referrer', 'r' || (random() ^ 4 * 20000)::int) AS details,
+		                         ARRAY[n % 7, exp(random() * 9)::int] AS tags
+		                  FROM generate_series(1, 200000) n;
+		CREATE INDEX ON t USING gin (details); CREATE INDEX ON t USING gin (details jsonb_path_ops); CREATE INDEX ON t USING gin (tags);
+		CREATE INDEX ON t USING hash (id)`)
+	Sweep(t, store, `indexes_of => 't', sample => '1/32', seed => 1, `+Serial+OneValue)
+	store.Expect("4|", wrongSizes, "0.25")
+}
+
+func TestKeysThatCannotBeCountedGetACaveat(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	// bit has no hash function.
+	store.Exec(`CREATE TABLE t AS SELECT n::bit(8) AS flags FROM generate_series(1, 20000) n`)
+	Sweep(t, store, `ddl => 'CREATE INDEX ON t (flags)', sample => '1/32', `+Serial+OneValue)
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted")
+}
+
+func TestEqualPartitionsAreCounted(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := OwnStore(t)
+	store.Exec(`CREATE TABLE days (day int, id int) PARTITION BY LIST (day);
+		DO $$ BEGIN FOR day IN 0..729 LOOP EXECUTE format('CREATE TABLE day_%s PARTITION OF days FOR VALUES IN (%1$s)', day); END LOOP; END $$;
+		INSERT INTO days SELECT n % 730, n FROM generate_series(1, 197100) n;
+		CREATE TABLE plain AS SELECT n AS id, repeat('x', n / 5000) AS note FROM generate_series(1, 500000) n`)
+	for table, rows := range map[string]string{"days": "197100", "plain": "500000"} {
+		store.Exec(`SELECT pgdyno.sweep(name => $1, ddl => format('CREATE INDEX ON %s (id)', $1), sample => '10%')`, table)
+		store.Expect("t", `SELECT abs(table_rows / $2::float8 - 1) < 0.02 FROM pgdyno.subjects WHERE sweep = $1`, table, rows)
+	}
+}
+
+// The server's own sort is the judge: a build that spills fails.
+func TestAKeysWidthHasItsPaddingAndItsBitmap(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT n AS id, CASE WHEN n % 10 = 0 THEN n END AS rare, true AS flag, n::int8 AS big FROM generate_series(1, 100000) n;
+		SET temp_file_limit = 0; SET max_parallel_maintenance_workers = 0`)
+	for _, key := range []string{"rare, id", "flag, big, flag"} {
+		index := "CREATE INDEX ON t (" + key + ")"
+		store.Exec(`SELECT pgdyno.sweep(name => $1, ddl => $2)`, strings.ReplaceAll(key, ", ", "_"), index)
+		const memory = `SELECT set_config('maintenance_work_mem', round(needed_kb * $2::float8)::text, false) FROM pgdyno.subjects WHERE sweep = replace($1, ', ', '_')`
+		store.Exec(memory, key, "0.9")
+		store.Refuses(index, "temp_file_limit")
+		store.Exec(memory, key, "1.1")
+		store.Exec(index)
+	}
+}
+
+func TestAnInlinedFunctionNeedNotBeParallelSafe(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT n AS id FROM generate_series(1, 1000) n;
+		CREATE FUNCTION inlined(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT $1 + 1';
+		CREATE FUNCTION called(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1; END';
+		CREATE FUNCTION wrapped(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT public.called($1) + 1'`)
+	for function, want := range map[string]string{"inlined": "", "called": "public.called(integer)", "wrapped": "public.called(integer)"} {
+		store.Exec(`SELECT pgdyno.sweep(name => $1, ddl => format('CREATE INDEX ON t (%s(id))', $1))`, function)
+		store.Expect(want, `SELECT unsafe_function FROM _pgdyno.definition ORDER BY id DESC LIMIT 1`)
+	}
+}
