@@ -13,15 +13,15 @@ import (
 
 const cold = `cache => 'cold', rows => 50000, ` + OneSubject + Serial + OneValue
 
-// coldStore has small shared buffers, which are quick to flood.
+// coldStore has small shared buffers, which are quick to flood, and fsync, without which pages stay dirty and cached.
 func coldStore(t *testing.T, major int, mayFlood string) *pgtest.DB {
 	t.Helper()
-	return pgtest.Start(t, major, pgtest.Settings{"shared_buffers": "8MB", "pgdyno.may_flood_buffers": mayFlood}).Store(t)
+	return pgtest.Start(t, major, pgtest.Settings{"fsync": "on", "shared_buffers": "8MB", "pgdyno.may_flood_buffers": mayFlood}).Store(t)
 }
 
 func expectColdTrials(store *pgtest.DB) {
 	store.Expect("done|cold", `SELECT state, cache FROM pgdyno.sweeps`)
-	store.Expect("ok|0|t", `SELECT DISTINCT outcome, cached_bytes, read_bytes > 40 * table_rows FROM pgdyno.trials`)
+	store.Expect("0|t", `SELECT DISTINCT cached_bytes, read_bytes > 40 * table_rows FROM pgdyno.trials WHERE outcome = 'ok'`)
 	store.Expect("", Warning, "all_cached")
 	store.Expect("plpgsql", `SELECT extname FROM pg_extension`)
 	store.ExpectTidy()

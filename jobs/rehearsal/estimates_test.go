@@ -60,7 +60,7 @@ func TestEqualPartitionsAreCounted(t *testing.T) {
 		INSERT INTO days SELECT n % 730, n FROM generate_series(1, 197100) n;
 		CREATE TABLE plain AS SELECT n AS id, repeat('x', n / 5000) AS note FROM generate_series(1, 500000) n`)
 	for table, rows := range map[string]string{"days": "197100", "plain": "500000"} {
-		store.Exec(`SELECT pgdyno.sweep(name => $1, ddl => format('CREATE INDEX ON %s (id)', $1), sample => '10%')`, table)
+		store.Exec(`SELECT pgdyno.sweep(name => $1::text, ddl => format('CREATE INDEX ON %s (id)', $1::text), sample => '10%')`, table)
 		store.Expect("t", `SELECT abs(table_rows / $2::float8 - 1) < 0.02 FROM pgdyno.subjects WHERE sweep = $1`, table, rows)
 	}
 }
@@ -90,7 +90,7 @@ func TestAnInlinedFunctionNeedNotBeParallelSafe(t *testing.T) {
 		CREATE FUNCTION called(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1; END';
 		CREATE FUNCTION wrapped(int) RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT public.called($1) + 1'`)
 	for function, want := range map[string]string{"inlined": "", "called": "public.called(integer)", "wrapped": "public.called(integer)"} {
-		store.Exec(`SELECT pgdyno.sweep(name => $1, ddl => format('CREATE INDEX ON t (%s(id))', $1))`, function)
+		store.Exec(`SELECT pgdyno.sweep(name => $1::text, ddl => format('CREATE INDEX ON t (%s(id))', $1::text))`, function)
 		store.Expect(want, `SELECT unsafe_function FROM _pgdyno.definition ORDER BY id DESC LIMIT 1`)
 	}
 }

@@ -45,7 +45,7 @@ DECLARE
     strips   bigint := request->>'strips';
     seed     bigint := request->>'seed';
     followed bigint := (request->>'followed')::float8 * 2 ^ 32;
-    reply    jsonb := '{}';
+    reply    jsonb := '{"strips_read": 0}';
 BEGIN
     SET LOCAL lock_timeout = '2s';
     SET LOCAL standard_conforming_strings = on;
