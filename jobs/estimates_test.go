@@ -34,7 +34,6 @@ func TestBuildsThatSortOnTheSideHaveTempFiles(t *testing.T) {
 			Work(t, store)
 			store.Expect("t|t|t", `SELECT r.temp_bytes > 0, abs(f.temp_bytes - r.temp_bytes) < 0.25 * r.temp_bytes, $1::float8 / r.temp_bytes BETWEEN 0.9 AND 3
 				FROM pgdyno.forecast('s') f JOIN pgdyno.results r USING (settings, table_rows)`, planned)
-			t.Log(planned, store.Text(`SELECT f.temp_bytes, r.temp_bytes FROM pgdyno.forecast('s') f JOIN pgdyno.results r USING (settings, table_rows)`))
 		})
 	}
 }

@@ -57,7 +57,7 @@ func TestLeastSquares(t *testing.T) {
 	db := pgtest.Store(t)
 	const fit = `SELECT round(factors[1]::numeric, 2), round(factors[2]::numeric, 2), round(factors[3]::numeric, 2), round(covariance[3][3]::numeric, 2)
 		FROM _pgdyno.least_squares(ARRAY(
-			SELECT ROW(ARRAY[1, x, 0], ($1::float8[])[x], 0.001)::_pgdyno.equation FROM generate_series(1, 3) x), 4)`
+			SELECT ROW(ARRAY[1, x, 0], ($1::float8[])[x], 0.001)::_pgdyno.equation FROM generate_series(1, 3) x), '{4,4,4}', 1)`
 	// The third term is in no equation, and keeps the prior.
 	db.Expect("3.00|2.00|4.00|16.00", fit, "{5,7,9}")
 	db.Expect("7.00|0.00|4.00|16.00", fit, "{9,7,5}")
@@ -104,7 +104,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": ["1MB", "32MB", "2GB", "4GB"]}')`)
 	db.Expect("4|0|There is no timed build to go by.", `SELECT count(*), count(seconds), caveat FROM pgdyno.forecast('s') GROUP BY caveat`)
 	// Each merge pass adds a seventh.
-	const truth = `4e-8 * n * ln(n) * (1 + (_pgdyno.shape_of_sort(ROW('sort', 180000, n, n * 40 / 1024.0, kb, 0, 0, 0, 0))).passes / 7.0)`
+	const truth = `4e-8 * n * ln(n) * (1 + (_pgdyno.shape_of_sort(ROW('sort', 180000, n, n * 40 / 1024.0, kb, 0, 0, 0, 0, 0))).passes / 7.0)`
 	timeSamples(db, "s", truth)
 
 	db.Expect("1MB|t|4|t|t|t|t\n32MB|t|1|t|t|t|t\n2GB|f|0|t|t|t|t\n4GB|f|0|t|t|t|t", `
@@ -155,14 +155,14 @@ func TestCaveats(t *testing.T) {
 	db := storeOfVersion18(t)
 	const two = serialRandom + `vary => '{"maintenance_work_mem": ["64MB", "128MB"]}'`
 	db.Exec(`SELECT pgdyno.sweep(name => 'single', rows => 1000000, ` + two + `), pgdyno.sweep(name => 'quadratic', rows => 8000000, sample => '1/8', ` + two + `),
-		pgdyno.sweep(name => 'gin', rows => 8000000, sample => '1/8', key => 'int4[]', definition => 'gin (id)', ` + two + `)`)
+		pgdyno.sweep(name => 'tree', rows => 8000000, sample => '1/8', key => 'point', definition => 'spgist (id)', ` + two + `)`)
 	timeSamples(db, "single", "1")
 	timeSamples(db, "quadratic", "(n / 5e5) ^ 2")
-	timeSamples(db, "gin", "n / 1e6")
+	timeSamples(db, "tree", "n / 1e6")
 	const caveat = `SELECT caveat FROM pgdyno.forecast($1, 8000000) WHERE candidate = '64MB'`
 	pgtest.Contains(t, db.Text(caveat, "single"), "single size", "none of the measured ones did")
 	pgtest.Contains(t, db.Text(caveat, "quadratic"), "the model missed that by")
-	pgtest.Contains(t, db.Text(caveat, "gin"), "gin build is not modelled well")
+	pgtest.Contains(t, db.Text(`SELECT caveat FROM pgdyno.forecast('tree', 1 << 24)`), "will outgrow shared_buffers")
 	db.Expect("t|t", `SELECT check_percent < -30, high_seconds > 2 * seconds FROM pgdyno.forecast('quadratic') WHERE candidate = '64MB'`)
 	db.Expect("1.00|1|\n1.00|1|", `SELECT round(seconds::numeric, 2), measured_seconds, caveat FROM pgdyno.forecast('single')`)
 }

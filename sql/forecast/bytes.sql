@@ -108,16 +108,16 @@ DECLARE
     -- Each partition has a last page, and so has each cluster.
     one_page_each float8 := (SELECT 8192 * count(*) * coalesce(_pgdyno.clusters_of(p_definition), 1)
                              FROM _pgdyno.leaves(dataset));
+    largest       _pgdyno.observation := (
+        SELECT seen FROM unnest(p_observations) seen ORDER BY row_count DESC, memory_kb DESC LIMIT 1);
+    by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_definition, dataset, largest);
     measured      record;
-    by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_definition, dataset, (
-        SELECT seen FROM unnest(p_observations) seen ORDER BY row_count DESC, memory_kb DESC LIMIT 1));
 BEGIN
-    SELECT array_agg(row_count) AS sizes, array_agg(index_bytes) AS indexes,
-           array_agg(wal_bytes) AS wals, array_agg(temp_bytes) AS temps
+    SELECT array_agg(row_count) AS sizes, array_agg(index_bytes) AS indexes, array_agg(wal_bytes) AS wals
     INTO measured FROM unnest(p_observations);
     index := _pgdyno.bytes_at(p_rows, measured.sizes, measured.indexes, index_per_row, one_page_each);
     wal := _pgdyno.bytes_at(p_rows, measured.sizes, measured.wals, wal_per_row, 8 * one_page_each);
-    temp := _pgdyno.bytes_at(p_rows, measured.sizes, measured.temps, 0, 0);
+    temp := ROW((largest.temp_bytes * p_rows / largest.row_count)::bigint, false);
     IF by_keys IS NOT NULL THEN
         wal.bytes := wal.bytes * by_keys / greatest(1, index.bytes);
         index := ROW(by_keys::bigint, false);

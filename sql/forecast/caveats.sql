@@ -34,7 +34,7 @@ BEGIN
         caveats := caveats || text
             'The table''s keys could not be counted. If they repeat, the index will be smaller than forecast.';
     END IF;
-    IF is_other_size AND NOT (_pgdyno.traits(definition.method)).is_modelled_well THEN
+    IF is_other_size AND NOT (_pgdyno.traits(definition.method)).is_known THEN
         caveats := caveats || format(
             'The cost of a %s build is not modelled well, and its size need not be linear in the rows.',
             definition.method);
@@ -51,6 +51,11 @@ BEGIN
     IF p_estimate.spills AND NOT EXISTS (SELECT FROM unnest(p_observations) WHERE spilled) THEN
         caveats := caveats || text
             'This build will spill and none of the measured ones did, so the cost of that is a guess.';
+    END IF;
+    IF model.family = 'tree' AND p_estimate.index_bytes > 2 * (p_estimate.build).buffer_bytes
+       AND (SELECT max(index_bytes) FROM unnest(p_observations)) < (p_estimate.build).buffer_bytes THEN
+        caveats := caveats || text 'The index will outgrow shared_buffers and the measured ones did not, '
+                                   'so the cost of that is a guess.';
     END IF;
     IF p_estimate.wanted_workers <> model.workers AND definition.unsafe_function IS NULL THEN
         caveats := caveats || format('At this size the server asks for %s, and the time is for %s.',

@@ -42,17 +42,21 @@ BEGIN
     FROM phase;
 END $$;
 
--- The prior for every factor is the server's overall speed: all measured seconds over all usual costs.
+-- The prior for a factor is the overall speed: all measured seconds over all usual costs. That includes how dear the
+-- keys are, which says nothing of moving a page to the disk or into shared buffers.
 CREATE FUNCTION _pgdyno.fit_prices(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
+    spread constant float8 := 0.6; -- by so much a price usually differs from its prior
     noise     float8 := _pgdyno.pooled_noise(p_observations);
     equations _pgdyno.equation[] := ARRAY(
         SELECT equation FROM unnest(p_observations) seen, _pgdyno.equations(p_behaviour, seen, noise) equation);
     overall   float8 := (SELECT sum(seconds) FROM unnest(p_observations))
                       / (SELECT sum(cost) FROM unnest(equations), unnest(costs) cost);
 BEGIN
-    RETURN _pgdyno.least_squares(equations, overall);
+    RETURN _pgdyno.least_squares(equations, ARRAY(
+        SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 ELSE overall END
+        FROM _pgdyno.work_kinds(p_behaviour.family) ORDER BY position), spread);
 END $$;
 
 -- The logarithm of an observation's time over the time that these factors give it.

@@ -67,6 +67,7 @@ BEGIN
 
     behaviour.version_num := server.version_num;
     behaviour.buffer_bytes := _pgdyno.server_bytes(server, 'shared_buffers');
+    behaviour.centre_rows := _pgdyno.rows_for_centres(_pgdyno.clusters_of(p_definition));
     behaviour.need_is_known := behaviour.family IN ('sort', 'graph');
     behaviour.most_sort_kb := p_definition.most_sort_kb;
     behaviour.temp_per_row := coalesce(written, p_definition.temp_bytes / table_rows);
@@ -89,7 +90,7 @@ CREATE FUNCTION _pgdyno.build_of(p_behaviour _pgdyno.behaviour, p_rows float8, p
 RETURNS _pgdyno.build LANGUAGE sql IMMUTABLE AS $$
     SELECT p_behaviour.family, p_behaviour.version_num, p_rows, greatest(1, p_behaviour.kb_per_row * p_rows),
            _pgdyno.usable_kb(p_memory_kb, p_behaviour.most_sort_kb, p_workers), p_workers,
-           p_heap_bytes, coalesce(p_index_bytes, 0), p_behaviour.buffer_bytes
+           p_heap_bytes, coalesce(p_index_bytes, 0), p_behaviour.buffer_bytes, p_behaviour.centre_rows
 $$;
 
 -- A build that spilled, or did not, is modelled so even where the estimate of its need says otherwise.
@@ -99,8 +100,7 @@ DECLARE
     build _pgdyno.build := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
                                             p_seen.heap_bytes, p_seen.index_bytes);
 BEGIN
-    -- What spills in an inverted build is only the workers' sort.
-    IF p_seen.spilled AND build.family <> 'inverted' THEN
+    IF p_seen.spilled THEN
         build.needed_kb := greatest(build.needed_kb, 1.01 * build.memory_kb);
     ELSIF NOT p_seen.spilled THEN
         build.needed_kb := least(build.needed_kb, build.memory_kb);

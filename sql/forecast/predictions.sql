@@ -10,7 +10,7 @@ DECLARE
     as_usual float8 := method.error_per_doubling * p_estimate.doublings;
     -- Between samples the check spans one doubling, and over several such misses add up as a random walk. A check
     -- at full size spans more, and is taken as one too, which errs on the wide side.
-    by_check float8 := coalesce((p_estimate.model).miss_beyond_noise, 3 * method.error_per_doubling)
+    by_check float8 := coalesce((p_estimate.model).miss_beyond_noise, 5 * method.error_per_doubling)
                      * sqrt(p_estimate.doublings);
 BEGIN
     RETURN sqrt(method.drift ^ 2 + greatest(as_usual, by_check) ^ 2);

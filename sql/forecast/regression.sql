@@ -47,25 +47,26 @@ END $$;
 
 -- Finds the factors that best satisfy the equations, and holds any negative one at zero. One that is held is never
 -- set free again, so this only comes near to non-negative least squares. Each factor has an independent normal prior
--- whose mean and standard deviation are both p_prior. So a cost that no equation has keeps that value, and its
--- variance widens the range of any forecast that has that cost.
+-- with its mean in p_priors, and the share p_spread of that as its standard deviation. So a cost that no equation
+-- has keeps that mean, and its variance widens the range of any forecast that has that cost.
 --
 -- With X the costs, y the seconds and W the inverse squares of their standard errors:
---   precision = X'WX + I / prior^2,  moments = X'Wy + 1 / prior,  factors = precision^-1 moments
+--   precision = X'WX + I / deviation^2,  moments = X'Wy + prior / deviation^2,  factors = precision^-1 moments
 -- The covariance is the inverse of that precision, before any factor is held at zero.
-CREATE FUNCTION _pgdyno.least_squares(p_equations _pgdyno.equation[], p_prior float8) RETURNS _pgdyno.regression
-LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.least_squares(p_equations _pgdyno.equation[], p_priors float8[], p_spread float8)
+RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     terms            int := cardinality((p_equations[1]).costs);
     precision_matrix float8[] := array_fill(0::float8, ARRAY[terms, terms]);
-    moments          float8[] := array_fill(1 / p_prior, ARRAY[terms]);
+    moments          float8[] := '{}';
     equation         _pgdyno.equation;
     weight           float8;
     negative         int;
     result           _pgdyno.regression;
 BEGIN
     FOR i IN 1..terms LOOP
-        precision_matrix[i][i] := 1 / p_prior ^ 2;
+        precision_matrix[i][i] := 1 / (p_spread * p_priors[i]) ^ 2;
+        moments[i] := p_priors[i] * precision_matrix[i][i];
         FOREACH equation IN ARRAY p_equations LOOP
             weight := equation.costs[i] / equation.standard_error ^ 2;
             CONTINUE WHEN weight = 0;

@@ -18,7 +18,7 @@
 
 -- One candidate's timed trials on one size.
 CREATE TYPE _pgdyno.observation AS (
-    stands_for       bigint[], -- the candidates, asked for, whose own memory it has; for GIN, whose scaled memory
+    stands_for       bigint[], -- the candidates, asked for, whose own memory it has
     variant          int,
     family           text,     -- of the behaviour that it showed
     workers          int,
@@ -45,7 +45,8 @@ CREATE TYPE _pgdyno.behaviour AS (
     need_is_known boolean, -- if not, kb_per_row is only a scale
     most_sort_kb  bigint,
     temp_per_row  float8,
-    buffer_bytes  float8); -- shared_buffers
+    buffer_bytes  float8,  -- shared_buffers
+    centre_rows   float8); -- the most that k-means draws
 
 -- One build, real or imagined: all that its work depends on.
 CREATE TYPE _pgdyno.build AS (
@@ -57,7 +58,8 @@ CREATE TYPE _pgdyno.build AS (
     workers      int,
     heap_bytes   float8,
     index_bytes  float8,
-    buffer_bytes float8);
+    buffer_bytes float8,
+    centre_rows  float8);
 
 -- How one process's share of a sort goes.
 CREATE TYPE _pgdyno.sort_shape AS (

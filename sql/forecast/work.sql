@@ -3,18 +3,21 @@
 -- The kinds of work in each family's builds, and the seconds that one unit usually takes. Those are round figures
 -- from one machine. They are only the prior, and the fit replaces each that the samples say anything about.
 CREATE FUNCTION _pgdyno.work_kinds(p_family text) RETURNS TABLE ("position" bigint, kind text, usual_price float8)
-LANGUAGE sql IMMUTABLE ROWS 9 AS $$
+LANGUAGE sql IMMUTABLE ROWS 12 AS $$
     SELECT row_number() OVER (), kind, usual_price::float8
     FROM (VALUES
-        ('sort',     'start',            0.01),   -- a process
-        ('sort',     'read_row',         150e-9),
-        ('sort',     'touch_memory',     1e-6),   -- a kB, for the first time
-        ('sort',     'compare',          7e-9),
-        ('sort',     'compare_uncached', 5e-9),   -- the extra for a comparison beyond the processor's caches
+        ('sort',     'start',            0.006),  -- a process
+        ('sort',     'read_row',         50e-9),
+        ('sort',     'read_page',        0.6e-6),
+        ('sort',     'touch_memory',     0.7e-6), -- a kB, for the first time
+        ('sort',     'compare',          13e-9),
+        ('sort',     'compare_uncached', 10e-9),  -- the extra for a comparison beyond the processor's caches
         ('sort',     'fetch_uncached',   100e-9), -- a sorted row from beyond them
-        ('sort',     'tape_row',         25e-9),  -- to write or to read a row of a temp file
-        ('sort',     'merge_compare',    12e-9),
-        ('sort',     'write_row',        150e-9),
+        ('sort',     'tape_row',         15e-9),  -- to write or to read a row of a temp file
+        ('sort',     'merge_compare',    25e-9),
+        ('sort',     'write_row',        110e-9),
+        ('sort',     'write_page',       12e-6),
+        ('sort',     'flush_page',       40e-6),  -- the extra for a page that must reach the disk during the build
 
         ('graph',    'start',            0.02),
         ('graph',    'add_row',          30e-6),
@@ -22,25 +25,40 @@ LANGUAGE sql IMMUTABLE ROWS 9 AS $$
         ('graph',    'descend_on_disk',  120e-6), -- the extra once the graph no longer fits
 
         ('inverted', 'start',            0.01),
-        ('inverted', 'add_row',          1e-6),
-        ('inverted', 'descend',          0.1e-6),
-        ('inverted', 'empty_memory',     0.3e-6), -- a row, times the logarithm of how often memory fills
+        ('inverted', 'read_page',        0.6e-6),
+        ('inverted', 'add_row',          2e-6),
+        ('inverted', 'descend',          0.05e-6),
 
         ('summary',  'start',            0.005),
+        ('summary',  'read_page',        0.6e-6),
         ('summary',  'add_row',          0.1e-6),
 
         ('clusters', 'start',            0.01),
-        ('clusters', 'add_row',          3e-6),
-        ('clusters', 'find_centres',     10e-6),  -- a row of those that k-means draws
+        ('clusters', 'read_page',        0.6e-6),
+        ('clusters', 'add_row',          4e-6),
+        ('clusters', 'find_centres',     15e-6),  -- a row of those that k-means draws
 
         ('tree',     'start',            0.01),
+        ('tree',     'read_page',        0.6e-6),
         ('tree',     'add_row',          1e-6),
-        ('tree',     'descend',          0.1e-6)) work (family, kind, usual_price)
+        ('tree',     'descend',          0.1e-6),
+        ('tree',     'fetch_uncached',   1.2e-6), -- a row's page from beyond the processor's caches
+        ('tree',     'fetch_unbuffered', 8e-6)    -- and from beyond shared buffers
+    ) work (family, kind, usual_price)
     WHERE family = p_family
 $$;
 
 CREATE FUNCTION _pgdyno.log2(p_value float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$ SELECT ln(p_value) / ln(2::float8) $$;
+
+CREATE FUNCTION _pgdyno.processor_cache_kb() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 32768::float8 $$;
+
+-- The share of the inserts that miss a cache, if each goes to a random page of an index that grows to p_bytes.
+CREATE FUNCTION _pgdyno.missed_share(p_bytes float8, p_cache_bytes float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 1 - (1 + ln(times)) / times FROM greatest(1, p_bytes / p_cache_bytes) times
+$$;
 
 -- As in tuplesort.c.
 CREATE FUNCTION _pgdyno.shape_of_sort(p_build _pgdyno.build) RETURNS _pgdyno.sort_shape
@@ -72,8 +90,11 @@ END $$;
 CREATE FUNCTION _pgdyno.sort_work(p_build _pgdyno.build) RETURNS TABLE (phase text, kind text, amount float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    cache_kb    constant float8 := 16384; -- the processor's
-    rows_per_kb constant float8 := 25;    -- of a run; only its logarithm counts
+    cache_kb    constant float8 := _pgdyno.processor_cache_kb();
+    rows_per_kb constant float8 := 25; -- of a run; only its logarithm counts
+    -- A small index is done before a checkpoint or the system wants its pages on the disk.
+    quiet_bytes constant float8 := 512e6;
+    index_pages  float8 := p_build.index_bytes / 8192;
     shape        _pgdyno.sort_shape := _pgdyno.shape_of_sort(p_build);
     is_parallel  boolean := p_build.workers > 0;
     processes    int := p_build.workers + 1;
@@ -90,6 +111,7 @@ DECLARE
 BEGIN
     RETURN QUERY VALUES
         ('scan', 'read_row',     own_rows),
+        ('scan', 'read_page',    p_build.heap_bytes / 8192 / processes),
         ('scan', 'touch_memory', shape.run_kb);
 
     -- All runs but the last are sorted and written during the scan.
@@ -109,7 +131,9 @@ BEGIN
         ('write', 'fetch_uncached', all_rows * uncached * (1 - on_tape)),
         ('write', 'tape_row',       all_rows * on_tape),
         ('write', 'merge_compare',  all_rows * _pgdyno.log2(final_runs)),
-        ('write', 'write_row',      all_rows);
+        ('write', 'write_row',      all_rows),
+        ('write', 'write_page',     index_pages),
+        ('write', 'flush_page',     index_pages * p_build.index_bytes / (p_build.index_bytes + quiet_bytes));
 END $$;
 
 -- The work of a build that is not one sort, and so has no phases. A family does only the kinds that it has a price for.
@@ -123,12 +147,15 @@ DECLARE
         - CASE WHEN p_build.workers > 0 AND p_build.memory_kb > shared_kb THEN shared_kb ELSE 0 END;
 BEGIN
     RETURN QUERY VALUES
-        ('build', 'start',           1::float8),
-        ('build', 'add_row',         all_rows),
-        ('build', 'find_centres',    least(all_rows, 10000)),
-        ('build', 'descend',         all_rows * levels),
-        ('build', 'descend_on_disk', all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
-        ('build', 'empty_memory',    all_rows * ln(greatest(1, p_build.needed_kb / p_build.memory_kb)));
+        ('build', 'start',            1::float8),
+        ('build', 'read_page',        p_build.heap_bytes / 8192),
+        ('build', 'add_row',          all_rows),
+        ('build', 'find_centres',     least(all_rows, p_build.centre_rows)),
+        ('build', 'descend',          all_rows * levels),
+        ('build', 'descend_on_disk',  all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
+        ('build', 'fetch_uncached',   all_rows * _pgdyno.missed_share(p_build.index_bytes,
+                                                                      1024 * _pgdyno.processor_cache_kb())),
+        ('build', 'fetch_unbuffered', all_rows * _pgdyno.missed_share(p_build.index_bytes, p_build.buffer_bytes));
 END $$;
 
 CREATE FUNCTION _pgdyno.costs_of(p_build _pgdyno.build) RETURNS _pgdyno.usual_costs

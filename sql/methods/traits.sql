@@ -20,8 +20,7 @@ BEGIN
     method.trace_covers_build := true;
     method.rough_ns_per_index_byte := 100;
     method.drift := 0.15;
-    method.error_per_doubling := 0.18;
-    method.is_modelled_well := false;
+    method.error_per_doubling := 0.08;
 
     CASE p_method
     WHEN 'btree' THEN
@@ -35,17 +34,18 @@ BEGIN
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
         method.drift := 0.12;
-        method.error_per_doubling := 0.05;
-        method.is_modelled_well := true;
+        method.error_per_doubling := 0.035;
     WHEN 'hash' THEN
         method.family := 'sort';
         method.fixed_key_bytes := 8;
         method.repeats := 'chained';
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
+        method.error_per_doubling := 0.05;
     WHEN 'gist' THEN
         method.family := 'sort';
         method.has_untraced_files := true; -- a build that does not sort may buffer in a file
+        method.error_per_doubling := 0.05;
     WHEN 'spgist' THEN
         method.never_spills_untraced := true;
     WHEN 'gin' THEN
@@ -75,6 +75,7 @@ BEGIN
         method.rough_ns_per_index_byte := 30;
     ELSE
         method.is_known := false;
+        method.error_per_doubling := 0.18;
     END CASE;
 
     -- A sort's file has each tuple with its length.

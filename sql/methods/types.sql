@@ -32,8 +32,7 @@ CREATE TYPE _pgdyno.method AS (
 
     rough_ns_per_index_byte float8,  -- good to a factor of three
     drift                   float8,  -- of a build's time from day to day: half a 90% range, in log seconds
-    error_per_doubling      float8,  -- of a forecast, in the same unit
-    is_modelled_well        boolean);
+    error_per_doubling      float8); -- of a forecast, in the same unit
 
 -- Bytes for each indexed row. memory is NULL where no amount is known at which the build stops spilling.
 CREATE TYPE _pgdyno.bytes_per_row AS (memory numeric, index numeric, temp numeric);

@@ -70,8 +70,8 @@ BEGIN
             END);
         RETURN;
     END IF;
-    -- The candidate's own memory gives runs of the real length. An inverted index goes by how often memory fills.
-    RETURN QUERY SELECT 1, CASE method.family WHEN 'inverted' THEN scaled_kb ELSE p_memory_kb END;
+    -- The candidate's own memory gives runs of the real length.
+    RETURN QUERY SELECT 1, p_memory_kb;
     -- Memory scaled with the rows gives the real number of runs.
     RETURN QUERY SELECT 2, scaled_kb WHERE scaled_kb < needed_kb;
     -- One that spills, so that a larger table than the one asked about can be forecast too.

@@ -15,7 +15,7 @@ BEGIN
         ELSIF p_dataset.rows > 10000 AND p_report.heap_bytes < 0.8 * p_dataset.share * real_bytes THEN
             PERFORM _pgdyno.warn(p_dataset.sweep_id, NULL, 'copy_differs',
                 format('The samples are denser than %s: %s', source, not_copied),
-                'Expect the scan of the real table to take longer than forecast.');
+                'The forecast allows for reading the real table''s pages, but not for checking its dead rows.');
         END IF;
         RETURN;
     END IF;
