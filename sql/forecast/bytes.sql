@@ -48,13 +48,24 @@ LANGUAGE sql STABLE AS $$
        AND (p_definition.keys_query IS NOT NULL OR _pgdyno.family_of(p_definition) = 'inverted')
 $$;
 
+-- A parallel GIN build sorts all its entries. A serial one inserts them each time that its memory is full, at about 9
+-- bytes for each row of a key. A second batch changes little.
+CREATE FUNCTION _pgdyno.is_one_batch(p_definition _pgdyno.definition, p_share float8, p_memory_kb float8, p_workers int)
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT p_workers > 0 OR 9 * p_share * sum(keys * strips * rows_per_strip) < 2 * 1024 * p_memory_kb
+    FROM _pgdyno.key_class WHERE definition_id = p_definition.id
+$$;
+
 -- What the layout of its pages gives for a btree or a GIN index on a share of the real table.
-CREATE FUNCTION _pgdyno.laid_out_bytes(p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_share float8)
+CREATE FUNCTION _pgdyno.laid_out_bytes(
+    p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_share float8, p_memory_kb float8, p_workers int)
 RETURNS float8 LANGUAGE sql STABLE AS $$
     SELECT sum(CASE (_pgdyno.traits(p_definition.method)).repeats
         WHEN 'merged' THEN _pgdyno.merged_bytes(key_class, p_share, reach)
-        ELSE _pgdyno.inverted_bytes(key_class, p_share, reach, (SELECT max(blocks) FROM unnest(leaves) blocks)) END)
+        ELSE _pgdyno.inverted_bytes(key_class, p_share, reach, (SELECT max(blocks) FROM unnest(leaves) blocks),
+                                    is_one_batch) END)
     FROM _pgdyno.leaf_blocks(p_whole) leaves, greatest(p_share, (_pgdyno.strips_of(leaves, p_share)).reach) reach,
+         _pgdyno.is_one_batch(p_definition, p_share * _pgdyno.largest_leaf_share(p_whole), p_memory_kb, p_workers),
          _pgdyno.key_class
     WHERE definition_id = p_definition.id
 $$;
@@ -76,7 +87,8 @@ $$;
 -- The size that follows from how the keys repeat, or NULL if the samples' line must do. The layout's own error is
 -- the same on the largest sample, which so corrects it, unless that index has only a few pages.
 CREATE FUNCTION _pgdyno.index_bytes_by_keys(
-    p_rows float8, p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_largest _pgdyno.observation)
+    p_rows float8, p_memory_kb bigint, p_definition _pgdyno.definition, p_whole _pgdyno.dataset,
+    p_largest _pgdyno.observation)
 RETURNS float8 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     share        float8 := p_largest.row_count::float8 / greatest(1, p_whole.rows);
@@ -91,13 +103,16 @@ BEGIN
     ELSIF share > 0.9 OR _pgdyno.classes_of(p_definition) IS NULL THEN
         RETURN NULL;
     END IF;
-    RETURN empty_bytes + _pgdyno.laid_out_bytes(p_definition, p_whole, 1) * p_rows / p_whole.rows
+    RETURN empty_bytes + p_rows / p_whole.rows
+         * _pgdyno.laid_out_bytes(p_definition, p_whole, 1, p_memory_kb, p_largest.workers_launched)
          * (greatest(0, p_largest.index_bytes - empty_bytes) + steadying)
-         / (_pgdyno.laid_out_bytes(p_definition, p_whole, share) + steadying);
+         / (_pgdyno.laid_out_bytes(p_definition, p_whole, share, p_largest.memory_kb, p_largest.workers_launched)
+            + steadying);
 END $$;
 
 -- All three for one model's observations. Where those are too small to tell, the plan's estimate of the index decides.
-CREATE FUNCTION _pgdyno.files_at(p_rows float8, p_definition _pgdyno.definition, p_observations _pgdyno.observation[],
+CREATE FUNCTION _pgdyno.files_at(
+    p_rows float8, p_memory_kb bigint, p_definition _pgdyno.definition, p_observations _pgdyno.observation[],
     OUT index _pgdyno.bytes_estimate, OUT wal _pgdyno.bytes_estimate, OUT temp _pgdyno.bytes_estimate)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -110,7 +125,7 @@ DECLARE
                              FROM _pgdyno.leaves(dataset));
     largest       _pgdyno.observation := (
         SELECT seen FROM unnest(p_observations) seen ORDER BY row_count DESC, memory_kb DESC LIMIT 1);
-    by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_definition, dataset, largest);
+    by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_memory_kb, p_definition, dataset, largest);
     measured      record;
 BEGIN
     SELECT array_agg(row_count) AS sizes, array_agg(index_bytes) AS indexes, array_agg(wal_bytes) AS wals

@@ -29,7 +29,7 @@ DECLARE
     definition _pgdyno.definition := _pgdyno.get_definition(p_candidate.definition_id);
     dataset    _pgdyno.dataset := _pgdyno.get_dataset((_pgdyno.get_series(p_candidate.series_id)).dataset_id);
     scale      float8 := p_rows / greatest(1, dataset.rows);
-    files      record := _pgdyno.files_at(p_rows, definition, p_observations);
+    files      record := _pgdyno.files_at(p_rows, p_candidate.memory_kb, definition, p_observations);
     build      _pgdyno.build := _pgdyno.build_of(p_behaviour, p_rows, p_candidate.memory_kb, p_model.workers_launched,
                                                  scale * dataset.heap_bytes, (files.index).bytes);
     estimate   _pgdyno.estimate;

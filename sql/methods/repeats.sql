@@ -42,9 +42,12 @@ END $$;
 
 -- GIN stores each key once, in pages that a build leaves half full. The key's rows are beside it, as the distances
 -- between them, until they pass a third of a page and get full pages of their own.
-CREATE FUNCTION _pgdyno.inverted_bytes(p_class _pgdyno.key_class, p_share float8, p_reach float8, p_blocks float8)
+CREATE FUNCTION _pgdyno.inverted_bytes(p_class _pgdyno.key_class, p_share float8, p_reach float8, p_blocks float8,
+    p_is_one_batch boolean)
 RETURNS float8 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
+    -- Later batches go between the entries of the first.
+    fill         float8 := CASE WHEN p_is_one_batch THEN 0.5 ELSE 0.62 END;
     kept         record := _pgdyno.keys_in_sample(p_class, p_share, p_reach);
     entry        float8 := 16 + p_class.key_bytes;
     blocks_apart float8 := greatest(1, p_blocks) / (p_class.strips * p_class.rows_per_strip);
@@ -53,9 +56,9 @@ DECLARE
                                 FROM unnest('{0.5, 8, 1024, 131072}'::float8[]) blocks);
     list         float8 := 9 + row_bytes * (kept.rows / greatest(1e-9, kept.keys) - 1);
 BEGIN
-    RETURN kept.keys * CASE WHEN entry + list <= 2712 THEN 2 * (entry + list)
-                            WHEN list < 7800 THEN 2 * entry + 8192
-                            ELSE 2 * entry + 8192 * (list / 7800 + 1.5) END;
+    RETURN kept.keys * CASE WHEN entry + list <= 2712 THEN (entry + list) / fill
+                            WHEN list < 7800 THEN entry / fill + 8192
+                            ELSE entry / fill + 8192 * (list / 7800 + 1.5) END;
 END $$;
 
 -- The buckets that a hash index starts with, as in hashpage.c: enough for the table's rows at its fillfactor, rounded
