@@ -82,6 +82,16 @@ func TestColdIsRefusedWithoutTheMeans(t *testing.T) {
 	owner.Refuses(`SELECT pgdyno.sweep(cache => 'cold')`, "need a superuser", "private server")
 }
 
+func TestAnEvictionThatFailsIsNotBlamedOnTheIndex(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := coldStore(t, pgtest.Default, "on")
+	store.Exec(`CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no extensions here'; END $$;
+		CREATE EVENT TRIGGER forbid ON ddl_command_start WHEN TAG IN ('CREATE EXTENSION') EXECUTE FUNCTION forbid()`)
+	Sweep(t, store, cold)
+	pgtest.Contains(t, store.Text(SweepState), "failed|0|", "were not cold", "no extensions here")
+}
+
 func TestAWarmBuildIsNeverCalledCold(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

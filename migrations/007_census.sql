@@ -20,7 +20,8 @@ ALTER TABLE _pgdyno.subject ADD needs_census boolean NOT NULL DEFAULT false;
 
 ALTER TABLE _pgdyno.definition
     ADD most_sort_kb bigint, -- one process's sort has no use for more
-    ADD keys_query text;     -- gives a hash of each key in a strip of the real table; NULL if repeats do not matter
+    ADD repeats_matter boolean NOT NULL DEFAULT false, -- to the size of an index on a real table
+    ADD keys_query text;     -- gives a hash of each key in a strip of the real table; NULL if none is to be counted
 
 -- What a census estimates of the whole table. A strip is a few adjacent blocks.
 CREATE TABLE _pgdyno.key_class (

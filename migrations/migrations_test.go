@@ -237,13 +237,13 @@ func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.Restore(readSnapshot(t, "testdata/rehearsals-2.sql.gz"))
-	const forecast = `SELECT candidate, seconds::float4, low_seconds::float4, high_seconds::float4, index_bytes, temp_bytes
-		FROM pgdyno.forecast('sampled', 1000000) ORDER BY 1`
-	before := db.Text(forecast)
+	db.Exec(`CREATE TABLE told AS SELECT * FROM pgdyno.forecast('sampled', 1000000)`)
 	expectSameViews := watchViews(db, "samples", "sweeps")
 	db.Install()
 	expectSameViews()
-	db.Expect(before, forecast)
+	// The times come from today's model.
+	db.Expect("t|t\nt|t", `SELECT today.seconds BETWEEN told.low_seconds AND told.high_seconds, (today.index_bytes, today.temp_bytes) = (told.index_bytes, told.temp_bytes)
+		FROM told JOIN pgdyno.forecast('sampled', 1000000) today USING (candidate)`)
 
 	db.Exec(`SELECT pgdyno.resume('stopped')`)
 	work(t, db)

@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
@@ -39,6 +40,16 @@ func TestAMeasuredDiskTakesThePlaceOfTheGuess(t *testing.T) {
 	db.Exec(`UPDATE _pgdyno.dataset SET disk_seconds_per_byte = 1e-8`)
 	db.Expect("44.3|t", `SELECT round((seconds - $1::float8)::numeric / (1e-8 * (1 << 30)), 1), caveat LIKE '%as measured%10.7 s more for each GB%' `+large, guessed)
 	db.Expect(cached, small)
+
+	// The build may never read TOAST.
+	const times = `SELECT seconds, high_seconds ` + large
+	without := strings.Split(db.Text(times), "|")
+	db.Exec(`UPDATE _pgdyno.dataset SET toast_bytes = heap_bytes / 4`)
+	db.Expect("t|t", `SELECT seconds = $1::float8, high_seconds > $2::float8 `+large, without[0], without[1])
+
+	// So quick a reading came from the cache.
+	db.Exec(`UPDATE _pgdyno.dataset SET disk_seconds_per_byte = 1e-10`)
+	pgtest.Contains(t, db.Text(`SELECT caveat `+large), "was not measured")
 }
 
 func TestALongSweepSuggestsAuto(t *testing.T) {
@@ -63,4 +74,9 @@ func TestAutoSpendsRoundsOnlyWhereTheNoiseMatters(t *testing.T) {
 		timeSamples(db, name, times[0])
 		db.Expect(times[1], inDoubt, name)
 	}
+}
+
+func TestAShortCensusInventsNoRepeats(t *testing.T) {
+	t.Parallel()
+	pgtest.Store(t).Expect("t", `SELECT sum(keys) > 0.98e8 FROM _pgdyno.unseen_repeats('{1e5,0,0,0,0,0,0,0}', 0.001)`)
 }

@@ -18,6 +18,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
 	db.Exec(`CREATE TABLE t AS SELECT generate_series(1, 5000) AS id; CREATE INDEX "I x" ON t (id); SELECT pgdyno.add_target('again', $$` + db.Conninfo() + `$$)`)
+	db.Exec(`SET pgdyno.may_flood_buffers = on; ALTER DATABASE ` + db.Text(`SELECT current_database()`) + ` SET pgdyno.may_flood_buffers = on`)
 	type spellings struct{ sql, flag, toml string }
 	same := func(value string) spellings { return spellings{"'" + value + "'", value, "'" + value + "'"} }
 	values := map[string]spellings{
@@ -29,7 +30,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		"rounds":   {"2", "2", "'2'"}, "tolerance": {"2.5", "2.5%", "2.5"}, "budget": {"'26h'", "26h", "93600"}, "trial_timeout": {"'10m'", "10m", "00:10:00"},
 		"disk_limit": same("5GB"), "unlogged": {"true", "true", "true"}, "keep": {"true", "true", "'yes'"}, "target": same("again"),
 		"seed": {"-7", "-7", "-7"}, "sample": same("50%"), "confirm": {"true", "true", "true"}, "concurrently": {"true", "true", "true"},
-		"source": same("again"),
+		"source": same("again"), "cache": same("cold"),
 	}
 	var names []string
 	for _, argument := range store.Arguments {

@@ -28,19 +28,21 @@ func (t *Trial) countCached(ctx context.Context, action Action) (err error) {
 }
 
 // cachedBytes has the server do its part, and does the rest to the files that it names: see sql/target/evict.sql.
-// A problem with those is reported, since it is none of the target's.
+// A problem with either is reported, since it is none of the build's.
 func (t *Trial) cachedBytes(ctx context.Context, action Action, onFiles func([]string) (int64, error)) (*int64, error) {
 	reply, err := t.Session.Ask(ctx, action.Statements)
 	if err != nil {
 		return nil, err
 	}
 	var onServer struct {
-		Bytes int64    `json:"bytes"`
-		Files []string `json:"files"`
+		Bytes   int64    `json:"bytes"`
+		Files   []string `json:"files"`
+		Problem string   `json:"problem"`
 	}
 	if err := json.Unmarshal(reply, &onServer); err != nil {
 		return nil, err
 	}
+	t.report.CacheProblem = cmp.Or(t.report.CacheProblem, onServer.Problem)
 	var inFiles int64
 	var problem error
 	if t.Session.Await(func() { inFiles, problem = onFiles(onServer.Files) }); problem != nil {

@@ -117,7 +117,8 @@ func effects(sweep store.Sweep) []note {
 		{Message: "Each build adds lines to the server's log: a few, and three for each run of a sort that spills."},
 	}
 	if sweep.IsCold {
-		notes = append(notes, note{Message: "It takes its own table out of the caches before each build, so each reads the disk."})
+		notes = append(notes, note{Message: "It takes its own table out of the caches before each build, so each reads the disk. " +
+			"Before PostgreSQL 17 that empties all of shared buffers."})
 	}
 	return notes
 }
@@ -129,7 +130,7 @@ func samplePlan(sweep store.Sweep, subject store.Subject) string {
 	}
 	plan := strings.Join(sizes, ", ") + " rows"
 	if subject.Source != "" {
-		plan = "about " + plan + ", after a census of the table that takes a few seconds"
+		plan = "about " + plan + ", after a census that reads the table for some seconds, through shared buffers"
 	}
 	if _, asked := sweep.Arguments["sample"]; !asked {
 		plan += ", chosen to fit the budget (--sample 100% builds at full size)"

@@ -94,3 +94,22 @@ func TestAnInlinedFunctionNeedNotBeParallelSafe(t *testing.T) {
 		store.Expect(want, `SELECT unsafe_function FROM _pgdyno.definition ORDER BY id DESC LIMIT 1`)
 	}
 }
+
+func TestACensusThatHangsIsGivenUp(t *testing.T) {
+	t.Parallel()
+	store := OwnStore(t)
+	store.Exec(`CREATE TABLE t AS SELECT n AS id FROM generate_series(1, 20000) n`)
+	pgtest.NewGate(store, "current_query() NOT LIKE '%CREATE INDEX%'")
+	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING ` + pgtest.GatedIndex + `', sample => '1/32', `+Serial+OneValue)
+	store.Expect("t", `SELECT keys_query IS NOT NULL FROM _pgdyno.definition`)
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted", "smaller")
+}
+
+func TestATableBeyondTheCacheIsTimed(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"effective_cache_size": "2MB"}).Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT n AS id FROM generate_series(1, 200000) n`)
+	Sweep(t, store, `ddl => 'CREATE INDEX ON t (id)', sample => '1/32', `+Serial+OneValue)
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "as measured by reading parts of the table")
+}

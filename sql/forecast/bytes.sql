@@ -45,7 +45,7 @@ CREATE FUNCTION _pgdyno.lacks_census(p_definition _pgdyno.definition) RETURNS bo
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.classes_of(p_definition) IS NULL
        AND _pgdyno.is_copy(_pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id))
-       AND (p_definition.keys_query IS NOT NULL OR _pgdyno.family_of(p_definition) = 'inverted')
+       AND p_definition.repeats_matter
 $$;
 
 -- A parallel GIN build sorts all its entries. A serial one inserts them each time that its memory is full, at about 9

@@ -31,8 +31,9 @@ BEGIN
                                      'double the time.', CASE WHEN model.family = 'sort' THEN 'not ' END);
     END IF;
     IF _pgdyno.lacks_census(definition) AND model.largest_rows < (p_estimate.build).row_count / 2 THEN
-        caveats := caveats || text
-            'The table''s keys could not be counted. If they repeat, the index will be smaller than forecast.';
+        caveats := caveats || format(
+            'The table''s keys could not be counted. If they repeat, the index will be %s than forecast.',
+            CASE (_pgdyno.traits(definition.method)).repeats WHEN 'chained' THEN 'larger' ELSE 'smaller' END);
     END IF;
     IF is_other_size AND NOT (_pgdyno.traits(definition.method)).is_known THEN
         caveats := caveats || format(

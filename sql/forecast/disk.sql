@@ -7,28 +7,38 @@ LANGUAGE sql STABLE AS $$
     WHERE source_id = p_source_id AND disk_seconds_per_byte IS NOT NULL ORDER BY share DESC LIMIT 1
 $$;
 
--- p_measured_share is the largest size that was built, over this one. p_extra_bytes is the free space of the real
--- table, which its copy lacks.
+-- p_scale is this size over the whole table's, and p_measured_share the largest that was built over this one.
+-- p_free_share is the free space of the real table, which its copy lacks.
 CREATE FUNCTION _pgdyno.disk_use(
-    p_subject _pgdyno.subject, p_table_bytes float8, p_extra_bytes float8, p_temp_bytes float8, p_passes int,
-    p_measured_share float8)
+    p_subject _pgdyno.subject, p_scale float8, p_measured_share float8, p_free_share float8, p_temp_bytes float8,
+    p_passes int)
 RETURNS _pgdyno.disk_use LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    -- A table that was read faster may have been cached, which says nothing of a larger one.
+    surely_disk constant float8 := 1e-9; -- seconds for a byte
     is_cold     boolean := (_pgdyno.get_sweep(p_subject.sweep_id)).is_cold;
     cache_bytes float8 := _pgdyno.server_bytes(_pgdyno.real_server(p_subject.sweep_id), 'effective_cache_size');
+    whole       _pgdyno.dataset := _pgdyno.whole_dataset(p_subject.source_id);
+    heap_bytes  float8 := p_scale * whole.heap_bytes;
+    toast_bytes float8 := p_scale * whole.toast_bytes;
+    -- What the model's prices have already.
+    cold_bytes  float8 := heap_bytes * (1 - p_free_share) * is_cold::int;
     disk        _pgdyno.disk_use;
 BEGIN
-    disk.bytes := p_table_bytes + coalesce(p_temp_bytes, 0);
+    disk.bytes := heap_bytes + toast_bytes + coalesce(p_temp_bytes, 0);
     disk.outgrows_cache := disk.bytes > cache_bytes AND disk.bytes * p_measured_share <= cache_bytes;
     disk.seconds_per_byte := _pgdyno.disk_rate(p_subject.source_id);
+    IF NOT is_cold AND p_scale > 1.1 AND disk.seconds_per_byte < surely_disk THEN
+        disk.seconds_per_byte := NULL;
+    END IF;
     -- A concurrent build reads the table twice, and only a cached one is there for the second time.
-    disk.seconds := disk.seconds_per_byte * CASE
-        WHEN disk.outgrows_cache AND p_table_bytes > cache_bytes
-            THEN p_table_bytes * (1 + p_subject.is_concurrent::int) - (p_table_bytes - p_extra_bytes) * is_cold::int
-        ELSE p_extra_bytes * is_cold::int END;
-    -- Each pass writes the temp files and reads them. How much of that the cache absorbs is not known.
+    disk.seconds := disk.seconds_per_byte * (heap_bytes * CASE
+        WHEN disk.outgrows_cache AND heap_bytes > cache_bytes THEN 1 + p_subject.is_concurrent::int
+        ELSE is_cold::int END - cold_bytes);
+    -- Each pass writes the temp files and reads them, and the keys may be in TOAST. How much of that comes to the disk
+    -- is not known.
     disk.most_seconds := disk.seconds + disk.seconds_per_byte * disk.outgrows_cache::int
-                                      * 2 * coalesce(p_temp_bytes, 0) * greatest(1, p_passes);
+                                      * (toast_bytes + 2 * coalesce(p_temp_bytes, 0) * greatest(1, p_passes));
     RETURN disk;
 END $$;
 

@@ -66,9 +66,8 @@ BEGIN
                                     THEN p_behaviour.temp_per_row * p_rows ELSE 0 END;
     END IF;
     estimate.disk := _pgdyno.disk_use(
-        _pgdyno.get_subject(definition.subject_id), scale * (dataset.heap_bytes + dataset.toast_bytes),
-        build.heap_bytes * _pgdyno.free_share(dataset, p_observations), estimate.temp_bytes, estimate.merge_passes,
-        p_model.largest_rows / p_rows);
+        _pgdyno.get_subject(definition.subject_id), scale, p_model.largest_rows / p_rows,
+        _pgdyno.free_share(dataset, p_observations), estimate.temp_bytes, estimate.merge_passes);
     estimate.caveat := _pgdyno.caveat(estimate, p_observations, (files.index).is_rough);
     RETURN estimate;
 END $$;

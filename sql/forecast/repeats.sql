@@ -29,8 +29,9 @@ DECLARE
     -- The share of each size's keys that p_seen counts.
     in_view  float8[] := ARRAY(SELECT sum(chances[size][times]) FROM generate_subscripts(grid, 1) size,
                                       generate_series(1, most) times GROUP BY size ORDER BY size);
-    -- Where the counts cannot tell, the start decides, and it favours few repeats: that errs on the large side.
-    counts   float8[] := ARRAY(SELECT size ^ -2 FROM unnest(grid) size);
+    -- Where the counts cannot tell, the start decides, and the less was read the fewer repeats it assumes.
+    counts   float8[] := ARRAY(SELECT size ^ -2 * CASE size WHEN 1 THEN 1 ELSE least(1, p_reach / 0.1) ^ 2 END
+                               FROM unnest(grid) size);
     expected float8[];
     credit   float8;
 BEGIN

@@ -34,6 +34,9 @@ BEGIN
            CASE WHEN sweep.keep THEN sum(indexes) ELSE max(indexes) END,
            max(temp)
     INTO table_bytes, index_bytes, temp_bytes FROM per_source;
+    -- What floods shared buffers is gone before the build begins.
+    SELECT greatest(temp_bytes, max(8 * _pgdyno.server_bytes(server, 'shared_buffers'))) INTO temp_bytes
+    FROM _pgdyno.target_server(p_sweep_id) server WHERE buffer_eviction = 'flood';
     IF table_bytes IS NOT NULL THEN
         wal_bytes := CASE WHEN sweep.unlogged THEN 0 ELSE least(
             table_bytes + index_bytes * _pgdyno.logs_indexes(sweep)::int,

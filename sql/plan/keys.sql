@@ -10,7 +10,7 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN 'tsvector_ops' THEN 'SELECT pg_catalog.unnest(pg_catalog.tsvector_to_array(pgdyno_value))'
         WHEN 'gin_trgm_ops' THEN 'SELECT pg_catalog.hashtext(pg_catalog.unnest(%1$I.show_trgm(pgdyno_value::text)))'
         WHEN 'jsonb_ops' THEN $q$
-            SELECT pg_catalog.left(pg_catalog.jsonb_path_query(pgdyno_value, path) #>> '{}', 125)
+            SELECT pg_catalog.left(pg_catalog.jsonb_path_query(pgdyno_value, path) #>> '{}'::text[], 125)
             FROM (VALUES (jsonpath 'strict $.** ? (@.type() == "object").keyvalue().key'),
                          ('strict $.** ? (@.type() != "object" && @.type() != "array")')) paths (path)$q$
         WHEN 'jsonb_path_ops' THEN $q$

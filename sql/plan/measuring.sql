@@ -73,6 +73,15 @@ LANGUAGE sql STABLE AS $$
       AND coalesce(new_name, column_name) NOT IN (SELECT name FROM unnest(p_table.columns))
 $$;
 
+-- Values that take the same room as a column of an index. An expression of fixed length is not computed for that.
+CREATE FUNCTION _pgdyno.of_same_width(p_expression text, p_length int) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_length < 0 OR strpos(p_expression, '(') = 0 THEN p_expression
+                WHEN p_length = 1 THEN 'true'
+                WHEN p_length IN (2, 4) THEN '0::pg_catalog.int' || p_length
+                ELSE array_to_string(array_fill(text '0::pg_catalog.int8', ARRAY[(p_length + 7) / 8]), ', ') END
+$$;
+
 -- The expression for the bytes of a row's key in an index tuple, which has 8 more for a bitmap if a column is NULL.
 -- A row of the values has their padding, but has them uncompressed, so their own sizes set a limit.
 CREATE FUNCTION _pgdyno.key_width(p_probed _pgdyno.probed_index) RETURNS text
@@ -81,15 +90,16 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN is_inverted THEN value_sizes -- it has many entries for a value
         WHEN is_converted THEN format('(%s + 7) / 8 * 8', stored_sizes)
         ELSE format('(least(pg_catalog.pg_column_size(ROW(%1$s)) - 24, %2$s + %3$s) + 7) / 8 * 8'
-                    ' + 8 * least(1, pg_catalog.num_nulls(%1$s))', expressions, value_sizes, 7 * (columns - 1)) END
+                    ' + 8 * least(1, pg_catalog.num_nulls(%1$s))', expressions, stored_sizes, 7 * (columns - 1)) END
     FROM (SELECT (_pgdyno.traits(p_probed.method)).family = 'inverted' AS is_inverted,
                  bool_or(is_converted) AS is_converted,
                  count(*) AS columns,
-                 string_agg(expression, ', ') AS expressions,
+                 string_agg(_pgdyno.of_same_width(expression, length), ', ') AS expressions,
                  string_agg(value_size, ' + ') AS value_sizes,
-                 string_agg(CASE WHEN length > 0 THEN length::text ELSE value_size END, ' + ') AS stored_sizes
+                 string_agg(stored_size, ' + ') AS stored_sizes
           FROM unnest(p_probed.columns),
-               format('coalesce(pg_catalog.pg_column_size(%s), 0)', expression) value_size) key
+               format('coalesce(pg_catalog.pg_column_size(%s), 0)', expression) value_size,
+               coalesce(nullif(greatest(0, length), 0)::text, value_size) stored_size) key
     WHERE columns > 0
 $$;
 

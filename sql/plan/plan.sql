@@ -60,6 +60,7 @@ BEGIN
     added.default_collated := probed.default_collated;
     added.collations := probed.collations;
     added.unsafe_function := probed.unsafe_function;
+    added.repeats_matter := _pgdyno.keys_of_a_row(p_wanted.probed) IS NOT NULL OR method.family = 'inverted';
     added.keys_query := p_keys_query;
     added.least_kb := _pgdyno.least_memory_kb(method, key, rows_at_once);
     added.needed_kb := ceil(rows_at_once * per_row.memory / 1024);

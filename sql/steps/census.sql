@@ -1,7 +1,8 @@
 -- The census step comes before a real table's samples. It asks the table's server what no sample can tell: how often
 -- a subject's keys repeat in the whole table and, if that outgrows the cache, how fast it is read.
 
--- It may take as long as six builds on the largest sample, but from 1 to 10 s, and a twentieth of a budget at most.
+-- It may take as long as six builds on the largest sample, but from 1 to 10 s. All of a sweep's together get a
+-- twentieth of its budget at most.
 CREATE FUNCTION _pgdyno.census_plan_for(p_subject _pgdyno.subject) RETURNS _pgdyno.census_plan
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -18,7 +19,8 @@ DECLARE
     plan       _pgdyno.census_plan;
 BEGIN
     plan.seconds := least(greatest(1, 6 * largest * _pgdyno.rough_seconds(definition, whole)), 10,
-                          extract(epoch FROM sweep.budget) / 20);
+                          extract(epoch FROM sweep.budget) / 20
+                              / (SELECT count(*) FROM _pgdyno.subject WHERE sweep_id = sweep.id));
     plan.length := greatest(16, blocks / most_strips);
     plan.strips := ceil(blocks::numeric / plan.length);
     plan.followed := least(1, keys_to_follow / least(keys, keys_per_second * plan.seconds));
@@ -36,15 +38,23 @@ LANGUAGE sql STABLE AS $$
          CAST(exact_length AS bigint) length
 $$;
 
--- A cold sweep times the disk in its trials.
+-- A cold sweep times the disk in its trials. Among very many partitions the strips are so short as to time only seeks.
 CREATE FUNCTION _pgdyno.needs_read_rate(p_whole _pgdyno.dataset) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT p_whole.disk_seconds_per_byte IS NULL AND NOT (_pgdyno.get_sweep(p_whole.sweep_id)).is_cold
        AND p_whole.heap_bytes > _pgdyno.server_bytes(_pgdyno.real_server(p_whole.sweep_id), 'effective_cache_size')
+       AND (_pgdyno.strips_to_time(p_whole)).length >= 128
 $$;
 
 CREATE FUNCTION _pgdyno.subject_of(p_step _pgdyno.step) RETURNS _pgdyno.subject
 LANGUAGE sql STABLE AS $$ SELECT _pgdyno.get_subject((_pgdyno.get_series(p_step.series_id)).subject_id) $$;
+
+-- The routines look at the clock only between strips, and one strip of dear keys could lock the table for minutes.
+CREATE FUNCTION _pgdyno.ask_in_time(p_plan _pgdyno.census_plan, p_statements text) RETURNS _pgdyno.question
+LANGUAGE sql STABLE AS $$
+    SELECT server, topic, format('SET LOCAL statement_timeout = %s; ', round(2000 * (p_plan.seconds + 1))) || statements
+    FROM _pgdyno.ask('source', 'table 1', p_statements)
+$$;
 
 -- One round. The reads are timed first, before the count has brought any of the table into the cache.
 CREATE FUNCTION _pgdyno.census_questions(p_job_id bigint, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
@@ -61,12 +71,12 @@ BEGIN
     END IF;
     plan := _pgdyno.census_plan_for(subject);
     IF _pgdyno.needs_read_rate(whole) THEN
-        RETURN NEXT _pgdyno.ask('source', 'table 1', _pgdyno.call_of('_pgdyno.time_reads',
+        RETURN NEXT _pgdyno.ask_in_time(plan, _pgdyno.call_of('_pgdyno.time_reads',
             to_jsonb(_pgdyno.strips_to_time(whole)) || jsonb_build_object(
                 'rows', _pgdyno.source_rows(_pgdyno.get_source(whole.source_id)), 'seconds', plan.seconds / 2)));
     END IF;
     IF query IS NOT NULL THEN
-        RETURN NEXT _pgdyno.ask('source', 'table 1', _pgdyno.call_of('_pgdyno.count_keys',
+        RETURN NEXT _pgdyno.ask_in_time(plan, _pgdyno.call_of('_pgdyno.count_keys',
             to_jsonb(plan) || jsonb_build_object(
                 'keys_query', query, 'search_path', _pgdyno.build_path(sweep), 'seed', sweep.seed)));
     END IF;

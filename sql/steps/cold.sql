@@ -32,7 +32,7 @@ CREATE FUNCTION _pgdyno.why_not_cold(p_dataset _pgdyno.dataset, p_report _pgdyno
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN p_report.cache_problem IS NOT NULL
-            THEN 'the runner could not take the table out of the cache: ' || p_report.cache_problem
+            THEN 'the table could not be taken out of the cache: ' || p_report.cache_problem
         WHEN p_report.cached_before > 0.01 * p_dataset.heap_bytes
             THEN format('%s of the table stayed in the cache', _pgdyno.size(p_report.cached_before))
         WHEN (p_report.cached_after > p_report.cached_before) IS NOT TRUE

@@ -152,6 +152,9 @@ DECLARE
 BEGIN
     IF p_failure.code = 'DY002' THEN
         RETURN NULL;
+    ELSIF p_step.kind = 'census' AND (p_failure.code ~ '^(40|57014)' OR NOT _pgdyno.is_passing(p_failure)) THEN
+        -- The forecast can do without it, also if it was cancelled. If the table is gone, the copy will say so.
+        UPDATE _pgdyno.subject SET needs_census = false WHERE id = (_pgdyno.subject_of(p_step)).id;
     ELSIF _pgdyno.is_passing(p_failure) AND p_failure.origin = 'source' THEN
         RETURN _pgdyno.await_source(p_step, p_failure);
     ELSIF _pgdyno.is_passing(p_failure) THEN
@@ -165,9 +168,6 @@ BEGIN
         RETURN obstacle;
     ELSIF p_step.kind = 'cleanup' THEN
         UPDATE _pgdyno.scratch SET problem = p_failure.message WHERE table_name = p_step.table_name;
-    ELSIF p_step.kind = 'census' THEN
-        -- The forecast can do without it. If the table is gone, the copy will say so.
-        UPDATE _pgdyno.subject SET needs_census = false WHERE id = (_pgdyno.subject_of(p_step)).id;
     ELSIF p_failure.code = 'DYP01' THEN
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, message, hint) FROM _pgdyno.publication_refusal(p_failure.message);
     ELSIF p_failure.origin = 'source' AND p_step.kind <> 'inspect' THEN

@@ -74,6 +74,8 @@ DECLARE
     step    _pgdyno.step := _pgdyno.hold_step(p_job_id);
     dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
     source  text := (_pgdyno.get_source(dataset.source_id)).table_name;
+    -- A sample that is drawn anew may get other rows.
+    by_chance float8 := CASE WHEN dataset.share < 1 THEN 5 * sqrt(dataset.rows) END;
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
@@ -83,7 +85,7 @@ BEGIN
         PERFORM _pgdyno.fail_sweep(step.sweep_id,
             format('the scratch table got %s rows instead of %s', p_report.rows, dataset.rows),
             'Look for something that changes tables in the schema pgdyno_scratch.');
-    ELSIF abs(p_report.rows - dataset.rows) > 0.02 * dataset.rows
+    ELSIF abs(p_report.rows - dataset.rows) > greatest(0.02 * dataset.rows, by_chance)
           AND EXISTS (SELECT FROM _pgdyno.series WHERE dataset_id = dataset.id AND _pgdyno.has_times(id)) THEN
         -- Times from tables of different sizes must not be mixed.
         PERFORM _pgdyno.warn(step.sweep_id, NULL, 'source_changed',

@@ -32,9 +32,10 @@ DECLARE
         tally AS (
             SELECT is_frequent, pg_catalog.count(*) AS keys, pg_catalog.avg(strips) AS strips,
                    pg_catalog.avg(rows) AS rows, pg_catalog.avg(bytes) AS key_bytes,
-                   pg_catalog.ceil(pg_catalog.ln(rows / strips) / 2) AS crowding
+                   pg_catalog.ceil(pg_catalog.ln(rows / strips) / 2::float8) AS crowding
             FROM counted
-            GROUP BY is_frequent, crowding, least(strips, 9), pg_catalog.floor(3 * pg_catalog.ln(strips)))
+            GROUP BY is_frequent, crowding, least(strips, 9),
+                     pg_catalog.floor(3::float8 * pg_catalog.ln(strips)))
         SELECT pg_catalog.jsonb_build_object(
             'strips_read', (SELECT pg_catalog.count(DISTINCT first_block) FROM seen),
             'tallies', ARRAY(SELECT tally FROM tally))$query$;

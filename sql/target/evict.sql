@@ -67,4 +67,7 @@ BEGIN
     END IF;
     PERFORM set_config('pgdyno.reply',
                        jsonb_build_object('bytes', buffered * page + cached_bytes, 'files', files)::text, true);
+EXCEPTION WHEN OTHERS THEN
+    -- An error would be blamed on the index.
+    PERFORM set_config('pgdyno.reply', jsonb_build_object('problem', SQLERRM)::text, true);
 END $$;
