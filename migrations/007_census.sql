@@ -25,6 +25,7 @@ ALTER TABLE _pgdyno.definition
 
 -- What a census estimates of the whole table. A strip is a few adjacent blocks.
 CREATE TABLE _pgdyno.key_class (
+    id             bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     definition_id  bigint NOT NULL REFERENCES _pgdyno.definition ON DELETE CASCADE,
     keys           float8 NOT NULL,
     strips         float8 NOT NULL, -- in which each of them occurs

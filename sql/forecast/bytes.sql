@@ -78,7 +78,7 @@ RETURNS float8 LANGUAGE sql STABLE AS $$
                                              share * p_rows / greatest(1, p_whole.rows)))
     FROM greatest(1, coalesce((_pgdyno.get_sweep(p_whole.sweep_id)).distinct_keys, p_whole.rows)) keys,
          LATERAL (SELECT coalesce(_pgdyno.classes_of(p_definition),
-                                  ARRAY[ROW(NULL, keys, p_whole.rows::float8 / keys, 1, 0)::_pgdyno.key_class])
+                                  ARRAY[ROW(0, 0, keys, p_whole.rows::float8 / keys, 1, 0)::_pgdyno.key_class])
                   AS classes OFFSET 0) known,
          (SELECT heap_bytes / greatest(1, sum(heap_bytes * count(*)) OVER ()) AS share, count(*) AS alike
           FROM _pgdyno.leaves(p_whole) GROUP BY heap_bytes) leaves

@@ -107,7 +107,7 @@ BEGIN
     plan := _pgdyno.census_plan_for(counted);
     PERFORM _pgdyno.note_read_rate(_pgdyno.whole_dataset(counted.source_id), replied);
     IF replied.strips_read > 0 THEN
-        INSERT INTO _pgdyno.key_class
+        INSERT INTO _pgdyno.key_class (definition_id, keys, strips, rows_per_strip, key_bytes)
         SELECT (_pgdyno.asked_definition(counted.id)).id, keys, strips, rows_per_strip, key_bytes
         FROM _pgdyno.key_classes(replied.tallies, replied.strips_read::float8 / plan.strips, plan.followed);
     END IF;
