@@ -28,7 +28,7 @@ func TestTheSizeOfABtreeWhoseKeysRepeat(t *testing.T) {
 	store.ExpectTidy()
 }
 
-func TestTheSizeOfGinAndHashIndexes(t *testing.T) {
+func TestTheSizeOfGinHashAndBrinIndexes(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
@@ -37,9 +37,9 @@ func TestTheSizeOfGinAndHashIndexes(t *testing.T) {
 		                         ARRAY[n % 7, exp(random() * 9)::int] AS tags
 		                  FROM generate_series(1, 200000) n;
 		CREATE INDEX ON t USING gin (details); CREATE INDEX ON t USING gin (details jsonb_path_ops); CREATE INDEX ON t USING gin (tags);
-		CREATE INDEX ON t USING hash (id)`)
+		CREATE INDEX ON t USING hash (id); CREATE INDEX ON t USING brin (id) WITH (pages_per_range = 1)`)
 	Sweep(t, store, `indexes_of => 't', sample => '1/32', seed => 1, `+Serial+OneValue)
-	store.Expect("4|", wrongSizes, "0.25")
+	store.Expect("5|", wrongSizes, "0.25")
 }
 
 func TestKeysThatCannotBeCountedGetACaveat(t *testing.T) {

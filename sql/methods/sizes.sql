@@ -48,11 +48,14 @@ $$;
 CREATE FUNCTION _pgdyno.rows_for_centres(p_lists numeric) RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT greatest(10000, 50 * p_lists) $$;
 
--- What an index takes before it has any row: each cluster has a page.
-CREATE FUNCTION _pgdyno.bytes_when_empty(p_method _pgdyno.method, p_key _pgdyno.key_shape) RETURNS bigint
-LANGUAGE sql IMMUTABLE AS $$
+-- What an index takes whatever the count of rows: a page for each cluster, or two bounds for each range of pages.
+CREATE FUNCTION _pgdyno.bytes_besides_rows(p_method _pgdyno.method, p_key _pgdyno.key_shape, p_heap_bytes numeric)
+RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE p_method.family
-        WHEN 'clusters' THEN 8192 * coalesce(_pgdyno.value_in(p_key.options, 'lists')::bigint, 0) ELSE 0 END
+        WHEN 'clusters' THEN 8192 * coalesce(_pgdyno.value_in(p_key.options, 'lists')::bigint, 0)
+        WHEN 'summary' THEN round((2 * coalesce(p_key.bytes, 32) + 14) * p_heap_bytes / 8192
+                                  / coalesce(_pgdyno.value_in(p_key.options, 'pages_per_range')::int, 128))
+        ELSE 0 END
 $$;
 
 -- The memory below which a build fails; NULL for a family that spills instead. k-means keeps in memory the rows

@@ -60,7 +60,7 @@ BEGIN
         method.family := 'summary';
         method.parallel_since := 170000;
         method.index_per_tuple_byte := 0;
-        method.index_per_row := 0.01;
+        method.index_per_row := 0;
         method.never_spills_untraced := true;
     WHEN 'hnsw' THEN
         method.family := 'graph';

@@ -67,7 +67,8 @@ BEGIN
     added.most_sort_kb := _pgdyno.most_sort_kb(method, per_row);
     added.real_needed_kb := ceil(rows_at_once * (_pgdyno.bytes_for_a_row(home.version_num, method, key)).memory / 1024);
     added.index_bytes := coalesce(nullif(existing.bytes, 0),
-                                  indexed_rows * per_row.index + _pgdyno.bytes_when_empty(method, key));
+                                  indexed_rows * per_row.index
+                                  + _pgdyno.bytes_besides_rows(method, key, dataset.heap_bytes));
     added.temp_bytes := rows_at_once * per_row.temp;
     INSERT INTO _pgdyno.definition SELECT added.*;
     RETURN added;
