@@ -100,7 +100,7 @@ func TestACensusThatHangsIsGivenUp(t *testing.T) {
 	store := OwnStore(t)
 	store.Exec(`CREATE TABLE t AS SELECT n AS id FROM generate_series(1, 20000) n`)
 	pgtest.NewGate(store, "current_query() NOT LIKE '%CREATE INDEX%'")
-	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING ` + pgtest.GatedIndex + `', sample => '1/32', `+Serial+OneValue)
+	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING `+pgtest.GatedIndex+`', sample => '1/32', `+Serial+OneValue)
 	store.Expect("t", `SELECT keys_query IS NOT NULL FROM _pgdyno.definition`)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted", "smaller")
 }

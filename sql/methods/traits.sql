@@ -20,7 +20,7 @@ BEGIN
     method.trace_covers_build := true;
     method.rough_ns_per_index_byte := 100;
     method.drift := 0.15;
-    method.error_per_doubling := 0.08;
+    method.error_per_doubling := 0.09;
 
     CASE p_method
     WHEN 'btree' THEN
@@ -34,18 +34,16 @@ BEGIN
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
         method.drift := 0.12;
-        method.error_per_doubling := 0.035;
+        method.error_per_doubling := 0.045;
     WHEN 'hash' THEN
         method.family := 'sort';
         method.fixed_key_bytes := 8;
         method.repeats := 'chained';
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
-        method.error_per_doubling := 0.05;
     WHEN 'gist' THEN
         method.family := 'sort';
         method.has_untraced_files := true; -- a build that does not sort may buffer in a file
-        method.error_per_doubling := 0.05;
     WHEN 'spgist' THEN
         method.never_spills_untraced := true;
     WHEN 'gin' THEN
@@ -56,6 +54,7 @@ BEGIN
         method.index_per_row := 0;
         method.temp_per_tuple_byte := 2;
         method.rough_ns_per_index_byte := 30;
+        method.error_per_doubling := 0.1;
     WHEN 'brin' THEN
         method.family := 'summary';
         method.parallel_since := 170000;
@@ -68,11 +67,13 @@ BEGIN
         method.workers_follow_heap := false;
         method.never_spills_untraced := true;
         method.rough_ns_per_index_byte := 1500;
+        method.error_per_doubling := 0.11;
     WHEN 'ivfflat' THEN
         method.family := 'clusters';
         method.parallel_since_pgvector := '{0,5}';
         method.trace_covers_build := false;
         method.rough_ns_per_index_byte := 30;
+        method.error_per_doubling := 0.25; -- small samples cannot tell k-means from the work for each row
     ELSE
         method.is_known := false;
         method.error_per_doubling := 0.18;
