@@ -21,7 +21,8 @@ func coldStore(t *testing.T, major int, mayFlood string) *pgtest.DB {
 
 func expectColdTrials(store *pgtest.DB) {
 	store.Expect("done|cold", `SELECT state, cache FROM pgdyno.sweeps`)
-	store.Expect("0|t", `SELECT DISTINCT cached_bytes, read_bytes > 40 * table_rows FROM pgdyno.trials WHERE outcome = 'ok'`)
+	// The kernel keeps a page that is in use at that moment.
+	store.Expect("t|t", `SELECT DISTINCT cached_bytes <= 16384, read_bytes > 40 * table_rows FROM pgdyno.trials WHERE outcome = 'ok'`)
 	store.Expect("", Warning, "all_cached")
 	store.Expect("plpgsql", `SELECT extname FROM pg_extension`)
 	store.ExpectTidy()
@@ -57,7 +58,7 @@ func TestOnlyTheCopyOfATableIsEvicted(t *testing.T) {
 		CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0); CREATE TABLE t1 PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 		INSERT INTO t SELECT n, repeat('x', 3000) FROM generate_series(1, 100) n`)
 	Sweep(t, store, `cache => 'cold', ddl => 'CREATE INDEX ON t (md5(note))', `+Serial+OneValue)
-	store.Expect("ok|0|t", `SELECT DISTINCT outcome, cached_bytes, read_bytes > 300000 FROM pgdyno.trials`)
+	store.Expect("ok|t|t", `SELECT DISTINCT outcome, cached_bytes <= 16384, read_bytes > 300000 FROM pgdyno.trials`)
 	store.Expect("1", `SELECT count(*) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('t0') AND relforknumber = 0`)
 }
 
