@@ -21,6 +21,7 @@ type (
 	freezeArgs  struct{}
 	trialArgs   struct{}
 	cleanupArgs struct{}
+	crowdArgs   struct{}
 )
 
 func (inspectArgs) Kind() string { return "pgdyno_inspect" }
@@ -29,6 +30,7 @@ func (loadArgs) Kind() string    { return "pgdyno_load" }
 func (freezeArgs) Kind() string  { return "pgdyno_freeze" }
 func (trialArgs) Kind() string   { return "pgdyno_trial" }
 func (cleanupArgs) Kind() string { return "pgdyno_cleanup" }
+func (crowdArgs) Kind() string   { return "pgdyno_crowd" }
 
 // inspect describes the target and the source to the store, which plans the sweep.
 func inspect(ctx context.Context, st *step) (record, error) {
@@ -119,4 +121,15 @@ func cleanup(ctx context.Context, st *step) (record, error) {
 		err = st.table.CleanUp(ctx, st.session.Conn(), *keep)
 	}
 	return finishing(st, `SELECT _pgdyno.finish_cleanup($1, $2)`, keep), err
+}
+
+// crowd times builds that run side by side.
+func crowd(ctx context.Context, st *step) (record, error) {
+	order, err := require[target.Crowd](ctx, st, `SELECT to_jsonb(_pgdyno.crowd_order_for($1))`)
+	if err != nil {
+		return nil, err
+	}
+	var seconds []float64
+	st.session.Await(func() { seconds, err = order.Run(ctx, st.session) })
+	return finishing(st, `SELECT _pgdyno.finish_crowd($1, $2)`, seconds), err
 }

@@ -110,6 +110,7 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 	addStep[freezeArgs](workers, s, freeze)
 	addStep[trialArgs](workers, s, trial)
 	addStep[cleanupArgs](workers, s, cleanup)
+	addStep[crowdArgs](workers, s, crowd)
 
 	client, err := river.NewClient(riverpgxv5.New(s.pool), &river.Config{
 		ID:      s.client,

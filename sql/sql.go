@@ -11,6 +11,7 @@
 //	analysis/  statistics of trials, and the choice among candidates
 //	forecast/  the model of a build's time and bytes at other sizes
 //	runbook/   the statements for the real table, and what each blocks
+//	schedule/  many builds side by side: their order, settings and total
 //	steps/     what runners call: scheduling, orders and reports, recovery
 //	status/    warnings and progress
 //	api/       the public functions
@@ -34,14 +35,14 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 6
+const Revision = 7
 
 //go:embed */*.sql
 var files embed.FS
 
 var folders = []string{
 	"input", "ddl", "facts", "methods", "target", "plan", "analysis", "forecast", "runbook",
-	"steps", "status", "api", "views",
+	"schedule", "steps", "status", "api", "views",
 }
 
 // Embedded files and constant patterns cannot fail.

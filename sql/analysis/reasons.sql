@@ -113,13 +113,20 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The recommendation by trials at full size.
+-- The real build is one build on another day, so its range is at least a machine's usual drift.
+CREATE FUNCTION _pgdyno.measured_range(p_candidate_id bigint, p_median float8, p_low float8, p_high float8,
+    OUT low_seconds float8, OUT high_seconds float8)
+LANGUAGE sql STABLE AS $$
+    SELECT least(p_low, p_median / drift), greatest(p_high, p_median * drift)
+    FROM exp((_pgdyno.traits((_pgdyno.definition_of_candidate(p_candidate_id)).method)).drift) drift
+$$;
+
 CREATE FUNCTION _pgdyno.measured_recommendation(p_series _pgdyno.series) RETURNS _pgdyno.recommendation
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     judged  _pgdyno.judgement := _pgdyno.judge(p_series);
     choice  _pgdyno.choice := judged.choice;
     summary record;
-    drift   float8;
     advice  _pgdyno.recommendation;
 BEGIN
     IF choice.pick IS NULL THEN
@@ -138,11 +145,9 @@ BEGIN
         ELSE format('A clear verdict takes five rounds, not %s.', judged.rounds) END);
 
     SELECT * INTO summary FROM _pgdyno.summaries(p_series.id) WHERE candidate_id = choice.pick;
-    -- The real build is one build on another day, so its range is at least a machine's usual drift.
-    drift := exp((_pgdyno.traits((_pgdyno.definition_of_candidate(choice.pick)).method)).drift);
     advice.seconds := summary.median_seconds;
-    advice.low_seconds := least(summary.low_seconds, summary.median_seconds / drift);
-    advice.high_seconds := greatest(summary.high_seconds, summary.median_seconds * drift);
+    SELECT * INTO advice.low_seconds, advice.high_seconds
+    FROM _pgdyno.measured_range(choice.pick, summary.median_seconds, summary.low_seconds, summary.high_seconds);
     advice.workers := summary.workers_launched;
     advice.index_bytes := summary.index_bytes;
     advice.temp_bytes := summary.temp_bytes;

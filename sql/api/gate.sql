@@ -29,14 +29,14 @@ BEGIN
 END $$;
 
 -- 'line 3 (CREATE INDEX a ON ...)', or the subject's name outside a migration.
-CREATE FUNCTION _pgdyno.culprit(p_sweep _pgdyno.sweep, p_position int, p_subject_id bigint) RETURNS text
+CREATE FUNCTION _pgdyno.culprit(p_sweep _pgdyno.sweep, p_position int, p_subject text) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (SELECT format('%s (%s%s)', _pgdyno.place_of(statement), left(one_line, 80),
                        CASE WHEN length(one_line) > 80 THEN '...' END)
          FROM _pgdyno.statement, regexp_replace(sql, '\s+', ' ', 'g') one_line
          WHERE sweep_id = p_sweep.id AND position = p_position),
-        (_pgdyno.get_subject(p_subject_id)).name)
+        p_subject)
 $$;
 
 -- A migration is run as it is written, without the advised settings.
@@ -70,18 +70,21 @@ $$;
 -- The builds of which nothing can be promised.
 CREATE FUNCTION _pgdyno.unanswered_builds(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.culprit(p_sweep, position, subject_id), why
-    FROM (SELECT position, NULL::bigint AS subject_id, note AS why FROM _pgdyno.effect
+    SELECT _pgdyno.culprit(p_sweep, position, subject), why
+    FROM (SELECT position, NULL::bigint AS subject_id, NULL AS subject, note AS why FROM _pgdyno.effect
           WHERE sweep_id = p_sweep.id AND _pgdyno.is_unanswered(effect)
              OR sweep_id = p_sweep.id AND kind = 'create_table' AND note IS NOT NULL
           UNION
-          SELECT (_pgdyno.get_effect(effect_id)).position, subject.id, why
+          SELECT (_pgdyno.get_effect(effect_id)).position, subject.id, subject.name, why
           FROM _pgdyno.subject, _pgdyno.why_not_judged(p_sweep, subject) why
-          WHERE sweep_id = p_sweep.id AND why IS NOT NULL
+          WHERE sweep_id = p_sweep.id AND why IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep)
           ORDER BY 1, 2) listed
     UNION ALL
     SELECT subject, 'it was left out' FROM _pgdyno.warning
-    WHERE sweep_id = p_sweep.id AND code IN ('not_rehearsed', 'no_concurrent_form') AND NOT p_sweep.is_migration
+    WHERE sweep_id = p_sweep.id AND code IN ('not_rehearsed', 'no_concurrent_form')
+      AND NOT _pgdyno.has_many_tables(p_sweep)
+    UNION ALL
+    SELECT subject, reason FROM _pgdyno.listed_items(p_sweep) WHERE reason IS NOT NULL AND _pgdyno.is_listing(p_sweep)
     UNION ALL
     SELECT 'the sweep', concat('its state is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
 $$;
@@ -90,7 +93,7 @@ $$;
 CREATE FUNCTION _pgdyno.upper_ends(p_sweep _pgdyno.sweep)
 RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE sql STABLE AS $$
     WITH builds AS MATERIALIZED (
-        SELECT written_at, subject_id, (line).blocks, index_bytes + coalesce(temp_bytes, 0) AS bytes,
+        SELECT written_at, subject, (line).blocks, index_bytes + coalesce(temp_bytes, 0) AS bytes,
                high_seconds / (1 - lost_gain) AS seconds, lost_gain > 0 AS lacks_settings
         FROM _pgdyno.summed_lines(p_sweep),
              greatest(0, CASE WHEN p_sweep.is_migration THEN gain END) lost_gain
@@ -101,7 +104,7 @@ RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean
                     + _pgdyno.temp_without_advice(p_sweep)
                ELSE sum(part) END, 0),
            _pgdyno.culprit(p_sweep, (array_agg(written_at ORDER BY part DESC))[1],
-                           (array_agg(subject_id ORDER BY part DESC))[1]),
+                           (array_agg(subject ORDER BY part DESC))[1]),
            measure <> 'disk' AND bool_or(lacks_settings)
     FROM unnest('{time, blocking, disk}'::text[]) measure
     LEFT JOIN LATERAL (SELECT *, CASE measure WHEN 'disk' THEN bytes ELSE seconds END AS part FROM builds
@@ -109,7 +112,26 @@ RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean
     GROUP BY measure
 $$;
 
-CREATE FUNCTION pgdyno.gate(sweep text, fail_over text)
+-- The same for a schedule. Its blocking is that of the table which is blocked for longest.
+CREATE FUNCTION _pgdyno.scheduled_upper_ends(p_sweep _pgdyno.sweep, p_jobs int, p_memory_limit text)
+RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    runs  _pgdyno.run[] := _pgdyno.plan_of(p_sweep, p_jobs, p_memory_limit);
+    total _pgdyno.total_time := _pgdyno.total_of(runs);
+BEGIN
+    RETURN QUERY
+    SELECT 'time', total.high_seconds, (array_agg((item).subject ORDER BY (way).high_seconds DESC))[1], false
+    FROM unnest(runs)
+    UNION ALL
+    SELECT 'disk', _pgdyno.peak_disk(p_sweep, runs, max(lane)),
+           (array_agg((item).subject ORDER BY (way).index_bytes DESC))[1], false
+    FROM unnest(runs)
+    UNION ALL
+    SELECT 'blocking', coalesce(max(high_seconds), 0), (array_agg(table_name ORDER BY high_seconds DESC))[1], false
+    FROM _pgdyno.blocked_by(runs);
+END $$;
+
+CREATE FUNCTION pgdyno.gate(sweep text, fail_over text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (measure text, passes boolean, upper_end float8, allowed float8, statement text, message text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     (SELECT measure, reached.amount <= asked.amount, reached.amount, asked.amount, culprit, concat(
@@ -121,7 +143,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                 CASE WHEN reached.amount <= asked.amount THEN format(', within %s=%s.', measure, given)
                      ELSE format(', over the limit %s=%s. The largest part is %s.', measure, given, culprit) END)
      FROM _pgdyno.read_limits(fail_over) WITH ORDINALITY asked
-     JOIN _pgdyno.upper_ends(_pgdyno.sweep_named(sweep)) reached USING (measure)
+     JOIN (SELECT ends.* FROM _pgdyno.sweep_named(sweep) named, LATERAL (
+               SELECT * FROM _pgdyno.upper_ends(named) WHERE NOT _pgdyno.is_scheduled(named, jobs, memory_limit)
+               UNION ALL
+               SELECT * FROM _pgdyno.scheduled_upper_ends(named, jobs, memory_limit)
+               WHERE _pgdyno.is_scheduled(named, jobs, memory_limit)) ends) reached USING (measure)
      ORDER BY asked.ordinality)
     UNION ALL
     SELECT 'answer', false, NULL, NULL, culprit, format('There is no answer for %s: %s.', culprit, rtrim(why, '.'))

@@ -10,7 +10,7 @@ CREATE FUNCTION pgdyno.sweep(
     budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
     target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
-    concurrently boolean DEFAULT NULL, source text DEFAULT NULL, cache text DEFAULT NULL)
+    concurrently boolean DEFAULT NULL, source text DEFAULT NULL, cache text DEFAULT NULL, which text DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -37,6 +37,7 @@ BEGIN
     new.confirm := coalesce(confirm, false);
     new.is_concurrent := coalesce(sweep.concurrently, false);
     new.source_name := source;
+    new.which := which;
     -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
     new.search_path := pg_catalog.current_setting('search_path');
     RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'), cache);
@@ -60,7 +61,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                nullif(confirm AND num_nonnulls(sample, budget) > 0, false) AS confirm,
                nullif(is_concurrent, false) AS concurrently,
                source_name AS source,
-               CASE WHEN is_cold THEN 'cold' END AS cache
+               CASE WHEN is_cold THEN 'cold' END AS cache,
+               which
         FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
 $$;
 
@@ -72,9 +74,10 @@ SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = 
 BEGIN
     p_sweep.vary := nullif(p_sweep.vary, '{}');
     p_sweep.sample := btrim(p_sweep.sample);
-    p_sweep.disk_limit := _pgdyno.read_disk_limit(p_disk_limit);
+    p_sweep.disk_limit := _pgdyno.read_size('disk_limit', p_disk_limit);
     p_sweep.is_cold := _pgdyno.asks_for_cold(p_cache);
     p_sweep := _pgdyno.checked_question(p_sweep, p_preset);
+    p_sweep.which := _pgdyno.checked_which(p_sweep);
     p_sweep.is_migration := false;
     p_sweep.migration_settings := '{}';
     IF p_sweep.ddl IS NOT NULL THEN

@@ -182,13 +182,13 @@ BEGIN
     RETURN p_sweep;
 END $$;
 
-CREATE FUNCTION _pgdyno.read_disk_limit(p_text text) RETURNS numeric
+CREATE FUNCTION _pgdyno.read_size(p_argument text, p_text text) RETURNS numeric
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     bytes numeric := round(_pgdyno.read_quantity(p_text, 'B'));
 BEGIN
     IF (bytes > 0) IS NOT TRUE THEN
-        PERFORM _pgdyno.refuse(format('disk_limit is "%s", which is not a size', p_text),
+        PERFORM _pgdyno.refuse(format('%s is "%s", which is not a size', p_argument, p_text),
                                'Write it like 500MB or 50GB.');
     END IF;
     RETURN bytes;

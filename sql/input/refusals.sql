@@ -25,6 +25,8 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN 'statement' THEN 20000
         WHEN 'migration' THEN 1 << 20
         WHEN 'builds' THEN 500
+        WHEN 'listed indexes' THEN 20000
+        WHEN 'jobs' THEN 64
         WHEN 'small table' THEN 10000
     END
 $$;

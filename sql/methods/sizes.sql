@@ -35,6 +35,12 @@ BEGIN
     RETURN bytes;
 END $$;
 
+-- Roughly, from the size of an index that exists. NULL where no amount is known at which it stops spilling.
+CREATE FUNCTION _pgdyno.memory_per_index_byte(p_method _pgdyno.method) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_method.has_known_sort_memory THEN 2 WHEN p_method.family = 'graph' THEN 1.5 END
+$$;
+
 -- The value of a method's only option. The server has printed the clause, so it has this form.
 CREATE FUNCTION _pgdyno.option_of(p_definition _pgdyno.definition, p_name text) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT substring(p_definition.clause FROM 'WITH \(' || p_name || '=''(\d+)''\)')::int $$;
@@ -122,9 +128,38 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_version_num < 150000 THEN 264.0 
 CREATE FUNCTION _pgdyno.most_merged_runs() RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT 500.0 $$;
 
--- A guess that is good to a factor of three. It is for planning within a budget, and is never shown.
+-- A guess that is good to a factor of three.
+CREATE FUNCTION _pgdyno.rough_seconds(p_method _pgdyno.method, p_table_bytes float8, p_index_bytes float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT 1e-9 * (3 * p_table_bytes + p_method.rough_ns_per_index_byte * p_index_bytes)
+$$;
+
 CREATE FUNCTION _pgdyno.rough_seconds(p_definition _pgdyno.definition, p_dataset _pgdyno.dataset) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1e-9 * (3 * (p_dataset.heap_bytes + p_dataset.toast_bytes)
-                   + (_pgdyno.traits(p_definition.method)).rough_ns_per_index_byte * p_definition.index_bytes)
+    SELECT _pgdyno.rough_seconds(_pgdyno.traits(p_definition.method), p_dataset.heap_bytes + p_dataset.toast_bytes,
+                                 p_definition.index_bytes)
+$$;
+
+-- The same from what the catalogs say. The index's size hides the keys that it has merged or compressed.
+CREATE FUNCTION _pgdyno.rough_seconds(p_index _pgdyno.listed_index) RETURNS float8
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    seconds_to_commit constant float8 := 0.003;
+    seconds_per_call  constant float8 := 5e-6;
+    method   _pgdyno.method := _pgdyno.traits(p_index.method);
+    is_plain boolean := method.family IN ('sort', 'summary') AND NOT p_index.is_computed;
+    bytes    float8 := CASE method.family WHEN 'summary' THEN p_index.index_bytes
+                                          ELSE greatest(p_index.index_bytes, 24 * p_index.rows) END;
+BEGIN
+    RETURN seconds_to_commit + seconds_per_call * p_index.rows * p_index.calls_own_function::int
+        + _pgdyno.rough_seconds(
+            method, p_index.heap_bytes + CASE WHEN is_plain THEN 0 ELSE p_index.toast_bytes END,
+            bytes * CASE WHEN method.family = 'inverted' THEN 4 WHEN p_index.collations <> '{}' THEN 1.5 ELSE 1 END);
+END $$;
+
+-- What it may take if its function is slow, which the catalogs cannot tell.
+CREATE FUNCTION _pgdyno.most_rough_seconds(p_index _pgdyno.listed_index) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.rough_seconds(p_index)
+         + p_index.rows * CASE WHEN p_index.calls_own_function THEN 1e-4 WHEN p_index.is_computed THEN 2e-6 ELSE 0 END
 $$;

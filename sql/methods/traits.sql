@@ -9,6 +9,7 @@ BEGIN
     method.family := 'tree';
     method.is_known := true;
     method.always_sorts := false;
+    method.orders_text := true;
     method.workers_follow_heap := true;
     method.index_per_tuple_byte := 2;
     method.index_per_row := 8;
@@ -37,6 +38,7 @@ BEGIN
         method.error_per_doubling := 0.045;
     WHEN 'hash' THEN
         method.family := 'sort';
+        method.orders_text := false;
         method.fixed_key_bytes := 8;
         method.repeats := 'chained';
         method.has_known_sort_memory := true;
@@ -45,6 +47,7 @@ BEGIN
         method.family := 'sort';
         method.has_untraced_files := true; -- a build that does not sort may buffer in a file
     WHEN 'spgist' THEN
+        method.orders_text := false;
         method.never_spills_untraced := true;
     WHEN 'gin' THEN
         method.family := 'inverted';

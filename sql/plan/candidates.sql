@@ -72,7 +72,10 @@ DECLARE
     listed        record;
     added         _pgdyno.candidate;
 BEGIN
-    IF p_sweep.vary IS NULL THEN
+    IF p_sweep.vary IS NULL AND _pgdyno.is_listing(p_sweep) THEN
+        proposals := _pgdyno.few_proposals(
+            p_sweep, p_definition, (_pgdyno.listed_index_of(_pgdyno.get_subject(p_series.subject_id))).effort);
+    ELSIF p_sweep.vary IS NULL THEN
         proposals := _pgdyno.proposals(p_sweep, p_definition);
     ELSE
         proposals := _pgdyno.grid(p_sweep);

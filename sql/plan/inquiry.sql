@@ -5,6 +5,17 @@
 CREATE FUNCTION _pgdyno.real_facts(p_facts _pgdyno.facts) RETURNS _pgdyno.server_facts
 LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_facts.source, p_facts.target) $$;
 
+-- Without the long lists, which would be copied for each table.
+CREATE FUNCTION _pgdyno.of_servers(p_facts _pgdyno.facts) RETURNS _pgdyno.facts
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    p_facts.listed_indexes := NULL;
+    p_facts.collation_uses := NULL;
+    p_facts.located_indexes := NULL;
+    p_facts.tables := NULL;
+    RETURN p_facts;
+END $$;
+
 CREATE FUNCTION _pgdyno.check_server(p_sweep _pgdyno.sweep, p_server _pgdyno.server) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -72,20 +83,25 @@ LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep
 
 CREATE FUNCTION _pgdyno.source_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
 LANGUAGE sql AS $$
-    SELECT _pgdyno.ask('source', 'table ' || row_number() OVER (ORDER BY first_position, name),
+    SELECT _pgdyno.ask('source', 'table ' || coalesce(number, row_number() OVER (ORDER BY first_position, name)),
         _pgdyno.call_of('_pgdyno.describe_source', jsonb_build_object(
             'search_path', (_pgdyno.real_facts(p_facts)).search_path,
             'index', p_sweep.index_name,
             'table', name,
             'lists_indexes', lists_indexes,
+            'subjects', subjects,
             'target_locks', (SELECT max(value::int) FILTER (WHERE entry.name = 'max_locks_per_transaction')
                                     * max(value::int) FILTER (WHERE entry.name = 'max_connections')
-                             FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))))
-    FROM (SELECT real_table, min(position), bool_or(kind LIKE 'reindex%') FROM _pgdyno.effect
+                             FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))),
+        p_may_fail => _pgdyno.is_listing(p_sweep))
+    FROM (SELECT real_table, min(position), bool_or(kind LIKE 'reindex%'), NULL::int, NULL::jsonb FROM _pgdyno.effect
           WHERE sweep_id = p_sweep.id AND state = 'rehearsed' GROUP BY real_table
           UNION ALL
-          SELECT coalesce(p_sweep.indexes_of, (_pgdyno.lone_index(p_sweep)).table_name), 0, p_sweep.ddl IS NULL
-          WHERE NOT p_sweep.is_migration) tables (name, first_position, lists_indexes)
+          SELECT name, 0, true, number, subjects FROM _pgdyno.listed_tables(p_sweep.id)
+          UNION ALL
+          SELECT coalesce(p_sweep.indexes_of, (_pgdyno.lone_index(p_sweep)).table_name), 0, p_sweep.ddl IS NULL,
+                 NULL, NULL
+          WHERE NOT _pgdyno.has_many_tables(p_sweep)) tables (name, first_position, lists_indexes, number, subjects)
 $$;
 
 CREATE FUNCTION _pgdyno.locating_question(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
@@ -139,14 +155,39 @@ RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.check_some_can_be_built(p_sweep, p_table);
 $$;
 
--- The tables' facts, each with all its imports.
+-- Refuses a table by the answers of the last round.
+CREATE FUNCTION _pgdyno.check_table(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF _pgdyno.is_rehearsal(p_sweep) AND (p_table.owner).name IS NULL THEN
+        PERFORM _pgdyno.check_some_are_wanted(p_sweep, p_table);
+    ELSIF p_table.probed_indexes IS NULL THEN
+        PERFORM _pgdyno.check_can_leave(p_table) WHERE _pgdyno.has_own_source(p_sweep);
+    ELSIF p_table.probed_rows IS NULL THEN
+        PERFORM _pgdyno.check_probe(p_sweep, p_facts, p_table);
+    END IF;
+END $$;
+
+-- The tables' facts, checked, and each with all its imports. In a listing a refusal is only that table's problem.
 CREATE FUNCTION _pgdyno.tables_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.table_facts
 LANGUAGE plpgsql AS $$
 DECLARE
-    each _pgdyno.table_facts;
+    tables _pgdyno.table_facts[] := p_facts.tables;
+    each   _pgdyno.table_facts;
 BEGIN
-    FOREACH each IN ARRAY p_facts.tables LOOP
-        each.imports := _pgdyno.imports_for(p_sweep, p_facts, each);
+    p_facts := _pgdyno.of_servers(p_facts);
+    FOREACH each IN ARRAY tables LOOP
+        BEGIN
+            IF each.problem IS NULL THEN
+                each.imports := _pgdyno.imports_for(p_sweep, p_facts, each);
+                PERFORM _pgdyno.check_table(p_sweep, p_facts, each);
+            END IF;
+        EXCEPTION WHEN invalid_parameter_value THEN
+            IF NOT _pgdyno.is_listing(p_sweep) THEN
+                RAISE;
+            END IF;
+            each.problem := SQLERRM;
+        END;
         RETURN NEXT each;
     END LOOP;
 END $$;
@@ -155,24 +196,25 @@ CREATE FUNCTION _pgdyno.table_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.f
 RETURNS SETOF _pgdyno.question LANGUAGE plpgsql AS $$
 DECLARE
     is_rehearsal boolean := _pgdyno.is_rehearsal(p_sweep);
+    server       text := 'source';
+    questions    text[];
 BEGIN
-    IF is_rehearsal AND (p_table.owner).name IS NULL THEN
-        PERFORM _pgdyno.check_some_are_wanted(p_sweep, p_table);
-        RETURN NEXT _pgdyno.ask('source', p_table.topic,
-            _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_table.source).table_name)));
-        IF _pgdyno.has_own_source(p_sweep) THEN
-            RETURN NEXT _pgdyno.ask('source', p_table.topic, _pgdyno.imports_question(p_sweep, p_facts, p_table));
-        END IF;
+    IF p_table.problem IS NOT NULL OR p_table.probed_rows IS NOT NULL THEN
+        RETURN;
+    ELSIF is_rehearsal AND (p_table.owner).name IS NULL THEN
+        questions := ARRAY[
+            _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_table.source).table_name)),
+            CASE WHEN _pgdyno.has_own_source(p_sweep) THEN _pgdyno.imports_question(p_sweep, p_facts, p_table) END];
     ELSIF p_table.probed_indexes IS NULL THEN
-        PERFORM _pgdyno.check_can_leave(p_table) WHERE _pgdyno.has_own_source(p_sweep);
-        RETURN NEXT _pgdyno.ask('target', p_table.topic, _pgdyno.probe_question(p_sweep, p_facts, p_table));
+        server := 'target';
+        questions := ARRAY[_pgdyno.probe_question(p_sweep, p_facts, p_table)];
     ELSE
-        PERFORM _pgdyno.check_probe(p_sweep, p_facts, p_table);
-        RETURN NEXT _pgdyno.ask('source', p_table.topic, _pgdyno.measuring_question(p_sweep, p_facts, p_table));
-        IF is_rehearsal THEN
-            RETURN NEXT _pgdyno.ask('source', p_table.topic, _pgdyno.locating_question(p_sweep, p_table));
-        END IF;
+        questions := ARRAY[_pgdyno.measuring_question(p_sweep, p_facts, p_table),
+                           CASE WHEN is_rehearsal THEN _pgdyno.locating_question(p_sweep, p_table) END];
     END IF;
+    RETURN QUERY SELECT question.*
+                 FROM unnest(array_remove(questions, NULL)) statements,
+                      _pgdyno.ask(server, p_table.topic, statements, _pgdyno.is_listing(p_sweep)) question;
 END $$;
 
 CREATE FUNCTION _pgdyno.check_source(p_server _pgdyno.server) RETURNS void
@@ -191,6 +233,7 @@ DECLARE
     has_own   boolean := _pgdyno.has_own_source(sweep);
     path      text := (_pgdyno.real_facts(p_facts)).search_path;
     is_fresh  boolean := sweep.is_migration AND NOT _pgdyno.has_begun(p_sweep_id);
+    must_list boolean := _pgdyno.is_listing(sweep) AND NOT _pgdyno.has_begun(p_sweep_id);
     generated _pgdyno.table_facts;
 BEGIN
     IF (p_facts.target).catalog IS NULL THEN
@@ -205,17 +248,22 @@ BEGIN
         RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));
         IF is_fresh THEN
             RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.names_question(sweep, path));
+        ELSIF must_list THEN
+            RETURN QUERY SELECT * FROM _pgdyno.listing_questions(sweep, path);
         END IF;
+    ELSIF must_list AND p_facts.located_indexes IS NULL THEN
+        RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.listed_locating_question(sweep, p_facts));
     ELSIF p_facts.tables = '{}' AND _pgdyno.is_rehearsal(sweep) THEN
+        PERFORM _pgdyno.note_listing(sweep, p_facts), _pgdyno.share_out_effort(p_sweep_id) WHERE must_list;
         PERFORM _pgdyno.resolve_effects(sweep, p_facts, path) WHERE is_fresh;
         RETURN QUERY SELECT * FROM _pgdyno.source_questions(sweep, p_facts);
     ELSIF p_facts.tables = '{}' THEN
         generated.topic := 'table 1';
         RETURN QUERY SELECT * FROM _pgdyno.table_questions(sweep, p_facts, generated);
-    ELSIF (p_facts.tables[1]).probed_rows IS NULL THEN
+    ELSE
         RETURN QUERY SELECT question.*
-                     FROM _pgdyno.tables_in(sweep, p_facts) each,
-                          _pgdyno.table_questions(sweep, p_facts, each) question;
+                     FROM _pgdyno.of_servers(p_facts) servers, _pgdyno.tables_in(sweep, p_facts) each,
+                          _pgdyno.table_questions(sweep, servers, each) question;
     END IF;
 END $$;
 

@@ -161,8 +161,11 @@ BEGIN
     WHERE sweep_id = p_sweep_id AND is_target AND known.name = 'vector';
     PERFORM _pgdyno.check_count_of_builds(sum(cardinality(probed_indexes)))
     FROM unnest(tables) WHERE planned.is_migration;
-    PERFORM _pgdyno.plan_table(planned, each) FROM unnest(tables) each;
+    PERFORM CASE WHEN _pgdyno.is_listing(planned) THEN _pgdyno.plan_listed_table(planned, each)
+                 ELSE _pgdyno.plan_table(planned, each) END
+    FROM unnest(tables) each;
     PERFORM _pgdyno.plan_samples(planned);
+    PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_listing(planned);
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');
     PERFORM _pgdyno.note_risks(planned, p_facts.is_proxied, tables);

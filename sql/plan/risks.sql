@@ -70,7 +70,8 @@ BEGIN
         WHERE _pgdyno.can_fit(definition.needed_kb, definition.most_sort_kb, workers);
     END IF;
     IF p_subject.is_concurrent THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'concurrent_build',
+        PERFORM _pgdyno.warn(
+            p_sweep.id, CASE WHEN NOT _pgdyno.is_listing(p_sweep) THEN p_subject.name END, 'concurrent_build',
             'Live writes and long transactions will add to the time of a concurrent build.',
             'It was timed on a quiet copy, so build when the table is least busy.');
     END IF;
@@ -87,7 +88,8 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.warn(p_sweep.id, (existing).name, 'not_rehearsed',
         format('It is left out, since it cannot be built on a copy of the table: %s.', (probed).problem),
         coalesce(_pgdyno.search_path_hint((probed).code_in_function), (probed).hint, 'Rebuild it unrehearsed.'))
-    FROM _pgdyno.wanted_indexes(p_sweep, p_table) WHERE (probed).problem IS NOT NULL AND (existing).name IS NOT NULL;
+    FROM _pgdyno.wanted_indexes(p_sweep, p_table)
+    WHERE (probed).problem IS NOT NULL AND (existing).name IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep);
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'copy_differs',
         format('The role may not use tablespace "%s", so the default one stands in for it.', tablespace),
@@ -113,7 +115,9 @@ BEGIN
         PERFORM _pgdyno.warn_of_other_server(p_sweep) WHERE _pgdyno.has_own_source(p_sweep);
     END IF;
     PERFORM _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
-    PERFORM _pgdyno.warn_of_table(p_sweep, each) FROM unnest(p_tables) each WHERE _pgdyno.is_rehearsal(p_sweep);
+    PERFORM _pgdyno.warn_of_table(p_sweep, each) FROM unnest(p_tables) each
+    WHERE _pgdyno.is_rehearsal(p_sweep) AND each.problem IS NULL;
+    PERFORM _pgdyno.warn_of_listing(p_sweep) WHERE _pgdyno.is_listing(p_sweep);
     IF p_sweep.is_migration THEN
         PERFORM _pgdyno.settle_effects(p_sweep, each) FROM unnest(p_tables) each;
         PERFORM _pgdyno.warn_of_statements(p_sweep);

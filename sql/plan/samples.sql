@@ -106,7 +106,9 @@ BEGIN
                      real_workers,
                  _pgdyno.sample_memory(p_definition, asked.memory_kb, sample.share) memory
             WHERE asked.series_id = (_pgdyno.full_series(p_series.subject_id)).id
-              AND asked.definition_id = p_definition.id AND asked.state <> 'failed'),
+              AND asked.definition_id = p_definition.id AND asked.state <> 'failed'
+              -- A listing forecasts no other size than its own.
+              AND (memory.rank < 3 OR NOT _pgdyno.is_listing(p_sweep))),
         ranked AS (
             SELECT *, row_number() OVER near AS place, array_remove(array_agg(stands_for) OVER same, NULL) AS all_for
             FROM wanted
@@ -127,7 +129,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Gives a source its samples: the largest that is allowed, a half and a quarter of that.
+-- Gives a source its samples: the largest that is allowed, a half and a quarter of that. A listing does without
+-- the half.
 CREATE FUNCTION _pgdyno.add_samples(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset, p_share float8) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -136,8 +139,8 @@ DECLARE
     sample      _pgdyno.dataset;
     new_series  _pgdyno.series;
 BEGIN
-    -- A share serves a migration's tables of all sizes. So few rows are more likely a share without its % sign.
-    IF p_sweep.is_migration AND coalesce(p_sweep.sample, '') !~ '^\d\d?$' THEN
+    -- So few rows are more likely a share without its % sign.
+    IF _pgdyno.has_many_tables(p_sweep) AND coalesce(p_sweep.sample, '') !~ '^\d\d?$' THEN
         p_share := greatest(p_share, 4.0 * _pgdyno.smallest_sample() / p_whole.rows);
     ELSIF p_whole.rows * p_share < _pgdyno.smallest_sample() THEN
         PERFORM _pgdyno.refuse(
@@ -155,7 +158,8 @@ BEGIN
     WHERE series_id = ANY (full_series) AND definition.id = definition_id AND memory_kb < definition.least_kb;
 
     FOREACH divisor IN ARRAY '{4,2,1}'::int[] LOOP
-        CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample();
+        CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample()
+                   OR divisor = 2 AND _pgdyno.is_listing(p_sweep);
         sample := _pgdyno.add_sample_dataset(p_whole, p_share / divisor);
         FOR new_series IN
             INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)

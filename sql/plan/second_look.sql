@@ -67,6 +67,18 @@ BEGIN
     END LOOP;
 END $$;
 
+CREATE FUNCTION _pgdyno.look_at_listed_table(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    listed text := _pgdyno.listed_table_of(p_sweep.id, p_table);
+BEGIN
+    PERFORM _pgdyno.refuse(p_table.problem, '') WHERE p_table.problem IS NOT NULL;
+    PERFORM _pgdyno.look_at_table(p_sweep, source, p_table)
+    FROM _pgdyno.source WHERE sweep_id = p_sweep.id AND table_name = listed;
+EXCEPTION WHEN invalid_parameter_value THEN
+    PERFORM _pgdyno.give_up_table(p_sweep.id, listed, SQLERRM);
+END $$;
+
 CREATE FUNCTION _pgdyno.look_again(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -74,7 +86,10 @@ DECLARE
     tables _pgdyno.table_facts[] := ARRAY(SELECT each FROM _pgdyno.tables_in(sweep, p_facts) each);
     known  _pgdyno.source;
 BEGIN
-    IF EXISTS (SELECT FROM unnest(tables) WHERE failed_changes <> '{}') THEN
+    IF _pgdyno.is_listing(sweep) THEN
+        PERFORM _pgdyno.look_at_listed_table(sweep, each) FROM unnest(tables) each;
+        RETURN;
+    ELSIF EXISTS (SELECT FROM unnest(tables) WHERE failed_changes <> '{}') THEN
         PERFORM _pgdyno.refuse('the columns that the migration changes are no longer as the sweep found them',
                                'Start a new sweep.');
     END IF;

@@ -30,7 +30,8 @@ DECLARE
     spare    float8;
 BEGIN
     SELECT sum(heap_bytes + toast_bytes) * seconds_per_byte,
-           coalesce(min(rows) FILTER (WHERE NOT p_sweep.is_migration OR rows > _pgdyno.limit_on('small table')), 0)
+           coalesce(min(rows) FILTER (WHERE NOT _pgdyno.has_many_tables(p_sweep)
+                                               OR rows > _pgdyno.limit_on('small table')), 0)
     INTO loading, smallest FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id;
     SELECT max(build) AS longest, sum(build) AS warmups, sum(build * counted.candidates) AS full_round,
            sum(build * on_a_sample) AS sampled_round, sum(on_a_sample) AS sampled_builds
@@ -63,16 +64,18 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
--- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole.
-CREATE FUNCTION _pgdyno.share_to_time(p_whole _pgdyno.dataset) RETURNS float8
+-- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole. In a
+-- listing shorter ones will do, as their noise evens out.
+CREATE FUNCTION _pgdyno.share_to_time(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN share > 0.25 THEN 1 ELSE share END
     FROM (-- The indexes of a table share its samples, and the quickest must not make the slowest too dear.
           SELECT greatest(least(max(own_share), 4 * min(own_share)),
                           8.0 * _pgdyno.smallest_sample() / greatest(1, p_whole.rows)) AS share
           FROM _pgdyno.subject,
-               greatest(1e-6, _pgdyno.rough_seconds(_pgdyno.asked_definition(subject.id), p_whole)) seconds,
-               LATERAL (SELECT 0.4 * sqrt(greatest(1, seconds / 30)) / seconds AS own_share) timed
+               greatest(1e-6, _pgdyno.rough_seconds(subject)) seconds,
+               LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_listing(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
+                               * 0.4 / seconds AS own_share) timed
           WHERE subject.source_id = p_whole.source_id) chosen
 $$;
 
@@ -85,10 +88,11 @@ DECLARE
     quickest  float8;
 BEGIN
     FOR whole IN SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id ORDER BY id LOOP
-        allowed := CASE WHEN _pgdyno.is_auto(p_sweep) THEN least(_pgdyno.share_to_time(whole), by_budget)
+        allowed := CASE WHEN _pgdyno.is_auto(p_sweep) THEN least(_pgdyno.share_to_time(p_sweep, whole), by_budget)
                         ELSE coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1) END;
-        -- A migration has tables of all sizes, and a sample of a small one would say little.
-        CONTINUE WHEN allowed = 1 OR p_sweep.is_migration AND whole.rows <= _pgdyno.limit_on('small table');
+        -- A share that suits the large tables would say little of a small one.
+        CONTINUE WHEN allowed = 1 OR whole.rows <= _pgdyno.limit_on('small table')
+                      AND (p_sweep.is_migration OR _pgdyno.is_listing(p_sweep) AND NOT _pgdyno.is_auto(p_sweep));
         SELECT min(_pgdyno.rough_seconds(_pgdyno.asked_definition(id), whole)) INTO quickest
         FROM _pgdyno.subject WHERE source_id = whole.source_id;
         IF p_sweep.confirm AND quickest > 2 * extract(epoch FROM p_sweep.budget) THEN

@@ -169,7 +169,7 @@ $$;
 -- Where two have the same, the second gets a number after it.
 CREATE FUNCTION _pgdyno.subject_name(p_source _pgdyno.source, p_wanted _pgdyno.wanted_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce(p_source.ordering, (p_wanted.asked).index_name,
+    SELECT coalesce(p_source.ordering, (p_wanted.existing).name, (p_wanted.asked).index_name,
                     CASE WHEN p_wanted.effect_id IS NOT NULL THEN (p_wanted.members[1]).index_name END,
                     p_source.bare_name || '_idx')
 $$;

@@ -1,4 +1,4 @@
--- All of a sweep's lines, with the figures of each build.
+-- The lines of a sweep's subjects, with the figures of each build.
 
 -- A partition has its share of the time and of the bytes.
 CREATE FUNCTION _pgdyno.costed(p_line _pgdyno.runbook_line, p_advised _pgdyno.advised_subject)
@@ -9,7 +9,7 @@ DECLARE
     largest_part float8;
     costed       _pgdyno.costed_line;
 BEGIN
-    costed.subject_id := subject.id;
+    costed.subject := subject.name;
     costed.line := p_line;
     costed.keeps_settings := _pgdyno.keeps_settings(advice.ground);
     IF p_line.share IS NULL OR advice.pick IS NULL THEN
@@ -24,9 +24,7 @@ BEGIN
     SELECT greatest(1, max(heap_bytes))::float8 / greatest(1, sum(heap_bytes)) INTO largest_part
     FROM _pgdyno.leaves(_pgdyno.whole_dataset(subject.source_id));
     costed.temp_bytes := advice.temp_bytes * least(1, p_line.share / largest_part);
-    -- Where the rehearsal wrote none or could not read it, a logged index writes about its own size.
-    costed.wal_bytes := p_line.share * CASE WHEN _pgdyno.leaves_out_wal(subject.sweep_id) OR advice.wal_bytes IS NULL
-                                            THEN advice.index_bytes ELSE advice.wal_bytes END;
+    costed.wal_bytes := p_line.share * _pgdyno.real_wal(subject.sweep_id, advice.index_bytes, advice.wal_bytes);
     RETURN costed;
 END $$;
 
@@ -35,6 +33,20 @@ LANGUAGE sql STABLE AS $$
     SELECT (_pgdyno.get_sweep(p_sweep_id)).unlogged
         OR _pgdyno.server_setting(_pgdyno.target_server(p_sweep_id), 'wal_level') = 'minimal'
            AND _pgdyno.server_setting(_pgdyno.real_server(p_sweep_id), 'wal_level') <> 'minimal'
+$$;
+
+-- Where the rehearsal wrote none or could not read it, a logged index writes about its own size.
+CREATE FUNCTION _pgdyno.real_wal(p_sweep_id bigint, p_index_bytes bigint, p_wal_bytes bigint) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN p_wal_bytes IS NULL OR p_wal_bytes <> p_index_bytes AND _pgdyno.leaves_out_wal(p_sweep_id)
+                THEN p_index_bytes ELSE p_wal_bytes END
+$$;
+
+-- NULL where a replica that lags can make the server keep any amount.
+CREATE FUNCTION _pgdyno.most_wal_kept(p_sweep_id bigint) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.server_bytes(server, 'max_wal_size') FROM _pgdyno.real_server(p_sweep_id) server
+    WHERE replicas = 0 AND NOT is_standby
 $$;
 
 -- One subject's lines. A migration's may need the statements before them.
@@ -49,7 +61,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
+CREATE FUNCTION _pgdyno.subjects_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     advised _pgdyno.advised_subject;
@@ -57,10 +69,6 @@ DECLARE
     costed  _pgdyno.costed_line;
     place   bigint := 0;
 BEGIN
-    IF p_sweep.is_migration THEN
-        RETURN QUERY SELECT * FROM _pgdyno.migration_runbook(p_sweep);
-        RETURN;
-    END IF;
     FOR advised IN
         SELECT subject, _pgdyno.recommendation_for(id) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id
     LOOP
@@ -72,12 +80,3 @@ BEGIN
         END LOOP;
     END LOOP;
 END $$;
-
--- A row for each line, with the figures of all that it builds.
-CREATE FUNCTION _pgdyno.summed_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
-LANGUAGE sql STABLE AS $$
-    SELECT min(subject_id), place, written_at, line, bool_and(keeps_settings), max(gain),
-           sum(seconds), sum(low_seconds), sum(high_seconds),
-           sum(index_bytes)::bigint, max(temp_bytes), sum(wal_bytes)::bigint
-    FROM _pgdyno.sweep_runbook(p_sweep) GROUP BY place, written_at, line
-$$;

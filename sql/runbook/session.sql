@@ -114,38 +114,42 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION _pgdyno.subject_runbook(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
+CREATE FUNCTION _pgdyno.job_runbook(p_job _pgdyno.real_job, p_keeps_settings boolean)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    job        _pgdyno.real_job := _pgdyno.job_for(p_subject, p_advice);
-    real_table text := (_pgdyno.get_source(p_subject.source_id)).table_name;
-    building   _pgdyno.runbook_line[];
-    settings   _pgdyno.runbook_line[];
-    resets     _pgdyno.runbook_line[];
+    building _pgdyno.runbook_line[];
+    settings _pgdyno.runbook_line[];
+    resets   _pgdyno.runbook_line[];
 BEGIN
-    IF p_advice.pick IS NULL OR _pgdyno.lacks_facts(job.sweep, p_subject) THEN
-        RETURN;
-    ELSIF (job.tree[1]).subject_id IS NOT NULL THEN
-        building := ARRAY(SELECT _pgdyno.building_lines(job));
+    IF (p_job.tree[1]).schema_name IS NOT NULL THEN
+        building := ARRAY(SELECT _pgdyno.building_lines(p_job));
     ELSE
         building := ARRAY(SELECT _pgdyno.with_workers_option(
-            _pgdyno.bare_build(job, coalesce(real_table, 'your_table')),
-            _pgdyno.tables_needing_option(job), (job.pick).workers));
+            _pgdyno.bare_build(p_job), _pgdyno.tables_needing_option(p_job), (p_job.pick).workers));
     END IF;
     SELECT array_agg(_pgdyno.line('setting', _pgdyno.set_statement(name, value))),
            array_agg(_pgdyno.line('setting', format('RESET %I', name)))
-    INTO settings, resets FROM _pgdyno.build_settings(job, _pgdyno.keeps_settings(p_advice.ground));
+    INTO settings, resets FROM _pgdyno.build_settings(p_job, p_keeps_settings);
 
-    IF real_table IS NULL THEN
+    IF NOT _pgdyno.is_rehearsal(p_job.sweep) THEN
         RETURN QUERY SELECT * FROM unnest(settings || building);
         RETURN;
     END IF;
-    RETURN QUERY SELECT * FROM _pgdyno.preamble(job.server, _pgdyno.build_path(job.sweep));
+    RETURN QUERY SELECT * FROM _pgdyno.preamble(p_job.server, _pgdyno.build_path(p_job.sweep));
     IF EXISTS (SELECT FROM unnest(building) line WHERE line.kind <> 'psql' AND strpos(line.statement, '\') > 0) THEN
         RETURN NEXT _pgdyno.line('setting', 'SET standard_conforming_strings = on');
     END IF;
     RETURN QUERY SELECT * FROM unnest(settings);
     RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(building);
     -- The next index may be one that keeps the server's settings.
-    RETURN QUERY SELECT * FROM unnest(resets) WHERE (job.sweep).indexes_of IS NOT NULL;
+    RETURN QUERY SELECT * FROM unnest(resets) WHERE (p_job.sweep).indexes_of IS NOT NULL;
+END $$;
+
+CREATE FUNCTION _pgdyno.subject_runbook(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
+RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF p_advice.pick IS NOT NULL AND NOT _pgdyno.lacks_facts(_pgdyno.get_sweep(p_subject.sweep_id), p_subject) THEN
+        RETURN QUERY SELECT * FROM _pgdyno.job_runbook(
+            _pgdyno.job_for(p_subject, p_advice), _pgdyno.keeps_settings(p_advice.ground));
+    END IF;
 END $$;

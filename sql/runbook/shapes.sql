@@ -16,29 +16,33 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT p_statement || ';', p_blocks, 'build', NULL, p_share, p_replaces, NULL
 $$;
 
+-- The planner locks every index of a table, so even a query that would not use this one waits.
+CREATE FUNCTION _pgdyno.blocked_by_rebuild(p_is_concurrent boolean) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_is_concurrent THEN 'nothing' ELSE 'reads and writes' END $$;
+
+-- Two of the names are those that the next failure would leave.
+CREATE FUNCTION _pgdyno.has_leftovers(p_leftovers text[]) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT cardinality(p_leftovers) > 2 $$;
+
 -- Builds, or with p_rebuild rebuilds, the index of one table that holds rows.
 CREATE FUNCTION _pgdyno.leaf_lines(
     p_job _pgdyno.real_job, p_leaf _pgdyno.real_index, p_share float8, p_rebuild boolean, p_needs_option boolean)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    name  text := _pgdyno.printable(_pgdyno.sql_name(p_leaf));
-    build _pgdyno.runbook_line;
+    name          text := _pgdyno.printable(_pgdyno.sql_name(p_leaf));
+    is_concurrent boolean := (p_job.subject).is_concurrent;
+    build         _pgdyno.runbook_line;
 BEGIN
-    IF p_rebuild AND (p_job.subject).is_concurrent THEN
-        RETURN QUERY SELECT * FROM _pgdyno.clear_leftovers(p_leaf);
-        build := _pgdyno.build_line('REINDEX INDEX CONCURRENTLY ' || name, 'nothing', p_share, true);
-    ELSIF p_rebuild THEN
-        -- Two of the names are those that the next failure would leave.
-        RETURN QUERY SELECT * FROM _pgdyno.clear_leftovers(p_leaf) WHERE cardinality(p_leaf.leftovers) > 2;
-        -- The planner locks every index of a table, so even a query that would not use this one waits.
-        build := _pgdyno.build_line('REINDEX INDEX ' || name, 'reads and writes', p_share, true);
+    IF p_rebuild THEN
+        RETURN QUERY SELECT * FROM _pgdyno.clear_leftovers(p_leaf)
+                     WHERE is_concurrent OR _pgdyno.has_leftovers(p_leaf.leftovers);
+        build := _pgdyno.build_line(concat('REINDEX INDEX ', CASE WHEN is_concurrent THEN 'CONCURRENTLY ' END, name),
+                                    _pgdyno.blocked_by_rebuild(is_concurrent), p_share, true);
+        build.done_if := _pgdyno.was_rebuilt_query(p_job.server, p_leaf);
     ELSE
         RETURN QUERY SELECT * FROM _pgdyno.clear_invalid(p_leaf);
         build := _pgdyno.build_line(_pgdyno.create_if_missing(p_job.definition, p_leaf, true, false),
                                     'nothing', p_share, false);
-    END IF;
-    IF p_rebuild THEN
-        build.done_if := _pgdyno.was_rebuilt_query(p_job.server, p_leaf);
     END IF;
     RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(
         build, CASE WHEN p_needs_option THEN ARRAY[p_leaf] END, (p_job.pick).workers);
@@ -139,17 +143,18 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The one statement for generated rows, which have no real table, and for a subject without a real_index.
-CREATE FUNCTION _pgdyno.bare_build(p_job _pgdyno.real_job, p_table text) RETURNS _pgdyno.runbook_line
+CREATE FUNCTION _pgdyno.bare_build(p_job _pgdyno.real_job) RETURNS _pgdyno.runbook_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     subject    _pgdyno.subject := p_job.subject;
     definition _pgdyno.definition := p_job.definition;
+    real_table text := coalesce((_pgdyno.get_source(subject.source_id)).table_name, 'your_table');
 BEGIN
     IF subject.earlier_statement LIKE 'REINDEX%' THEN
         RETURN _pgdyno.build_line(_pgdyno.printable(subject.earlier_statement), 'reads and writes', 1, true);
     END IF;
     RETURN _pgdyno.build_line(
         _pgdyno.printable(_pgdyno.create_index(definition.is_unique, subject.is_concurrent,
-            (_pgdyno.lone_index(p_job.sweep)).index_name, p_table, definition.clause)),
+            (_pgdyno.lone_index(p_job.sweep)).index_name, real_table, definition.clause)),
         CASE WHEN subject.is_concurrent THEN 'nothing' ELSE 'writes' END, 1, false);
 END $$;

@@ -19,7 +19,7 @@ CREATE TYPE _pgdyno.real_job AS (
 
 -- A line with the figures of one subject's build. A statement that builds several has a row for each, at one place.
 CREATE TYPE _pgdyno.costed_line AS (
-    subject_id     bigint,
+    subject        text,
     place          bigint,
     written_at     int,     -- the position of the migration's statement that it comes from
     line           _pgdyno.runbook_line,

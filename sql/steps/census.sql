@@ -1,8 +1,8 @@
 -- The census step comes before a real table's samples. It asks the table's server what no sample can tell: how often
 -- a subject's keys repeat in the whole table and, if that outgrows the cache, how fast it is read.
 
--- It may take as long as six builds on the largest sample, but from 1 to 10 s. All of a sweep's together get a
--- twentieth of its budget at most.
+-- It may take as long as six builds on the largest sample, but from 1 to 10 s, and in a listing as long as one. All of
+-- a sweep's together get a twentieth of its budget at most.
 CREATE FUNCTION _pgdyno.census_plan_for(p_subject _pgdyno.subject) RETURNS _pgdyno.census_plan
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -13,12 +13,14 @@ DECLARE
     definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
     whole      _pgdyno.dataset := _pgdyno.whole_dataset(p_subject.source_id);
     largest    float8 := (SELECT max(share) FROM _pgdyno.dataset WHERE source_id = whole.source_id AND share < 1);
+    build      float8 := largest * _pgdyno.rough_seconds(p_subject);
     blocks     bigint := (SELECT greatest(1, max(leaf)) FROM unnest(_pgdyno.leaf_blocks(whole)) leaf);
     -- Only its order of magnitude counts.
     keys       float8 := greatest(1, whole.rows) * CASE _pgdyno.family_of(definition) WHEN 'inverted' THEN 8 ELSE 1 END;
     plan       _pgdyno.census_plan;
 BEGIN
-    plan.seconds := least(greatest(1, 6 * largest * _pgdyno.rough_seconds(definition, whole)), 10,
+    plan.seconds := least(CASE WHEN _pgdyno.is_listing(sweep) THEN greatest(0.1, build) ELSE greatest(1, 6 * build) END,
+                          10,
                           extract(epoch FROM sweep.budget) / 20
                               / (SELECT count(*) FROM _pgdyno.subject WHERE sweep_id = sweep.id));
     plan.length := greatest(16, blocks / most_strips);

@@ -109,11 +109,11 @@ DECLARE
     source text := (_pgdyno.get_source(p_dataset.source_id)).table_name;
 BEGIN
     IF p_failure.code IN ('42P01', '3F000') THEN
-        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
+        PERFORM _pgdyno.fail_table(p_dataset,
             format('%s was dropped or renamed before its copy was complete', source),
             'Start a new sweep when the table is back.');
     ELSIF p_failure.code = '42501' THEN
-        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
+        PERFORM _pgdyno.fail_table(p_dataset,
             format('%s can no longer be read: %s', source, p_failure.message),
             'Give the role SELECT on all of its rows again, and start a new sweep.');
     ELSIF p_failure.code ~ '^(42703|42804|23|22P0[24]|2200[1378])' THEN
@@ -123,7 +123,7 @@ BEGIN
             THEN format('or has values that the target cannot read (%s)', p_failure.message)
             ELSE 'as by a new column or partition' END);
     ELSE
-        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
+        PERFORM _pgdyno.fail_table(p_dataset,
             format('%s could not be read: %s', source, p_failure.message), p_failure.hint);
     END IF;
 END $$;
@@ -152,6 +152,9 @@ DECLARE
 BEGIN
     IF p_failure.code = 'DY002' THEN
         RETURN NULL;
+    ELSIF p_step.kind = 'crowd' AND (p_failure.code ~ '^(40|57014|53300)' OR NOT _pgdyno.is_passing(p_failure)) THEN
+        -- The schedule makes do with what has been measured.
+        PERFORM _pgdyno.note_crowd(p_step.sweep_id, NULL);
     ELSIF p_step.kind = 'census' AND (p_failure.code ~ '^(40|57014)' OR NOT _pgdyno.is_passing(p_failure)) THEN
         -- The forecast can do without it, also if it was cancelled. If the table is gone, the copy will say so.
         UPDATE _pgdyno.subject SET needs_census = false WHERE id = (_pgdyno.subject_of(p_step)).id;
@@ -172,6 +175,8 @@ BEGIN
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, message, hint) FROM _pgdyno.publication_refusal(p_failure.message);
     ELSIF p_failure.origin = 'source' AND p_step.kind <> 'inspect' THEN
         PERFORM _pgdyno.fail_copy(_pgdyno.dataset_of(p_step), p_failure);
+    ELSIF p_step.series_id IS NOT NULL THEN
+        PERFORM _pgdyno.fail_table(_pgdyno.dataset_of(p_step), p_failure.message, p_failure.hint);
     ELSE
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, p_failure.message, p_failure.hint);
     END IF;

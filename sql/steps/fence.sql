@@ -16,8 +16,8 @@ END $$;
 CREATE FUNCTION _pgdyno.dataset_of(p_step _pgdyno.step) RETURNS _pgdyno.dataset
 LANGUAGE sql STABLE AS $$ SELECT _pgdyno.get_dataset((_pgdyno.get_series(p_step.series_id)).dataset_id) $$;
 
--- Called once the runner has the target's build lock. Returns the step's scratch table, which for an inspect or a
--- census step has no name, or NULL if the job no longer counts.
+-- Called once the runner has the target's build lock. Returns the step's scratch table, which has no name in a
+-- step that needs none, or NULL if the job no longer counts.
 CREATE FUNCTION _pgdyno.begin_step(p_job_id bigint) RETURNS _pgdyno.scratch_table
 LANGUAGE plpgsql AS $$
 DECLARE

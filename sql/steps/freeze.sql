@@ -94,7 +94,7 @@ BEGIN
             'Start a new sweep for the table as it is now.');
         PERFORM _pgdyno.close_series(id, false) FROM _pgdyno.series WHERE dataset_id = dataset.id AND state = 'open';
     ELSIF _pgdyno.was_emptied(dataset, p_report.rows) THEN
-        PERFORM _pgdyno.fail_sweep(step.sweep_id,
+        PERFORM _pgdyno.fail_table(dataset,
             format('the copy of %s got %s where about %s were expected: the table was emptied meanwhile',
                    source, _pgdyno.plural(p_report.rows, 'row'), dataset.rows),
             'Start the sweep again when the table holds its usual rows.');

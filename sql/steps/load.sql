@@ -56,7 +56,7 @@ DECLARE
 BEGIN
     UPDATE _pgdyno.dataset SET rewrites = rewrites + 1 WHERE id = p_dataset.id RETURNING * INTO p_dataset;
     IF p_dataset.rewrites >= most_restarts THEN
-        PERFORM _pgdyno.fail_sweep(p_dataset.sweep_id,
+        PERFORM _pgdyno.fail_table(p_dataset,
             format('%s was %s %s times while it was being copied, %s, and each time the copy had to start again',
                    (_pgdyno.get_source(p_dataset.source_id)).table_name, p_how, p_dataset.rewrites, p_cause),
             'Rehearse while it is left alone, or on a table that you fill from it.');

@@ -1,7 +1,10 @@
 -- With sample = auto, a round on the samples is spent only on the models whose noise still matters.
 
 CREATE FUNCTION _pgdyno.is_reviewed(p_sweep _pgdyno.sweep) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.is_auto(p_sweep) AND p_sweep.rounds IS NULL AND NOT p_sweep.is_extended $$;
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.is_auto(p_sweep) AND p_sweep.rounds IS NULL
+       AND NOT p_sweep.is_extended AND NOT _pgdyno.is_listing(p_sweep)
+$$;
 
 -- The models for which more builds could narrow the pick's range, or show that the pick is slower than a rival by
 -- over twice the tolerance. Only the trials' noise counts, since no number of rounds lessens a model's own error.

@@ -2,7 +2,7 @@
 --
 --   inspect, then for each dataset: load (a step a piece), freeze, trials, cleanup
 --
--- A subject on samples of a real table starts with a census.
+-- A subject on samples of a real table starts with a census. Several indexes end with the crowds of crowd.sql.
 
 -- Scratch tables that nothing needs any more, but for those that could not be dropped.
 CREATE FUNCTION _pgdyno.garbage(p_target_id int) RETURNS TABLE (table_name text, sweep_id bigint, keep boolean)
@@ -68,11 +68,12 @@ BEGIN
         p_sweep.id, p_series.id, dataset.table_name);
 END $$;
 
--- A sweep has failed if all of its subjects have. A migration may have none.
+-- A sweep has failed if all of its subjects have. A migration may have none, and a listing needs none.
 CREATE FUNCTION _pgdyno.conclude(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    best _pgdyno.series := (SELECT series FROM _pgdyno.series_of(p_sweep_id) series WHERE NOT is_sample
+    best _pgdyno.series := (SELECT series FROM _pgdyno.series_of(p_sweep_id) series
+                            WHERE NOT is_sample AND NOT _pgdyno.is_listing(_pgdyno.get_sweep(p_sweep_id))
                             ORDER BY state = 'failed', subject_id LIMIT 1);
 BEGIN
     UPDATE _pgdyno.sweep
@@ -96,6 +97,8 @@ BEGIN
                                    'Start the sweep again when that is over.');
     ELSIF NOT p_sweep.inspected THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL, NULL);
+    ELSIF series.id IS NULL AND (_pgdyno.next_crowd(p_sweep)).builds IS NOT NULL THEN
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'crowd', p_sweep.id, NULL, NULL);
     ELSIF series.id IS NULL THEN
         PERFORM _pgdyno.conclude(p_sweep.id);
     ELSIF NOT series.is_sample AND _pgdyno.is_sampled(series.subject_id)

@@ -109,6 +109,8 @@ BEGIN
         PERFORM _pgdyno.unload(series.dataset_id);
         RETURN NULL;
     END IF;
+    -- A listing has too few trials to spend one on warming up, and its table has just been read.
+    is_warm := is_warm OR _pgdyno.is_listing(sweep);
     candidate := _pgdyno.next_candidate(sweep, series);
     IF candidate.id IS NULL OR series.state <> 'open' THEN
         RETURN NULL;

@@ -26,12 +26,18 @@ BEGIN
     RAISE SQLSTATE 'DY000';
 EXCEPTION WHEN SQLSTATE 'DY000' THEN
     PERFORM set_config('pgdyno.reply', reply, true);
+WHEN OTHERS THEN
+    IF (current_setting('pgdyno.request')::jsonb->>'may_fail')::boolean IS NOT TRUE THEN
+        RAISE;
+    END IF;
+    PERFORM set_config('pgdyno.reply', jsonb_build_object('problem', SQLERRM)::text, true);
 END $$;
 
--- A question that leaves nothing on its server.
-CREATE FUNCTION _pgdyno.ask(p_server text, p_topic text, p_statements text) RETURNS _pgdyno.question
-LANGUAGE sql STABLE AS $$
-    SELECT p_server, p_topic, _pgdyno.call_of('_pgdyno.run_and_undo', jsonb_build_object('statements', p_statements))
+-- A question that leaves nothing on its server. With p_may_fail, an error is its reply.
+CREATE FUNCTION _pgdyno.ask(p_server text, p_topic text, p_statements text, p_may_fail boolean DEFAULT false)
+RETURNS _pgdyno.question LANGUAGE sql STABLE AS $$
+    SELECT p_server, p_topic, _pgdyno.call_of(
+        '_pgdyno.run_and_undo', jsonb_build_object('statements', p_statements, 'may_fail', p_may_fail))
 $$;
 
 -- Asks this very session, and leaves its settings as they were.

@@ -126,7 +126,7 @@ BEGIN
 
     SELECT coalesce(jsonb_agg(seen ORDER BY seen.oid), '[]') INTO indexes FROM (
         SELECT class.oid,
-               class.relname AS name,
+               coalesce(request->'subjects'->>class.relname, class.relname) AS name,
                class.oid::regclass::text AS qualified_name,
                pg_get_indexdef(class.oid) AS ddl,
                (SELECT pg_get_constraintdef(pg_constraint.oid) FROM pg_constraint
@@ -137,8 +137,9 @@ BEGIN
                coalesce((SELECT sum(pg_relation_size(relid)) FROM pg_partition_tree(class.oid)),
                         pg_relation_size(class.oid)) AS bytes
         FROM pg_index JOIN pg_class class ON class.oid = indexrelid
-        WHERE indrelid = source AND (request->>'lists_indexes')::boolean AND CASE named_kind
-            WHEN 'index' THEN class.oid = object
+        WHERE indrelid = source AND (request->>'lists_indexes')::boolean AND CASE
+            WHEN named_kind = 'index' THEN class.oid = object
+            WHEN request->>'subjects' IS NOT NULL THEN request->'subjects' ? class.relname
             -- What a failed REINDEX CONCURRENTLY has left is to be dropped, not rebuilt.
             ELSE indisvalid OR class.relname !~ '_cc(new|old)\d*$' END) seen;
 

@@ -16,20 +16,21 @@ DECLARE
     taken     oid;
     leftovers text[];
     tree      jsonb[];
-    trees     jsonb := '[]';
+    trees     jsonb[] := '{}';
 BEGIN
     SET LOCAL lock_timeout = '2s';
     SET LOCAL standard_conforming_strings = on;
     FOR wanted IN
         SELECT * FROM jsonb_to_recordset(request->'indexes')
             AS w (existing regclass, asked_name text, columns text, suffix text, is_always_new boolean,
-                  is_unique boolean, clause text)
+                  is_unique boolean, clause text, relations jsonb)
     LOOP
         located := '{}';
         tree := '{}';
         FOR member IN
             SELECT m.position, m.parent, c.oid, c.relname, c.relnamespace, n.nspname
-            FROM jsonb_to_recordset(request->'relations') AS m (position int, parent int, name regclass)
+            FROM jsonb_to_recordset(coalesce(wanted.relations, request->'relations'))
+                AS m (position int, parent int, name regclass)
             JOIN pg_class c ON c.oid = m.name JOIN pg_namespace n ON n.oid = c.relnamespace
             ORDER BY m.position
         LOOP

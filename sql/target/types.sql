@@ -76,6 +76,18 @@ CREATE TYPE _pgdyno.failed_change AS (effect_id bigint, problem text);
 -- What the real table and its partitions have of one index.
 CREATE TYPE _pgdyno.located_index AS (members _pgdyno.real_index[]);
 
+-- need is what the index takes from the collation: its 'order', only its 'equality', or 'all'.
+CREATE TYPE _pgdyno.collation_use AS (index_oid oid, collation_oid oid, need text);
+
+CREATE TYPE _pgdyno.known_collation AS (
+    oid              oid,
+    name             text,
+    is_deterministic boolean,
+    order_can_change boolean,
+    can_change       boolean, -- its order, or what it takes for a letter or a capital
+    recorded_version text,
+    actual_version   text);
+
 -- build.Reads: the times of reading the same blocks twice.
 CREATE TYPE _pgdyno.reads AS (first_seconds float8, second_seconds float8);
 
@@ -98,6 +110,7 @@ CREATE TYPE _pgdyno.server_facts AS (
 -- Of one table to copy, or of generated rows. The lists of indexes are in the order of _pgdyno.wanted_indexes().
 CREATE TYPE _pgdyno.table_facts AS (
     topic                     text,
+    problem                   text, -- why a table of a listing cannot be rehearsed
     -- describe_source
     source                    _pgdyno.source,
     relations                 _pgdyno.relation[],
@@ -150,4 +163,9 @@ CREATE TYPE _pgdyno.facts AS (
     names            _pgdyno.resolved_name[],
     indexed_tables   _pgdyno.resolved_name[],
     domains          _pgdyno.resolved_domain[],
+    -- list_indexes, find_collations and locate_indexes, for a listing
+    listed_indexes   _pgdyno.listed_index[],
+    collation_uses   _pgdyno.collation_use[],
+    collations       _pgdyno.known_collation[],
+    located_indexes  _pgdyno.located_index[],
     tables           _pgdyno.table_facts[]);

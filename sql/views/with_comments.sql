@@ -71,6 +71,7 @@ BEGIN
     ('source_version', 'The source''s version of PostgreSQL.'),
     ('source_settings', 'The source''s values of the settings that bear on a build.'),
     ('cache', 'cold if the table is taken out of every cache before each build, or else warm.'),
+    ('which', 'For a rebuild of many indexes: all, collated or invalid. pgdyno.indexes() then lists them.'),
     ('is_migration', 'Whether ddl is a file, or more than one CREATE INDEX. pgdyno.statements() then lists it.'),
 
     ('targets.name', 'The target''s name.'),

@@ -1,0 +1,104 @@
+-- The statements of a plan's builds, and so the runbook of any sweep.
+
+CREATE FUNCTION _pgdyno.settings_of(p_sweep _pgdyno.sweep, p_way _pgdyno.way) RETURNS _pgdyno.setting[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    others _pgdyno.setting[] := coalesce((_pgdyno.get_candidate(p_way.candidate_id)).settings,
+                                         _pgdyno.fixed_settings(p_sweep));
+BEGIN
+    RETURN _pgdyno.with_workers(_pgdyno.with_memory(others, p_way.memory_kb), p_way.workers);
+END $$;
+
+-- A listed index needs no definition to be rebuilt.
+CREATE FUNCTION _pgdyno.listed_job(p_sweep _pgdyno.sweep, p_item _pgdyno.item) RETURNS _pgdyno.real_job
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    listed  _pgdyno.listed_index := (SELECT listed_index FROM _pgdyno.listed_index
+                                     WHERE sweep_id = p_sweep.id AND position = p_item.number);
+    subject _pgdyno.subject;
+    leaf    _pgdyno.real_index;
+    job     _pgdyno.real_job;
+BEGIN
+    subject.is_concurrent := p_item.is_concurrent;
+    leaf.position := 0;
+    leaf.is_leaf := true;
+    leaf.table_name := listed.table_name;
+    leaf.heap_bytes := greatest(1, listed.heap_bytes);
+    leaf.parallel_workers := listed.parallel_workers;
+    leaf.schema_name := listed.schema_name;
+    leaf.index_name := listed.index_name;
+    leaf.state := CASE WHEN listed.is_valid THEN 'valid' ELSE 'invalid' END;
+    leaf.filenode := listed.filenode;
+    leaf.leftovers := listed.leftovers;
+    job.sweep := p_sweep;
+    job.server := _pgdyno.real_server(p_sweep.id);
+    job.subject := subject;
+    job.tree := ARRAY[leaf];
+    RETURN job;
+END $$;
+
+CREATE FUNCTION _pgdyno.run_lines(p_sweep _pgdyno.sweep, p_run _pgdyno.run) RETURNS SETOF _pgdyno.costed_line
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    way    _pgdyno.way := p_run.way;
+    pick   _pgdyno.candidate := _pgdyno.get_candidate(way.candidate_id);
+    job    _pgdyno.real_job;
+    line   _pgdyno.runbook_line;
+    costed _pgdyno.costed_line;
+BEGIN
+    IF _pgdyno.is_listing(p_sweep) THEN
+        job := _pgdyno.listed_job(p_sweep, p_run.item);
+    ELSE
+        job := (SELECT _pgdyno.job_for(subject, _pgdyno.recommendation_for(id)) FROM _pgdyno.subject
+                WHERE sweep_id = p_sweep.id AND name = (p_run.item).subject);
+    END IF;
+    pick.settings := _pgdyno.settings_of(p_sweep, way);
+    pick.memory_kb := way.memory_kb;
+    pick.workers := way.workers;
+    job.pick := pick;
+    costed.subject := (p_run.item).subject;
+    costed.keeps_settings := false;
+    FOR line IN SELECT * FROM _pgdyno.job_runbook(job, false) LOOP
+        costed.line := line;
+        costed.seconds := way.seconds * line.share;
+        costed.low_seconds := way.low_seconds * line.share;
+        costed.high_seconds := way.high_seconds * line.share;
+        costed.index_bytes := way.index_bytes * line.share;
+        costed.temp_bytes := way.temp_bytes * line.share;
+        costed.wal_bytes := CASE WHEN line.share IS NOT NULL
+                                 THEN _pgdyno.real_wal(p_sweep.id, way.index_bytes, way.wal_bytes) * line.share END;
+        RETURN NEXT costed;
+    END LOOP;
+END $$;
+
+-- That of a listing is its plan for one job.
+CREATE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    run    _pgdyno.run;
+    costed _pgdyno.costed_line;
+    place  bigint := 0;
+BEGIN
+    IF p_sweep.is_migration THEN
+        RETURN QUERY SELECT * FROM _pgdyno.migration_runbook(p_sweep);
+    ELSIF NOT _pgdyno.is_listing(p_sweep) THEN
+        RETURN QUERY SELECT * FROM _pgdyno.subjects_runbook(p_sweep);
+    ELSE
+        FOREACH run IN ARRAY _pgdyno.plan_of(p_sweep, 1, NULL) LOOP
+            FOR costed IN SELECT * FROM _pgdyno.run_lines(p_sweep, run) LOOP
+                place := place + 1;
+                costed.place := place;
+                RETURN NEXT costed;
+            END LOOP;
+        END LOOP;
+    END IF;
+END $$;
+
+-- A row for each line, with the figures of all that it builds.
+CREATE FUNCTION _pgdyno.summed_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
+LANGUAGE sql STABLE AS $$
+    SELECT (array_agg(subject ORDER BY ordinality))[1], place, written_at, line, bool_and(keeps_settings), max(gain),
+           sum(seconds), sum(low_seconds), sum(high_seconds),
+           sum(index_bytes)::bigint, max(temp_bytes), sum(wal_bytes)::bigint
+    FROM _pgdyno.sweep_runbook(p_sweep) WITH ORDINALITY GROUP BY place, written_at, line
+$$;

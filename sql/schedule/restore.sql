@@ -1,0 +1,43 @@
+-- The index phase of pg_restore -j: the largest table's indexes first, all with the same settings. A constraint is
+-- added by ALTER TABLE, so pg_restore runs nothing else on its table meanwhile.
+
+-- A restore builds every index, and none concurrently.
+CREATE FUNCTION _pgdyno.tells_of_restore(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT (p_sweep.which = 'all' AND NOT p_sweep.is_concurrent) IS TRUE $$;
+
+CREATE FUNCTION _pgdyno.restore_runs(p_items _pgdyno.item[], p_memory_kb bigint, p_with_workers boolean)
+RETURNS _pgdyno.run[] LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    item _pgdyno.item;
+    run  _pgdyno.run;
+    runs _pgdyno.run[] := '{}';
+BEGIN
+    FOR item IN SELECT * FROM unnest(p_items) ORDER BY table_bytes DESC, table_number, index_name COLLATE "C" LOOP
+        item.needs_table := item.is_constraint;
+        run := _pgdyno.run_of(item, coalesce(
+            (SELECT way FROM unnest(item.ways) way WHERE memory_kb <= p_memory_kb AND (p_with_workers OR workers = 0)
+             ORDER BY workers DESC, memory_kb DESC LIMIT 1),
+            _pgdyno.squeezed_way(item, p_memory_kb)));
+        run.task := cardinality(runs) + 1;
+        runs := runs || run;
+    END LOOP;
+    RETURN runs;
+END $$;
+
+-- With and without workers, and each with the most memory that a build gains by. No row if some build would fail.
+CREATE FUNCTION _pgdyno.restore_for(p_workload _pgdyno.workload, p_jobs int)
+RETURNS TABLE (total _pgdyno.total_time, options text) LANGUAGE sql IMMUTABLE AS $$
+    SELECT total, format('-c maintenance_work_mem=%s -c max_parallel_maintenance_workers=%s',
+                         _pgdyno.show_quantity(wanted.memory_kb, 'kB'), wanted.workers)
+    FROM _pgdyno.whole_megabytes(_pgdyno.memory_for(p_workload, p_jobs) / p_jobs) equal_kb,
+         LATERAL (SELECT max(way.memory_kb) AS memory_kb, max(way.workers) AS workers
+                  FROM unnest('{f,t}'::boolean[]) with_workers, unnest(p_workload.items) item,
+                       _pgdyno.way_within(item, equal_kb, with_workers) way
+                  GROUP BY with_workers HAVING count(way.seconds) = count(*)) wanted,
+         _pgdyno.total_of(_pgdyno.simulate(_pgdyno.restore_runs(p_workload.items, wanted.memory_kb, wanted.workers > 0),
+                                           p_jobs, p_workload.slowdowns, 0)) total
+    WHERE _pgdyno.tells_of_restore(p_workload.sweep)
+    ORDER BY p_jobs * wanted.workers > p_workload.worker_pool,
+             total.seconds * CASE WHEN wanted.workers > 0 THEN 1.02 ELSE 1 END
+    LIMIT 1
+$$;
