@@ -14,7 +14,7 @@ import (
 
 // completeFlags offers the values of flags that have a few, and file names only where a file belongs.
 func (a *app) completeFlags(command *cobra.Command) {
-	choices := map[string][]string{"format": formats, "fail-over": nil}
+	choices := map[string][]string{"format": formats, "fail-over": nil, "jobs": nil, "memory-limit": nil}
 	for _, argument := range store.Arguments {
 		choices[argument.Flag()] = store.Choices[argument.Name]
 	}

@@ -30,7 +30,7 @@ func (a *app) enqueueCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			sweep, enqueued, err := a.enqueue(command, request, nil)
+			sweep, enqueued, err := a.enqueue(command, request, output{})
 			if !enqueued {
 				return err
 			}
@@ -112,8 +112,9 @@ func targetURLs(values ...string) []string {
 	return slices.DeleteFunc(values, func(value string) bool { return !connect.IsConninfo(value) })
 }
 
-func (a *app) enqueue(command *cobra.Command, request store.Request, limits *string) (sweep store.Sweep, enqueued bool, err error) {
-	submission := store.Submission{Request: request, Limits: limits, DryRun: command.Flag("dry-run").Value.String() == "true"}
+func (a *app) enqueue(command *cobra.Command, request store.Request, out output) (sweep store.Sweep, enqueued bool, err error) {
+	submission := store.Submission{Request: request, Limits: out.limits.text, Resources: out.scheduled(),
+		DryRun: command.Flag("dry-run").Value.String() == "true"}
 	wanted := install
 	if submission.DryRun {
 		wanted = asItIs

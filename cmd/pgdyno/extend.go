@@ -12,10 +12,10 @@ func (a *app) extendCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {
-			if err := out.prepare(); err != nil {
+			if err := out.prepare(command); err != nil {
 				return err
 			}
-			if err := a.openFor(command.Context(), out); err != nil {
+			if err := a.openFor(command.Context(), names[0], out); err != nil {
 				return err
 			}
 			_, err := a.conn.Exec(command.Context(),

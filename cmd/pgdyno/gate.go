@@ -33,7 +33,7 @@ type gateError struct{ error }
 
 // gate is the error of a sweep that does not pass --fail-over, or nil.
 func (a *app) gate(ctx context.Context, name string, out output) error {
-	verdicts, err := store.Gate(ctx, a.conn, name, out.limits.text)
+	verdicts, err := store.Gate(ctx, a.conn, name, out.detail(nil))
 	var reasons []string
 	for _, verdict := range verdicts {
 		if !verdict.Passes {
@@ -46,10 +46,13 @@ func (a *app) gate(ctx context.Context, name string, out output) error {
 	return refusedAsUsage(err)
 }
 
-// openFor connects to the store and has it check the limits, so that no work is done for nothing.
-func (a *app) openFor(ctx context.Context, out output) error {
+// openFor connects to the store and has it check what is asked of the sweep, so that no work is done for nothing.
+func (a *app) openFor(ctx context.Context, name string, out output) error {
 	if err := a.open(ctx, readyOnly); err != nil {
 		return err
 	}
-	return refusedAsUsage(store.CheckLimits(ctx, a.conn, out.limits.text))
+	if err := store.CheckLimits(ctx, a.conn, out.limits.text); err != nil {
+		return refusedAsUsage(err)
+	}
+	return refusedAsUsage(store.CheckSchedule(ctx, a.conn, name, out.scheduled()))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/makefile"
 	"github.com/pgdyno/pgdyno/internal/report"
 	"github.com/pgdyno/pgdyno/internal/store"
 	"github.com/pgdyno/pgdyno/internal/sweepfile"
@@ -23,12 +24,13 @@ func (a *app) reportCommand() *cobra.Command {
   pgdyno report nightly --format sql
   pgdyno report nightly --rows 2B
   pgdyno report nightly --format toml
+  pgdyno report upgrade --jobs 4 --memory-limit 8GB --format make -o plan
   pgdyno report on17 on18 --format markdown`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: a.completeSweeps(2),
 		RunE: func(command *cobra.Command, names []string) error {
 			ctx, forecast := command.Context(), command.Flags().Changed("rows")
-			if err := out.prepare(); err != nil {
+			if err := out.prepare(command); err != nil {
 				return err
 			}
 			switch toml := out.format == "toml"; {
@@ -36,6 +38,8 @@ func (a *app) reportCommand() *cobra.Command {
 				return usageError{hint.With(errors.New("--rows and the formats toml and sql are for one sweep, not for a comparison"), "Name one sweep.")}
 			case out.limits.text != nil && (forecast || len(names) == 2):
 				return usageError{hint.With(errors.New("--fail-over judges one sweep, at the size that it rehearsed"), "Name one sweep, and leave out --rows.")}
+			case out.scheduled() != nil && (forecast || len(names) == 2):
+				return usageError{hint.With(errors.New("a schedule is for one sweep, at the size that it rehearsed"), "Name one sweep, and leave out --rows.")}
 			case forecast && out.format == "sql":
 				return usageError{hint.With(errors.New("a script is for the table as it was rehearsed"), "Leave out --rows.")}
 			case forecast && toml:
@@ -53,7 +57,7 @@ func (a *app) reportCommand() *cobra.Command {
 				count = &read
 			}
 			err := a.report(ctx, out, count, names...)
-			if forecast {
+			if forecast || err != nil && out.scheduled() != nil {
 				return refusedAsUsage(err)
 			}
 			if gateErr := a.gate(ctx, names[0], out); gateErr != nil {
@@ -69,6 +73,9 @@ func (a *app) reportCommand() *cobra.Command {
 
 // report is of one sweep, or compares two.
 func (a *app) report(ctx context.Context, out output, rows *int64, names ...string) (err error) {
+	if out.format == "make" {
+		return a.writePlan(ctx, out, names[0])
+	}
 	var rendered string
 	if len(names) == 2 {
 		rendered, err = a.renderComparison(ctx, out.format, names[0], names[1])
@@ -81,25 +88,33 @@ func (a *app) report(ctx context.Context, out output, rows *int64, names ...stri
 	return a.deliver(out, rendered)
 }
 
+func (a *app) writePlan(ctx context.Context, out output, name string) error {
+	scripts, err := store.ReadScripts(ctx, a.conn, name, out.resources)
+	if err != nil {
+		return err
+	}
+	return folderError(makefile.Write(out.path, scripts))
+}
+
 func (a *app) renderSweep(ctx context.Context, out output, name string, rows *int64) (string, error) {
 	format := out.format
 	switch format {
 	case "sql":
 		return store.Script(ctx, a.conn, name)
 	case "json":
-		export, err := store.ExportSweep(ctx, a.conn, name, store.Detail{Rows: rows, Limits: out.limits.text})
+		export, err := store.ExportSweep(ctx, a.conn, name, out.detail(rows))
 		if err != nil {
 			return "", err
 		}
 		return report.JSON(export)
 	case "csv":
-		table, err := store.ExportTable(ctx, a.conn, name, rows)
+		table, err := store.ExportTable(ctx, a.conn, name, out.detail(rows))
 		if err != nil {
 			return "", err
 		}
 		return report.CSV(table)
 	}
-	sweep, err := store.Read(ctx, a.conn, name, store.Detail{Rows: rows, Trials: format == "html", Limits: out.limits.text})
+	sweep, err := store.Read(ctx, a.conn, name, out.detail(rows))
 	switch {
 	case err != nil:
 		return "", err

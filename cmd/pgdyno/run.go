@@ -23,13 +23,14 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [FILE.toml] [flags]",
 		Short: "Enqueue a sweep, work it and print its report",
 		Long: "Enqueue a sweep, work it and print its report. With no flags it is the classic experiment in small.\n" +
-			"A sweep file has the names of the flags from --name to --source, but for --ddl-file, as its keys, and flags override it.",
+			"A sweep file has the names of the flags from --name to --which, but for --ddl-file, as its keys, and flags override it.",
 		Example: `  pgdyno run --rows 20M --ordering random --key uuid -o report.html
   pgdyno run --rows 500M --sample 1%
   pgdyno run --vary maintenance_work_mem=64MB,1GB --vary max_parallel_maintenance_workers=0,2
   pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --dry-run
   pgdyno run --target postgres://me@db.example.com/shop --index orders_pkey --concurrently -o rebuild.sql
   pgdyno run --source postgres://reader@replica/shop --ddl-file V7__orders.sql --sample 2% --fail-over time=10m,blocking=5s
+  pgdyno run --source postgres://reader@replica/shop --indexes-of '*' --which collated --concurrently --sample auto
   pgdyno run sweep.toml --rounds 3`,
 		RunE: func(command *cobra.Command, files []string) error {
 			request, err := requestOf(command, files)
@@ -42,10 +43,10 @@ func (a *app) runCommand() *cobra.Command {
 			if slices.ContainsFunc(valuesOf(command, ddlFileFlag), func(path string) bool { return sameFile(path, out.path) }) {
 				return usageError{hint.With(errors.New("the report would overwrite the migration"), "Give -o another name.")}
 			}
-			if err := out.prepare(); err != nil {
+			if err := out.prepare(command); err != nil {
 				return err
 			}
-			sweep, enqueued, err := a.enqueue(command, request, out.limits.text)
+			sweep, enqueued, err := a.enqueue(command, request, out)
 			if !enqueued {
 				return err
 			}
@@ -87,7 +88,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, servers ..
 
 	a.say("")
 	if out.path != "" {
-		if err := a.report(ctx, output{format: "text", details: out.details, limits: out.limits}, nil, name); err != nil {
+		if err := a.report(ctx, output{format: "text", details: out.details, limits: out.limits, resources: out.resources}, nil, name); err != nil {
 			return err
 		}
 	}
@@ -112,7 +113,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, servers ..
 // waysOn repeats the flags that the sweep does not keep. Until it is cancelled, any runner of its target goes on with it.
 func waysOn(command *cobra.Command, name string) string {
 	resume := "pgdyno resume " + text.ShellWord(name)
-	for _, flag := range []string{"fail-over", "format", "output"} {
+	for _, flag := range []string{"fail-over", "format", "output", "jobs", "memory-limit"} {
 		if command.Flags().Changed(flag) {
 			resume += " --" + flag + " " + text.ShellWord(command.Flag(flag).Value.String())
 		}

@@ -31,6 +31,7 @@ type block struct {
 	Table                     *table
 	Plot                      *plot
 	Phases                    *phaseChart
+	Lanes                     *laneChart
 }
 
 type code struct{ Language, Text string }
@@ -58,6 +59,9 @@ func notesOf(notes []note) (blocks []block) {
 func answerBlocks(sweep store.Sweep) (blocks []block) {
 	if sweep.IsMigration {
 		return migrationBlocks(sweep)
+	}
+	if sweep.Schedule != nil {
+		return scheduleBlocks(sweep)
 	}
 	if len(sweep.Subjects) == 0 {
 		return []block{{Paragraph: noRecommendation(sweep)}}
@@ -122,6 +126,9 @@ func Of(sweep store.Sweep) Document {
 	d.add(section{ID: "recommendation", Heading: recommendationHeading(sweep), Blocks: answerBlocks(sweep)})
 	if sweep.IsMigration {
 		d.add(section{ID: "script", Heading: "Script", Blocks: migrationScript(sweep)})
+	}
+	if sweep.Schedule != nil {
+		d.addSchedule(sweep)
 	}
 	if rehearsal {
 		d.add(section{ID: "risks", Heading: ofRealBuild.heading, Blocks: notesOf(ofRealBuild.notes)})

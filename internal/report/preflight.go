@@ -15,9 +15,35 @@ func Preflight(sweep store.Sweep) string {
 	if sweep.IsMigration {
 		out += migrationPlan(sweep)
 	}
+	if sweep.IsListing() {
+		out += listingPlan(sweep)
+	} else {
+		out += subjectsPlan(sweep)
+	}
 	if len(sweep.Subjects) == 0 {
 		return out + risks(sweep)
 	}
+
+	trials, warmUps := text.Count(*sweep.TrialsPlanned), ", and a warm-up for each subject"
+	if sweep.IsListing() {
+		warmUps = ""
+	} else if slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return len(s.Samples) > 0 }) {
+		warmUps = ", and a warm-up for each size"
+	}
+	if sweep.Adaptive {
+		trials = "at most " + trials
+	}
+	table, index, temp, wal := *sweep.DiskTableBytes, *sweep.DiskIndexBytes, *sweep.DiskTempBytes, *sweep.DiskWALBytes
+	out += "Trials: " + trials + warmUps + "\n" +
+		fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
+			text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
+	if sweep.SourceName != "" {
+		out += "On the source:\n" + list(sourceEffects(sweep))
+	}
+	return out + "On the target:\n" + list(effects(sweep)) + risks(sweep)
+}
+
+func subjectsPlan(sweep store.Sweep) (out string) {
 	for _, subject := range sweep.Subjects {
 		var labels []string
 		for _, c := range subject.Candidates {
@@ -32,22 +58,7 @@ func Preflight(sweep store.Sweep) string {
 			out += text.Wrap(samplePlan(sweep, subject), "  Samples: ", "    ", columns)
 		}
 	}
-
-	trials, warmed := text.Count(*sweep.TrialsPlanned), "subject"
-	if slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return len(s.Samples) > 0 }) {
-		warmed = "size"
-	}
-	if sweep.Adaptive {
-		trials = "at most " + trials
-	}
-	table, index, temp, wal := *sweep.DiskTableBytes, *sweep.DiskIndexBytes, *sweep.DiskTempBytes, *sweep.DiskWALBytes
-	out += fmt.Sprintf("Trials: %s, and a warm-up for each %s\n", trials, warmed) +
-		fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
-			text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
-	if sweep.SourceName != "" {
-		out += "On the source:\n" + list(sourceEffects(sweep))
-	}
-	return out + "On the target:\n" + list(effects(sweep)) + risks(sweep)
+	return out
 }
 
 func risks(sweep store.Sweep) string {
@@ -104,7 +115,7 @@ func effects(sweep store.Sweep) []note {
 		tables = "It puts those rows into the schema pgdyno_scratch, and builds there. What the indexes need comes and goes with them."
 	} else if sweep.IsRehearsal() {
 		tables = fmt.Sprintf("It reads %s as a SELECT does, copies its rows into the schema pgdyno_scratch, and builds there.",
-			strings.Join(sources, ", "))
+			someOf(sources, 10))
 	}
 	wal := fmt.Sprintf("It writes up to %s of WAL in all, which goes to any replica or archive.", text.Bytes(*sweep.TotalWALBytes))
 	if *sweep.TotalWALBytes == 0 {
@@ -115,6 +126,9 @@ func effects(sweep store.Sweep) []note {
 		{Message: wal},
 		{Message: "If the role may, it runs CHECKPOINT before each build, which makes all sessions write more WAL."},
 		{Message: "Each build adds lines to the server's log: a few, and three for each run of a sort that spills."},
+	}
+	if _, isOfMany := sweep.Arguments["indexes_of"]; isOfMany {
+		notes = append(notes, note{Message: "At the end, up to 16 sessions may build small indexes at once for some seconds, to see how they slow each other."})
 	}
 	if sweep.IsCold {
 		notes = append(notes, note{Message: "It takes its own table out of the caches before each build, so each reads the disk. " +

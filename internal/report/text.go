@@ -22,6 +22,8 @@ func Text(sweep store.Sweep, details bool) string {
 	ofRealBuild, others := groupWarnings(sweep)
 	var sections []string
 	switch {
+	case sweep.Schedule != nil:
+		sections = scheduleText(sweep, details)
 	case !sweep.IsRehearsal():
 		sections = slices.Concat([]string{recommendations(sweep)}, tablesText(sweep, details), []string{others.text(), paragraph(summary(sweep))})
 	case sweep.IsMigration && details:

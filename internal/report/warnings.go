@@ -12,7 +12,7 @@ type note struct{ Message, Hint, Query string }
 func noteOf(sweep store.Sweep, warning store.Warning) note {
 	n := note{Message: strings.TrimSuffix(warning.Message, ".") + "."}
 	n.Hint, n.Query, _ = strings.Cut(warning.Hint, "\n")
-	if warning.Subjects != "" && (len(sweep.Subjects) > 1 || len(sweep.Subjects) == 1 && warning.Subjects != sweep.Subjects[0].Name) {
+	if warning.Subjects != "" && (sweep.IsListing() || len(sweep.Subjects) > 1 || len(sweep.Subjects) == 1 && warning.Subjects != sweep.Subjects[0].Name) {
 		n.Message = warning.Subjects + ": " + n.Message
 	}
 	return n

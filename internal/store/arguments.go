@@ -53,7 +53,7 @@ var Arguments = []Argument{
 	{"distinct_keys", Single, "generate only `N` distinct keys (default: all distinct)", asCount},
 	{"definition", Single, "the `INDEX` on generated rows (default 'btree (id)')", asText},
 	{"index", Single, "rehearse the existing index `NAME`, on a copy of its table", asText},
-	{"indexes_of", Single, "rehearse each index of `TABLE`, on one copy", asText},
+	{"indexes_of", Single, "rehearse each index of `TABLE`; or plan the rebuild of a schema's ('sales.*') or the database's ('*')", asText},
 	{"ddl", Single, "rehearse the `SQL` of a CREATE INDEX or of a whole migration, on copies of its tables", asText},
 	{"vary", Settings, "try `SETTING=A,B,...`; several make a grid (default: chosen for the subject)", asJSON},
 	{"settings", Settings, "fix `SETTING=VALUE` for all trials", asJSON},
@@ -71,6 +71,7 @@ var Arguments = []Argument{
 	{"concurrently", Switch, "rehearse, and print, the form of the build that lets writes go on", asBoolean},
 	{"source", Single, "the server that has the table, and is only read: a `NAME` or a URL (default: the target)", asText},
 	{"cache", Single, "`cold` takes the table out of every cache before each build (default warm)", asText},
+	{"which", Single, "the `KIND` of index that --indexes-of takes: all, collated or invalid (default all)", asText},
 }
 
 // Choices are for a shell to complete. A test has the store accept each of them.
@@ -78,6 +79,7 @@ var Choices = map[string][]string{
 	"preset":   {"classic", "quick"},
 	"cache":    {"warm", "cold"},
 	"sample":   {"auto"},
+	"which":    {"all", "collated", "invalid"},
 	"ordering": {"sorted", "random", "reversed", "nearly_sorted"},
 	"key":      {"int4", "int8", "uuid", "text", "timestamptz", "numeric", "point", "int4[]"},
 }

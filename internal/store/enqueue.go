@@ -20,6 +20,8 @@ type Submission struct {
 	FreeBytes *uint64
 	// Limits are those that the sweep will be held to, if any. They are only checked.
 	Limits *string
+	// Resources are those that it will be scheduled with, if it is sure to be. They too are only checked.
+	Resources *Resources
 	// DryRun plans the sweep and leaves nothing, not even a store where there was none.
 	DryRun bool
 }
@@ -60,6 +62,9 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	}
 	var name string
 	if err := tx.QueryRow(ctx, request.call(), request).Scan(&name); err != nil {
+		return Sweep{}, err
+	}
+	if err := CheckSchedule(ctx, tx, name, submission.Resources); err != nil {
 		return Sweep{}, err
 	}
 	if err := preflight(ctx, tx, name, submission); err != nil {

@@ -34,6 +34,11 @@ type Export struct {
 	Totals          Rows            `json:"totals"`
 	Statements      Rows            `json:"statements"`
 	Gate            Rows            `json:"gate"`
+	Indexes         Rows            `json:"indexes"`
+	Collations      Rows            `json:"collations"`
+	Schedule        Rows            `json:"schedule"`
+	ScheduleTotals  Rows            `json:"schedule_totals"`
+	BlockedTables   Rows            `json:"blocked_tables"`
 }
 
 // ComparisonExport is two sweeps for programs.
@@ -86,9 +91,20 @@ func (e *exporter) sweep(ctx context.Context, name string, detail Detail) (x Exp
 	x.Totals = e.rows(ctx, `pgdyno.totals($1) t`, name)
 	x.Statements = e.rows(ctx, `pgdyno.statements($1) t`, name)
 	if detail.Limits != nil {
-		x.Gate = e.rows(ctx, `pgdyno.gate($1, $2) t`, name, detail.Limits)
+		x.Gate = e.rows(ctx, `pgdyno.gate($1, $2, $3, $4) t`, name, detail.Limits, detail.Resources.Jobs, detail.Resources.MemoryLimit)
+	}
+	x.Indexes = e.rows(ctx, `pgdyno.indexes($1) t`, name)
+	x.Collations = e.rows(ctx, `pgdyno.collations($1) t`, name)
+	if len(x.Indexes.Objects) > 0 || detail.Resources.AreGiven() {
+		x.Schedule = e.scheduled(ctx, "schedule", name, detail.Resources)
+		x.ScheduleTotals = e.scheduled(ctx, "schedule_totals", name, detail.Resources)
+		x.BlockedTables = e.scheduled(ctx, "blocked_tables", name, detail.Resources)
 	}
 	return x
+}
+
+func (e *exporter) scheduled(ctx context.Context, function, name string, resources Resources) Rows {
+	return e.rows(ctx, `pgdyno.`+function+`($1, $2, $3) t`, name, resources.Jobs, resources.MemoryLimit)
 }
 
 func (e *exporter) forecast(ctx context.Context, name string, rows *int64, sampled bool) Rows {
@@ -99,14 +115,17 @@ func (e *exporter) trials(ctx context.Context, name string) Rows {
 	return e.rows(ctx, `pgdyno.trials t WHERE sweep = $1 ORDER BY attempt`, name)
 }
 
-// ExportTable reads a sweep's trials or, if rows is given, its forecast for so many.
-func ExportTable(ctx context.Context, conn *pgx.Conn, name string, rows *int64) (table Rows, err error) {
+// ExportTable reads a sweep's trials, or the forecast or the schedule that detail asks for.
+func ExportTable(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (table Rows, err error) {
 	err = atOneMoment(ctx, conn, func(q Querier) error {
 		e := exporter{q: q}
 		_, e.err = StatusOf(ctx, q, name)
-		if rows != nil {
-			table = e.forecast(ctx, name, rows, false)
-		} else {
+		switch {
+		case detail.Rows != nil:
+			table = e.forecast(ctx, name, detail.Rows, false)
+		case detail.Resources.AreGiven():
+			table = e.scheduled(ctx, "schedule", name, detail.Resources)
+		default:
 			table = e.trials(ctx, name)
 		}
 		return e.err

@@ -19,10 +19,11 @@ func CheckLimits(ctx context.Context, q Querier, limits *string) error {
 	return rows.Err()
 }
 
-// Gate holds a sweep to limits. Without any it has no verdict.
-func Gate(ctx context.Context, q Querier, name string, limits *string) ([]Verdict, error) {
-	if limits == nil {
+// Gate holds a sweep to the limits of detail. Without any it has no verdict.
+func Gate(ctx context.Context, q Querier, name string, detail Detail) ([]Verdict, error) {
+	if detail.Limits == nil {
 		return nil, nil
 	}
-	return collect[Verdict](ctx, q, `SELECT measure, passes, message FROM pgdyno.gate($1, $2)`, name, limits)
+	return collect[Verdict](ctx, q, `SELECT measure, passes, message FROM pgdyno.gate($1, $2, $3, $4)`,
+		name, detail.Limits, detail.Resources.Jobs, detail.Resources.MemoryLimit)
 }

@@ -27,6 +27,8 @@ type Sweep struct {
 	// SourceName is empty if the table is on the target.
 	SourceName, SourceVersion string
 	IsMigration, IsCold       bool
+	// Which is empty unless the sweep lists its indexes from the catalogs.
+	Which string
 
 	Subjects []Subject `db:"-"`
 	Warnings []Warning `db:"-"`
@@ -37,11 +39,19 @@ type Sweep struct {
 	Runbook   []Statement        `db:"-"`
 	// Gate is for Detail.Limits.
 	Gate []Verdict `db:"-"`
+	// Indexes and Collations are those of a listing.
+	Indexes    []ListedIndex `db:"-"`
+	Collations []Collation   `db:"-"`
+	// Schedule is that of a listing, or for Detail.Resources. It takes the place of Total and Runbook.
+	Schedule *Schedule `db:"-"`
 }
+
+// IsListing reports whether the sweep lists its indexes from the catalogs, and rehearses only some.
+func (s Sweep) IsListing() bool { return s.Which != "" }
 
 // IsRehearsal reports whether the sweep is about real tables.
 func (s Sweep) IsRehearsal() bool {
-	return s.IsMigration || len(s.Subjects) > 0 && s.Subjects[0].Source != ""
+	return s.IsMigration || s.IsListing() || len(s.Subjects) > 0 && s.Subjects[0].Source != ""
 }
 
 // Subject is a row of pgdyno.subjects with its recommendation.
@@ -125,13 +135,16 @@ type Detail struct {
 	Trials bool
 	// Limits asks for the gate's verdicts.
 	Limits *string
+	// Resources ask for a schedule, which a listing always has.
+	Resources Resources
 }
 
 const (
 	sweepColumns = statusColumns + `, spent, created_at, seed, tolerance, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
 		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes,
-		concat(source) AS source_name, concat(source_version) AS source_version, is_migration, cache = 'cold' AS is_cold`
+		concat(source) AS source_name, concat(source_version) AS source_version, is_migration, cache = 'cold' AS is_cold,
+		concat(which) AS which`
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,
@@ -175,7 +188,9 @@ func atOneMoment(ctx context.Context, conn *pgx.Conn, queries func(Querier) erro
 // Read returns a sweep as it stands at one moment.
 func Read(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (sweep Sweep, err error) {
 	err = atOneMoment(ctx, conn, func(q Querier) error {
-		sweep, err = read(ctx, q, name, detail)
+		if sweep, err = read(ctx, q, name, detail); err == nil && (sweep.IsListing() || detail.Resources.AreGiven()) {
+			sweep.Schedule, err = readSchedule(ctx, q, sweep, detail.Resources)
+		}
 		return err
 	})
 	return sweep, err
@@ -222,10 +237,15 @@ func read(ctx context.Context, q Querier, name string, detail Detail) (Sweep, er
 			subject.Samples[j].Candidates = on(sample.Share)
 		}
 	}
-	if err := readRunbook(ctx, q, &sweep); err != nil {
+	if sweep.IsListing() {
+		err = readListing(ctx, q, &sweep)
+	} else {
+		err = readRunbook(ctx, q, &sweep)
+	}
+	if err != nil {
 		return sweep, err
 	}
-	if sweep.Gate, err = Gate(ctx, q, name, detail.Limits); err != nil {
+	if sweep.Gate, err = Gate(ctx, q, name, detail); err != nil {
 		return sweep, err
 	}
 	sweep.Warnings, err = collect[Warning](ctx, q, warningsQuery, name)

@@ -60,13 +60,22 @@ $$;
 COMMENT ON FUNCTION pgdyno.blocked_tables IS
     'A row for each table that the schedule blocks: for how long in all, and between which times.';
 
+-- A partitioned index has no file, so one of its parts stands for it.
+CREATE FUNCTION _pgdyno.files_query(p_index_name text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT format(E'SELECT concat(oid, ''/'', relfilenode) AS pgdyno_files FROM pg_class WHERE oid = coalesce(\n'
+                   '  (SELECT max(relid::oid) FROM pg_partition_tree(%1$s) WHERE isleaf), %1$s)',
+                  _pgdyno.regclass_literal(p_index_name))
+$$;
+
 CREATE FUNCTION pgdyno.schedule_scripts(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
-RETURNS TABLE (subject text, "position" int, task int, label text, ends_at_seconds float8, script text)
+RETURNS TABLE (subject text, "position" int, task int, lane int, label text,
+               starts_at_seconds float8, ends_at_seconds float8, script text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 100 AS $$
-    SELECT (item).subject, run.ordinality::int, run.task, _pgdyno.printable((item).index_name), ends_at,
+    SELECT (item).subject, run.ordinality::int, run.task, run.lane, _pgdyno.printable((item).index_name),
+           starts_at, ends_at,
            _pgdyno.for_psql(concat(statements, E'\n\n-- By this, make knows that the index is the one that it built.\n',
-               E'SELECT concat(oid, ''/'', relfilenode) AS pgdyno_files FROM pg_class\n  WHERE oid = ',
-               _pgdyno.regclass_literal((item).index_name), ' \gset'))
+                                   _pgdyno.files_query((item).index_name), ' \gset'))
     FROM _pgdyno.sweep_named(sweep) named,
          unnest(_pgdyno.plan_of(named, jobs, memory_limit)) WITH ORDINALITY run,
          LATERAL (SELECT string_agg(_pgdyno.psql_text(line, seconds), E'\n' ORDER BY ordinality) AS statements

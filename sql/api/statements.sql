@@ -14,12 +14,12 @@ ROWS 10 AS $$
                min(_pgdyno.why_unanswered(subject)) FILTER (WHERE seconds IS NULL) AS trouble,
                sum(seconds) AS seconds, sum(low_seconds) AS low_seconds, sum(high_seconds) AS high_seconds,
                sum(index_bytes) AS index_bytes, max(temp_bytes) AS temp_bytes, sum(wal_bytes) AS wal_bytes
-        FROM (SELECT written_at, subject_id, _pgdyno.most_blocking(array_agg((line).blocks)) AS blocks,
+        FROM (SELECT written_at, subject AS name, _pgdyno.most_blocking(array_agg((line).blocks)) AS blocks,
                      sum(seconds) AS seconds, sum(low_seconds) AS low_seconds, sum(high_seconds) AS high_seconds,
                      sum(index_bytes) AS index_bytes, max(temp_bytes) AS temp_bytes, sum(wal_bytes) AS wal_bytes
               FROM _pgdyno.migration_runbook(_pgdyno.sweep_named(sweep))
-              WHERE (line).kind = 'build' GROUP BY written_at, subject_id) of_subject
-        JOIN _pgdyno.subject ON subject.id = subject_id
+              WHERE (line).kind = 'build' GROUP BY written_at, subject) of_subject
+        JOIN _pgdyno.subject ON (subject.sweep_id, subject.name) = ((SELECT id FROM asked), of_subject.name)
         GROUP BY written_at),
     files AS (SELECT count(DISTINCT file) FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked))
     SELECT (written).position, (written).file, (written).line,

@@ -43,7 +43,9 @@ DECLARE
     way    _pgdyno.way := p_run.way;
     pick   _pgdyno.candidate := _pgdyno.get_candidate(way.candidate_id);
     job    _pgdyno.real_job;
+    lines  _pgdyno.runbook_line[];
     line   _pgdyno.runbook_line;
+    built  float8;
     costed _pgdyno.costed_line;
 BEGIN
     IF _pgdyno.is_listing(p_sweep) THEN
@@ -58,7 +60,10 @@ BEGIN
     job.pick := pick;
     costed.subject := (p_run.item).subject;
     costed.keeps_settings := false;
-    FOR line IN SELECT * FROM _pgdyno.job_runbook(job, false) LOOP
+    SELECT array_agg(each), nullif(sum(share), 0) INTO lines, built FROM _pgdyno.job_runbook(job, false) each;
+    FOREACH line IN ARRAY lines LOOP
+        -- The way is for the partitions that are built, which may not be all.
+        line.share := line.share / built;
         costed.line := line;
         costed.seconds := way.seconds * line.share;
         costed.low_seconds := way.low_seconds * line.share;

@@ -1,0 +1,154 @@
+#!/bin/sh
+# The steps of the Makefile beside it. What has happened is in state/:
+#
+#   done/NAME     the index of indexes/NAME.sql is built: its OID and its file number
+#   failed/NAME   what psql said when it failed
+#   running       the process of make, and when the plan's clock started
+set -u
+export PGAPPNAME='pgdyno plan'
+
+fail() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+sql() { psql --no-psqlrc --no-password --quiet --no-align --tuples-only --dbname="$PGDYNO_PLAN_DB" "$@"; }
+
+# Sets index, planned_start and planned_end.
+describe() { { read -r _ index; read -r _ _ _ planned_start _ planned_end _; } <"indexes/$1.sql"; }
+
+clock() { printf '%d:%02d:%02d' $(($1 / 3600)) $(($1 / 60 % 60)) $(($1 % 60)); }
+
+# Sets count to the number of files that a pattern has matched.
+count() { if [ -e "$1" ]; then count=$#; else count=0; fi; }
+
+# Sets left to the names of the scripts that are not done. No name has a space.
+find_left() {
+    left=
+    for name; do
+        name=${name#indexes/}
+        name=${name%.sql}
+        [ ! -e "indexes/$name.sql" ] || [ -e "state/done/$name" ] || left="$left $name"
+    done
+}
+
+# A mark counts only while the database has that very index, so a trial on a clone does not count for production.
+forget_other_marks() {
+    mkdir -p state/done state/failed || exit 1
+    sql --command="SELECT concat(oid, '/', relfilenode) FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" \
+        >state/present || fail 'Nothing was changed. Check DB, and put any password in ~/.pgpass or PGPASSWORD.'
+    for mark in state/done/*; do
+        [ -e "$mark" ] || continue
+        read -r files <"$mark" && [ -e "indexes/${mark##*/}.sql" ] && grep -qxF "$files" state/present || rm "$mark"
+    done
+    rm state/present
+}
+
+# The server goes on with a statement whose client was killed.
+await_earlier_builds() {
+    told=
+    while sessions=$(sql --command="SELECT string_agg(pid::text, ', ') FROM pg_catalog.pg_stat_activity
+                                    WHERE application_name = 'pgdyno build' AND datname = current_database()") &&
+        [ -n "$sessions" ]; do
+        [ -n "$told" ] || echo "Waiting for the builds of an earlier make, in the server's processes $sessions."
+        told=yes
+        sleep 1
+    done
+}
+
+begin() {
+    if [ -s state/running ] && read -r earlier _ <state/running && [ "$earlier" != "$1" ] && kill -0 "$earlier" 2>/dev/null; then
+        fail "make is running here already, as process $earlier. If that is something else, remove state/running."
+    fi
+    mkdir -p state && echo "$1 0" >state/running || exit 1
+    await_earlier_builds 2>/dev/null
+    rm -rf state/failed
+    forget_other_marks
+    count state/done/*
+    resumed_at=0
+    if [ "$count" -gt 0 ]; then
+        find_left indexes/*.sql
+        resumed_at=
+        for name in $left; do
+            describe "$name"
+            [ "${resumed_at:-$planned_start}" -lt "$planned_start" ] || resumed_at=$planned_start
+        done
+        [ -z "$left" ] || echo "Done before: $count. The clock goes on from $(clock "$resumed_at") of the plan."
+    fi
+    echo "$1 $(($(date +%s) - ${resumed_at:-0}))" >state/running
+}
+
+# Reads the lines in which psql says that a script has ended.
+note_progress() {
+    count indexes/*.sql
+    total=$count
+    while read -r word name files; do
+        [ "$word" = built ] || continue
+        echo "$files" >"state/done/$name"
+        describe "$name"
+        count state/done/*
+        printf '[%d/%d] %s (planned %s) %s\n' "$count" "$total" \
+            "$(clock $(($(date +%s) - started)))" "$(clock "$planned_end")" "$index"
+    done
+}
+
+# Runs scripts in one session. After one that fails, a new session takes the rest.
+build() {
+    find_left "$@"
+    log=state/log.$$
+    while [ -n "$left" ]; do
+        # A make that was killed starts nothing more.
+        read -r make started <state/running && [ "$make" = "${PGDYNO_PLAN_MAKE-}" ] && kill -0 "$make" 2>/dev/null || exit 0
+        set -- --set=ON_ERROR_STOP=on --command="SET application_name = 'pgdyno build'; SET client_min_messages = warning"
+        for name in $left; do
+            set -- "$@" --file="indexes/$name.sql" --command="\\echo built $name :pgdyno_files"
+        done
+        sql "$@" 2>"$log" </dev/null | note_progress
+        find_left $left
+        set -- $left
+        if [ $# -gt 0 ]; then
+            mv "$log" "state/failed/$1"
+            describe "$1"
+            printf 'FAILED %s\n' "$index"
+            shift
+            left=$*
+        fi
+    done
+    [ ! -e "$log" ] || { cat "$log" >&2 && rm "$log"; }
+}
+
+end() {
+    read -r _ started <state/running
+    rm -f state/running state/log.*
+    find_left indexes/*.sql
+    count indexes/*.sql
+    if [ -z "$left" ]; then
+        echo "All indexes of the plan are built: $count."
+        [ ! -e refresh.sql ] || echo 'To record the new versions of the collations, run the same with: make refresh'
+        return
+    fi
+    set -- $left
+    {
+        echo "Not built: $# of $count."
+        for name; do
+            describe "$name"
+            printf '  %s\n' "$index"
+            sed 's/^psql:[^ ]*: //; s/^/      /' "state/failed/$name"
+        done
+    } >&2
+    fail 'Remove the causes, and run make again: it does only what is left.'
+}
+
+refresh() {
+    [ -e refresh.sql ] || fail 'There is no version to record: that takes a plan for the whole database that found a mismatch.'
+    forget_other_marks
+    find_left indexes/*.sql
+    set -- $left
+    [ $# -eq 0 ] || fail "Indexes that are not rebuilt yet: $#. Run make first, or the server would no longer warn of them."
+    sql --file=refresh.sql
+}
+
+[ -n "${PGDYNO_PLAN_DB-}" ] || fail 'Name the database: make DB=postgres://owner@host/database'
+step=$1
+shift
+"$step" "$@"

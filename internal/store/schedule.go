@@ -1,0 +1,154 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Resources are what a schedule may use. The store chooses those that are nil.
+type Resources struct {
+	Jobs        *int
+	MemoryLimit *string
+}
+
+// AreGiven reports whether they ask for a schedule.
+func (r Resources) AreGiven() bool { return r.Jobs != nil || r.MemoryLimit != nil }
+
+// Schedule is the plan for many builds side by side.
+type Schedule struct {
+	Resources Resources
+	// Totals are by rising jobs, and Chosen is that of Builds.
+	Totals  []ScheduleTotal
+	Chosen  ScheduleTotal
+	Builds  []ScheduledBuild
+	Blocked []BlockedTable
+}
+
+// ScheduleTotal is a row of pgdyno.schedule_totals().
+type ScheduleTotal struct {
+	Lanes                                                 int
+	IsChosen, IsWorthUsing, IsWorthRestoringWith          bool
+	Seconds, LowSeconds, HighSeconds                      float64
+	PeakBytes, PeakMemoryKB, MemoryLimitKB                int64
+	Slowdown                                              *float64
+	RestoreSeconds, RestoreLowSeconds, RestoreHighSeconds *float64
+	RestoreOptions                                        string
+}
+
+// ScheduledBuild is a row of pgdyno.schedule().
+type ScheduledBuild struct {
+	Subject, TableName, Blocks, Basis, Reason string
+	Lane                                      int
+	Memory, Workers                           string
+	StartsAtSeconds, EndsAtSeconds            float64
+	Seconds, LowSeconds, HighSeconds          float64
+	IsDecisive                                bool
+}
+
+// BlockedTable is a row of pgdyno.blocked_tables().
+type BlockedTable struct {
+	TableName, Blocks                               string
+	Seconds, HighSeconds, FromSeconds, UntilSeconds float64
+}
+
+// ListedIndex is a row of pgdyno.indexes().
+type ListedIndex struct {
+	Subject, TableName, Kind string
+	IndexBytes               int64
+	Mismatched               []string
+}
+
+// Collation is a row of pgdyno.collations().
+type Collation struct {
+	Name, RecordedVersion, ActualVersion, Refresh string
+	HasMismatch                                   bool
+	Indexes                                       int
+}
+
+// BuildScript is a row of pgdyno.schedule_scripts().
+type BuildScript struct {
+	Label, Script                  string
+	Task, Lane                     int
+	StartsAtSeconds, EndsAtSeconds float64
+}
+
+// Scripts are a schedule as it is run.
+type Scripts struct {
+	// Identity tells the sweep from any other of its name.
+	Identity   string
+	Builds     []BuildScript
+	Collations []Collation
+}
+
+const (
+	scheduleTotalsQuery = `
+		SELECT lanes, is_chosen, is_worth_using, is_worth_restoring_with, seconds, low_seconds, high_seconds,
+		       peak_bytes, peak_memory_kb, memory_limit_kb, slowdown,
+		       restore_seconds, restore_low_seconds, restore_high_seconds, concat(restore_options) AS restore_options
+		FROM pgdyno.schedule_totals($1, $2, $3)`
+	scheduleQuery = `
+		SELECT subject, table_name, blocks, basis, concat(reason) AS reason, lane,
+		       settings->>'maintenance_work_mem' AS memory, settings->>'max_parallel_maintenance_workers' AS workers,
+		       starts_at_seconds, ends_at_seconds, seconds, low_seconds, high_seconds, is_decisive
+		FROM pgdyno.schedule($1, $2, $3)`
+	blockedTablesQuery = `
+		SELECT table_name, blocks, seconds, high_seconds, from_seconds, until_seconds FROM pgdyno.blocked_tables($1, $2, $3)`
+	indexesQuery    = `SELECT subject, table_name, kind, index_bytes, mismatched FROM pgdyno.indexes($1)`
+	collationsQuery = `
+		SELECT name, concat(recorded_version) AS recorded_version, concat(actual_version) AS actual_version,
+		       concat(refresh) AS refresh, has_mismatch, indexes
+		FROM pgdyno.collations($1)`
+	scriptsQuery = `
+		SELECT label, script, task, lane, starts_at_seconds, ends_at_seconds FROM pgdyno.schedule_scripts($1, $2, $3)`
+)
+
+// CheckSchedule returns the store's refusal to schedule the sweep with these resources, if they are not nil.
+func CheckSchedule(ctx context.Context, q Querier, name string, resources *Resources) error {
+	if resources == nil {
+		return nil
+	}
+	rows, _ := q.Query(ctx, `SELECT _pgdyno.check_schedule(_pgdyno.sweep_named($1), $2, $3)`, name, resources.Jobs, resources.MemoryLimit)
+	rows.Close()
+	return rows.Err()
+}
+
+func readListing(ctx context.Context, q Querier, sweep *Sweep) (err error) {
+	if sweep.Indexes, err = collect[ListedIndex](ctx, q, indexesQuery, sweep.Name); err != nil {
+		return err
+	}
+	sweep.Collations, err = collect[Collation](ctx, q, collationsQuery, sweep.Name)
+	return err
+}
+
+// readSchedule returns nil for a sweep that is not planned yet.
+func readSchedule(ctx context.Context, q Querier, sweep Sweep, resources Resources) (*Schedule, error) {
+	totals, err := collect[ScheduleTotal](ctx, q, scheduleTotalsQuery, sweep.Name, resources.Jobs, resources.MemoryLimit)
+	if err != nil || len(totals) == 0 {
+		return nil, err
+	}
+	s := Schedule{Resources: resources, Totals: totals}
+	s.Chosen = totals[slices.IndexFunc(totals, func(total ScheduleTotal) bool { return total.IsChosen })]
+	if s.Builds, err = collect[ScheduledBuild](ctx, q, scheduleQuery, sweep.Name, s.Chosen.Lanes, resources.MemoryLimit); err != nil {
+		return nil, err
+	}
+	s.Blocked, err = collect[BlockedTable](ctx, q, blockedTablesQuery, sweep.Name, s.Chosen.Lanes, resources.MemoryLimit)
+	return &s, err
+}
+
+// ReadScripts returns the scripts of a sweep's schedule, in its order.
+func ReadScripts(ctx context.Context, conn *pgx.Conn, name string, resources Resources) (scripts Scripts, err error) {
+	err = atOneMoment(ctx, conn, func(q Querier) (err error) {
+		if scripts.Builds, err = collect[BuildScript](ctx, q, scriptsQuery, name, resources.Jobs, resources.MemoryLimit); err != nil {
+			return err
+		}
+		if scripts.Collations, err = collect[Collation](ctx, q, collationsQuery, name); err != nil {
+			return err
+		}
+		sweep, err := one[struct{ Identity string }](ctx, q, `concat(name, ' ', extract(epoch FROM created_at)) AS identity`, name)
+		scripts.Identity = sweep.Identity
+		return err
+	})
+	return scripts, err
+}
