@@ -30,7 +30,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		"rounds":   {"2", "2", "'2'"}, "tolerance": {"2.5", "2.5%", "2.5"}, "budget": {"'26h'", "26h", "93600"}, "trial_timeout": {"'10m'", "10m", "00:10:00"},
 		"disk_limit": same("5GB"), "unlogged": {"true", "true", "true"}, "keep": {"true", "true", "'yes'"}, "target": same("again"),
 		"seed": {"-7", "-7", "-7"}, "sample": same("50%"), "confirm": {"true", "true", "true"}, "concurrently": {"true", "true", "true"},
-		"source": same("again"), "cache": same("cold"),
+		"source": same("again"), "cache": same("cold"), "which": same("invalid"),
 	}
 	var names []string
 	for _, argument := range store.Arguments {
@@ -56,6 +56,9 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		others := [][2]string{{"sample", "199"}, {"seed", "1"}}
 		if argument.Name == "source" {
 			others = append(others, [2]string{"index", `"I x"`})
+		}
+		if argument.Name == "which" {
+			others = append(others, [2]string{"indexes_of", "t"})
 		}
 		for _, other := range others {
 			if other[0] != argument.Name {

@@ -96,7 +96,9 @@ func TestTheCommandsAndSQLInTheDocsWork(t *testing.T) {
 		return "pgdyno psql -X -v ON_ERROR_STOP=1 <<'END'\n" + statements + "\nEND\n"
 	}
 	run("the set-up", "pgdyno migrate\n"+inPsql(`CREATE EXTENSION vector; CREATE TABLE orders (id int PRIMARY KEY, customer_id int);
-		INSERT INTO orders SELECT i, i % 100 FROM generate_series(1, 2000) i;`))
+		INSERT INTO orders SELECT i, i % 100 FROM generate_series(1, 2000) i;
+		CREATE COLLATION upgraded (provider = icu, locale = 'en'); CREATE TABLE customers (name text COLLATE upgraded PRIMARY KEY);
+		UPDATE pg_collation SET collversion = '1.0' WHERE collname = 'upgraded';`))
 	ran := 0
 	for _, page := range pages(t) {
 		script := ""

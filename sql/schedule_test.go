@@ -1,0 +1,77 @@
+package sql_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+// A made-up build has a way with 64MB, and perhaps one with 1GB that takes a third of the time.
+const madeUpBuilds = `
+	CREATE FUNCTION build(number int, on_table int, seconds float8, is_concurrent boolean DEFAULT false,
+	                      holds_snapshot boolean DEFAULT false, likes_memory boolean DEFAULT false)
+	RETURNS _pgdyno.item LANGUAGE plpgsql AS $$
+	DECLARE item _pgdyno.item;
+	BEGIN
+		item.number := number; item.subject := number; item.table_number := on_table; item.table_name := on_table;
+		item.family := 'sort'; item.needed_kb := 1 << 20; item.table_bytes := on_table;
+		item.is_concurrent := is_concurrent; item.needs_table := is_concurrent; item.holds_snapshot := holds_snapshot;
+		item.blocks := _pgdyno.blocked_by_rebuild(is_concurrent); item.is_constraint := false;
+		item.ways := ARRAY[ROW(NULL, 1 << 16, 0, seconds, seconds, seconds, 0, 0, 0)::_pgdyno.way];
+		IF likes_memory THEN
+			item.ways := item.ways || ROW(NULL, 1 << 20, 0, seconds / 3, seconds / 3, seconds / 3, 0, 0, 0)::_pgdyno.way;
+		END IF;
+		RETURN item;
+	END $$;
+	CREATE FUNCTION plan(items _pgdyno.item[], jobs int, slowdowns float8[], limit_kb bigint DEFAULT 1 << 24)
+	RETURNS SETOF _pgdyno.run LANGUAGE sql AS $$
+		SELECT unnest(_pgdyno.chosen_plan(ROW(
+			jsonb_populate_record(NULL::_pgdyno.sweep, jsonb_build_object('tolerance', 5, 'is_concurrent', (items[1]).is_concurrent)),
+			items, slowdowns, 1 << 16, 1 << 20, limit_kb, 8), jobs))
+	$$`
+
+func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(madeUpBuilds)
+	for want, arguments := range map[string]string{
+		// The longest goes first, and the others share the second lane.
+		"3:0-100 1:0-60 2:60-100": `ARRAY[build(1, 1, 60), build(2, 2, 40), build(3, 3, 100)], 2, '{1, 1}'`,
+		// Together each takes half as long again, and then the longer one has the machine to itself.
+		"1:0-120 2:0-60": `ARRAY[build(1, 1, 100), build(2, 2, 40)], 2, '{1, 1.5}'`,
+		// Concurrent builds on one table take turns.
+		"1:0-100 2:100-140": `ARRAY[build(1, 1, 100, true), build(2, 1, 40, true)], 2, '{1, 1}'`,
+		// One waits for the snapshot of another that computes its keys.
+		"1:0-100 2:0-100": `ARRAY[build(1, 1, 100, true, true), build(2, 2, 40, true)], 2, '{1, 1}'`,
+		// A second job that only slows the first is not used.
+		"1:0-100 2:100-190": `ARRAY[build(1, 1, 100), build(2, 2, 90)], NULL, '{1, 2}'`,
+		// One build gets most of the memory.
+		"1:0-100 2:0-90": `ARRAY[build(1, 1, 300, likes_memory => true), build(2, 2, 90)], 2, '{1, 1}', 1100 << 10`,
+	} {
+		db.Expect(want, `SELECT string_agg(format('%s:%s-%s', (item).number, round(starts_at), round(ends_at)), ' ') FROM plan(`+arguments+`)`)
+	}
+	db.Expect("1|100", `SELECT table_name, round(seconds)
+		FROM _pgdyno.blocked_by(ARRAY(SELECT run FROM plan(ARRAY[build(1, 1, 100), build(2, 1, 40)], 2, '{1, 1}') run))`)
+	db.Refuses(`SELECT plan(ARRAY[build(1, 1, 1)], 4, '{1}', 2048)`, "too little for 4 jobs", "fewer jobs")
+}
+
+// Builds take other times than planned, so the limits must hold for any tasks that meet.
+func TestAnyScheduleKeepsToItsLocksAndItsMemory(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(madeUpBuilds)
+	for seed := range 40 {
+		jobs, limitKB := 1+seed%5, (200+seed*70)<<10
+		db.Exec(fmt.Sprintf(`SELECT setseed(%d / 100.0); DROP TABLE IF EXISTS runs; CREATE TABLE runs AS
+			SELECT (item).number, (item).table_number, (item).is_concurrent, (way).memory_kb, task, lane, starts_at, ends_at
+			FROM plan(ARRAY(SELECT build(n, (random() * 8)::int, 1000 ^ random() / 10, %t, random() < 0.2, random() < 0.3)
+			                FROM generate_series(1, 30) n), %d, '{1, 1.1, 1.6}', %d)`, seed, seed%2 == 0, jobs, limitKB))
+		db.Expect("30|30|t", fmt.Sprintf(`SELECT count(*), count(DISTINCT number), bool_and(lane <= %d AND ends_at > starts_at) FROM runs`, jobs))
+		db.Expect("0", `SELECT count(*) FROM runs a JOIN runs b ON a.number < b.number
+			WHERE a.lane = b.lane AND a.starts_at < b.ends_at AND b.starts_at < a.ends_at
+			   OR a.is_concurrent AND a.table_number = b.table_number AND a.task <> b.task`)
+		db.Expect("t", fmt.Sprintf(`SELECT sum(most) <= %d
+			FROM (SELECT max(memory_kb) AS most FROM runs GROUP BY task ORDER BY 1 DESC LIMIT %d) largest`, limitKB, jobs))
+	}
+}
