@@ -93,7 +93,7 @@ func BenchmarkRebuild(b *testing.B) {
 				m.add("restore-s", restoring)
 				m.add("plan-error-%", 100*(d.told("seconds", "is_chosen")/took[0]-1))
 				m.add("restore-error-%", 100*(d.told("restore_seconds", "lanes = 2")/restoring-1))
-				fmt.Printf("make and reindexdb by jobs: %.1f; pg_restore: %.1f\n", took, restoring)
+				fmt.Printf("make %.1f s; reindexdb with 1, 2 and 4 jobs %.1f, %.1f and %.1f s; pg_restore %.1f s\n", took[0], took[1], took[2], took[4], restoring)
 				cliOn(b, d.store).run("drop", "s")
 			}
 			best := math.Inf(1)

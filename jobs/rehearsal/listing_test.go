@@ -1,4 +1,4 @@
-package rehearsal
+package rehearsal_test
 
 import (
 	"testing"
