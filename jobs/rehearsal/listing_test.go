@@ -100,7 +100,7 @@ func TestEffortGoesToLongBuildsAndNoTableStopsAListing(t *testing.T) {
 	db.Expect("", `SELECT reason FROM pgdyno.schedule('s') WHERE subject = 'tiny_pkey'`)
 	db.Expect("f", `SELECT bool_and(passes) FROM pgdyno.gate('s', 'time=1h')`)
 	// One table's samples serve all its indexes.
-	db.Expect("2", `SELECT count(*) FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id WHERE table_name = 'public.big' AND share < 1`)
+	db.Expect("2", `SELECT count(*) FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id WHERE source.table_name = 'public.big' AND share < 1`)
 	db.Expect("t", `SELECT slowdown >= 1 FROM pgdyno.schedule_totals('s') WHERE lanes = 2`)
 	db.ExpectTidy()
 }

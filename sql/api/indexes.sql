@@ -4,7 +4,7 @@ CREATE FUNCTION pgdyno.indexes(sweep text)
 RETURNS TABLE (subject text, index_name text, table_name text, method text, kind text, is_valid boolean,
                index_bytes bigint, collations text[], mismatched text[], is_rehearsed boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 100 AS $$
-    SELECT listed.name, _pgdyno.sql_name(listed), listed.table_name, listed.method, listed.kind, listed.is_valid,
+    SELECT listed.name, _pgdyno.listed_name(listed), listed.table_name, listed.method, listed.kind, listed.is_valid,
            listed.index_bytes, listed.collations,
            ARRAY(SELECT name FROM _pgdyno.listed_collation used
                  WHERE sweep_id = named.id AND name = ANY (listed.collations) AND _pgdyno.has_mismatch(used)

@@ -27,13 +27,13 @@ DECLARE
 BEGIN
     RETURN QUERY
     WITH tried AS MATERIALIZED (
-        SELECT count, total, restore.total AS restoring, restore.options,
+        SELECT count, planned AS total, restore.total AS restoring, restore.options,
                _pgdyno.peak_disk(workload.sweep, plan, count) AS disk,
                (SELECT _pgdyno.peak_of(array_agg(task), array_agg((way).memory_kb), count) FROM unnest(plan)) AS memory
         FROM (SELECT _pgdyno.job_counts(workload) UNION SELECT jobs WHERE jobs IS NOT NULL) counts (count)
         CROSS JOIN coalesce(_pgdyno.plan_for(workload, count),
                             CASE WHEN count = coalesce(jobs, 1) THEN _pgdyno.chosen_plan(workload, count) END) plan
-        CROSS JOIN _pgdyno.total_of(plan) total
+        CROSS JOIN _pgdyno.total_of(plan) planned
         LEFT JOIN _pgdyno.restore_for(workload, count) restore ON true
         WHERE plan IS NOT NULL),
     worth AS (

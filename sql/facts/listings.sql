@@ -8,7 +8,7 @@ BEGIN
             WHERE sweep_id = p_subject.sweep_id AND name = p_subject.name);
 END $$;
 
-CREATE FUNCTION _pgdyno.sql_name(p_index _pgdyno.listed_index) RETURNS text
+CREATE FUNCTION _pgdyno.listed_name(p_index _pgdyno.listed_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('%I.%I', p_index.schema_name, p_index.index_name) $$;
 
 CREATE FUNCTION _pgdyno.has_mismatch(p_collation _pgdyno.listed_collation) RETURNS boolean

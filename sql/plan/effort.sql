@@ -67,7 +67,7 @@ LANGUAGE sql AS $$
 $$;
 
 -- A listed index has a size to go by, where a new one has only an estimate.
-CREATE FUNCTION _pgdyno.rough_seconds(p_subject _pgdyno.subject) RETURNS float8
+CREATE FUNCTION _pgdyno.rough_seconds_of(p_subject _pgdyno.subject) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(_pgdyno.rough_seconds(_pgdyno.listed_index_of(p_subject)),
                     _pgdyno.rough_seconds(_pgdyno.asked_definition(p_subject.id),

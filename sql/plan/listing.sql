@@ -69,7 +69,7 @@ LANGUAGE sql SET enable_nestloop = off SET jit = off AS $$
     INSERT INTO _pgdyno.listed_index
     SELECT p_sweep.id, row_number() OVER (ORDER BY _pgdyno.rough_seconds(listed) DESC, index_oid),
            CASE WHEN count(*) OVER (PARTITION BY index_name) > 1 OR index_name LIKE '%.%'
-                THEN _pgdyno.sql_name(listed) ELSE index_name END,
+                THEN _pgdyno.listed_name(listed) ELSE index_name END,
            kind, index_oid, table_oid, root_oid, schema_name, index_name, table_name, method, options,
            key_type, key_modifier, is_valid, is_constraint, is_exclusion, is_computed, calls_own_function,
            rows, heap_bytes, toast_bytes, index_bytes, parallel_workers, collations,
@@ -136,7 +136,7 @@ LANGUAGE sql AS $$
 
     SELECT _pgdyno.warn(p_sweep.id, name, 'leftover_index',
         'It is not in the plan, since it is what a failed REINDEX CONCURRENTLY has left.',
-        format(E'Drop it:\nDROP INDEX CONCURRENTLY IF EXISTS %s;', _pgdyno.printable(_pgdyno.sql_name(listed))))
+        format(E'Drop it:\nDROP INDEX CONCURRENTLY IF EXISTS %s;', _pgdyno.printable(_pgdyno.listed_name(listed))))
     FROM _pgdyno.listed_index listed WHERE sweep_id = p_sweep.id AND kind = 'leftover' ORDER BY position;
 
     SELECT _pgdyno.warn(p_sweep.id, name, 'incomplete_index',

@@ -73,7 +73,7 @@ LANGUAGE sql STABLE AS $$
           SELECT greatest(least(max(own_share), 4 * min(own_share)),
                           8.0 * _pgdyno.smallest_sample() / greatest(1, p_whole.rows)) AS share
           FROM _pgdyno.subject,
-               greatest(1e-6, _pgdyno.rough_seconds(subject)) seconds,
+               greatest(1e-6, _pgdyno.rough_seconds_of(subject)) seconds,
                LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_listing(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
                                * 0.4 / seconds AS own_share) timed
           WHERE subject.source_id = p_whole.source_id) chosen

@@ -92,7 +92,7 @@ DECLARE
 BEGIN
     item.number := p_index.position;
     item.subject := p_index.name;
-    item.index_name := _pgdyno.sql_name(p_index);
+    item.index_name := _pgdyno.listed_name(p_index);
     item.table_name := p_index.table_name;
     item.table_number := p_index.table_oid::int;
     item.family := method.family;

@@ -48,7 +48,7 @@ CREATE FUNCTION _pgdyno.plan_for(p_workload _pgdyno.workload, p_jobs int) RETURN
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     seconds_to_start_psql constant float8 := 0.02;
-    has_workers   boolean := EXISTS (SELECT FROM unnest(p_workload.items), unnest(ways) WHERE workers > 0);
+    has_workers   boolean := EXISTS (SELECT FROM unnest(p_workload.items) item, unnest(item.ways) WHERE workers > 0);
     has_snapshots boolean := p_jobs > 1 AND (p_workload.sweep).is_concurrent
                              AND EXISTS (SELECT FROM unnest(p_workload.items) WHERE holds_snapshot);
     policy       record;

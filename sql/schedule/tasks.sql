@@ -5,7 +5,7 @@ CREATE FUNCTION _pgdyno.squeezed_way(p_item _pgdyno.item, p_memory_kb bigint) RE
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     way    _pgdyno.way := p_item.ways[1];
-    share  float8 := least(1, p_memory_kb::float8 / greatest(1, least(way.memory_kb, p_item.needed_kb)));
+    share  float8 := least(1, greatest(1, p_memory_kb)::float8 / greatest(1, least(way.memory_kb, p_item.needed_kb)));
     factor float8 := CASE p_item.family WHEN 'graph' THEN 1 + 4 * (1 - share) ELSE 1 - 0.05 * ln(share) END;
 BEGIN
     IF p_memory_kb < greatest(1024, p_item.least_kb) THEN

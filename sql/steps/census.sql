@@ -13,7 +13,7 @@ DECLARE
     definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
     whole      _pgdyno.dataset := _pgdyno.whole_dataset(p_subject.source_id);
     largest    float8 := (SELECT max(share) FROM _pgdyno.dataset WHERE source_id = whole.source_id AND share < 1);
-    build      float8 := largest * _pgdyno.rough_seconds(p_subject);
+    build      float8 := largest * _pgdyno.rough_seconds_of(p_subject);
     blocks     bigint := (SELECT greatest(1, max(leaf)) FROM unnest(_pgdyno.leaf_blocks(whole)) leaf);
     -- Only its order of magnitude counts.
     keys       float8 := greatest(1, whole.rows) * CASE _pgdyno.family_of(definition) WHEN 'inverted' THEN 8 ELSE 1 END;

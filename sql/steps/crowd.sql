@@ -8,7 +8,7 @@ LANGUAGE sql STABLE AS $$
     FROM (SELECT _pgdyno.rough_seconds(listed) FROM _pgdyno.listed_index listed
           WHERE sweep_id = p_sweep.id AND kind = 'index'
           UNION ALL
-          SELECT _pgdyno.rough_seconds(subject) FROM _pgdyno.subject
+          SELECT _pgdyno.rough_seconds_of(subject) FROM _pgdyno.subject
           WHERE sweep_id = p_sweep.id AND p_sweep.indexes_of IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep)
     ) builds (seconds)
 $$;
