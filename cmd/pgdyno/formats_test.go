@@ -128,7 +128,7 @@ func TestEveryFormatShowsWhatThereIs(t *testing.T) {
 	pgtest.Contains(t, c.run("report", "begun", "--details"), "should build in about", "Samples of random")
 }
 
-func isForOneSweep(format string) bool { return format == "toml" || format == "sql" }
+func isForOneSweep(format string) bool { return format == "toml" || format == "sql" || format == "make" }
 
 func TestUsersTextStaysText(t *testing.T) {
 	pgtest.Slow(t)
@@ -142,7 +142,8 @@ func TestUsersTextStaysText(t *testing.T) {
 
 	for _, format := range formats {
 		for _, names := range [][]string{{name}, {name, name}} {
-			if isForOneSweep(format) && len(names) == 2 {
+			// A plan's folder has tests of its own.
+			if format == "make" || isForOneSweep(format) && len(names) == 2 {
 				continue
 			}
 			output := c.run(with(names, "report", "--format", format)...)
