@@ -34,7 +34,7 @@ const readPage = `(() => {
 		const [a, b] = [ticks[0], ticks[ticks.length - 1]].map(t => [centre(t)[side], read(t.nextSibling.textContent)]);
 		return at => a[1] + (at - a[0]) * (b[1] - a[1]) / (b[0] - a[0] || 1);
 	};
-	const page = {marks: [], folded: [...folded].map(section => section.parentNode.id).join(' '),
+	const page = {marks: [], bars: [], folded: [...folded].map(section => section.parentNode.id).join(' '),
 	              overflows: document.documentElement.scrollWidth > innerWidth, first: document.querySelector('h2').textContent,
 	              paper: getComputedStyle(document.body).backgroundColor, foreign: document.querySelectorAll('script, img').length};
 	for (const plot of document.querySelectorAll('.plot')) {
@@ -51,6 +51,14 @@ const readPage = `(() => {
 				dots: [...g.querySelectorAll('.trial')].map(d => ({attempt: +d.dataset.attempt, seconds: seconds(centre(d).y)}))});
 		}
 	}
+	for (const [lane, row] of document.querySelectorAll('.lane').entries()) {
+		const ticks = [...document.querySelectorAll('.ticks span')], [first, last] = [ticks[0], ticks[ticks.length - 1]];
+		const pixel = last.textContent / (centre(last).x - centre(first).x), seconds = x => (x - centre(first).x) * pixel;
+		for (const bar of row.children) {
+			const box = bar.getBoundingClientRect();
+			page.bars.push({lane: lane + 1, title: bar.title, from: seconds(box.left), to: seconds(box.right), pixel});
+		}
+	}
 	return page;
 })()`
 
@@ -61,6 +69,15 @@ type seenPage struct {
 	Paper     string     `json:"paper"`
 	Foreign   int        `json:"foreign"`
 	Marks     []seenMark `json:"marks"`
+	Bars      []seenBar  `json:"bars"`
+}
+
+type seenBar struct {
+	Lane  int     `json:"lane"`
+	Title string  `json:"title"`
+	From  float64 `json:"from"`
+	To    float64 `json:"to"`
+	Pixel float64 `json:"pixel"`
 }
 
 type seenMark struct {
@@ -182,6 +199,17 @@ func expectMarks(t *testing.T, db *pgtest.DB, page seenPage, sweeps ...string) {
 	}
 }
 
+// expectLanes checks a page's bars against the schedule for two jobs.
+func expectLanes(t *testing.T, db *pgtest.DB, page seenPage, sweep string) {
+	t.Helper()
+	db.Expect(fmt.Sprint(len(page.Bars)), `SELECT count(*) FROM pgdyno.schedule($1, 2)`, sweep)
+	for _, bar := range page.Bars {
+		db.Expect("1", `SELECT count(*) FROM pgdyno.schedule($1, 2) WHERE starts_with($2, subject || ':') AND lane = $3
+			AND abs(starts_at_seconds - $4) <= $6 AND abs(ends_at_seconds - $5) <= $6`,
+			sweep, bar.Title, fmt.Sprint(bar.Lane), fmt.Sprint(bar.From), fmt.Sprint(bar.To), fmt.Sprint(bar.Pixel))
+	}
+}
+
 func TestTheHTMLReportInABrowser(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
@@ -222,6 +250,13 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 			expectMarks(t, db, page, sweeps...)
 		}
 	}
+
+	c.run("run", "--name", "rebuild", "--indexes-of", "public.*", "--jobs", "2", "-o", filepath.Join(folder, "rebuild.html"))
+	page, others := b.visit(t, filepath.Join(folder, "rebuild.html"), 360, "screen", "light")
+	if len(others) > 0 || page.Overflows || page.Foreign > 0 {
+		t.Errorf("the lanes: events %q, overflow %v, %d foreign elements", others, page.Overflows, page.Foreign)
+	}
+	expectLanes(t, db, page, "rebuild")
 
 	if _, others := b.visit(t, writeFile(t, "bad.html", `<h2>x</h2><img src="none.png"><script>console.error(1)</script>`), 400, "screen", "light"); len(others) < 2 {
 		t.Errorf("a request and an error went unseen: %q", others)

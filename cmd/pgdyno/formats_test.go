@@ -128,7 +128,9 @@ func TestEveryFormatShowsWhatThereIs(t *testing.T) {
 	pgtest.Contains(t, c.run("report", "begun", "--details"), "should build in about", "Samples of random")
 }
 
-func isForOneSweep(format string) bool { return format == "toml" || format == "sql" || format == "make" }
+func isForOneSweep(format string) bool {
+	return format == "toml" || format == "sql" || format == "make"
+}
 
 func TestUsersTextStaysText(t *testing.T) {
 	pgtest.Slow(t)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -195,6 +196,24 @@ func TestThePlanOfOneTableRuns(t *testing.T) {
 	pgtest.Contains(t, report, "2 indexes on 1 table, with 2 jobs")
 	r.make(true)
 	r.db.Expect("", notRebuilt)
+}
+
+func TestThePrintedRestoreRuns(t *testing.T) {
+	t.Parallel()
+	r := newRebuild(t, pgtest.Shared(t, pgtest.Default), sixTables+`DO $$ BEGIN FOR n IN 1..100 LOOP CREATE INDEX ON t1 (id); END LOOP; END $$`)
+	report := r.plan()
+	if lines := strings.Count(report, "\n"); lines > 30 {
+		t.Errorf("the report has %d lines:\n%s", lines, report)
+	}
+	restored := r.db.Server.Database(t)
+	command := exec.CommandContext(t.Context(), "sh", "-ec",
+		`pg_dump --format=custom --file="$DUMP" "$OLD_URL"`+"\n"+regexp.MustCompile(`PGOPTIONS=.*\n.*`).FindString(report))
+	command.Env = append(os.Environ(), "PATH="+r.db.Server.Binaries.Dir+":"+os.Getenv("PATH"),
+		"DUMP="+filepath.Join(t.TempDir(), "dump"), "OLD_URL="+r.db.Conninfo(), "NEW_URL="+restored.Conninfo())
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	restored.Expect("112", `SELECT count(*) `+usersIndexes)
 }
 
 func TestWhatCannotBeScheduledIsRefusedAtOnce(t *testing.T) {

@@ -33,12 +33,15 @@ func nothingToBuild(sweep store.Sweep) []fact {
 	return []fact{{"Found", "No table of yours there has an index."}}
 }
 
-func describeMismatch(c store.Collation) string {
-	name := c.Name
-	if name == "default" {
-		name = "the database's collation"
+func describeCollation(c store.Collation) string {
+	if c.Name == "default" {
+		return "the database's collation"
 	}
-	return fmt.Sprintf("%s (%s, now %s)", name, c.RecordedVersion, cmp.Or(c.ActualVersion, "missing"))
+	return c.Name
+}
+
+func describeMismatch(c store.Collation) string {
+	return fmt.Sprintf("%s (%s, now %s)", describeCollation(c), c.RecordedVersion, cmp.Or(c.ActualVersion, "missing"))
 }
 
 // versions says whether a collation has changed since its version was recorded.
@@ -48,7 +51,7 @@ func versions(sweep store.Sweep) []fact {
 		if c.HasMismatch {
 			changed = append(changed, describeMismatch(c))
 		} else if c.RecordedVersion == "" {
-			unrecorded = append(unrecorded, c.Name)
+			unrecorded = append(unrecorded, describeCollation(c))
 		}
 	}
 	var sentences []string
@@ -62,7 +65,7 @@ func versions(sweep store.Sweep) []fact {
 		sentences = append(sentences, "No collation differs from its recorded version.")
 	}
 	if unrecorded != nil {
-		sentences = append(sentences, "No version is recorded for the collation "+someOf(unrecorded, 2)+", so a change would not show.")
+		sentences = append(sentences, "No version is recorded for "+someOf(unrecorded, 2)+", so a change would not show.")
 	}
 	if sentences == nil {
 		return nil

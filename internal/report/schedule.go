@@ -155,14 +155,22 @@ func whyRough(s store.Schedule, mostNames int) (notes []note) {
 	return notes
 }
 
-func restore(s store.Schedule) []fact {
-	for _, total := range s.Totals {
-		if total.IsWorthRestoringWith {
-			return []fact{{"Restore", fmt.Sprintf("Its index phase takes about %s with PGOPTIONS='%s' pg_restore -j %d",
-				text.Estimate(*total.RestoreSeconds, *total.RestoreLowSeconds, *total.RestoreHighSeconds), total.RestoreOptions, total.Lanes)}}
-		}
+// restoring is the total with the jobs that are worth it for pg_restore, if the sweep tells of that.
+func restoring(s store.Schedule) (store.ScheduleTotal, bool) {
+	i := slices.IndexFunc(s.Totals, func(total store.ScheduleTotal) bool { return total.IsWorthRestoringWith })
+	if i < 0 {
+		return store.ScheduleTotal{}, false
 	}
-	return nil
+	return s.Totals[i], true
+}
+
+func restore(s store.Schedule) []fact {
+	total, isKnown := restoring(s)
+	if !isKnown {
+		return nil
+	}
+	return []fact{{"Restore", fmt.Sprintf("The index phase of the pg_restore below takes about %s.",
+		text.Estimate(*total.RestoreSeconds, *total.RestoreLowSeconds, *total.RestoreHighSeconds))}}
 }
 
 // commandsToRun write the plan as the report has it, and run it.
@@ -171,7 +179,12 @@ func commandsToRun(sweep store.Sweep) string {
 	if limit := sweep.Schedule.Resources.MemoryLimit; limit != nil {
 		flags += " --memory-limit " + text.ShellWord(*limit)
 	}
-	return fmt.Sprintf("pgdyno report %s --format make -o plan %s\nmake -C plan DB=\"$OWNER_URL\"", flags, text.ShellWord(sweep.Name))
+	commands := fmt.Sprintf("pgdyno report %s --format make -o plan %s\nmake -C plan DB=\"$OWNER_URL\"", flags, text.ShellWord(sweep.Name))
+	if total, isKnown := restoring(*sweep.Schedule); isKnown {
+		commands += fmt.Sprintf("\n# Or, to restore a dump into an empty database:\nPGOPTIONS='%s' \\\n    pg_restore -j %d -d \"$NEW_URL\" \"$DUMP\"",
+			total.RestoreOptions, total.Lanes)
+	}
+	return commands
 }
 
 func buildsTable(builds []store.ScheduledBuild) table {
