@@ -113,7 +113,7 @@ func TestMakeNamesAFailureAndThenDoesOnlyWhatIsLeft(t *testing.T) {
 		CREATE INDEX fragile ON t1 (fragile(id))`)
 	r.plan("--jobs", "1")
 	r.db.Exec(`UPDATE fault SET is_on = true;` + noteFiles)
-	pgtest.Contains(t, r.make(false), "Not built: 1 of 13.\n  public.fragile\n      ERROR:  it broke")
+	pgtest.Contains(t, r.make(false), "Not built: 1 of 13.\n  public.fragile, in indexes/public_fragile-", "ERROR:  P0001: it broke")
 	r.db.Expect("fragile", notRebuilt)
 
 	// Another number of jobs keeps what is done.
@@ -136,11 +136,33 @@ func TestWhatMakeDidOnACloneDoesNotCount(t *testing.T) {
 	r.plan()
 	clone := pgtest.Start(t, pgtest.Default, nil).Database(t)
 	clone.Exec(sixTables)
-	trial, output := r.startMake(clone.Conninfo())
-	if err := trial.Wait(); err != nil {
-		t.Fatalf("%v: %s", err, output)
+	tryOnClone := func() {
+		trial, output := r.startMake(clone.Conninfo())
+		if err := trial.Wait(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
 	}
+	tryOnClone()
 	r.make(true)
+	r.db.Expect("", notRebuilt)
+
+	r.db.Exec(noteFiles)
+	tryOnClone()
+	r.make(true)
+	r.db.Expect("", rebuilt)
+}
+
+func TestMakeTriesAgainAfterALockTimeout(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	r := newRebuild(t, pgtest.Shared(t, pgtest.Default), `CREATE TABLE t (id int PRIMARY KEY);`+noteFiles)
+	r.plan()
+	application := r.db.As("postgres")
+	application.Exec(`BEGIN; INSERT INTO t VALUES (1)`)
+	command, output := r.startMake("")
+	pgtest.Await(t, "a second try", func() bool { return strings.Contains(output.String(), "Once more") })
+	application.Exec(`COMMIT`)
+	pgtest.Must(t, command.Wait())
 	r.db.Expect("", notRebuilt)
 }
 
@@ -183,6 +205,30 @@ func TestVersionsAreRefreshedOnlyWhenAllIsRebuilt(t *testing.T) {
 	r.db.Expect("t", mismatch)
 	r.make(true, "refresh")
 	r.db.Expect("f", mismatch)
+}
+
+func TestARefreshIsOfTheDatabaseThatWasRebuilt(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Shared(t, 18)
+	r := newRebuild(t, server, "")
+	const options = "LOCALE_PROVIDER icu ICU_LOCALE 'de' COLLATION_VERSION '1.0'"
+	r.db = server.DatabaseWith(t, options)
+	clone, notUpgraded := server.DatabaseWith(t, options), server.Database(t)
+	for _, db := range []*pgtest.DB{r.db, clone, notUpgraded} {
+		db.Exec(`CREATE TABLE words (word text PRIMARY KEY)`)
+	}
+	r.plan("--which", "collated")
+	for _, target := range []string{"all", "refresh"} {
+		command, _ := r.startMake(clone.Conninfo(), target)
+		pgtest.Must(t, command.Wait())
+		command, output := r.startMake(notUpgraded.Conninfo(), target)
+		if command.Wait() == nil || !strings.Contains(output.String(), "does not have version") {
+			t.Errorf("make %s on another version: %s", target, output)
+		}
+	}
+	const isOld = `SELECT datcollversion = '1.0' FROM pg_database WHERE datname = current_database()`
+	r.db.Expect("t", isOld)
+	clone.Expect("f", isOld)
 }
 
 func TestThePlanOfOneTableRuns(t *testing.T) {

@@ -63,7 +63,7 @@ func Write(folder string, scripts store.Scripts) error {
 	if err := writeFile(folder, file{"Makefile", firstLine}); err != nil {
 		return err
 	}
-	for _, earlier := range []string{"indexes", "refresh.sql", "run.sh"} {
+	for _, earlier := range []string{"indexes", "versions.sql", "refresh.sql", "run.sh"} {
 		if err := os.RemoveAll(filepath.Join(folder, earlier)); err != nil {
 			return err
 		}
@@ -110,15 +110,22 @@ func filesOf(scripts store.Scripts) ([]file, error) {
 		last.Scripts, plan.Jobs = append(last.Scripts, name), max(plan.Jobs, build.Lane)
 	}
 
-	refresh := ""
+	var checks, refreshes string
 	for _, collation := range scripts.Collations {
+		if collation.VersionCheck != "" {
+			checks += collation.VersionCheck + "\n"
+		}
 		if collation.Refresh != "" {
-			refresh += collation.Refresh + "\n"
+			refreshes += collation.Refresh + "\n"
 		}
 	}
-	if refresh != "" {
-		files = append(files, file{"refresh.sql", "-- Records the new versions. Run it only when every index is rebuilt, as make refresh does.\n" +
-			"\\set ON_ERROR_STOP on\n\\set AUTOCOMMIT on\n\\encoding UTF8\n" + refresh})
+	const forPsql = "\\set ON_ERROR_STOP on\n\\set AUTOCOMMIT on\n\\encoding UTF8\n"
+	if checks != "" {
+		files = append(files, file{"versions.sql", "-- Fails on a server that lacks the versions which the sweep saw.\n" + forPsql + checks})
+	}
+	if refreshes != "" {
+		files = append(files, file{"refresh.sql",
+			"-- Records the new versions. Run it only when every index is rebuilt, as make refresh does.\n" + forPsql + refreshes})
 	}
 
 	var rules strings.Builder

@@ -1,7 +1,8 @@
 #!/bin/sh
 # The steps of the Makefile beside it. What has happened is in state/:
 #
-#   done/NAME     the index of indexes/NAME.sql is built: its OID and its file number
+#   built/NAME    a line for each build of indexes/NAME.sql, in any database: the OID, file number and name that it got
+#   done/NAME     the database of this run has one of those
 #   failed/NAME   what psql said when it failed
 #   running       the process of make, and when the plan's clock started
 set -u
@@ -32,14 +33,20 @@ find_left() {
     done
 }
 
-# A mark counts only while the database has that very index, so a trial on a clone does not count for production.
-forget_other_marks() {
-    mkdir -p state/done state/failed || exit 1
-    sql --command="SELECT concat(oid, '/', relfilenode) FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" \
+check_versions() {
+    [ ! -e versions.sql ] || sql --file=versions.sql ||
+        fail 'Nothing was changed. Check DB. If that server is yet to be upgraded, do that first, and plan anew.'
+}
+
+# A build counts only while the database has that very index, so a trial on a clone does not count for production.
+find_done() {
+    mkdir -p state/built state/failed || exit 1
+    sql --command="SELECT concat_ws('/', oid, relfilenode, md5(relname)) FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" \
         >state/present || fail 'Nothing was changed. Check DB, and put any password in ~/.pgpass or PGPASSWORD.'
-    for mark in state/done/*; do
-        [ -e "$mark" ] || continue
-        read -r files <"$mark" && [ -e "indexes/${mark##*/}.sql" ] && grep -qxF "$files" state/present || rm "$mark"
+    rm -rf state/done && mkdir state/done || exit 1
+    for mark in state/built/*; do
+        name=${mark##*/}
+        [ -e "indexes/$name.sql" ] && grep -qxFf "$mark" state/present && : >"state/done/$name"
     done
     rm state/present
 }
@@ -56,14 +63,19 @@ await_earlier_builds() {
     done
 }
 
-begin() {
+refuse_second_make() {
     if [ -s state/running ] && read -r earlier _ <state/running && [ "$earlier" != "$1" ] && kill -0 "$earlier" 2>/dev/null; then
         fail "make is running here already, as process $earlier. If that is something else, remove state/running."
     fi
+}
+
+begin() {
+    refuse_second_make "$1"
+    check_versions
     mkdir -p state && echo "$1 0" >state/running || exit 1
     await_earlier_builds 2>/dev/null
     rm -rf state/failed
-    forget_other_marks
+    find_done
     count state/done/*
     resumed_at=0
     if [ "$count" -gt 0 ]; then
@@ -84,7 +96,8 @@ note_progress() {
     total=$count
     while read -r word name files; do
         [ "$word" = built ] || continue
-        echo "$files" >"state/done/$name"
+        echo "$files" >>"state/built/$name"
+        : >"state/done/$name"
         describe "$name"
         count state/done/*
         printf '[%d/%d] %s (planned %s) %s\n' "$count" "$total" \
@@ -99,7 +112,8 @@ build() {
     while [ -n "$left" ]; do
         # A make that was killed starts nothing more.
         read -r make started <state/running && [ "$make" = "${PGDYNO_PLAN_MAKE-}" ] && kill -0 "$make" 2>/dev/null || exit 0
-        set -- --set=ON_ERROR_STOP=on --command="SET application_name = 'pgdyno build'; SET client_min_messages = warning"
+        set -- --set=ON_ERROR_STOP=on --set=VERBOSITY=verbose \
+            --command="SET application_name = 'pgdyno build'; SET client_min_messages = error"
         for name in $left; do
             set -- "$@" --file="indexes/$name.sql" --command="\\echo built $name :pgdyno_files"
         done
@@ -114,7 +128,16 @@ build() {
             left=$*
         fi
     done
-    [ ! -e "$log" ] || { cat "$log" >&2 && rm "$log"; }
+    rm -f "$log"
+}
+
+# An application's statement that waits for one build holds up the other builds of its table. Alone, each gets its turn.
+retry() {
+    for failure in $(grep -ls ' 55P03: ' state/failed/*); do
+        describe "${failure##*/}"
+        printf 'Once more, after a lock timeout: %s\n' "$index"
+        build "${failure##*/}"
+    done
 }
 
 end() {
@@ -132,16 +155,18 @@ end() {
         echo "Not built: $# of $count."
         for name; do
             describe "$name"
-            printf '  %s\n' "$index"
-            sed 's/^psql:[^ ]*: //; s/^/      /' "state/failed/$name"
+            printf '  %s, in indexes/%s.sql\n' "$index" "$name"
+            sed '/\.c:[0-9]*$/d; s/^psql:[^ ]*: //; s/^/      /' "state/failed/$name"
         done
     } >&2
-    fail 'Remove the causes, and run make again: it does only what is left.'
+    fail 'Remove the causes, and run make again: it does only what is left.' 'If an index has been dropped, remove its script.'
 }
 
 refresh() {
     [ -e refresh.sql ] || fail 'There is no version to record: that takes a plan for the whole database that found a mismatch.'
-    forget_other_marks
+    refuse_second_make ''
+    check_versions
+    find_done
     find_left indexes/*.sql
     set -- $left
     [ $# -eq 0 ] || fail "Indexes that are not rebuilt yet: $#. Run make first, or the server would no longer warn of them."

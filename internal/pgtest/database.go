@@ -51,6 +51,12 @@ func (s *Server) Database(t testing.TB) *DB {
 	return s.copyOf(t, "template1")
 }
 
+// DatabaseWith makes one with these options of CREATE DATABASE.
+func (s *Server) DatabaseWith(t testing.TB, options string) *DB {
+	t.Helper()
+	return s.copyOf(t, "template0 "+options)
+}
+
 func (s *Server) copyOf(t testing.TB, template string) *DB {
 	t.Helper()
 	name := fmt.Sprint("db", serial.Add(1))

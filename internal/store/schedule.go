@@ -62,6 +62,9 @@ type ListedIndex struct {
 
 // Collation is a row of pgdyno.collations().
 type Collation struct {
+	// VersionCheck fails on a server that lacks the actual version.
+	VersionCheck string
+
 	Name, RecordedVersion, ActualVersion, Refresh string
 	HasMismatch                                   bool
 	Indexes                                       int
@@ -98,7 +101,7 @@ const (
 	indexesQuery    = `SELECT subject, table_name, kind, index_bytes, mismatched FROM pgdyno.indexes($1)`
 	collationsQuery = `
 		SELECT name, concat(recorded_version) AS recorded_version, concat(actual_version) AS actual_version,
-		       concat(refresh) AS refresh, has_mismatch, indexes
+		       concat(refresh) AS refresh, concat(version_check) AS version_check, has_mismatch, indexes
 		FROM pgdyno.collations($1)`
 	scriptsQuery = `
 		SELECT label, script, task, lane, starts_at_seconds, ends_at_seconds FROM pgdyno.schedule_scripts($1, $2, $3)`

@@ -29,6 +29,9 @@ func TestAChangedCollationFindsExactlyItsIndexes(t *testing.T) {
 		CREATE INDEX yes_expression ON t (length(lower(word)));
 		CREATE INDEX yes_predicate ON t (id) WHERE word > 'm';
 		CREATE INDEX yes_brin ON t USING brin (word);
+		CREATE INDEX yes_spgist ON t USING spgist (span);
+		CREATE INDEX yes_whole_row ON t (id) WHERE pair > ROW(1, 'm')::pair;
+		CREATE INDEX no_radix ON t USING spgist (word);
 		CREATE INDEX steady ON t (other);
 		CREATE INDEX no_number ON t (id);
 		CREATE INDEX no_bytes ON t (raw);
@@ -39,11 +42,29 @@ func TestAChangedCollationFindsExactlyItsIndexes(t *testing.T) {
 		CREATE INDEX no_equality ON t (length(word)) WHERE word = 'm';
 		UPDATE pg_collation SET collversion = '1.0' WHERE collname = 'changed'`)
 	sweeptest.Sweep(t, db, `indexes_of => '*', which => 'collated', `)
-	const dependent = "yes_array yes_brin yes_clause yes_column yes_domain yes_expression yes_predicate yes_range yes_row"
+	const dependent = "yes_array yes_brin yes_clause yes_column yes_domain yes_expression yes_predicate yes_range yes_row yes_spgist yes_whole_row"
 	db.Expect("steady "+dependent, listed)
 	db.Expect(dependent, listed+` AND mismatched = '{public.changed}'`)
-	db.Expect("public.changed|1.0|9|ALTER COLLATION public.changed REFRESH VERSION;",
+	db.Expect("public.changed|1.0|11|ALTER COLLATION public.changed REFRESH VERSION;",
 		`SELECT name, recorded_version, indexes, refresh FROM pgdyno.collations('s') WHERE has_mismatch`)
+}
+
+func TestIndexesThatUseTheDatabasesCollationUnseen(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	source := db.Server.DatabaseWith(t, "LOCALE_PROVIDER icu ICU_LOCALE 'de'")
+	source.Exec(`
+		CREATE SCHEMA pgdyno_archive; CREATE TABLE pgdyno_archive.old (name text PRIMARY KEY);
+		CREATE TABLE t (id int PRIMARY KEY, doc jsonb, docs jsonb[]);
+		CREATE FUNCTION key_of(jsonb) RETURNS uuid IMMUTABLE RETURN md5(lower($1->>'email'))::uuid;
+		CREATE INDEX yes_function ON t (key_of(doc));
+		CREATE INDEX yes_array ON t USING gin (docs);
+		CREATE INDEX yes_order ON t (id) WHERE doc > '"m"';
+		CREATE INDEX yes_path ON t (id) WHERE doc @? '$ ? (@ like_regex "a" flag "i")';
+		CREATE INDEX no_gin ON t USING gin (doc)`)
+	db.Exec(`SELECT pgdyno.add_target('shop', $1)`, source.Conninfo())
+	sweeptest.Sweep(t, db, `indexes_of => '*', which => 'collated', source => 'shop', `)
+	db.Expect("old_pkey yes_array yes_function yes_order yes_path", listed)
 }
 
 func TestTheScopeOfAListing(t *testing.T) {

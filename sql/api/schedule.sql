@@ -63,10 +63,14 @@ COMMENT ON FUNCTION pgdyno.blocked_tables IS
 -- A partitioned index has no file, so one of its parts stands for it.
 CREATE FUNCTION _pgdyno.files_query(p_index_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format(E'SELECT concat(oid, ''/'', relfilenode) AS pgdyno_files FROM pg_class WHERE oid = coalesce(\n'
-                   '  (SELECT max(relid::oid) FROM pg_partition_tree(%1$s) WHERE isleaf), %1$s)',
+    SELECT format(E'SELECT concat_ws(''/'', oid, relfilenode, md5(relname)) AS pgdyno_files FROM pg_class\n'
+                   '  WHERE oid = coalesce((SELECT max(relid::oid) FROM pg_partition_tree(%1$s) WHERE isleaf), %1$s)',
                   _pgdyno.regclass_literal(p_index_name))
 $$;
+
+-- A new file does not prove a rebuild, as SET TABLESPACE gives one too. make has its own marks.
+CREATE FUNCTION _pgdyno.never_skipped(p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
+LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.done_if := NULL; RETURN p_line; END $$;
 
 CREATE FUNCTION pgdyno.schedule_scripts(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (subject text, "position" int, task int, lane int, label text,
@@ -78,7 +82,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                                    _pgdyno.files_query((item).index_name), ' \gset'))
     FROM _pgdyno.sweep_named(sweep) named,
          unnest(_pgdyno.plan_of(named, jobs, memory_limit)) WITH ORDINALITY run,
-         LATERAL (SELECT string_agg(_pgdyno.psql_text(line, seconds), E'\n' ORDER BY ordinality) AS statements
+         LATERAL (SELECT string_agg(_pgdyno.psql_text(_pgdyno.never_skipped(line), seconds), E'\n' ORDER BY ordinality)
+                         AS statements
                   FROM _pgdyno.run_lines(named, ROW(item, way, cores, task, lane, starts_at, ends_at))
                       WITH ORDINALITY) written
     ORDER BY run.ordinality

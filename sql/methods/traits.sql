@@ -47,7 +47,6 @@ BEGIN
         method.family := 'sort';
         method.has_untraced_files := true; -- a build that does not sort may buffer in a file
     WHEN 'spgist' THEN
-        method.orders_text := false;
         method.never_spills_untraced := true;
     WHEN 'gin' THEN
         method.family := 'inverted';

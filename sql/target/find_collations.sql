@@ -18,7 +18,8 @@ DECLARE
 BEGIN
     SET LOCAL jit = off;
     WITH RECURSIVE keys AS (
-        SELECT indexrelid, key.collation_oid, opcname, opcmethod, opcnamespace = 'pg_catalog'::regnamespace AS is_core,
+        SELECT indexrelid, key.collation_oid, opcname, opcnamespace = 'pg_catalog'::regnamespace AS is_core,
+               pg_indexam_has_property(opcmethod, 'can_order') AS can_order,
                coalesce(plain.atttypid, stored.atttypid) AS type_oid
         FROM pg_index
         CROSS JOIN unnest(indcollation::oid[], indclass::oid[], indkey::int2[])
@@ -26,9 +27,13 @@ BEGIN
         JOIN pg_opclass ON pg_opclass.oid = key.class_oid
         JOIN pg_attribute stored ON (stored.attrelid, stored.attnum) = (indexrelid, key.place)
         LEFT JOIN pg_attribute plain ON (plain.attrelid, plain.attnum) = (indrelid, key.column_number)),
+    computed_from AS (
+        SELECT indexrelid, node[1]::oid AS type_oid
+        FROM pg_index, regexp_matches(concat(indexprs, indpred), ':vartype (\d+)', 'g') node),
     -- The parts of a row or of a range have collations of their own.
     parts AS (
-        SELECT type_oid AS whole, type_oid AS part, 0::oid AS collation_oid FROM keys
+        SELECT type_oid AS whole, type_oid AS part, 0::oid AS collation_oid
+        FROM (SELECT type_oid FROM keys UNION SELECT type_oid FROM computed_from) used
         UNION
         SELECT whole, inside.* FROM parts JOIN pg_type ON pg_type.oid = part, LATERAL (
             SELECT greatest(typelem, typbasetype), 0::oid
@@ -47,20 +52,30 @@ BEGIN
                          AND pronamespace = 'pg_catalog'::regnamespace)
     SELECT coalesce(jsonb_agg(seen), '[]') INTO uses FROM (
         SELECT indexrelid, collation_oid,
-               CASE WHEN NOT is_core THEN 'all' WHEN opcname ~ '_(pattern|bloom)_ops$' THEN 'equality' ELSE 'order' END
+               CASE WHEN NOT is_core THEN 'all'
+                    WHEN opcname ~ '_(pattern|bloom)_ops$' OR opcname = 'text_ops' AND NOT can_order THEN 'equality'
+                    ELSE 'order' END
         FROM keys
         UNION
         SELECT indexrelid, parts.collation_oid, 'order' FROM keys JOIN parts ON whole = type_oid
+        UNION
+        SELECT indexrelid, parts.collation_oid, 'all' FROM computed_from JOIN parts ON whole = type_oid
         UNION
         SELECT indexrelid, collation_oid, CASE WHEN proname ~ only_equates THEN 'equality' ELSE 'all' END FROM calls
         -- The rest use the database's, whatever their column has.
         UNION
         SELECT indexrelid, by_default, 'order' FROM keys JOIN parts ON whole = type_oid
-        WHERE part = 'jsonb'::regtype AND pg_indexam_has_property(opcmethod, 'can_order')
+        WHERE part = 'jsonb'::regtype AND (can_order OR opcname = 'array_ops')
         UNION
         SELECT indexrelid, by_default, 'all' FROM keys WHERE opcname ~ '_trgm_ops$|^citext_'
         UNION
-        SELECT indexrelid, by_default, 'all' FROM calls WHERE proname LIKE '%to\_tsvector'
+        SELECT indexrelid, by_default, 'all' FROM calls WHERE proname ~ 'to_tsvector$|^jsonb_([lg][te]$|cmp|path_)'
+        UNION
+        -- Nothing says what the body of a user's function does.
+        SELECT objid, by_default, 'all'
+        FROM pg_depend JOIN pg_proc ON (pg_proc.tableoid, pg_proc.oid) = (refclassid, refobjid)
+        JOIN pg_language ON pg_language.oid = prolang
+        WHERE classid = 'pg_class'::regclass AND refobjid >= 16384 AND lanname NOT IN ('c', 'internal')
     ) seen (index_oid, collation_oid, need)
     WHERE collation_oid <> 0;
 
@@ -69,7 +84,8 @@ BEGIN
                coalesce(collcollate::text, to_jsonb(pg_collation)->>'colllocale') AS ordering,
                collctype::text AS casing, collversion AS version
         FROM pg_collation
-        WHERE oid <> by_default AND oid IN (SELECT (use->>'collation_oid')::oid FROM jsonb_array_elements(uses) use)
+        WHERE oid <> by_default AND oid IN (SELECT (use->>'collation_oid')::oid FROM jsonb_array_elements(uses) use
+                                            UNION SELECT attcollation FROM pg_attribute)
         UNION ALL
         SELECT by_default, 'default', coalesce(database->>'datlocprovider', 'c'), true,
                coalesce(database->>'datlocale', database->>'datcollate'), database->>'datctype',

@@ -59,7 +59,7 @@ BEGIN
         WHERE oid IN (SELECT unnest(ARRAY[indexrelid, indrelid, reltoastrelid]) FROM in_scope))
     SELECT coalesce(jsonb_agg(seen), '[]') INTO listed FROM (
         SELECT CASE WHEN indexrelid < first_user_oid THEN 'catalog'
-                    WHEN nspname ~ '^(_pgdyno(_river)?$|pgdyno_)' THEN 'own'
+                    WHEN nspname ~ '^(_pgdyno(_river)?|pgdyno_scratch|pgdyno_t_[0-9a-f]{12}.*)$' THEN 'own'
                     WHEN relkind = 'I' THEN 'incomplete'
                     WHEN NOT indisvalid AND relname ~ '_cc(new|old)\d*$' THEN 'leftover'
                     ELSE 'index' END AS kind,
