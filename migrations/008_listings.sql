@@ -51,7 +51,7 @@ CREATE TABLE _pgdyno.listed_collation (
     PRIMARY KEY (sweep_id, name)
 );
 
--- So many sessions built the same index at once. seconds is their mean, and NULL if that failed.
+-- So many sessions built the same index at once. seconds is the slowest one's, and NULL if that failed.
 CREATE TABLE _pgdyno.crowd (
     sweep_id bigint NOT NULL REFERENCES _pgdyno.sweep ON DELETE CASCADE,
     round    int NOT NULL,

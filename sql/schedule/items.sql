@@ -147,7 +147,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- By the crowds: the medians of the rounds, and between those a straight line. Never less than for fewer builds.
+-- By the crowds: the medians of the rounds, and between those a straight line. Never less than for fewer builds, and
+-- where twice as many got hardly more done, that is taken for noise.
 CREATE FUNCTION _pgdyno.slowdowns(p_sweep_id bigint) RETURNS float8[]
 LANGUAGE sql STABLE AS $$
     WITH measured AS (
@@ -155,8 +156,11 @@ LANGUAGE sql STABLE AS $$
         FROM _pgdyno.crowd together JOIN _pgdyno.crowd alone USING (sweep_id, round)
         WHERE sweep_id = p_sweep_id AND alone.builds = 1 AND together.seconds > 0
         GROUP BY together.builds),
+    doubted AS (
+        SELECT builds, greatest(ratio, CASE WHEN 1.2 * ratio > no_gain THEN no_gain END) AS ratio
+        FROM (SELECT *, 2 * lag(ratio) OVER (ORDER BY builds) AS no_gain FROM measured) compared),
     rising AS (
-        SELECT builds, max(ratio) OVER (ORDER BY builds) AS ratio FROM measured),
+        SELECT builds, max(ratio) OVER (ORDER BY builds) AS ratio FROM doubted),
     steps AS (
         SELECT builds, ratio, lag(builds) OVER (ORDER BY builds) AS fewer, lag(ratio) OVER (ORDER BY builds) AS lower
         FROM rising)

@@ -52,14 +52,14 @@ LANGUAGE sql AS $$
     WHERE builds IS NOT NULL
 $$;
 
--- p_seconds has each session's time for a build.
+-- p_seconds has each session's time for a build. The slowest counts, since the others had less company at the end.
 CREATE FUNCTION _pgdyno.finish_crowd(p_job_id bigint, p_seconds float8[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     step _pgdyno.step := _pgdyno.hold_step(p_job_id);
 BEGIN
     IF step.job_id IS NOT NULL THEN
-        PERFORM _pgdyno.note_crowd(step.sweep_id, avg(seconds)) FROM unnest(p_seconds) seconds;
+        PERFORM _pgdyno.note_crowd(step.sweep_id, max(seconds)) FROM unnest(p_seconds) seconds;
         PERFORM _pgdyno.end_step(step);
     END IF;
 END $$;

@@ -4,16 +4,17 @@
 CREATE FUNCTION _pgdyno.time_builds() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    builds  constant int := 4;
+    builds  constant int := 3;
     request jsonb := current_setting('pgdyno.request')::jsonb;
     schema  text := 'pgdyno_probe_' || pg_backend_pid();
     began   timestamptz;
 BEGIN
-    SET LOCAL maintenance_work_mem = '16MB';
+    -- A sort that spills uses the memory bus and the file system, as large builds do.
+    SET LOCAL maintenance_work_mem = '4MB';
     SET LOCAL max_parallel_maintenance_workers = 0;
     EXECUTE format('CREATE SCHEMA %I', schema);
     EXECUTE format('CREATE %s TABLE %I.crowd AS SELECT hashint4(n)::text COLLATE "C" AS key '
-                   'FROM generate_series(1, 200000) n',
+                   'FROM generate_series(1, 400000) n',
                    CASE WHEN (request->>'is_unlogged')::boolean THEN 'UNLOGGED' END, schema);
     began := clock_timestamp();
     FOR build IN 1..builds LOOP

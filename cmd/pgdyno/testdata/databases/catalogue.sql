@@ -1,4 +1,5 @@
--- A small table has the slowest index: trigrams of the articles' texts. 75 indexes; :scale multiplies the rows.
+-- A small table has the slowest index: trigrams of the articles' texts, which are in TOAST. That is about half of the
+-- work. 75 indexes; :scale multiplies the rows.
 SELECT setseed(0.15);
 CREATE EXTENSION pg_trgm;
 
@@ -18,9 +19,9 @@ FROM generate_series(1, 12) region \gexec
 
 CREATE TABLE articles AS
 SELECT id, md5(id::text) AS code,
-       (SELECT string_agg(left(md5((random() ^ 2 * 30000)::int::text), 7), ' ') FROM generate_series(1, 14 + id % 8))
+       (SELECT string_agg(left(md5((random() ^ 2 * 30000)::int::text), 7), ' ') FROM generate_series(1, 300 + id % 80))
            AS description
-FROM generate_series(1, :scale * 110000) id;
+FROM generate_series(1, :scale * 18000) id;
 ALTER TABLE articles ADD PRIMARY KEY (id);
 CREATE UNIQUE INDEX ON articles (code);
 CREATE INDEX ON articles USING gin (description gin_trgm_ops);
