@@ -157,7 +157,8 @@ LANGUAGE sql STABLE AS $$
         WHERE sweep_id = p_sweep_id AND alone.builds = 1 AND together.seconds > 0
         GROUP BY together.builds),
     doubted AS (
-        SELECT builds, greatest(ratio, CASE WHEN 1.2 * ratio > no_gain THEN no_gain END) AS ratio
+        SELECT builds, greatest(ratio, builds * max(no_gain / builds) FILTER (WHERE 1.2 * ratio > no_gain)
+                                                OVER (ORDER BY builds)) AS ratio
         FROM (SELECT *, 2 * lag(ratio) OVER (ORDER BY builds) AS no_gain FROM measured) compared),
     rising AS (
         SELECT builds, max(ratio) OVER (ORDER BY builds) AS ratio FROM doubted),

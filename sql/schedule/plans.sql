@@ -88,11 +88,16 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE 1 << power <= greatest(4, cardinality(p_workload.slowdowns))
 $$;
 
--- The fewest that come within the tolerance of the quickest. p_seconds are those of p_counts.
+-- The fewest that come within the tolerance of the quickest, of those that get more work done than half as many.
+-- p_seconds are those of p_counts.
 CREATE FUNCTION _pgdyno.jobs_worth_using(p_workload _pgdyno.workload, p_counts int[], p_seconds float8[]) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT min(jobs) FROM unnest(p_counts, p_seconds) tried (jobs, seconds)
-    WHERE seconds <= (SELECT min(each) FROM unnest(p_seconds) each) * (1 + (p_workload.sweep).tolerance / 100)
+    WITH tried AS (
+        SELECT * FROM unnest(p_counts, p_seconds) tried (jobs, seconds)
+        WHERE jobs = (SELECT min(count) FROM unnest(p_counts) count)
+           OR p_workload.slowdowns[jobs] / jobs < 0.99 * p_workload.slowdowns[jobs / 2] / (jobs / 2))
+    SELECT min(jobs) FROM tried
+    WHERE seconds <= (SELECT min(seconds) FROM tried) * (1 + (p_workload.sweep).tolerance / 100)
 $$;
 
 CREATE FUNCTION _pgdyno.refuse_memory(p_workload _pgdyno.workload, p_jobs int) RETURNS void
