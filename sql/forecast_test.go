@@ -124,6 +124,15 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 		"2GB|provisional|", "By samples of up to 2,097,152 rows", "on 16,777,216 rows", "1MB would take", "32MB may be as good; the samples cannot tell.", "SET maintenance_work_mem = '2GB'")
 }
 
+func TestVeryDearRowsAreNotTakenForADearStart(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 20000, key => 'int4[]', definition => 'gin (id)', ordering => '{random}', sample => '4%',
+		vary => '{"maintenance_work_mem": ["64MB"]}', settings => '{"max_parallel_maintenance_workers": 0}')`)
+	timeSamples(db, "s", "0.001 * n")
+	db.Expect("t", `SELECT seconds BETWEEN 17 AND 24 FROM pgdyno.forecast('s')`)
+}
+
 func TestMergePassesArePricedByTheirOwnPhase(t *testing.T) {
 	t.Parallel()
 	db := storeOfVersion18(t)

@@ -53,7 +53,7 @@ func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
 	}
 	db.Expect("1|100", `SELECT table_name, round(seconds)
 		FROM _pgdyno.blocked_by(ARRAY(SELECT run FROM plan(ARRAY[build(1, 1, 100), build(2, 1, 40)], 2, '{1, 1}') run))`)
-	db.Refuses(`SELECT plan(ARRAY[build(1, 1, 1)], 4, '{1}', 2048)`, "too little for 4 jobs", "fewer jobs")
+	db.Refuses(`SELECT plan(ARRAY[build(1, 1, 1)], 4, '{1}', 512)`, "too little for 4 jobs", "fewer jobs")
 }
 
 // Builds take other times than planned, so the limits must hold for any tasks that meet.

@@ -110,7 +110,7 @@ func BenchmarkRebuild(b *testing.B) {
 
 // BenchmarkAskingToRebuild is for a database that reindexdb needs about five minutes for.
 func BenchmarkAskingToRebuild(b *testing.B) {
-	d, m := loadDatabase(b, "catalogue", 10), medians{}
+	d, m := loadDatabase(b, "catalogue", 9), medians{}
 	for b.Loop() {
 		folder, asking := d.ask()
 		rebuilding, planned := d.reindexdb(1), d.time("make", "-C", folder, "DB="+d.db.Conninfo())

@@ -43,19 +43,25 @@ BEGIN
 END $$;
 
 -- The prior for a factor is the overall speed: all measured seconds over all usual costs. That includes how dear the
--- keys are, which says nothing of moving a page to the disk or into shared buffers.
+-- keys are, which says nothing of moving a page to the disk or into shared buffers. Nor do very dear keys, such as
+-- long documents, make the start dear, which would hide their cost on small samples.
 CREATE FUNCTION _pgdyno.fit_prices(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     spread constant float8 := 0.6; -- by so much a price usually differs from its prior
+    dearest_start constant float8 := 4;
     noise     float8 := _pgdyno.pooled_noise(p_observations);
     equations _pgdyno.equation[] := ARRAY(
         SELECT equation FROM unnest(p_observations) seen, _pgdyno.equations(p_behaviour, seen, noise) equation);
-    overall   float8 := (SELECT sum(seconds) FROM unnest(p_observations))
-                      / (SELECT sum(cost) FROM unnest(equations), unnest(costs) cost);
+    seconds   float8 := (SELECT sum(seen.seconds) FROM unnest(p_observations) seen);
+    usual     float8 := (SELECT sum(cost) FROM unnest(equations), unnest(costs) cost);
+    starting  float8 := (SELECT sum(costs[1]) FROM unnest(equations)); -- the first kind of each family
+    start     float8 := least(seconds / usual, dearest_start);
+    overall   float8 := (seconds - start * starting) / (usual - starting);
 BEGIN
     RETURN _pgdyno.least_squares(equations, ARRAY(
-        SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 ELSE overall END
+        SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 WHEN kind = 'start' THEN start
+                    ELSE overall END
         FROM _pgdyno.work_kinds(p_behaviour.family) ORDER BY position), spread);
 END $$;
 

@@ -21,7 +21,7 @@ CREATE TABLE articles AS
 SELECT id, md5(id::text) AS code,
        (SELECT string_agg(left(md5((random() ^ 2 * 30000)::int::text), 7), ' ') FROM generate_series(1, 300 + id % 80))
            AS description
-FROM generate_series(1, :scale * 18000) id;
+FROM generate_series(1, :scale * 13000) id;
 ALTER TABLE articles ADD PRIMARY KEY (id);
 CREATE UNIQUE INDEX ON articles (code);
 CREATE INDEX ON articles USING gin (description gin_trgm_ops);
