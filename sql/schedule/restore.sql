@@ -5,6 +5,19 @@
 CREATE FUNCTION _pgdyno.tells_of_restore(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT (p_sweep.which = 'all' AND NOT p_sweep.is_concurrent) IS TRUE $$;
 
+-- Rows that were just loaded get their hint bits from the first build that reads them, and then autovacuum reads them
+-- too. No rehearsal shows that, so its price is a usual one, good to a factor of two.
+CREATE FUNCTION _pgdyno.on_fresh_rows(p_way _pgdyno.way, p_table_bytes bigint) RETURNS _pgdyno.way
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    seconds float8 := 10e-9 * p_table_bytes;
+BEGIN
+    p_way.seconds := p_way.seconds + seconds;
+    p_way.low_seconds := p_way.low_seconds + seconds / 2;
+    p_way.high_seconds := p_way.high_seconds + seconds * 2;
+    RETURN p_way;
+END $$;
+
 CREATE FUNCTION _pgdyno.restore_runs(p_items _pgdyno.item[], p_memory_kb bigint, p_with_workers boolean)
 RETURNS _pgdyno.run[] LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -18,6 +31,9 @@ BEGIN
             (SELECT way FROM unnest(item.ways) way WHERE memory_kb <= p_memory_kb AND (p_with_workers OR workers = 0)
              ORDER BY workers DESC, memory_kb DESC LIMIT 1),
             _pgdyno.squeezed_way(item, p_memory_kb)));
+        IF item.table_number IS DISTINCT FROM (runs[cardinality(runs)]).item.table_number THEN
+            run.way := _pgdyno.on_fresh_rows(run.way, item.table_bytes);
+        END IF;
         run.task := cardinality(runs) + 1;
         runs := runs || run;
     END LOOP;
