@@ -110,15 +110,13 @@ func BenchmarkRebuild(b *testing.B) {
 
 // BenchmarkAskingToRebuild is for a database that reindexdb needs about five minutes for.
 func BenchmarkAskingToRebuild(b *testing.B) {
-	d, m := loadDatabase(b, "catalogue", 9), medians{}
+	d, m := loadDatabase(b, "catalogue", 10), medians{}
 	for b.Loop() {
-		folder, asking := d.ask()
-		rebuilding, planned := d.reindexdb(1), d.time("make", "-C", folder, "DB="+d.db.Conninfo())
+		_, asking := d.ask()
+		rebuilding := d.reindexdb(1)
 		m.add("asking-s", asking)
 		m.add("reindexdb-s", rebuilding)
 		m.add("asking/reindexdb", asking/rebuilding)
-		m.add("plan-s", planned)
-		m.add("forecast-s", d.told("seconds", "is_chosen"))
 		cliOn(b, d.store).run("drop", "s")
 	}
 	m.report(b)
