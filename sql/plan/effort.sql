@@ -16,7 +16,7 @@ BEGIN
     whole AS (
         SELECT (array_agg(position ORDER BY heap_bytes DESC, table_oid))[1] AS position,
                sum(seconds) AS seconds, sum(most_seconds) AS most_seconds,
-               seconds_to_start + least(max(seconds), 0.5 + max(seconds) / 20) AS asking
+               seconds_to_start + least(max(seconds), 2 + max(seconds) / 10) AS asking
         FROM parts WHERE problem IS NULL GROUP BY root_oid),
     ranked AS (
         SELECT *, row_number() OVER by_time AS place, sum(asking) OVER by_time AS asking_so_far,
