@@ -198,7 +198,7 @@ func TestVersionsAreRefreshedOnlyWhenAllIsRebuilt(t *testing.T) {
 		CREATE TABLE words (id int PRIMARY KEY, word text COLLATE "Polish" UNIQUE);
 		UPDATE pg_collation SET collversion = '1.0' WHERE collname = 'Polish';`+noteFiles)
 	const mismatch = `SELECT collversion <> pg_collation_actual_version(oid) FROM pg_collation WHERE collname = 'Polish'`
-	pgtest.Contains(t, r.plan("--which", "collated"), "MISMATCH for 1 index", "words_word_key")
+	pgtest.Contains(t, r.plan("--which", "collated"), "MISMATCH for 1 index", "words_word_key", "make -C plan refresh")
 	pgtest.Contains(t, r.make(false, "refresh"), "not rebuilt yet: 1")
 	pgtest.Contains(t, r.make(true), "make refresh")
 	r.db.Expect("words_word_key", rebuilt)
@@ -219,9 +219,11 @@ func TestARefreshIsOfTheDatabaseThatWasRebuilt(t *testing.T) {
 	}
 	r.plan("--which", "collated")
 	for _, target := range []string{"all", "refresh"} {
-		command, _ := r.startMake(clone.Conninfo(), target)
-		pgtest.Must(t, command.Wait())
-		command, output := r.startMake(notUpgraded.Conninfo(), target)
+		command, output := r.startMake(clone.Conninfo(), target)
+		if err := command.Wait(); err != nil || strings.Contains(output.String(), "WARNING") {
+			t.Errorf("make %s: %v, %s", target, err, output)
+		}
+		command, output = r.startMake(notUpgraded.Conninfo(), target)
 		if command.Wait() == nil || !strings.Contains(output.String(), "does not have version") {
 			t.Errorf("make %s on another version: %s", target, output)
 		}

@@ -61,7 +61,7 @@ func (o *output) prepare(command *cobra.Command) error {
 		return folderError(makefile.Check(o.path))
 	}
 	if err := tryWriting(o.path); err != nil {
-		return hint.With(fmt.Errorf("cannot write the report: %w", err), "Name a file in a folder that exists and that you may write to.")
+		return hint.With(fmt.Errorf("cannot write the report: %w", err), "Name a file in a folder that exists and that you may write to. For a plan's folder, add --format make.")
 	}
 	return nil
 }

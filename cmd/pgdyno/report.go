@@ -11,6 +11,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/report"
 	"github.com/pgdyno/pgdyno/internal/store"
 	"github.com/pgdyno/pgdyno/internal/sweepfile"
+	"github.com/pgdyno/pgdyno/internal/text"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -93,7 +94,11 @@ func (a *app) writePlan(ctx context.Context, out output, name string) error {
 	if err != nil {
 		return err
 	}
-	return folderError(makefile.Write(out.path, scripts))
+	if err := makefile.Write(out.path, scripts); err != nil {
+		return folderError(err)
+	}
+	a.say("The plan is written. To run it, as the tables' owner: make -C " + text.ShellWord(out.path) + " DB=URL")
+	return nil
 }
 
 func (a *app) renderSweep(ctx context.Context, out output, name string, rows *int64) (string, error) {

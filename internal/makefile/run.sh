@@ -13,7 +13,13 @@ fail() {
     exit 1
 }
 
-sql() { psql --no-psqlrc --no-password --quiet --no-align --tuples-only --dbname="$PGDYNO_PLAN_DB" "$@"; }
+# The server greets each session with a warning of the mismatch, whose hint would have someone refresh too early.
+sql() {
+    { said=$(psql --no-psqlrc --no-password --quiet --no-align --tuples-only --dbname="$PGDYNO_PLAN_DB" "$@" 2>&1 >&3); } 3>&1
+    status=$?
+    [ -z "$said" ] || printf '%s\n' "$said" | sed '/^WARNING: .* collation version mismatch$/,/^HINT: /d' >&2
+    return $status
+}
 
 # Sets index, planned_start and planned_end.
 describe() { { read -r _ index; read -r _ _ _ planned_start _ planned_end _; } <"indexes/$1.sql"; }
@@ -170,7 +176,7 @@ refresh() {
     find_left indexes/*.sql
     set -- $left
     [ $# -eq 0 ] || fail "Indexes that are not rebuilt yet: $#. Run make first, or the server would no longer warn of them."
-    sql --file=refresh.sql
+    sql --command='SET client_min_messages = error' --file=refresh.sql && echo 'The new versions are recorded.'
 }
 
 [ -n "${PGDYNO_PLAN_DB-}" ] || fail 'Name the database: make DB=postgres://owner@host/database'

@@ -44,6 +44,10 @@ func describeMismatch(c store.Collation) string {
 	return fmt.Sprintf("%s (%s, now %s)", describeCollation(c), c.RecordedVersion, cmp.Or(c.ActualVersion, "missing"))
 }
 
+func coversAllCollated(sweep store.Sweep) bool {
+	return strings.Trim(string(sweep.Arguments["indexes_of"]), `" `) == "*" && sweep.Which != "invalid"
+}
+
 // versions says whether a collation has changed since its version was recorded.
 func versions(sweep store.Sweep) []fact {
 	var changed, unrecorded []string
@@ -61,6 +65,9 @@ func versions(sweep store.Sweep) []fact {
 			count += min(1, len(index.Mismatched))
 		}
 		sentences = append(sentences, fmt.Sprintf("MISMATCH for %s, by %s.", indexes(count), someOf(changed, 2)))
+		if !coversAllCollated(sweep) {
+			sentences = append(sentences, "Others may be outside this sweep: --indexes-of '*' --which collated finds them all.")
+		}
 	} else if len(sweep.Collations) > len(unrecorded) {
 		sentences = append(sentences, "No collation differs from its recorded version.")
 	}
@@ -83,7 +90,7 @@ func mismatches(sweep store.Sweep, mostNames int) (notes []note) {
 			}
 		}
 		if c.HasMismatch {
-			notes = append(notes, note{Message: fmt.Sprintf("By %s: %s.", describeMismatch(c), cmp.Or(someOf(names, mostNames), "no index"))})
+			notes = append(notes, note{Message: fmt.Sprintf("By %s: %s.", describeMismatch(c), cmp.Or(someOf(names, mostNames), "no index of this sweep"))})
 		}
 	}
 	return notes

@@ -180,6 +180,9 @@ func commandsToRun(sweep store.Sweep) string {
 		flags += " --memory-limit " + text.ShellWord(*limit)
 	}
 	commands := fmt.Sprintf("pgdyno report %s --format make -o plan %s\nmake -C plan DB=\"$OWNER_URL\"", flags, text.ShellWord(sweep.Name))
+	if slices.ContainsFunc(sweep.Collations, func(c store.Collation) bool { return c.Refresh != "" }) {
+		commands += "\nmake -C plan refresh DB=\"$OWNER_URL\""
+	}
 	if total, isKnown := restoring(*sweep.Schedule); isKnown {
 		commands += fmt.Sprintf("\n# Or, to restore a dump into an empty database:\nPGOPTIONS='%s' \\\n    pg_restore -j %d -d \"$NEW_URL\" \"$DUMP\"",
 			total.RestoreOptions, total.Lanes)
