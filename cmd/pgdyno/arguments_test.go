@@ -62,7 +62,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		}
 		for _, other := range others {
 			if other[0] != argument.Name {
-				inSQL, flags, file = fmt.Sprintf("%s, %s => '%s'", inSQL, other[0], other[1]), append(flags, "--"+other[0], other[1]), fmt.Sprintf("%s\n%s = '%s'", file, other[0], other[1])
+				inSQL, flags, file = fmt.Sprintf("%s, %s => '%s'", inSQL, other[0], other[1]), append(flags, "--"+strings.ReplaceAll(other[0], "_", "-"), other[1]), fmt.Sprintf("%s\n%s = '%s'", file, other[0], other[1])
 			}
 		}
 		repeat := c.run("report", "--format", "toml", db.Text(`SELECT pgdyno.sweep(`+inSQL+`)`))
@@ -123,7 +123,11 @@ func TestCompletion(t *testing.T) {
 	pgtest.Contains(t, c.run("completion", "zsh"), "#compdef pgdyno")
 	for argument, choices := range store.Choices {
 		for _, choice := range choices {
-			pgtest.Contains(t, c.run("enqueue", "--dry-run", "--"+argument, choice), "Trials:")
+			flags := []string{"enqueue", "--dry-run", "--" + argument, choice}
+			if argument == "which" {
+				flags = append(flags, "--indexes-of", "*")
+			}
+			pgtest.Contains(t, c.run(flags...), "Target store")
 		}
 	}
 
