@@ -174,9 +174,10 @@ func TestARecoveryConflictRepeatsOnePiece(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	primary := pgtest.Start(t, pgtest.Default, nil).Database(t)
-	p := pairOf(OwnStore(t), primary, `CREATE TABLE t AS SELECT n AS id, repeat(md5(n::text), 30) AS wide FROM generate_series(1, 30000) n`)
+	p := pairOf(OwnStore(t), primary, `CREATE TABLE t AS SELECT n AS id, repeat(md5(n::text), 30) AS wide FROM generate_series(1, 75000) n`)
 	p.reader = p.reader.Standby(pgtest.Settings{"max_standby_streaming_delay": "0", "log_statement": "all"})
-	p.store.Exec("ALTER DATABASE " + p.store.Name + " SET pgdyno.piece_size = '8MB'")
+	// A smaller piece can fit into the sockets' buffers, and then nothing waits.
+	p.store.Exec("ALTER DATABASE " + p.store.Name + " SET pgdyno.piece_size = '22MB'")
 	Enqueue(p.store, p.arguments("CREATE UNIQUE INDEX ON t (id)"))
 	PauseAfterTwoPieces(t, p.store)
 
@@ -191,12 +192,12 @@ func TestARecoveryConflictRepeatsOnePiece(t *testing.T) {
 	const stalled = `SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'COPY%' AND wait_event = 'ClientWrite'`
 	p.reader.Await("1", stalled)
 	primary.Exec(`BEGIN; LOCK t; COMMIT; CREATE TABLE flushed ()`)
-	p.reader.Await("1", `SELECT count(*) FROM pg_locks WHERE NOT granted`)
+	p.reader.Await("t", `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted) OR to_regclass('flushed') IS NOT NULL`)
 	p.store.Exec(`SELECT pg_advisory_unlock(1); SELECT 1`)
 	p.store.Await("t", `SELECT pieces_done > 2 OR ready FROM _pgdyno.dataset`)
 	wait()
 
-	p.store.Expect("done|30000", `SELECT state, table_rows FROM pgdyno.sweeps, pgdyno.results`)
+	p.store.Expect("done|75000", `SELECT state, table_rows FROM pgdyno.sweeps, pgdyno.results`)
 	log := p.reader.Server.Log(t)
 	if !strings.Contains(log, "conflict with recovery") {
 		t.Error("the standby cancelled nothing")
