@@ -123,11 +123,11 @@ func TestCompletion(t *testing.T) {
 	pgtest.Contains(t, c.run("completion", "zsh"), "#compdef pgdyno")
 	for argument, choices := range store.Choices {
 		for _, choice := range choices {
-			flags := []string{"enqueue", "--dry-run", "--" + argument, choice}
+			flags, planned := []string{"enqueue", "--dry-run", "--" + argument, choice}, "Trials:"
 			if argument == "which" {
-				flags = append(flags, "--indexes-of", "*")
+				flags, planned = append(flags, "--indexes-of", "*"), "Rebuild:"
 			}
-			pgtest.Contains(t, c.run(flags...), "Target store")
+			pgtest.Contains(t, c.run(flags...), planned)
 		}
 	}
 
