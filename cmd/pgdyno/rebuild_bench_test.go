@@ -59,14 +59,16 @@ func (d benchDatabase) told(column, condition string) float64 {
 	return number(d.b, d.store, `SELECT `+column+` FROM pgdyno.schedule_totals('s') WHERE `+condition)
 }
 
-// restoreIndexes loads a dump's rows, and times the rest.
-func (d benchDatabase) restoreIndexes(dump string) float64 {
+func (d benchDatabase) restore(dump string, flags ...string) float64 {
 	restored := d.db.Server.Database(d.b)
 	defer d.db.Exec(`DROP DATABASE ` + restored.Name + ` WITH (FORCE)`)
-	restore := []string{"pg_restore", "--jobs=2", "--dbname", restored.Conninfo(), dump}
-	d.time(append(restore, "--section=pre-data", "--section=data")...)
 	options := d.store.Text(`SELECT restore_options FROM pgdyno.schedule_totals('s') WHERE lanes = 2`)
-	return d.time(append([]string{"PGOPTIONS=" + options}, append(restore, "--section=post-data")...)...)
+	return d.time(append([]string{"PGOPTIONS=" + options, "pg_restore", "--jobs=2", "--dbname", restored.Conninfo(), dump}, flags...)...)
+}
+
+// restoreIndexes is what the indexes add to a restore. --section=post-data alone would take them in another order.
+func (d benchDatabase) restoreIndexes(dump string) float64 {
+	return d.restore(dump) - d.restore(dump, "--section=pre-data", "--section=data")
 }
 
 // BenchmarkRebuild sets the plan against reindexdb, and its forecasts against the facts. Each iteration asks anew,
@@ -110,7 +112,7 @@ func BenchmarkRebuild(b *testing.B) {
 
 // BenchmarkAskingToRebuild is for a database that reindexdb needs about five minutes for.
 func BenchmarkAskingToRebuild(b *testing.B) {
-	d, m := loadDatabase(b, "catalogue", 10), medians{}
+	d, m := loadDatabase(b, "catalogue", 14), medians{}
 	for b.Loop() {
 		_, asking := d.ask()
 		rebuilding := d.reindexdb(1)

@@ -24,7 +24,11 @@ sql() {
 # Sets index, planned_start and planned_end.
 describe() { { read -r _ index; read -r _ _ _ planned_start _ planned_end _; } <"indexes/$1.sql"; }
 
-clock() { printf '%d:%02d:%02d' $(($1 / 3600)) $(($1 / 60 % 60)) $(($1 % 60)); }
+# Sets clock to h:mm:ss. It starts no process, as that would show among many short builds.
+clock() {
+    set -- $(($1 / 3600)) $(($1 / 60 % 60 + 100)) $(($1 % 60 + 100))
+    clock=$1:${2#1}:${3#1}
+}
 
 # Sets count to the number of files that a pattern has matched.
 count() { if [ -e "$1" ]; then count=$#; else count=0; fi; }
@@ -91,7 +95,8 @@ begin() {
             describe "$name"
             [ "${resumed_at:-$planned_start}" -lt "$planned_start" ] || resumed_at=$planned_start
         done
-        [ -z "$left" ] || echo "Done before: $count. The clock goes on from $(clock "$resumed_at") of the plan."
+        clock "${resumed_at:-0}"
+        [ -z "$left" ] || echo "Done before: $count. The clock goes on from $clock of the plan."
     fi
     echo "$1 $(($(date +%s) - ${resumed_at:-0}))" >state/running
 }
@@ -106,8 +111,10 @@ note_progress() {
         : >"state/done/$name"
         describe "$name"
         count state/done/*
-        printf '[%d/%d] %s (planned %s) %s\n' "$count" "$total" \
-            "$(clock $(($(date +%s) - started)))" "$(clock "$planned_end")" "$index"
+        clock "$planned_end"
+        planned=$clock
+        clock $(($(date +%s) - started))
+        printf '[%d/%d] %s (planned %s) %s\n' "$count" "$total" "$clock" "$planned" "$index"
     done
 }
 

@@ -6,15 +6,15 @@ CREATE FUNCTION _pgdyno.tells_of_restore(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT (p_sweep.which = 'all' AND NOT p_sweep.is_concurrent) IS TRUE $$;
 
 -- Rows that were just loaded get their hint bits from the first build that reads them, and then autovacuum reads them
--- too. No rehearsal shows that, so its price is a usual one, good to a factor of two.
+-- too. No rehearsal shows that, so its price is a usual one, good to a factor of three.
 CREATE FUNCTION _pgdyno.on_fresh_rows(p_way _pgdyno.way, p_table_bytes bigint) RETURNS _pgdyno.way
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    seconds float8 := 10e-9 * p_table_bytes;
+    seconds float8 := 3e-9 * p_table_bytes;
 BEGIN
     p_way.seconds := p_way.seconds + seconds;
-    p_way.low_seconds := p_way.low_seconds + seconds / 2;
-    p_way.high_seconds := p_way.high_seconds + seconds * 2;
+    p_way.low_seconds := p_way.low_seconds + seconds / 3;
+    p_way.high_seconds := p_way.high_seconds + seconds * 3;
     RETURN p_way;
 END $$;
 

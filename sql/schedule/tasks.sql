@@ -77,6 +77,7 @@ $$;
 
 -- The runs in their order, with their tasks. Builds that must take turns are one task: those of a table that one of
 -- them needs for itself, and all with more than p_usual_kb. Short ones share a task, to save starting psql for each.
+-- Such a batch takes half of one job's share of what is left, so that the jobs end together even if the forecasts err.
 CREATE FUNCTION _pgdyno.in_tasks(p_runs _pgdyno.run[], p_jobs int, p_usual_kb bigint, p_snapshots_first boolean)
 RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
     WITH by_table AS (
@@ -90,12 +91,14 @@ RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
         FROM by_table),
     chains AS (
         SELECT chain, sum(seconds) AS seconds, coalesce(max(seconds) FILTER (WHERE is_early), 0) AS early_seconds,
-               least(2, sum(sum(seconds)) OVER () / (16 * p_jobs)) AS short
+               least(2, sum(sum(seconds)) OVER () / (8 * p_jobs)) AS short,
+               sum(sum(seconds)) OVER () AS total, count(*) AS builds
         FROM by_memory GROUP BY chain),
     ordered AS (
         SELECT chain, row_number() OVER longest_first AS place, seconds < short AS is_short,
-               floor(sum(seconds) FILTER (WHERE seconds < short) OVER longest_first / nullif(short, 0)) AS batch
-        FROM chains
+               floor(sum(builds) OVER longest_first / most_builds
+                     - 2 * p_jobs * ln(total - sum(seconds) OVER longest_first + 2 * p_jobs * last_seconds)) AS batch
+        FROM chains, (VALUES (200, 0.25)) batches (most_builds, last_seconds)
         WINDOW longest_first AS (ORDER BY seconds < short, CASE WHEN early_seconds >= short THEN early_seconds END
                                           DESC NULLS LAST, seconds DESC, chain)),
     tasks AS (
