@@ -53,6 +53,10 @@ func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
 	}
 	db.Expect("1|100", `SELECT table_name, round(seconds)
 		FROM _pgdyno.blocked_by(ARRAY(SELECT run FROM plan(ARRAY[build(1, 1, 100), build(2, 1, 40)], 2, '{1, 1}') run))`)
+	// Short builds share few sessions, of a length that a command line can hold, and the lanes still end together.
+	const short = ` FROM plan(ARRAY(SELECT build(n, n, 0.2) FROM generate_series(1, $1::int) n), 2, '{1, 1}')`
+	db.Expect("t|t", `SELECT max(task) <= 14, max(ends_at) < 10.5`+short, "100")
+	db.Expect("t", `SELECT max(builds) <= 200 FROM (SELECT count(*) AS builds`+short+` GROUP BY task) tasks`, "2000")
 	db.Refuses(`SELECT plan(ARRAY[build(1, 1, 1)], 4, '{1}', 512)`, "too little for 4 jobs", "fewer jobs")
 }
 
