@@ -28,7 +28,7 @@ const madeUpBuilds = `
 	RETURNS SETOF _pgdyno.run LANGUAGE sql AS $$
 		SELECT unnest(_pgdyno.chosen_plan(ROW(
 			jsonb_populate_record(NULL::_pgdyno.sweep, jsonb_build_object('tolerance', 5, 'is_concurrent', (items[1]).is_concurrent)),
-			items, slowdowns, 1 << 16, 1 << 20, limit_kb, 8), jobs))
+			items, slowdowns, 1 << 16, 1 << 20, limit_kb, 8, NULL), jobs))
 	$$`
 
 func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
@@ -57,6 +57,9 @@ func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
 	const short = ` FROM plan(ARRAY(SELECT build(n, n, 0.2) FROM generate_series(1, $1::int) n), 2, '{1, 1}')`
 	db.Expect("t|t", `SELECT max(task) <= 14, max(ends_at) < 10.5`+short, "100")
 	db.Expect("t", `SELECT max(builds) <= 200 FROM (SELECT count(*) AS builds`+short+` GROUP BY task) tasks`, "2000")
+	// Fresh rows cost by the target's speed, once for each table: here 2GB, whose builds take 10 s and 20 s.
+	db.Expect("30,20", `SELECT string_agg((way).seconds::text, ',') FROM unnest(_pgdyno.restore_runs(
+		ROW(NULL, ARRAY[build(1, 2000000000, 10), build(2, 2000000000, 20)], '{1}', 0, 0, 0, 0, 0.4), 1 << 16, false))`)
 	db.Refuses(`SELECT plan(ARRAY[build(1, 1, 1)], 4, '{1}', 512)`, "too little for 4 jobs", "fewer jobs")
 }
 

@@ -203,6 +203,8 @@ BEGIN
                            THEN ARRAY(SELECT item FROM _pgdyno.listed_items(p_sweep) item)
                            ELSE ARRAY(SELECT item FROM _pgdyno.subject_items(p_sweep) item) END;
     workload.slowdowns := _pgdyno.slowdowns(p_sweep.id);
+    workload.lone_seconds := (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM _pgdyno.crowd
+                              WHERE sweep_id = p_sweep.id AND builds = 1);
     workload.current_kb := _pgdyno.current_memory_kb(p_sweep);
     workload.spare_kb := _pgdyno.memory_to_spare_kb(server);
     workload.limit_kb := _pgdyno.read_memory_limit(p_memory_limit);

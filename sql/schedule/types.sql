@@ -67,12 +67,13 @@ CREATE TYPE _pgdyno.run AS (
 
 -- All that plans are made from.
 CREATE TYPE _pgdyno.workload AS (
-    sweep       _pgdyno.sweep,
-    items       _pgdyno.item[],
-    slowdowns   float8[], -- of each of 1, 2, 3 and more builds that run together
-    current_kb  bigint,
-    spare_kb    bigint,
-    limit_kb    bigint,   -- NULL if none was given
-    worker_pool int);
+    sweep        _pgdyno.sweep,
+    items        _pgdyno.item[],
+    slowdowns    float8[], -- of each of 1, 2, 3 and more builds that run together
+    current_kb   bigint,
+    spare_kb     bigint,
+    limit_kb     bigint,   -- NULL if none was given
+    worker_pool  int,
+    lone_seconds float8);  -- of the crowd's build with no company; NULL if not measured
 
 CREATE TYPE _pgdyno.total_time AS (seconds float8, low_seconds float8, high_seconds float8);
