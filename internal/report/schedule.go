@@ -169,7 +169,7 @@ func restore(s store.Schedule) []fact {
 	if !isKnown {
 		return nil
 	}
-	return []fact{{"Restore", fmt.Sprintf("The index phase of the pg_restore below takes about %s.",
+	return []fact{{"Restore", fmt.Sprintf("The indexes add about %s to the pg_restore below.",
 		text.Estimate(*total.RestoreSeconds, *total.RestoreLowSeconds, *total.RestoreHighSeconds))}}
 }
 

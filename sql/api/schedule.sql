@@ -48,7 +48,7 @@ BEGIN
     FROM tried, worth ORDER BY count;
 END $$;
 COMMENT ON FUNCTION pgdyno.schedule_totals IS
-    'The schedule in sum, and the index phase of pg_restore: a row each for 1, 2, 4 and more jobs.';
+    'The schedule in sum, and what the indexes add to pg_restore: a row each for 1, 2, 4 and more jobs.';
 
 CREATE FUNCTION pgdyno.blocked_tables(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8,

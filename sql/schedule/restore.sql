@@ -1,18 +1,43 @@
--- The index phase of pg_restore -j: the largest table's indexes first, all with the same settings. A constraint is
--- added by ALTER TABLE, so pg_restore runs nothing else on its table meanwhile.
+-- What the indexes add to pg_restore -j. It takes the largest table first, its rows and then its indexes, so builds
+-- run beside other tables' loads. All have the same settings. A constraint is added by ALTER TABLE, so pg_restore
+-- runs nothing else on its table meanwhile.
 
 -- A restore builds every index, and none concurrently.
 CREATE FUNCTION _pgdyno.tells_of_restore(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT (p_sweep.which = 'all' AND NOT p_sweep.is_concurrent) IS TRUE $$;
 
+-- The time of work that no rehearsal shows, from its price for a gigabyte in builds of the crowd.
+CREATE FUNCTION _pgdyno.seconds_for_bytes(p_builds_per_gb float8, p_bytes bigint, p_lone_seconds float8)
+RETURNS float8 LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    usual_lone_seconds constant float8 := 0.25;
+BEGIN
+    RETURN p_builds_per_gb * coalesce(p_lone_seconds, usual_lone_seconds) * p_bytes / 1e9;
+END $$;
+
+-- The COPY of an item's table, as a run with no index. Its time only decides what overlaps, so it has no range.
+CREATE FUNCTION _pgdyno.load_of(p_item _pgdyno.item, p_lone_seconds float8) RETURNS _pgdyno.run
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    item _pgdyno.item;
+    way  _pgdyno.way;
+BEGIN
+    item.table_number := p_item.table_number;
+    item.needs_table := true;
+    item.is_concurrent := false;
+    way.workers := 0;
+    way.seconds := _pgdyno.seconds_for_bytes(60, p_item.table_bytes, p_lone_seconds);
+    way.low_seconds := way.seconds;
+    way.high_seconds := way.seconds;
+    RETURN _pgdyno.run_of(item, way);
+END $$;
+
 -- Rows that were just loaded get their hint bits from the first build that reads them, and the load's checkpoints and
--- autovacuum go on beside the builds. No rehearsal shows that. A gigabyte usually costs as much as 25 of the crowd's
--- builds, which is good to a factor of three.
+-- autovacuum go on beside the builds. The price is good to a factor of three.
 CREATE FUNCTION _pgdyno.on_fresh_rows(p_way _pgdyno.way, p_table_bytes bigint, p_lone_seconds float8)
 RETURNS _pgdyno.way LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    usual_lone_seconds constant float8 := 0.25;
-    seconds float8 := 25 * coalesce(p_lone_seconds, usual_lone_seconds) * p_table_bytes / 1e9;
+    seconds float8 := _pgdyno.seconds_for_bytes(25, p_table_bytes, p_lone_seconds);
 BEGIN
     p_way.seconds := p_way.seconds + seconds;
     p_way.low_seconds := p_way.low_seconds + seconds / 3;
@@ -25,6 +50,7 @@ RETURNS _pgdyno.run[] LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     item _pgdyno.item;
     run  _pgdyno.run;
+    load _pgdyno.run;
     runs _pgdyno.run[] := '{}';
 BEGIN
     FOR item IN SELECT * FROM unnest(p_workload.items) ORDER BY table_bytes DESC, table_number, index_name COLLATE "C"
@@ -35,6 +61,9 @@ BEGIN
              ORDER BY workers DESC, memory_kb DESC LIMIT 1),
             _pgdyno.squeezed_way(item, p_memory_kb)));
         IF item.table_number IS DISTINCT FROM (runs[cardinality(runs)]).item.table_number THEN
+            load := _pgdyno.load_of(item, p_workload.lone_seconds);
+            load.task := cardinality(runs) + 1;
+            runs := runs || load;
             run.way := _pgdyno.on_fresh_rows(run.way, item.table_bytes, p_workload.lone_seconds);
         END IF;
         run.task := cardinality(runs) + 1;
@@ -42,6 +71,15 @@ BEGIN
     END LOOP;
     RETURN runs;
 END $$;
+
+CREATE FUNCTION _pgdyno.added_by_builds(p_runs _pgdyno.run[], p_jobs int, p_slowdowns float8[])
+RETURNS _pgdyno.total_time LANGUAGE sql IMMUTABLE AS $$
+    SELECT greatest(0, whole.seconds - loads.seconds), greatest(0, whole.low_seconds - loads.seconds),
+           greatest(0, whole.high_seconds - loads.seconds)
+    FROM _pgdyno.total_of(_pgdyno.simulate(p_runs, p_jobs, p_slowdowns, 0)) whole,
+         _pgdyno.total_of(_pgdyno.simulate(ARRAY(SELECT run FROM unnest(p_runs) run WHERE (item).number IS NULL),
+                                           p_jobs, p_slowdowns, 0)) loads
+$$;
 
 -- With and without workers, and each with the most memory that a build gains by. No row if some build would fail.
 CREATE FUNCTION _pgdyno.restore_for(p_workload _pgdyno.workload, p_jobs int)
@@ -53,8 +91,8 @@ RETURNS TABLE (total _pgdyno.total_time, options text) LANGUAGE sql IMMUTABLE AS
                   FROM unnest('{f,t}'::boolean[]) with_workers, unnest(p_workload.items) item,
                        _pgdyno.way_within(item, equal_kb, with_workers) way
                   GROUP BY with_workers HAVING count(way.seconds) = count(*)) wanted,
-         _pgdyno.total_of(_pgdyno.simulate(_pgdyno.restore_runs(p_workload, wanted.memory_kb, wanted.workers > 0),
-                                           p_jobs, p_workload.slowdowns, 0)) total
+         _pgdyno.added_by_builds(_pgdyno.restore_runs(p_workload, wanted.memory_kb, wanted.workers > 0),
+                                 p_jobs, p_workload.slowdowns) total
     WHERE _pgdyno.tells_of_restore(p_workload.sweep)
     ORDER BY p_jobs * wanted.workers > p_workload.worker_pool,
              total.seconds * CASE WHEN wanted.workers > 0 THEN 1.02 ELSE 1 END
