@@ -57,12 +57,12 @@ func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
 	const short = ` FROM plan(ARRAY(SELECT build(n, n, 0.2) FROM generate_series(1, $1::int) n), 2, '{1, 1}')`
 	db.Expect("t|t", `SELECT max(task) <= 14, max(ends_at) < 10.5`+short, "100")
 	db.Expect("t", `SELECT max(builds) <= 200 FROM (SELECT count(*) AS builds`+short+` GROUP BY task) tasks`, "2000")
-	// A load and fresh rows cost by the target's speed, once for each table: here 48 s and 20 s for 2GB.
+	// A load and fresh rows cost by the target's speed, once for each table: here 48 s and 12 s for 2GB.
 	const restored = `_pgdyno.restore_runs(ROW(NULL, ARRAY[build(1, 2000000000, 10), build(2, 2000000000, 20),
 		build(3, 100000000, 30)], '{1}', 0, 0, 0, 0, 0.4), 1 << 16, false)`
-	db.Expect("48,30,20,2.4,31", `SELECT string_agg((way).seconds::text, ',') FROM unnest(`+restored+`)`)
+	db.Expect("48,22,20,2.4,30.6", `SELECT string_agg((way).seconds::text, ',') FROM unnest(`+restored+`)`)
 	// With two jobs, the small table's index is done while the large table still loads.
-	db.Expect("81,30", `SELECT string_agg(round(seconds)::text, ',' ORDER BY jobs)
+	db.Expect("73,22", `SELECT string_agg(round(seconds)::text, ',' ORDER BY jobs)
 		FROM generate_series(1, 2) jobs, _pgdyno.added_by_builds(`+restored+`, jobs, '{1, 1}')`)
 	db.Refuses(`SELECT plan(ARRAY[build(1, 1, 1)], 4, '{1}', 512)`, "too little for 4 jobs", "fewer jobs")
 }

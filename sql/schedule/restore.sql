@@ -32,12 +32,13 @@ BEGIN
     RETURN _pgdyno.run_of(item, way);
 END $$;
 
--- Rows that were just loaded get their hint bits from the first build that reads them, and the load's checkpoints and
--- autovacuum go on beside the builds. The price is good to a factor of three.
+-- Rows that were just loaded get their hint bits from the first build that reads them. The price is that of a first
+-- scan with checksums after a checkpoint, which logs each page again. With no checkpoint it is a quarter of that, and
+-- autovacuum can add to it.
 CREATE FUNCTION _pgdyno.on_fresh_rows(p_way _pgdyno.way, p_table_bytes bigint, p_lone_seconds float8)
 RETURNS _pgdyno.way LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    seconds float8 := _pgdyno.seconds_for_bytes(25, p_table_bytes, p_lone_seconds);
+    seconds float8 := _pgdyno.seconds_for_bytes(15, p_table_bytes, p_lone_seconds);
 BEGIN
     p_way.seconds := p_way.seconds + seconds;
     p_way.low_seconds := p_way.low_seconds + seconds / 3;
