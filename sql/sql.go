@@ -10,6 +10,7 @@
 //	plan/      from a question to sources, subjects, series and candidates
 //	analysis/  statistics of trials, and the choice among candidates
 //	forecast/  the model of a build's time and bytes at other sizes
+//	contest/   the choice among definitions, by query time, recall and size
 //	runbook/   the statements for the real table, and what each blocks
 //	schedule/  many builds side by side: their order, settings and total
 //	steps/     what runners call: scheduling, orders and reports, recovery
@@ -35,14 +36,14 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 7
+const Revision = 8
 
 //go:embed */*.sql
 var files embed.FS
 
 var folders = []string{
-	"input", "ddl", "facts", "methods", "target", "plan", "analysis", "forecast", "runbook",
-	"schedule", "steps", "status", "api", "views",
+	"input", "ddl", "facts", "methods", "target", "plan", "analysis", "forecast", "contest",
+	"runbook", "schedule", "steps", "status", "api", "views",
 }
 
 // Embedded files and constant patterns cannot fail.

@@ -35,6 +35,8 @@ var actions = map[string]func(*Trial, context.Context, Action) error{
 	"set":          (*Trial).set,
 	"show":         (*Trial).show,
 	"survey":       (*Trial).survey,
+	"analyze":      (*Trial).analyze,
+	"measure":      (*Trial).measure,
 }
 
 func (t *Trial) act(ctx context.Context, list []Action) error {

@@ -14,8 +14,9 @@ import (
 // Order is one trial.
 type Order struct {
 	Before []Action `json:"before"`
-	Index  Index    `json:"index"`
-	After  []Action `json:"after"`
+	// Index is nil where queries are timed without one.
+	Index *Index   `json:"index"`
+	After []Action `json:"after"`
 	// LimitSeconds ends the build. With 0 nothing does.
 	LimitSeconds float64 `json:"limit_seconds"`
 	IsTraced     bool    `json:"is_traced"`
@@ -47,6 +48,10 @@ type Report struct {
 	CachedAfter  *int64 `json:"cached_after"`
 	CacheProblem string `json:"cache_problem,omitempty"`
 	Reads        *Reads `json:"reads"`
+
+	// These are of a sweep with queries or a recall.
+	Measurements []Measurement `json:"measurements"`
+	QueryProblem string        `json:"query_problem,omitempty"`
 }
 
 // Trial is an order and the place to carry it out.
@@ -66,7 +71,7 @@ type Trial struct {
 func (t *Trial) Run(ctx context.Context) (Report, error) {
 	t.began = time.Now()
 	err := t.act(ctx, t.Before)
-	if err == nil {
+	if err == nil && t.Index != nil {
 		err = t.timeBuild(ctx)
 	}
 	if err == nil {

@@ -18,6 +18,7 @@ type Order struct {
 	IsUnlogged bool       `json:"is_unlogged"`
 	Generator  *Generator `json:"generator"`
 	Original   *Original  `json:"original"`
+	HoldOut    *HoldOut   `json:"hold_out"`
 }
 
 // Report says how far the table is loaded.
@@ -125,6 +126,8 @@ func (p piece) closing(insert string) string {
 type FreezeReport struct {
 	scratch.Measures
 	IsWhole bool `json:"is_whole"`
+	// HeldOut is how many of its rows are in the table beside it.
+	HeldOut int `json:"held_out"`
 }
 
 // Freeze ends the load. A source on another server was looked at with the last piece.
@@ -144,6 +147,12 @@ func Freeze(ctx context.Context, session *target.Session, table scratch.Table, o
 			return FreezeReport{}, target.OnPrivateRows(err)
 		}
 	}
-	measures, err := table.Freeze(ctx, conn, next.mark)
-	return FreezeReport{Measures: measures, IsWhole: true}, target.OnPrivateRows(err)
+	report := FreezeReport{IsWhole: true}
+	if order.HoldOut != nil {
+		report.HeldOut, err = next.holdOut(ctx, conn)
+	}
+	if err == nil {
+		report.Measures, err = table.Freeze(ctx, conn, next.mark)
+	}
+	return report, target.OnPrivateRows(err)
 }

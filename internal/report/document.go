@@ -63,6 +63,9 @@ func answerBlocks(sweep store.Sweep) (blocks []block) {
 	if sweep.Schedule != nil {
 		return scheduleBlocks(sweep)
 	}
+	if sweep.IsContest() {
+		return contestBlocks(sweep)
+	}
 	if len(sweep.Subjects) == 0 {
 		return []block{{Paragraph: noRecommendation(sweep)}}
 	}
@@ -119,7 +122,7 @@ func Of(sweep store.Sweep) Document {
 	ofRealBuild, others := groupWarnings(sweep)
 	otherWarnings := section{ID: "warnings", Heading: others.heading, Blocks: notesOf(others.notes)}
 	// For generated rows the times are the answer.
-	rehearsal := sweep.IsRehearsal()
+	rehearsal := sweep.IsRehearsal() || sweep.IsContest()
 	if len(sweep.Gate) > 0 {
 		d.add(section{ID: "gate", Heading: "Gate", Blocks: []block{{Facts: verdicts(sweep)}}})
 	}
@@ -130,6 +133,7 @@ func Of(sweep store.Sweep) Document {
 	if sweep.Schedule != nil {
 		d.addSchedule(sweep)
 	}
+	d.addContest(sweep)
 	if rehearsal {
 		d.add(section{ID: "risks", Heading: ofRealBuild.heading, Blocks: notesOf(ofRealBuild.notes)})
 		d.add(otherWarnings)

@@ -62,8 +62,15 @@ func leadingNumber(kind string) int {
 	return number
 }
 
+func variesOnlyDefinitions(subject store.Subject) bool {
+	return len(subject.Definitions) > 0 && len(subject.Candidates) == countIndexes(subject)
+}
+
 func sweepLines(sweep store.Sweep, side string) (lines []line) {
 	for _, subject := range sweep.Subjects {
+		if variesOnlyDefinitions(subject) {
+			continue
+		}
 		marks := measuredMarks(subject.Candidates, subject.Pick)
 		for _, f := range subject.Forecasts {
 			if f.Seconds != nil && f.MeasuredSeconds == nil {

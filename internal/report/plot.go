@@ -15,8 +15,11 @@ const plotLegend = "A dot is a trial, a shape the median and a band its interval
 // Places are in percent of the drawing area, so that it can have any size while its text keeps one.
 type plot struct {
 	Title, Description string
-	XTicks, YTicks     []tick
-	Series             []series
+	XName, YName       string
+	// IsScatter says that both axes are linear.
+	IsScatter      bool
+	XTicks, YTicks []tick
+	Series         []series
 }
 
 type tick struct {
@@ -59,7 +62,8 @@ func newPlot(lines []line) *plot {
 	}
 	x, xTicks := memoryAxis(least, most)
 	y, yTicks := timeAxis(longest)
-	p := &plot{Title: title, Description: "Seconds against maintenance_work_mem for " + strings.Join(names, "; "), XTicks: xTicks, YTicks: yTicks}
+	p := &plot{Title: title, Description: "Seconds against maintenance_work_mem for " + strings.Join(names, "; "),
+		XName: "maintenance_work_mem (log scale)", YName: "seconds", XTicks: xTicks, YTicks: yTicks}
 	apart := min(1, 3/float64(len(lines)))
 	if least == most {
 		apart = 80 / float64(len(lines))
@@ -105,19 +109,27 @@ func memoryAxis(leastKB, mostKB float64) (place func(kb float64) float64, ticks 
 	return place, ticks
 }
 
-// timeAxis starts at zero, so that a small difference looks small.
-func timeAxis(longest float64) (place func(seconds float64) float64, ticks []tick) {
-	power := math.Floor(math.Log10(longest / 5))
-	step := math.Pow(10, power)
+// evenSteps are about five that together reach a little past most.
+func evenSteps(most float64) (step, steps float64) {
+	step = math.Pow(10, math.Floor(math.Log10(most/5)))
 	for _, factor := range []float64{2, 2.5, 2} {
-		if longest/step > 6 {
+		if most/step > 6 {
 			step *= factor
 		}
 	}
-	steps := math.Ceil(1.04 * longest / step)
+	return step, math.Ceil(1.04 * most / step)
+}
+
+func tickLabel(value, step float64) string {
+	return strconv.FormatFloat(value, 'f', max(0, int(-math.Floor(math.Log10(step)+1e-9))), 64)
+}
+
+// timeAxis starts at zero, so that a small difference looks small.
+func timeAxis(longest float64) (place func(seconds float64) float64, ticks []tick) {
+	step, steps := evenSteps(longest)
 	place = func(seconds float64) float64 { return hundredth(100 - 100*seconds/(steps*step)) }
 	for i := 0.0; i <= steps; i++ {
-		ticks = append(ticks, tick{place(i * step), strconv.FormatFloat(i*step, 'f', max(0, int(-math.Floor(math.Log10(step)+1e-9))), 64)})
+		ticks = append(ticks, tick{place(i * step), tickLabel(i*step, step)})
 	}
 	return place, ticks
 }

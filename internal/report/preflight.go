@@ -25,7 +25,8 @@ func Preflight(sweep store.Sweep) string {
 	}
 
 	trials, warmUps := text.Count(*sweep.TrialsPlanned), ", and a warm-up for each subject"
-	if sweep.IsListing() {
+	_, hasRecall := sweep.Arguments["recall"]
+	if sweep.IsListing() || hasRecall {
 		warmUps = ""
 	} else if slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return len(s.Samples) > 0 }) {
 		warmUps = ", and a warm-up for each size"
@@ -129,6 +130,12 @@ func effects(sweep store.Sweep) []note {
 	}
 	if _, isOfMany := sweep.Arguments["indexes_of"]; isOfMany {
 		notes = append(notes, note{Message: "At the end, up to 16 sessions may build small indexes at once for some seconds, to see how they slow each other."})
+	}
+	if _, hasQueries := sweep.Arguments["queries"]; hasQueries {
+		notes = append(notes, note{Message: "After each build, and with no new index, it runs your queries on its own table, several times and read-only."})
+	}
+	if _, hasRecall := sweep.Arguments["recall"]; hasRecall {
+		notes = append(notes, note{Message: "It holds up to 500 rows out of its own table, compares each with all the others once, and searches for them after each build."})
 	}
 	if sweep.IsCold {
 		notes = append(notes, note{Message: "It takes its own table out of the caches before each build, so each reads the disk. " +

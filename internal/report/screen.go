@@ -57,7 +57,11 @@ func withShortReasons(sweep store.Sweep) store.Sweep {
 func answerText(sweep store.Sweep) string { return rehearsalAnswer(sweep).text(sweep) }
 
 func (a answerFor) text(sweep store.Sweep) string {
-	out := recommendationHeading(sweep) + "\n" + factsText(differences(sweep)) + text.Wrap(a.Title, "  ", "    ", columns)
+	return recommendationHeading(sweep) + "\n" + factsText(differences(sweep)) + a.body(sweep)
+}
+
+func (a answerFor) body(sweep store.Sweep) string {
+	out := text.Wrap(a.Title, "  ", "    ", columns)
 	if a.Table != nil && sweep.IsMigration {
 		out += aligned([]table{*a.Table}, func(label string) string { return label }) + "\n"
 	} else if a.Table != nil {

@@ -137,12 +137,13 @@ func pairTables(pairs []store.Pair) (tables []table) {
 	}
 	for _, p := range pairs {
 		if len(tables) == 0 || tables[len(tables)-1].Corner != p.Subject {
-			tables = append(tables, table{Corner: p.Subject, Columns: []string{"A seconds", "interval", "B seconds", "interval", "ratio", "B is"}, Align: "rrrrrl"})
+			tables = append(tables, table{Corner: p.Subject, Columns: []string{"A seconds", "interval", "B seconds", "interval", "ratio", "B is", "A size", "B size"}, Align: "rrrrrlrr"})
 		}
 		t := &tables[len(tables)-1]
 		t.Rows = append(t.Rows, row{Label: p.Label, Cells: []string{
 			side(p.ASeconds, p.AIsForecast), interval(p.ALowSeconds, p.AHighSeconds), side(p.BSeconds, p.BIsForecast), interval(p.BLowSeconds, p.BHighSeconds),
-			text.Maybe(p.Ratio, hundredths), strings.Replace(p.Verdict, "no_difference", "the same", 1)}})
+			text.Maybe(p.Ratio, hundredths), strings.Replace(p.Verdict, "no_difference", "the same", 1),
+			text.Maybe(p.AIndexBytes, text.Bytes), text.Maybe(p.BIndexBytes, text.Bytes)}})
 	}
 	return tables
 }
@@ -195,10 +196,12 @@ func spilled(c store.Candidate) string {
 	if c.GraphFullAt != nil {
 		return "at row " + text.Count(*c.GraphFullAt)
 	}
-	return text.Maybe(c.Spilled, func(yes bool) string {
-		if yes {
-			return "yes"
-		}
-		return "no"
-	})
+	return text.Maybe(c.Spilled, yesOrNo)
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
 }

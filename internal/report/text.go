@@ -24,6 +24,8 @@ func Text(sweep store.Sweep, details bool) string {
 	switch {
 	case sweep.Schedule != nil:
 		sections = scheduleText(sweep, details)
+	case sweep.IsContest():
+		sections = contestText(sweep, details)
 	case !sweep.IsRehearsal():
 		sections = slices.Concat([]string{recommendations(sweep)}, tablesText(sweep, details), []string{others.text(), paragraph(summary(sweep))})
 	case sweep.IsMigration && details:
@@ -45,7 +47,7 @@ func Text(sweep store.Sweep, details bool) string {
 
 func tablesText(sweep store.Sweep, details bool) (sections []string) {
 	forecast, measured := false, false
-	showsTimes := details || !sweep.IsRehearsal()
+	showsTimes := details || !sweep.IsRehearsal() && !sweep.IsContest()
 	for _, subject := range sweep.Subjects {
 		if details && sweep.IsRehearsal() && len(sweep.Subjects) > 1 && subject.Total != nil && subject.Total.KeepsSettings {
 			sections = append(sections, paragraph(subject.Name+": "+advice(subject)))

@@ -76,6 +76,9 @@ func describe(subject store.Subject) string {
 	if subject.IsConcurrent {
 		definition += ", concurrently,"
 	}
+	if len(subject.Definitions) > 0 {
+		definition = plural(countIndexes(subject), "definition")
+	}
 	return fmt.Sprintf("%s: %s on %s", subject.Name, definition, describeRows(subject))
 }
 

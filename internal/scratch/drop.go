@@ -31,7 +31,7 @@ func (t Table) Drop(ctx context.Context, conn *pgx.Conn) error {
 	if err := t.dropMembers(ctx, conn); err != nil {
 		return err
 	}
-	_, err := conn.Exec(ctx, t.droppingImports())
+	_, err := conn.Exec(ctx, "DROP TABLE IF EXISTS "+t.Held().String()+"; "+t.droppingImports())
 	return err
 }
 

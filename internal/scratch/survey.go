@@ -24,7 +24,9 @@ type Mark struct {
 	Snapshot    string `json:"snapshot,omitempty"`
 	// Changed says that the table has the columns of its migration.
 	Changed bool `json:"changed,omitempty"`
-	Frozen  bool `json:"frozen,omitempty"`
+	// MostHeld is how many of its Rows may have been moved to its Held table.
+	MostHeld int64 `json:"most_held,omitempty"`
+	Frozen   bool  `json:"frozen,omitempty"`
 }
 
 const storage = `sum(pg_relation_filenode(member)::bigint)::bigint AS files,
@@ -64,8 +66,9 @@ type State struct {
 // Before version 15 the counters take tens of milliseconds to read.
 var surveyQuery = `
 SELECT concat(obj_description(scratch, 'pg_class')), ` + storage + `,
-       bool_or(CASE WHEN current_setting('server_version_num')::int < 150000 THEN false
-                    ELSE pg_stat_get_tuples_deleted(member) + pg_stat_get_tuples_updated(member) > 0 END)
+       sum(CASE WHEN current_setting('server_version_num')::int < 150000 THEN 0
+                ELSE pg_stat_get_tuples_deleted(member) + pg_stat_get_tuples_updated(member) END)::bigint,
+       to_regclass($2) IS NOT NULL
 FROM to_regclass($1) scratch, ` + tree("scratch") + `
 WHERE scratch IS NOT NULL
 GROUP BY scratch`
@@ -74,9 +77,10 @@ GROUP BY scratch`
 func (t Table) Survey(ctx context.Context, conn *pgx.Conn) (State, error) {
 	var comment string
 	var files, bytes *int64 // the table may go while it is looked at
-	var wasChanged bool
-	err := conn.QueryRow(ctx, surveyQuery, pgx.QueryExecModeCacheStatement, t.String()).
-		Scan(&comment, &files, &bytes, &wasChanged)
+	var changedRows int64
+	var hasHeld bool
+	err := conn.QueryRow(ctx, surveyQuery, pgx.QueryExecModeCacheStatement, t.String(), t.Held().String()).
+		Scan(&comment, &files, &bytes, &changedRows, &hasHeld)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return State{}, nil
 	} else if err != nil || files == nil || bytes == nil {
@@ -85,6 +89,7 @@ func (t Table) Survey(ctx context.Context, conn *pgx.Conn) (State, error) {
 
 	mark, isMarked := readMark(comment)
 	state := State{Mark: mark, Exists: true, HasDeadRows: *bytes > mark.Bytes}
+	wasChanged := changedRows > mark.MostHeld || hasHeld != (mark.MostHeld > 0)
 	if !isMarked || wasChanged || *files != mark.Files || mark.Frozen && *bytes != mark.Bytes {
 		return state, nil
 	}

@@ -56,6 +56,9 @@ func (t Table) Member(position int) string { return InSchema(t.bareMember(positi
 // Index is the bare name of a member's index.
 func (t Table) Index(position int) string { return t.bareMember(position) + "_idx" }
 
+// Held is the table beside this one for the rows that are held out of it, which need not exist.
+func (t Table) Held() Table { return Table{Name: t.Name + "_held", Owner: t.Owner} }
+
 // IsPartitioned reports whether the table's rows are in partitions.
 func (t Table) IsPartitioned() bool { return len(t.Leaves) > 0 && t.Leaves[0].Position != 0 }
 

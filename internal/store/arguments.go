@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -23,6 +24,8 @@ const (
 	List
 	// Settings is a List of SETTING=VALUE, and a table in a sweep file.
 	Settings
+	// Statements takes one piece of SQL each time that it is given.
+	Statements
 )
 
 // Argument is one of pgdyno.sweep(). Its defaults and checks are all in SQL.
@@ -41,6 +44,7 @@ const (
 	asInterval = "_pgdyno.read_interval(NAME, @)"
 	asBoolean  = "_pgdyno.read_boolean(NAME, @)"
 	asJSON     = "@::jsonb"
+	asTexts    = "ARRAY(SELECT jsonb_array_elements_text(@::jsonb))"
 )
 
 // Arguments lists them in the order of the function's signature.
@@ -55,7 +59,7 @@ var Arguments = []Argument{
 	{"index", Single, "rehearse the existing index `NAME`, on a copy of its table", asText},
 	{"indexes_of", Single, "rehearse each index of `TABLE`; or plan the rebuild of a schema's ('sales.*') or the database's ('*')", asText},
 	{"ddl", Single, "rehearse the `SQL` of a CREATE INDEX or of a whole migration, on copies of its tables", asText},
-	{"vary", Settings, "try `SETTING=A,B,...`; several make a grid (default: chosen for the subject)", asJSON},
+	{"vary", Settings, "try `SETTING=A,B,...`, or an option of the index; several make a grid (default: chosen for the subject)", asJSON},
 	{"settings", Settings, "fix `SETTING=VALUE` for all trials", asJSON},
 	{"rounds", Single, "run exactly `N` rounds (default: until the answer is clear, at most 10)", "_pgdyno.read_rounds(@)"},
 	{"tolerance", Single, "times within `PERCENT` count as equal (default 5)", "_pgdyno.read_percent(NAME, @)"},
@@ -72,6 +76,9 @@ var Arguments = []Argument{
 	{"source", Single, "the server that has the table, and is only read: a `NAME` or a URL (default: the target)", asText},
 	{"cache", Single, "`cold` takes the table out of every cache before each build (default warm)", asText},
 	{"which", Single, "the `KIND` of index that --indexes-of takes: all, collated or invalid (default all)", asText},
+	{"alternatives", Statements, "also try the index of this `SQL`, on the same copy; may be given again", asTexts},
+	{"queries", Statements, "time this `SELECT` after each build, and choose by it; may be given again", asTexts},
+	{"recall", Single, "choose a vector index that finds this `SHARE` of the ten nearest neighbours, such as 0.95", "_pgdyno.read_fraction(NAME, @)"},
 }
 
 // Choices are for a shell to complete. A test has the store accept each of them.
@@ -84,8 +91,12 @@ var Choices = map[string][]string{
 	"key":      {"int4", "int8", "uuid", "text", "timestamptz", "numeric", "point", "int4[]"},
 }
 
+var singulars = map[string]string{"alternatives": "alternative", "queries": "query"}
+
 // Flag is the argument's name on the command line.
-func (a Argument) Flag() string { return strings.ReplaceAll(a.Name, "_", "-") }
+func (a Argument) Flag() string {
+	return cmp.Or(singulars[a.Name], strings.ReplaceAll(a.Name, "_", "-"))
+}
 
 // Request has the text of each argument that was given, by name.
 type Request map[string]string
@@ -99,6 +110,11 @@ func (r Request) Set(argument Argument, values []string) error {
 	// JSON would quietly put other characters in their place.
 	if !utf8.ValidString(r[argument.Name]) {
 		return hint.With(fmt.Errorf("--%s is not valid UTF-8", argument.Flag()), "If it comes from a file, save that as UTF-8, or convert it with iconv.")
+	}
+	if argument.Shape == Statements {
+		encoded, err := json.Marshal(append([]string{}, values...))
+		r[argument.Name] = string(encoded)
+		return err
 	}
 	if argument.Shape != Settings {
 		return nil

@@ -19,6 +19,7 @@ type Pair struct {
 	ASeconds, ALowSeconds, AHighSeconds *float64
 	BSeconds, BLowSeconds, BHighSeconds *float64
 	AIsForecast, BIsForecast            bool
+	AIndexBytes, BIndexBytes            *int64
 	Ratio                               *float64
 	Verdict                             string
 }
@@ -31,7 +32,8 @@ type Difference struct {
 
 const pairsQuery = `
 	SELECT subject, candidate AS label, a_seconds, a_low_seconds, a_high_seconds, b_seconds, b_low_seconds, b_high_seconds,
-	       a_is_forecast IS TRUE AS a_is_forecast, b_is_forecast IS TRUE AS b_is_forecast, ratio, concat(verdict) AS verdict
+	       a_is_forecast IS TRUE AS a_is_forecast, b_is_forecast IS TRUE AS b_is_forecast, ratio, concat(verdict) AS verdict,
+	       a_index_bytes, b_index_bytes
 	FROM pgdyno.compare($1, $2)`
 
 // Compare returns two sweeps as they stand at one moment.

@@ -39,6 +39,8 @@ type Export struct {
 	Schedule        Rows            `json:"schedule"`
 	ScheduleTotals  Rows            `json:"schedule_totals"`
 	BlockedTables   Rows            `json:"blocked_tables"`
+	Definitions     Rows            `json:"definitions"`
+	Queries         Rows            `json:"queries"`
 }
 
 // ComparisonExport is two sweeps for programs.
@@ -93,6 +95,8 @@ func (e *exporter) sweep(ctx context.Context, name string, detail Detail) (x Exp
 	if detail.Limits != nil {
 		x.Gate = e.rows(ctx, `pgdyno.gate($1, $2, $3, $4) t`, name, detail.Limits, detail.Resources.Jobs, detail.Resources.MemoryLimit)
 	}
+	x.Definitions = e.rows(ctx, `pgdyno.definitions($1) t`, name)
+	x.Queries = e.rows(ctx, `pgdyno.queries t WHERE sweep = $1`, name)
 	x.Indexes = e.rows(ctx, `pgdyno.indexes($1) t`, name)
 	x.Collations = e.rows(ctx, `pgdyno.collations($1) t`, name)
 	if len(x.Indexes.Objects) > 0 || detail.Resources.AreGiven() {

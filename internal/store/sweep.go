@@ -71,6 +71,8 @@ type Subject struct {
 	// Forecasts are for the full size of a sampled subject, and Asked for Detail.Rows.
 	Forecasts, Asked []Forecast  `db:"-"`
 	Runbook          []Statement `db:"-"`
+	// Definitions are those that compete in a contest.
+	Definitions []Definition `db:"-"`
 	// Total is nil without a runbook.
 	Total *Total `db:"-"`
 }
@@ -152,7 +154,8 @@ const (
 		FROM pgdyno.subjects s JOIN pgdyno.recommend($1) r USING (subject) WHERE s.sweep = $1 ORDER BY s.position`
 	samplesQuery    = `SELECT subject, concat(scratch_table) AS scratch_table, table_rows, share FROM pgdyno.samples WHERE sweep = $1 ORDER BY table_rows`
 	candidatesQuery = `
-		WITH c AS (SELECT *, position AS candidate_id, 1::float8 AS share FROM pgdyno.candidates WHERE sweep = $1),
+		WITH c AS (SELECT *, position AS candidate_id, 1::float8 AS share FROM pgdyno.candidates
+		           WHERE sweep = $1 AND definition IS NOT NULL),
 		r AS MATERIALIZED (SELECT * FROM pgdyno.results WHERE sweep = $1),
 		t AS MATERIALIZED (
 		    SELECT candidate_id,
@@ -243,6 +246,9 @@ func read(ctx context.Context, q Querier, name string, detail Detail) (Sweep, er
 		err = readRunbook(ctx, q, &sweep)
 	}
 	if err != nil {
+		return sweep, err
+	}
+	if err = readContest(ctx, q, &sweep); err != nil {
 		return sweep, err
 	}
 	if sweep.Gate, err = Gate(ctx, q, name, detail); err != nil {

@@ -81,10 +81,10 @@ CREATE FUNCTION _pgdyno.choose_alone(p_series _pgdyno.series, p_standings _pgdyn
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     sweep      _pgdyno.sweep := _pgdyno.sweep_of_subject(p_series.subject_id);
-    asked      _pgdyno.definition := _pgdyno.asked_definition(p_series.subject_id);
+    asked      _pgdyno.definition := _pgdyno.definition_of_candidate((p_standings[1]).candidate_id);
     tolerance  float8 := _pgdyno.log_tolerance(sweep);
     current_kb bigint := _pgdyno.current_memory_kb(sweep);
-    candidates _pgdyno.candidate[] := ARRAY(SELECT candidate FROM _pgdyno.candidate WHERE series_id = p_series.id);
+    candidates _pgdyno.candidate[] := ARRAY(SELECT each FROM _pgdyno.candidates_of(p_series, asked.id) each);
     eligible   _pgdyno.standing[] := _pgdyno.eligible(p_standings, tolerance);
     best       _pgdyno.standing := _pgdyno.best_of(eligible, tolerance);
     best_kb    bigint := (_pgdyno.get_candidate(best.candidate_id)).memory_kb;
@@ -121,7 +121,7 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT p_ground IN ('no_difference', 'too_small') $
 CREATE FUNCTION _pgdyno.keeps_settings(p_ground text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_ground = 'keep' OR _pgdyno.only_lends_figures(p_ground) $$;
 
--- For a table of p_scale times the series' size.
+-- Among the candidates of one definition, for a table of p_scale times the series' size.
 CREATE FUNCTION _pgdyno.choose(p_series _pgdyno.series, p_standings _pgdyno.standing[], p_scale float8)
 RETURNS _pgdyno.choice LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -153,12 +153,14 @@ BEGIN
     RETURN choice;
 END $$;
 
-CREATE FUNCTION _pgdyno.judge(p_series _pgdyno.series) RETURNS _pgdyno.judgement
+CREATE FUNCTION _pgdyno.judge(p_series _pgdyno.series, p_definition_id bigint) RETURNS _pgdyno.judgement
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     clear_after constant int := 5;
     tolerance  float8 := _pgdyno.log_tolerance(_pgdyno.sweep_of_subject(p_series.subject_id));
-    standings  _pgdyno.standing[] := ARRAY(SELECT standing FROM _pgdyno.standings(p_series.id));
+    standings  _pgdyno.standing[] := ARRAY(
+        SELECT standing FROM _pgdyno.standings(p_series.id)
+        WHERE (standing).candidate_id IN (SELECT id FROM _pgdyno.candidates_of(p_series, p_definition_id)));
     choice     _pgdyno.choice := _pgdyno.choose(p_series, standings, 1);
     picked     _pgdyno.standing := (SELECT standing FROM unnest(standings) standing WHERE candidate_id = choice.pick);
     widest_gap float8;
@@ -168,11 +170,12 @@ BEGIN
     judged.standings := standings;
     judged.choice := choice;
     judged.rounds := picked.rounds;
-    SELECT max(other.gap), max(_pgdyno.margin_between(other, picked)) FILTER (WHERE NOT other.is_dropped)
+    SELECT max(other.gap) - min(other.gap),
+           max(_pgdyno.margin_between(other, picked)) FILTER (WHERE NOT other.is_dropped)
     INTO widest_gap, judged.margin FROM unnest(standings) other;
     SELECT count(*) FILTER (WHERE state IN ('active', 'dropped')) - cardinality(standings),
            bool_or(_pgdyno.has_failed(candidate))
-    INTO judged.untried, one_failed FROM _pgdyno.candidate WHERE series_id = p_series.id;
+    INTO judged.untried, one_failed FROM _pgdyno.candidates_of(p_series, p_definition_id) candidate;
 
     judged.verdict := CASE
         WHEN choice.pick IS NULL THEN NULL

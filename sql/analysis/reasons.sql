@@ -70,12 +70,12 @@ DECLARE
     sweep   _pgdyno.sweep := _pgdyno.sweep_of_subject(p_series.subject_id);
     pick    _pgdyno.standing := (SELECT standing FROM unnest(p_standings) standing WHERE candidate_id = p_choice.pick);
     picked  text := (_pgdyno.get_candidate(p_choice.pick)).label || _pgdyno.aside_on_nature(pick);
-    current text := coalesce((SELECT label FROM _pgdyno.candidate WHERE series_id = p_series.id AND baseline
+    built   bigint := (_pgdyno.get_candidate(p_choice.pick)).definition_id;
+    current text := coalesce((SELECT label FROM _pgdyno.candidates_of(p_series, built) WHERE baseline
                               ORDER BY id LIMIT 1),
                              _pgdyno.show_quantity(_pgdyno.current_memory_kb(sweep), 'kB'));
-    failed  bigint[] := ARRAY(SELECT id FROM _pgdyno.candidate
-                              WHERE series_id = p_series.id AND _pgdyno.has_failed(candidate) AND NOT baseline
-                              ORDER BY id);
+    failed  bigint[] := ARRAY(SELECT id FROM _pgdyno.candidates_of(p_series, built) candidate
+                              WHERE _pgdyno.has_failed(candidate) AND NOT baseline ORDER BY id);
     advice  text;
 BEGIN
     advice := CASE p_choice.ground
@@ -121,10 +121,10 @@ LANGUAGE sql STABLE AS $$
     FROM exp((_pgdyno.traits((_pgdyno.definition_of_candidate(p_candidate_id)).method)).drift) drift
 $$;
 
-CREATE FUNCTION _pgdyno.measured_recommendation(p_series _pgdyno.series) RETURNS _pgdyno.recommendation
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.measured_recommendation(p_series _pgdyno.series, p_definition_id bigint)
+RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    judged  _pgdyno.judgement := _pgdyno.judge(p_series);
+    judged  _pgdyno.judgement := _pgdyno.judge(p_series, p_definition_id);
     choice  _pgdyno.choice := judged.choice;
     summary record;
     advice  _pgdyno.recommendation;

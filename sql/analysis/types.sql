@@ -37,4 +37,7 @@ CREATE TYPE _pgdyno.recommendation AS (
     workers      int,
     index_bytes  bigint,
     temp_bytes   bigint,
-    wal_bytes    bigint);
+    wal_bytes    bigint,
+    -- In a contest:
+    definition_id bigint,
+    search        _pgdyno.setting); -- that reaches the recall

@@ -13,6 +13,7 @@ DECLARE
     full_rows   bigint;
     size        bigint;
     predictions _pgdyno.prediction[];
+    advised     bigint;
     choice      _pgdyno.choice;
 BEGIN
     PERFORM _pgdyno.check_count('rows', forecast.rows, _pgdyno.limit_on('forecast'));
@@ -21,10 +22,12 @@ BEGIN
         full_rows := (_pgdyno.get_dataset(series.dataset_id)).rows;
         size := coalesce(forecast.rows, full_rows);
         predictions := ARRAY(SELECT _pgdyno.predictions(asked.id, forecast.rows));
-        choice := _pgdyno.choose(series, ARRAY(SELECT standing FROM unnest(predictions)),
+        advised := (_pgdyno.advised_definition(asked.id)).id;
+        choice := _pgdyno.choose(series, ARRAY(SELECT standing FROM unnest(predictions)
+                                               WHERE (estimate).model.definition_id = advised),
                                  coalesce(forecast.rows::float8 / greatest(1, full_rows), 1));
         RETURN QUERY
-        SELECT asked.name, _pgdyno.as_json(own.settings), own.memory_kb,
+        SELECT asked.name, _pgdyno.shown_settings(own), own.memory_kb,
                predicted.seconds, predicted.low_seconds, predicted.high_seconds,
                (estimate).temp_bytes, (estimate).wal_bytes, (estimate).index_bytes,
                CASE WHEN predicted.seconds IS NOT NULL THEN (estimate).caveat
@@ -36,8 +39,9 @@ BEGIN
                (estimate).candidate_id = choice.pick
         FROM _pgdyno.candidate own
         LEFT JOIN unnest(predictions) predicted ON (estimate).candidate_id = own.id
-        LEFT JOIN _pgdyno.summaries(series.id) summary ON summary.candidate_id = own.id AND summary.table_rows = size
-        WHERE own.series_id = series.id
+        LEFT JOIN _pgdyno.summaries(series.id) summary ON summary.candidate_id = own.id
+            AND summary.table_rows + (_pgdyno.get_dataset(series.dataset_id)).held_out = size
+        WHERE own.series_id = series.id AND NOT _pgdyno.builds_nothing(_pgdyno.get_definition(own.definition_id))
         ORDER BY own.id;
     END LOOP;
 END $$;

@@ -2,10 +2,11 @@
 
 CREATE FUNCTION pgdyno.recommend(sweep text)
 RETURNS TABLE (subject text, settings jsonb, memory_kb bigint, seconds float8, verdict text, reason text,
-               statement text, candidate text, workers_launched int, gain_percent numeric)
+               statement text, candidate text, workers_launched int, gain_percent numeric,
+               definition text, search_settings jsonb)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 2 AS $$
     SELECT subject.name,
-           _pgdyno.as_json(advised.settings),
+           _pgdyno.shown_settings(advised),
            advised.memory_kb,
            advice.seconds,
            advice.verdict,
@@ -14,7 +15,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
             FROM _pgdyno.lines_of(subject, advice) WITH ORDINALITY line WHERE line.kind <> 'psql'),
            advised.label,
            advice.workers,
-           round(100 * advice.gain::numeric, 1)
+           round(100 * advice.gain::numeric, 1),
+           nullif((_pgdyno.get_definition(advised.definition_id)).clause, ''),
+           _pgdyno.search_as_json(advice.search)
     FROM _pgdyno.sweep_named(sweep) asked
     JOIN _pgdyno.subject ON subject.sweep_id = asked.id
     CROSS JOIN _pgdyno.recommendation_for(subject.id) advice
@@ -24,13 +27,22 @@ $$;
 COMMENT ON FUNCTION pgdyno.recommend IS
     'For each subject, the settings to build with: how sure that is, why, and the statements of pgdyno.runbook().';
 
--- The pick, or the settings that stay as they are though they were no candidate.
+CREATE FUNCTION _pgdyno.search_as_json(p_search _pgdyno.setting) RETURNS jsonb
+LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.as_json(ARRAY(SELECT p_search WHERE p_search.name IS NOT NULL)) $$;
+
+-- The pick, or the settings that stay as they are though they were no candidate, or "no new index".
 CREATE FUNCTION _pgdyno.advised_candidate(p_sweep _pgdyno.sweep, p_advice _pgdyno.recommendation)
 RETURNS _pgdyno.candidate LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF _pgdyno.only_lends_figures(p_advice.ground) THEN
-        RETURN _pgdyno.new_candidate(
-            p_sweep, _pgdyno.with_memory(_pgdyno.fixed_settings(p_sweep), _pgdyno.current_memory_kb(p_sweep)));
+        RETURN _pgdyno.of_definition(
+            _pgdyno.new_candidate(
+                p_sweep, _pgdyno.with_memory(_pgdyno.fixed_settings(p_sweep), _pgdyno.current_memory_kb(p_sweep))),
+            _pgdyno.definition_of_candidate(p_advice.pick), false);
     END IF;
-    RETURN _pgdyno.get_candidate(p_advice.pick);
+    RETURN _pgdyno.get_candidate(coalesce(p_advice.pick, _pgdyno.first_candidate(p_advice.definition_id)));
 END $$;
+
+-- At full size.
+CREATE FUNCTION _pgdyno.first_candidate(p_definition_id bigint) RETURNS bigint
+LANGUAGE sql STABLE AS $$ SELECT min(id) FROM _pgdyno.candidate WHERE definition_id = p_definition_id $$;

@@ -10,7 +10,8 @@ CREATE FUNCTION pgdyno.sweep(
     budget interval DEFAULT NULL, trial_timeout interval DEFAULT NULL,
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
     target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
-    concurrently boolean DEFAULT NULL, source text DEFAULT NULL, cache text DEFAULT NULL, which text DEFAULT NULL)
+    concurrently boolean DEFAULT NULL, source text DEFAULT NULL, cache text DEFAULT NULL, which text DEFAULT NULL,
+    alternatives text[] DEFAULT NULL, queries text[] DEFAULT NULL, recall numeric DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -38,6 +39,9 @@ BEGIN
     new.is_concurrent := coalesce(sweep.concurrently, false);
     new.source_name := source;
     new.which := which;
+    new.alternatives := alternatives;
+    new.queries := queries;
+    new.recall := recall;
     -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
     new.search_path := pg_catalog.current_setting('search_path');
     RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'), cache);
@@ -50,7 +54,8 @@ COMMENT ON FUNCTION pgdyno.sweep IS
 CREATE FUNCTION _pgdyno.arguments_of(p_sweep_id bigint) RETURNS jsonb
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT jsonb_strip_nulls(to_jsonb(arguments)) FROM (
-        SELECT rows, ordering, key, distinct_keys, definition, index_name AS index, indexes_of, ddl, vary,
+        SELECT rows, ordering, key, distinct_keys, definition, index_name AS index, indexes_of, ddl,
+               _pgdyno.shown_vary(vary, varied_options) AS vary,
                nullif(settings, '{}') AS settings,
                rounds, tolerance, budget, trial_timeout,
                disk_limit || 'B' AS disk_limit,
@@ -62,7 +67,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                nullif(is_concurrent, false) AS concurrently,
                source_name AS source,
                CASE WHEN is_cold THEN 'cold' END AS cache,
-               which
+               which, alternatives, queries, recall
         FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
 $$;
 
@@ -73,6 +78,9 @@ RETURNS text LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = on SET jit = off AS $$
 BEGIN
     p_sweep.vary := nullif(p_sweep.vary, '{}');
+    -- Whatever their bounds and dimensions were, they count from 1.
+    p_sweep.alternatives := nullif(ARRAY(SELECT unnest(p_sweep.alternatives)), '{}');
+    p_sweep.queries := nullif(ARRAY(SELECT unnest(p_sweep.queries)), '{}');
     p_sweep.sample := btrim(p_sweep.sample);
     p_sweep.disk_limit := _pgdyno.read_size('disk_limit', p_disk_limit);
     p_sweep.is_cold := _pgdyno.asks_for_cold(p_cache);
@@ -83,7 +91,7 @@ BEGIN
     IF p_sweep.ddl IS NOT NULL THEN
         p_sweep := _pgdyno.with_checked_ddl(p_sweep);
     END IF;
-    RETURN _pgdyno.enqueue_sweep(p_sweep, _pgdyno.target_for(p_target, 'target'));
+    RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_contest(p_sweep), _pgdyno.target_for(p_target, 'target'));
 END $$;
 
 -- A source that is the target is none.

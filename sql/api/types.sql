@@ -7,4 +7,5 @@ CREATE TYPE _pgdyno.full_size_time AS (
     seconds      float8,
     low_seconds  float8,
     high_seconds float8,
-    is_forecast  boolean);
+    is_forecast  boolean,
+    index_bytes  bigint);

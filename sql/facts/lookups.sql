@@ -59,3 +59,7 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN _pgdyno.get_definition((_pgdyno.get_candidate(p_candidate_id)).definition_id);
 END $$;
+
+-- "No new index" competes as a definition does.
+CREATE FUNCTION _pgdyno.builds_nothing(p_definition _pgdyno.definition) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_definition.clause = '' $$;

@@ -6,6 +6,11 @@ LANGUAGE sql STABLE AS $$
     WHERE subject.sweep_id = p_sweep_id
 $$;
 
+CREATE FUNCTION _pgdyno.candidates_of(p_series _pgdyno.series, p_definition_id bigint) RETURNS SETOF _pgdyno.candidate
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.candidate WHERE series_id = p_series.id AND definition_id = p_definition_id
+$$;
+
 CREATE FUNCTION _pgdyno.is_sampled(p_subject_id bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.series WHERE subject_id = p_subject_id AND is_sample) $$;
 
@@ -18,7 +23,13 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 3 $$;
 -- The trials that count: those that built the index, without warm-ups.
 CREATE FUNCTION _pgdyno.timed_trials(p_candidate_id bigint) RETURNS SETOF _pgdyno.trial
 LANGUAGE sql STABLE AS $$
-    SELECT * FROM _pgdyno.trial WHERE candidate_id = p_candidate_id AND outcome = 'ok' AND round > 0
+    SELECT * FROM _pgdyno.trial WHERE candidate_id = p_candidate_id AND outcome = 'ok' AND round > 0 AND seconds > 0
+$$;
+
+-- Also one that builds nothing.
+CREATE FUNCTION _pgdyno.has_result(p_candidate_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM _pgdyno.trial WHERE candidate_id = p_candidate_id AND outcome = 'ok' AND round > 0)
 $$;
 
 CREATE FUNCTION _pgdyno.has_times(p_series_id bigint) RETURNS boolean

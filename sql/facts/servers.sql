@@ -29,7 +29,8 @@ BEGIN
     END IF;
     RETURN p_sweep.migration_settings || ARRAY(
         SELECT setting FROM unnest((_pgdyno.real_server(p_sweep.id)).settings) setting
-        WHERE name = ANY (carried) AND _pgdyno.value_in(p_sweep.migration_settings, name) IS NULL);
+        WHERE name = ANY (carried || _pgdyno.planner_settings(p_sweep))
+          AND _pgdyno.value_in(p_sweep.migration_settings, name) IS NULL);
 END $$;
 
 CREATE FUNCTION _pgdyno.version_parts(p_version text) RETURNS int[]

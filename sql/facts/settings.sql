@@ -18,6 +18,21 @@ LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(jsonb_object_agg(name, value), '{}') FROM unnest(p_settings)
 $$;
 
+-- The public column "settings" has all that vary can name.
+CREATE FUNCTION _pgdyno.shown_settings(p_candidate _pgdyno.candidate) RETURNS jsonb
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT _pgdyno.as_json(p_candidate.settings
+                           || (SELECT varied_options FROM _pgdyno.definition WHERE id = p_candidate.definition_id))
+$$;
+
+-- The argument, with the options of the index back in it.
+CREATE FUNCTION _pgdyno.shown_vary(p_vary jsonb, p_options _pgdyno.setting[]) RETURNS jsonb
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(coalesce(p_vary, '{}') || jsonb_object_agg(name, listed), p_vary)
+    FROM (SELECT name, jsonb_agg(value ORDER BY ordinality) AS listed
+          FROM unnest(p_options) WITH ORDINALITY GROUP BY name) options
+$$;
+
 CREATE FUNCTION _pgdyno.fixed_settings(p_sweep _pgdyno.sweep) RETURNS _pgdyno.setting[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(SELECT ROW(key, value)::_pgdyno.setting FROM jsonb_each_text(p_sweep.settings) ORDER BY key)
@@ -62,4 +77,11 @@ LANGUAGE sql STABLE AS $$ SELECT _pgdyno.kilobytes(_pgdyno.current_value(p_sweep
 CREATE FUNCTION _pgdyno.build_path(p_sweep _pgdyno.sweep) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_sweep.search_path LIKE '%, pg\_catalog%' THEN 'pg_catalog, ' ELSE '' END || p_sweep.search_path
+$$;
+
+-- Those that a sweep with queries notes too, since they decide the plans.
+CREATE FUNCTION _pgdyno.planner_settings(p_sweep _pgdyno.sweep) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT '{seq_page_cost, random_page_cost, max_parallel_workers_per_gather, jit}'::text[]
+    WHERE p_sweep.queries IS NOT NULL
 $$;

@@ -70,8 +70,9 @@ BEGIN
     RETURN sqrt(2 ^ 2 * variance + least_margin ^ 2 + (margin_per_doubling * own.doublings) ^ 2);
 END $$;
 
--- A row for each of a subject's candidates that something can be said of. p_rows is by default the full size.
-CREATE FUNCTION _pgdyno.predictions(p_subject_id bigint, p_rows bigint DEFAULT NULL)
+-- A row for each of a subject's candidates that something can be said of. p_rows is by default the full size,
+-- and the definitions are by default all.
+CREATE FUNCTION _pgdyno.predictions(p_subject_id bigint, p_rows bigint DEFAULT NULL, p_definition_id bigint DEFAULT NULL)
 RETURNS SETOF _pgdyno.prediction LANGUAGE plpgsql STABLE SET jit = off ROWS 7 AS $$
 DECLARE
     series     _pgdyno.series := _pgdyno.full_series(p_subject_id);
@@ -91,7 +92,7 @@ BEGIN
         FROM _pgdyno.definition
         CROSS JOIN _pgdyno.estimates(definition, size) estimate
         JOIN _pgdyno.preferences(series.id, size / full_rows) preferred USING (candidate_id)
-        WHERE definition.subject_id = p_subject_id
+        WHERE definition.subject_id = p_subject_id AND definition.id = coalesce(p_definition_id, definition.id)
         WINDOW same_build AS (
             PARTITION BY (estimate.model).variant, (estimate.model).workers, (estimate.model).family,
                          CASE WHEN estimate.spills IS NOT FALSE THEN estimate.candidate_id END

@@ -1,17 +1,14 @@
--- The advice for a subject: by its forecast, by its trials at full size, or by both.
+-- The settings for one definition: by its forecast, by its trials at full size, or by both.
 
 -- Until every finalist has a time, the samples answer for a subject that has any.
 CREATE FUNCTION _pgdyno.rests_on_samples(p_subject_id bigint) RETURNS boolean
-LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    judged _pgdyno.judgement;
-BEGIN
-    IF NOT _pgdyno.is_sampled(p_subject_id) THEN
-        RETURN false;
-    END IF;
-    judged := _pgdyno.judge(_pgdyno.full_series(p_subject_id));
-    RETURN (judged.choice).pick IS NULL OR judged.untried > 0;
-END $$;
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT _pgdyno.is_sampled(p_subject_id) AND (
+        SELECT (bool_and(_pgdyno.has_result(id)) AND bool_or(EXISTS (SELECT FROM _pgdyno.timed_trials(candidate.id))))
+                   IS NOT TRUE
+        FROM _pgdyno.candidate
+        WHERE series_id = (_pgdyno.full_series(p_subject_id)).id AND state IN ('active', 'dropped'))
+$$;
 
 -- Why the verdict of a forecast is provisional, or NULL.
 CREATE FUNCTION _pgdyno.reservation(
@@ -24,7 +21,9 @@ RETURNS text LANGUAGE sql STABLE AS $$
         WHEN outgrows_cache THEN 'The full table will outgrow the cache, which can change the order.'
         WHEN rounds < least_rounds THEN format('A clear verdict from samples takes %s rounds, not %s.',
                                                CASE least_rounds WHEN 2 THEN 'two' ELSE 'three' END, rounds) END
-    FROM (SELECT (SELECT count(*) FROM _pgdyno.candidate WHERE series_id = p_series.id) - count(*) AS missing,
+    FROM (SELECT (SELECT count(*)
+                  FROM _pgdyno.candidates_of(p_series, (_pgdyno.get_candidate(p_choice.pick)).definition_id))
+                 - count(*) AS missing,
                  count(DISTINCT (standing).twin) AS builds,
                  bool_or((estimate).disk.outgrows_cache) AS outgrows_cache,
                  min((standing).rounds) AS rounds
@@ -87,12 +86,12 @@ RETURNS text LANGUAGE sql STABLE AS $$
 $$;
 
 -- Finalists answer only for themselves, so this also heeds what the samples said of the candidates left out.
-CREATE FUNCTION _pgdyno.confirmed_recommendation(p_series _pgdyno.series) RETURNS _pgdyno.recommendation
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.confirmed_recommendation(p_series _pgdyno.series, p_definition_id bigint)
+RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    predictions _pgdyno.prediction[] := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
+    predictions _pgdyno.prediction[] := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id, NULL, p_definition_id));
     forecast    _pgdyno.recommendation := _pgdyno.forecast_recommendation(p_series, predictions);
-    measured    _pgdyno.recommendation := _pgdyno.measured_recommendation(p_series);
+    measured    _pgdyno.recommendation := _pgdyno.measured_recommendation(p_series, p_definition_id);
     picked      text := _pgdyno.list_candidates(ARRAY[measured.pick]);
     left_out    bigint[] := ARRAY(SELECT id FROM _pgdyno.candidate
                                   WHERE id = ANY (forecast.rivals || forecast.pick) AND state = 'forecast' ORDER BY id);
@@ -115,17 +114,18 @@ BEGIN
     RETURN measured;
 END $$;
 
-CREATE FUNCTION _pgdyno.recommendation_for(p_subject_id bigint) RETURNS _pgdyno.recommendation
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.settings_advice(p_definition _pgdyno.definition, p_on_samples boolean)
+RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    series _pgdyno.series := _pgdyno.full_series(p_subject_id);
+    series _pgdyno.series := _pgdyno.full_series(p_definition.subject_id);
 BEGIN
     IF series.state = 'failed' THEN
         RETURN NULL;
-    ELSIF NOT _pgdyno.is_sampled(p_subject_id) THEN
-        RETURN _pgdyno.measured_recommendation(series);
-    ELSIF _pgdyno.rests_on_samples(p_subject_id) THEN
-        RETURN _pgdyno.forecast_recommendation(series, ARRAY(SELECT _pgdyno.predictions(p_subject_id)));
+    ELSIF p_on_samples THEN
+        RETURN _pgdyno.forecast_recommendation(
+            series, ARRAY(SELECT _pgdyno.predictions(series.subject_id, NULL, p_definition.id)));
+    ELSIF _pgdyno.is_sampled(series.subject_id) THEN
+        RETURN _pgdyno.confirmed_recommendation(series, p_definition.id);
     END IF;
-    RETURN _pgdyno.confirmed_recommendation(series);
+    RETURN _pgdyno.measured_recommendation(series, p_definition.id);
 END $$;

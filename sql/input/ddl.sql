@@ -16,17 +16,18 @@ BEGIN
         PERFORM _pgdyno.refuse(
             format('%s holds a second statement: %s', p_argument,
                    left(btrim(array_to_string(tokens[array_position(tokens, ';') + 1:], '')), 60)),
-            'Give the one index alone, without BEGIN, SET, COMMIT or anything else.');
+            format('Give the one %s alone, without BEGIN, SET, COMMIT or anything else.',
+                   CASE WHEN p_argument LIKE 'query%' THEN 'query' ELSE 'index' END));
     END IF;
     RETURN tokens;
 END $$;
 
 -- CREATE [UNIQUE] INDEX [CONCURRENTLY] [[IF NOT EXISTS] name] ON [ONLY] table [*] clause
-CREATE FUNCTION _pgdyno.read_ddl(p_ddl text) RETURNS _pgdyno.index_statement
+CREATE FUNCTION _pgdyno.read_ddl(p_ddl text, p_argument text DEFAULT 'ddl') RETURNS _pgdyno.index_statement
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     a_name constant text := '^(?:[a-z_]|"..|[^\x01-\x7f])';
-    tokens   text[] := _pgdyno.statement_tokens('ddl', p_ddl);
+    tokens   text[] := _pgdyno.statement_tokens(p_argument, p_ddl);
     whole    text := array_to_string(tokens, '');
     words    text[]; -- the tokens that are not blank, in lower case
     places   int[];  -- where each stands among the tokens
@@ -64,8 +65,8 @@ BEGIN
     at := at + 1 + (words[at + 1] = '*')::int;
 
     IF (is_valid AND words[at] IN ('using', '(')) IS NOT TRUE THEN
-        PERFORM _pgdyno.refuse(format('ddl is not a CREATE INDEX statement: %s', left(whole, 80)), CASE
-            WHEN words[1] = 'create' AND 'index' IN (words[2], words[3])
+        PERFORM _pgdyno.refuse(format('%s is not a CREATE INDEX statement: %s', p_argument, left(whole, 80)), CASE
+            WHEN words[1] = 'create' AND 'index' IN (words[2], words[3]) OR p_argument <> 'ddl'
                 THEN 'Write it like CREATE INDEX name ON orders (customer_id). An index''s name takes no schema.'
             ELSE 'It builds no index. To have it listed all the same, give it as a file, with --ddl-file.'
             END);
@@ -95,4 +96,46 @@ CREATE FUNCTION _pgdyno.create_index(
 RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT concat_ws(' ', 'CREATE', CASE WHEN p_unique THEN 'UNIQUE' END, 'INDEX',
                      CASE WHEN p_concurrent THEN 'CONCURRENTLY' END, quote_ident(p_name), 'ON', p_table, p_clause)
+$$;
+
+-- A whole statement, or a definition.
+CREATE FUNCTION _pgdyno.read_alternative(p_text text) RETURNS _pgdyno.index_statement
+LANGUAGE plpgsql AS $$
+DECLARE
+    parts _pgdyno.index_statement;
+BEGIN
+    IF lower((_pgdyno.statement_tokens('alternative', p_text))[1]) = 'create' THEN
+        RETURN _pgdyno.read_ddl(p_text, 'alternative');
+    END IF;
+    parts := _pgdyno.read_ddl(_pgdyno.ddl_of_definition(p_text), 'alternative');
+    parts.table_name := NULL;
+    RETURN parts;
+END $$;
+
+-- NULL for the default one.
+CREATE FUNCTION _pgdyno.method_in(p_clause text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.unquoted(substring(p_clause FROM '(?i)^using ?("[^"]+"|\w+)')) $$;
+
+-- The clause with these options in its WITH, in place of any of the same names.
+CREATE FUNCTION _pgdyno.with_options(p_clause text, p_options _pgdyno.setting[]) RETURNS text
+LANGUAGE sql AS $$
+    WITH nested AS (
+        SELECT token, place, sum((token = '(')::int - (token = ')')::int) OVER (ORDER BY place) AS depth
+        FROM unnest(_pgdyno.tokens('ddl', p_clause)) WITH ORDINALITY listed (token, place)),
+    parted AS (
+        SELECT *, max(CASE WHEN depth = 0 AND lower(token) = 'with' THEN 1
+                           WHEN depth = 0 AND lower(token) IN ('tablespace', 'where') THEN 2 ELSE 0 END)
+                      OVER (ORDER BY place) AS part,
+               count(*) FILTER (WHERE token = ',') OVER (ORDER BY place) AS commas
+        FROM nested),
+    written AS (
+        SELECT btrim(string_agg(token, '' ORDER BY place)) AS option, commas FROM parted
+        WHERE part = 1 AND depth > 0 AND token NOT IN ('(', ',') GROUP BY commas)
+    SELECT concat_ws(' ',
+        (SELECT rtrim(string_agg(token, '' ORDER BY place)) FROM parted WHERE part = 0),
+        format('WITH (%s)', array_to_string(
+            ARRAY(SELECT option FROM written
+                  WHERE _pgdyno.value_in(p_options, lower(substring(option FROM '\w+'))) IS NULL ORDER BY commas)
+            || ARRAY(SELECT format('%I = %L', name, value) FROM unnest(p_options)), ', ')),
+        (SELECT string_agg(token, '' ORDER BY place) FROM parted WHERE part = 2))
 $$;

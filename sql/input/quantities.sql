@@ -84,6 +84,19 @@ BEGIN
     RETURN percent;
 END $$;
 
+CREATE FUNCTION _pgdyno.read_fraction(p_argument text, p_text text) RETURNS numeric
+LANGUAGE plpgsql AS $$
+DECLARE
+    fraction numeric := (SELECT trim_scale(q.number / CASE q.unit WHEN '%' THEN 100 ELSE 1 END)
+                         FROM _pgdyno.split_quantity(p_text) q WHERE q.unit IN ('', '%'));
+BEGIN
+    IF fraction IS NULL THEN
+        PERFORM _pgdyno.refuse(format('%s is "%s", which is not a fraction', p_argument, p_text),
+                               'Write it like 0.95 or 95%.');
+    END IF;
+    RETURN fraction;
+END $$;
+
 CREATE FUNCTION _pgdyno.read_interval(p_argument text, p_text text) RETURNS interval
 LANGUAGE plpgsql AS $$
 BEGIN

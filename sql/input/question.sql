@@ -61,7 +61,8 @@ DECLARE
 BEGIN
     -- A sweep that names no data and nothing to vary is the classic experiment in small.
     IF preset IS NULL AND NOT _pgdyno.is_rehearsal(p_sweep)
-       AND NOT _pgdyno.describes_generated_rows(p_sweep) AND p_sweep.vary IS NULL THEN
+       AND NOT _pgdyno.describes_generated_rows(p_sweep) AND p_sweep.vary IS NULL
+       AND NOT _pgdyno.is_contest(p_sweep) THEN
         preset := 'quick';
     END IF;
     IF preset IS NULL THEN

@@ -27,6 +27,8 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN 'builds' THEN 500
         WHEN 'listed indexes' THEN 20000
         WHEN 'jobs' THEN 64
+        WHEN 'definitions' THEN 100
+        WHEN 'queries' THEN 20
         WHEN 'small table' THEN 10000
     END
 $$;

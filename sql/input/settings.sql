@@ -92,7 +92,7 @@ BEGIN
                 WHEN p_name LIKE '%.%'
                     THEN 'A name with a dot must be defined by an extension that the server has loaded.'
                 ELSE 'pg_settings lists the names. '
-                     'An option of the index, such as fillfactor, belongs in its WITH clause.' END);
+                     'For an option of an extension''s index, give each WITH clause as an alternative.' END);
         END IF;
     ELSIF NOT p_exact THEN
         entry.min := NULL;
@@ -104,7 +104,20 @@ BEGIN
     RETURN entry;
 END $$;
 
--- Checks the argument {"setting": [values]}, where one value may stand for a list, and returns it in canonical form.
+-- One value may stand for a list.
+CREATE FUNCTION _pgdyno.listed_values(p_argument text, p_name text, p_given jsonb) RETURNS jsonb
+LANGUAGE plpgsql AS $$
+DECLARE
+    listed jsonb := CASE jsonb_typeof(p_given) WHEN 'array' THEN p_given ELSE jsonb_build_array(p_given) END;
+BEGIN
+    IF listed = '[]' OR listed @? 'strict $[*] ? (@ == null || @.type() == "object" || @.type() == "array")' THEN
+        PERFORM _pgdyno.refuse(format('%s has no usable value for %s: %s', p_argument, p_name, listed),
+                               'Give a string or a number, or in vary a list of them.');
+    END IF;
+    RETURN listed;
+END $$;
+
+-- Checks the argument {"setting": [values]}, and returns it in canonical form.
 CREATE FUNCTION _pgdyno.canonical_settings(
     p_argument text, p_given jsonb, p_catalog _pgdyno.setting_entry[], p_exact boolean)
 RETURNS jsonb LANGUAGE plpgsql AS $$
@@ -115,16 +128,11 @@ DECLARE
     entry   _pgdyno.setting_entry;
 BEGIN
     FOR setting, listed IN
-        SELECT lower(btrim(key)), CASE jsonb_typeof(value) WHEN 'array' THEN value ELSE jsonb_build_array(value) END
-        FROM jsonb_each(p_given)
+        SELECT lower(btrim(key)), _pgdyno.listed_values(p_argument, lower(btrim(key)), value) FROM jsonb_each(p_given)
     LOOP
         IF result ? setting THEN
             PERFORM _pgdyno.refuse(format('%s names %s twice', p_argument, setting),
                                    'Give all its values in one list.');
-        ELSIF listed = '[]'
-              OR listed @? 'strict $[*] ? (@ == null || @.type() == "object" || @.type() == "array")' THEN
-            PERFORM _pgdyno.refuse(format('%s has no usable value for %s: %s', p_argument, setting, listed),
-                                   'Give a string or a number, or in vary a list of them.');
         ELSIF p_argument = 'settings' AND jsonb_array_length(listed) > 1 THEN
             PERFORM _pgdyno.refuse(format('settings has several values for %s', setting),
                                    'Give one, or move it to vary.');

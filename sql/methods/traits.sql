@@ -1,5 +1,11 @@
--- The traits of each index method. To add a method, add a branch with what sets it apart from an unknown one.
--- types.sql says what each trait means.
+-- The traits of each index method. To add a method, add its name, and a branch with what sets it apart from an unknown
+-- one. types.sql says what each trait means.
+
+CREATE FUNCTION _pgdyno.known_methods() RETURNS SETOF text
+LANGUAGE sql IMMUTABLE AS $$ SELECT unnest('{btree, hash, gist, spgist, gin, brin, hnsw, ivfflat}'::text[]) $$;
+
+CREATE FUNCTION _pgdyno.method_of_clause(p_clause text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(_pgdyno.method_in(p_clause), 'btree') $$;
 
 CREATE FUNCTION _pgdyno.traits(p_method text) RETURNS _pgdyno.method
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -8,6 +14,7 @@ DECLARE
 BEGIN
     method.family := 'tree';
     method.is_known := true;
+    method.options := '{}';
     method.always_sorts := false;
     method.orders_text := true;
     method.workers_follow_heap := true;
@@ -25,6 +32,7 @@ BEGIN
 
     CASE p_method
     WHEN 'btree' THEN
+        method.options := '{fillfactor, deduplicate_items}';
         method.family := 'sort';
         method.always_sorts := true;
         method.parallel_since := 110000;
@@ -37,6 +45,7 @@ BEGIN
         method.drift := 0.12;
         method.error_per_doubling := 0.045;
     WHEN 'hash' THEN
+        method.options := '{fillfactor}';
         method.family := 'sort';
         method.orders_text := false;
         method.fixed_key_bytes := 8;
@@ -44,11 +53,14 @@ BEGIN
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
     WHEN 'gist' THEN
+        method.options := '{fillfactor, buffering}';
         method.family := 'sort';
         method.has_untraced_files := true; -- a build that does not sort may buffer in a file
     WHEN 'spgist' THEN
+        method.options := '{fillfactor}';
         method.never_spills_untraced := true;
     WHEN 'gin' THEN
+        method.options := '{fastupdate}';
         method.family := 'inverted';
         method.parallel_since := 180000;
         method.repeats := 'inverted';
@@ -58,12 +70,15 @@ BEGIN
         method.rough_ns_per_index_byte := 30;
         method.error_per_doubling := 0.1;
     WHEN 'brin' THEN
+        method.options := '{pages_per_range, autosummarize}';
         method.family := 'summary';
         method.parallel_since := 170000;
         method.index_per_tuple_byte := 0;
         method.index_per_row := 0;
         method.never_spills_untraced := true;
     WHEN 'hnsw' THEN
+        method.options := '{m, ef_construction}';
+        method.search_setting := 'hnsw.ef_search';
         method.family := 'graph';
         method.parallel_since_pgvector := '{0,6}';
         method.workers_follow_heap := false;
@@ -71,6 +86,8 @@ BEGIN
         method.rough_ns_per_index_byte := 1500;
         method.error_per_doubling := 0.11;
     WHEN 'ivfflat' THEN
+        method.options := '{lists}';
+        method.search_setting := 'ivfflat.probes';
         method.family := 'clusters';
         method.parallel_since_pgvector := '{0,5}';
         method.trace_covers_build := false;

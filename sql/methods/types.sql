@@ -31,6 +31,9 @@ CREATE TYPE _pgdyno.method AS (
     has_untraced_files      boolean,
     trace_covers_build      boolean, -- it does no large part of its work outside the sort
 
+    options                 text[],  -- that its WITH takes
+    search_setting          text,    -- by which a search for neighbours trades time for recall
+
     rough_ns_per_index_byte float8,  -- good to a factor of three
     drift                   float8,  -- of a build's time from day to day: half a 90% range, in log seconds
     error_per_doubling      float8); -- of a forecast, in the same unit

@@ -56,6 +56,17 @@ BEGIN
     RETURN candidate;
 END $$;
 
+-- In a contest its definition is part of its name, or with p_is_only all of it.
+CREATE FUNCTION _pgdyno.of_definition(p_candidate _pgdyno.candidate, p_definition _pgdyno.definition, p_is_only boolean)
+RETURNS _pgdyno.candidate LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    p_candidate.definition_id := p_definition.id;
+    p_candidate.shuffle_key := concat(p_candidate.shuffle_key, p_definition.label);
+    p_candidate.label := coalesce(CASE WHEN p_is_only THEN p_definition.label END,
+                                  concat_ws(', ', p_candidate.label, p_definition.label));
+    RETURN p_candidate;
+END $$;
+
 CREATE FUNCTION _pgdyno.insert_candidate(p_candidate _pgdyno.candidate) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -72,7 +83,9 @@ DECLARE
     listed        record;
     added         _pgdyno.candidate;
 BEGIN
-    IF p_sweep.vary IS NULL AND _pgdyno.is_listing(p_sweep) THEN
+    IF _pgdyno.is_contest(p_sweep) THEN
+        proposals := _pgdyno.rival_proposals(p_sweep, p_definition);
+    ELSIF p_sweep.vary IS NULL AND _pgdyno.is_listing(p_sweep) THEN
         proposals := _pgdyno.few_proposals(
             p_sweep, p_definition, (_pgdyno.listed_index_of(_pgdyno.get_subject(p_series.subject_id))).effort);
     ELSIF p_sweep.vary IS NULL THEN
@@ -88,12 +101,11 @@ BEGIN
         FROM unnest(proposals) WITH ORDINALITY proposal, _pgdyno.new_candidate(p_sweep, proposal.settings) made
         ORDER BY made.memory_kb, made.workers, proposal.ordinality
     LOOP
-        added := listed.candidate;
+        added := _pgdyno.of_definition(listed.candidate, p_definition, cardinality(proposals) = 1);
         added.series_id := p_series.id;
-        added.definition_id := p_definition.id;
         added.variant := variants_used + listed.variant;
         added.chosen_for := listed.chosen_for;
-        added.baseline := p_definition.is_asked AND coalesce(
+        added.baseline := NOT _pgdyno.builds_nothing(p_definition) AND coalesce(
             listed.chosen_for = 'the server''s current setting', _pgdyno.is_servers_own(p_sweep, added));
         PERFORM _pgdyno.insert_candidate(added);
     END LOOP;

@@ -9,7 +9,8 @@ LANGUAGE sql AS $$
          FROM _pgdyno.asked_indexes(p_sweep, p_table)),
         (SELECT string_agg(concat_ws(' ', detail, quote_ident(column_name)), ' ')
          FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name)),
-        (SELECT string_agg(DISTINCT partition_key, ' ') FROM unnest(p_table.relations)))
+        (SELECT string_agg(DISTINCT partition_key, ' ') FROM unnest(p_table.relations)),
+        array_to_string(p_sweep.queries, E'\n'))
 $$;
 
 CREATE FUNCTION _pgdyno.imports_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)

@@ -118,6 +118,7 @@ LANGUAGE sql AS $$
                                                                 WHEN 'E' THEN '_excl' ELSE '_idx' END,
                 -- A statement that is run as it is written never takes another index for its own.
                 'is_always_new', effect_id IS NOT NULL AND (asked).index_name IS NULL,
+                'is_rival', is_rival,
                 'is_unique', _pgdyno.is_unique(wanted),
                 'clause', _pgdyno.probed_clause(wanted))
             FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted)))
@@ -153,6 +154,7 @@ RETURNS void LANGUAGE sql AS $$
       AND (p_table.is_partitioned_by_default
            OR EXISTS (SELECT FROM unnest(p_table.probed_indexes) WHERE sorts_by_default));
     SELECT _pgdyno.check_some_can_be_built(p_sweep, p_table);
+    SELECT _pgdyno.check_probed_rivals(p_sweep, p_table) WHERE _pgdyno.is_contest(p_sweep);
 $$;
 
 -- Refuses a table by the answers of the last round.
@@ -206,6 +208,7 @@ BEGIN
             _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_table.source).table_name)),
             CASE WHEN _pgdyno.has_own_source(p_sweep) THEN _pgdyno.imports_question(p_sweep, p_facts, p_table) END];
     ELSIF p_table.probed_indexes IS NULL THEN
+        PERFORM _pgdyno.check_rivals(p_sweep, p_table) WHERE _pgdyno.is_contest(p_sweep);
         server := 'target';
         questions := ARRAY[_pgdyno.probe_question(p_sweep, p_facts, p_table)];
     ELSE

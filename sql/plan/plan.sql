@@ -4,7 +4,7 @@
 CREATE FUNCTION _pgdyno.add_server(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts, p_is_target boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || '{
+    kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || _pgdyno.planner_settings(p_sweep) || '{
         maintenance_work_mem, work_mem, shared_buffers, effective_cache_size, huge_pages, block_size,
         max_parallel_maintenance_workers, max_parallel_workers, max_worker_processes, min_parallel_table_scan_size,
         wal_level, wal_compression, wal_buffers, wal_segment_size, max_wal_size,
@@ -47,7 +47,7 @@ DECLARE
 BEGIN
     added.id := nextval(pg_get_serial_sequence('_pgdyno.definition', 'id'));
     added.subject_id := p_subject.id;
-    added.is_asked := true;
+    added.is_asked := p_wanted.is_rival IS NOT TRUE;
     added.method := probed.method;
     added.clause := _pgdyno.probed_clause(p_wanted);
     added.is_unique := _pgdyno.is_unique(p_wanted);
@@ -62,6 +62,11 @@ BEGIN
     added.unsafe_function := probed.unsafe_function;
     added.repeats_matter := _pgdyno.keys_of_a_row(p_wanted.probed) IS NOT NULL OR method.family = 'inverted';
     added.keys_query := p_keys_query;
+    added.is_counted := false;
+    added.has_expressions := probed.has_expressions;
+    added.predicate := probed.predicate;
+    added.first_key := (probed.columns[1]).expression;
+    added.first_class := (probed.columns[1]).operator_class;
     added.least_kb := _pgdyno.least_memory_kb(method, key, rows_at_once);
     added.needed_kb := ceil(rows_at_once * per_row.memory / 1024);
     added.most_sort_kb := _pgdyno.most_sort_kb(method, per_row);
@@ -108,11 +113,14 @@ BEGIN
             _pgdyno.is_built_concurrently(p_sweep, p_source, p_wanted))
     RETURNING * INTO new_subject;
     INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
-    VALUES (new_subject.id, (_pgdyno.whole_dataset(p_source.id)).id, false, p_sweep.rounds)
+    VALUES (new_subject.id, (_pgdyno.whole_dataset(p_source.id)).id, false,
+            CASE WHEN _pgdyno.is_contest(p_sweep) THEN _pgdyno.sampled_rounds(p_sweep) ELSE p_sweep.rounds END)
     RETURNING * INTO new_series;
-    PERFORM _pgdyno.add_candidates(p_sweep, new_series, _pgdyno.add_definition(
-        new_subject, p_wanted, _pgdyno.census_query(p_sweep, p_table, p_wanted.probed)));
-    PERFORM _pgdyno.add_real_indexes(new_subject, p_wanted);
+    PERFORM _pgdyno.add_real_indexes(new_subject, _pgdyno.add_definition(
+        new_subject, p_wanted, _pgdyno.census_query(p_sweep, p_table, p_wanted.probed)), p_wanted);
+    PERFORM _pgdyno.add_rivals(p_sweep, new_subject, p_table) WHERE _pgdyno.is_contest(p_sweep);
+    PERFORM _pgdyno.add_candidates(p_sweep, new_series, definition) FROM _pgdyno.definition
+    WHERE subject_id = new_subject.id AND (label IS NOT NULL OR NOT _pgdyno.is_contest(p_sweep)) ORDER BY id;
 END $$;
 
 -- A source for the table, or one for each ordering of generated rows, with a subject for each index to build there.
@@ -121,7 +129,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     built    _pgdyno.wanted_index[] := ARRAY(
         SELECT wanted FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted
-        WHERE (probed).problem IS NULL AND _pgdyno.why_no_work(p_table, wanted) IS NULL);
+        WHERE (probed).problem IS NULL AND is_rival IS NOT TRUE AND _pgdyno.why_no_work(p_table, wanted) IS NULL);
     ordering text;
     source   _pgdyno.source;
 BEGIN

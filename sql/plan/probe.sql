@@ -45,11 +45,41 @@ BEGIN
                p_table.imports, _pgdyno.probe_prefix(p_sweep));
 END $$;
 
+-- A table in p_schema with the name of the real one, or for generated rows your_table.
+CREATE FUNCTION _pgdyno.namesake(p_schema text, p_table text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT format('%I.%I', p_schema, coalesce((parse_ident(p_table))[2], 'your_table')) $$;
+
+-- The search_path for a copy's definitions and queries. NULL is the role's own.
+CREATE FUNCTION _pgdyno.path_on_copy(p_sweep _pgdyno.sweep, p_imports _pgdyno.import[], p_prefix text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN _pgdyno.has_own_source(p_sweep) OR p_imports <> '{}'
+                THEN 'pg_catalog, ' || _pgdyno.path_for_copy(p_sweep, path, p_imports, p_prefix) ELSE path END
+    FROM _pgdyno.build_path(p_sweep) path
+$$;
+
+-- Has one of the sweep's queries run on the table's namesake in p_schema, or with no p_limit only planned.
+CREATE FUNCTION _pgdyno.query_statements(p_copy _pgdyno.copy_plan, p_schema text, p_number int, p_limit interval)
+RETURNS text LANGUAGE sql AS $$
+    SELECT _pgdyno.call_of('_pgdyno.time_query', jsonb_build_object(
+        'number', p_number,
+        'name', _pgdyno.query_name(p_number, query),
+        'query', _pgdyno.for_copy(_pgdyno.redirected(query, p_copy.table_name, p_schema),
+                                  p_copy.imports, p_copy.prefix),
+        'copy', _pgdyno.namesake(p_schema, p_copy.table_name),
+        'search_path', concat_ws(', ', quote_ident(p_schema),
+                                 nullif(_pgdyno.path_on_copy(p_copy.sweep, p_copy.imports, p_copy.prefix), '')),
+        'is_timed', p_limit IS NOT NULL,
+        'limit', extract(epoch FROM p_limit) || ' s',
+        'way_out', format('A query may only read %s.', coalesce(p_copy.table_name, format(
+            'your_table, which has the columns id (%s) and name (text)', (p_copy.sweep).key)))))
+    FROM unnest((p_copy.sweep).queries[p_number:p_number]) query
+$$;
+
 -- The probe comes first, and has the source's name, which a predicate may mention. A unique index must suit the
 -- partition keys at every level, so each other key has a table too.
 CREATE FUNCTION _pgdyno.probe_tables(p_table _pgdyno.table_facts, p_schema text)
 RETURNS TABLE (name text, partition_key text) LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('%I.%I', p_schema, coalesce((p_table.source).bare_name, 'your_table')),
+    SELECT _pgdyno.namesake(p_schema, (p_table.source).table_name),
            (p_table.relations[1]).partition_key
     UNION ALL
     SELECT format('%I.pgdyno_level_%s', p_schema, min(position)), partition_key
@@ -135,6 +165,8 @@ BEGIN
         _pgdyno.call_of('_pgdyno.make_probe', guard || jsonb_build_object(
             'schema', copy.prefix, 'statements', ARRAY(SELECT _pgdyno.probe_statements(copy, p_table)))),
         _pgdyno.change_statements(copy, probes, true),
+        (SELECT string_agg(_pgdyno.query_statements(copy, copy.prefix, number, NULL), '; ' ORDER BY number)
+         FROM generate_subscripts(p_sweep.queries, 1) number),
         _pgdyno.call_of('_pgdyno.try_indexes', guard || jsonb_build_object(
             'schema', copy.prefix,
             'probe', probes[1],
@@ -144,8 +176,7 @@ BEGIN
             'indexes', ARRAY(SELECT _pgdyno.index_to_try(copy, p_table, wanted)
                              FROM _pgdyno.asked_indexes(p_sweep, p_table) wanted))));
     IF _pgdyno.guest_of(copy) IS NOT NULL THEN
-        trying := trying
-            || $do$; DO 'BEGIN RAISE SQLSTATE ''DY000'' USING MESSAGE = current_setting(''pgdyno.reply''); END'$do$;
+        trying := trying || _pgdyno.raising_reply();
     END IF;
     RETURN _pgdyno.room_statements(copy) || '; ' || _pgdyno.as_guest(copy, trying);
 END $$;

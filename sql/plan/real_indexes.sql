@@ -100,40 +100,42 @@ LANGUAGE sql AS $$
 $$;
 
 -- A migration's new index is made as it is written, whatever has its name now. Its table may have another name by then.
-CREATE FUNCTION _pgdyno.add_real_indexes(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index) RETURNS void
-LANGUAGE sql AS $$
+CREATE FUNCTION _pgdyno.add_real_indexes(
+    p_subject _pgdyno.subject, p_definition _pgdyno.definition, p_wanted _pgdyno.wanted_index)
+RETURNS void LANGUAGE sql AS $$
+    DELETE FROM _pgdyno.real_index WHERE definition_id = p_definition.id;
     INSERT INTO _pgdyno.real_index (
         subject_id, position, parent, table_name, is_leaf, heap_bytes, parallel_workers, schema_name, index_name,
-        state, is_attached, constraint_sql, is_exclusion, tablespace, filenode, leftovers)
+        state, is_attached, constraint_sql, is_exclusion, tablespace, filenode, leftovers, definition_id)
     SELECT p_subject.id, position, relation.parent, relation.name, relation.partition_key IS NULL, relation.heap_bytes,
            _pgdyno.value_in(relation.options, 'parallel_workers')::int, located.schema_name, located.index_name,
            located.state, located.is_attached, located.constraint_sql, located.is_exclusion, located.tablespace,
-           located.filenode, located.leftovers
+           located.filenode, located.leftovers, p_definition.id
     FROM unnest(p_wanted.members) located JOIN _pgdyno.relation USING (position)
     WHERE relation.source_id = p_subject.source_id;
 
     UPDATE _pgdyno.real_index
     SET state = 'missing', is_attached = false, constraint_sql = NULL
-    WHERE subject_id = p_subject.id AND (position = 0 OR is_attached)
+    WHERE definition_id = p_definition.id AND (position = 0 OR is_attached)
       AND p_wanted.effect_id IS NOT NULL AND (p_wanted.existing).name IS NULL;
     UPDATE _pgdyno.real_index
     SET index_name = coalesce(build.new_name, index_name), table_name = build.relation,
         schema_name = (parse_ident(build.relation))[1],
         constraint_sql = (p_wanted.probed).constraint_sql, is_exclusion = (p_wanted.probed).is_exclusion
     FROM _pgdyno.get_effect(p_wanted.effect_id) build
-    WHERE subject_id = p_subject.id AND real_index.position = 0 AND build.kind IN ('index', 'constraint');
+    WHERE definition_id = p_definition.id AND real_index.position = 0 AND build.kind IN ('index', 'constraint');
 $$;
 
 -- The faults of single rows, which a sample most likely misses, each with a query that finds such rows.
-CREATE FUNCTION _pgdyno.warn_of_unchecked_rows(p_subject _pgdyno.subject, p_probed _pgdyno.probed_index) RETURNS void
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION _pgdyno.warn_of_unchecked_rows(
+    p_subject _pgdyno.subject, p_definition _pgdyno.definition, p_probed _pgdyno.probed_index)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     advice      text := CASE WHEN EXISTS (
         SELECT FROM _pgdyno.column_changes(p_subject.sweep_id, (_pgdyno.get_source(p_subject.source_id)).table_name))
         THEN 'Run this once the table has its new columns, or use confirm. '
         ELSE 'Run this first, or use confirm. ' END;
-    definition  _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
-    longest     int := (_pgdyno.traits(definition.method)).longest_key_bytes;
+    longest     int := (_pgdyno.traits(p_definition.method)).longest_key_bytes;
     -- An entry has some bytes of its own.
     safe_bytes  int := longest - 14;
     source      text := _pgdyno.source_rows(_pgdyno.get_source(p_subject.source_id));
@@ -152,8 +154,8 @@ BEGIN
     INTO keys, all_present, all_counted, entry_bytes, may_be_long
     FROM unnest(p_probed.columns);
 
-    IF definition.is_unique THEN
-        all_present := CASE WHEN definition.clause ~ '\) NULLS NOT DISTINCT' THEN NULL ELSE all_present END;
+    IF p_definition.is_unique THEN
+        all_present := CASE WHEN p_definition.clause ~ '\) NULLS NOT DISTINCT' THEN NULL ELSE all_present END;
         PERFORM _pgdyno.warn(p_subject.sweep_id, p_subject.name, 'unique_unchecked',
             'Duplicates would fail the build, and a sample most likely misses them.',
             advice || E'It must find no row:\n' || _pgdyno.printable(format(
@@ -179,9 +181,11 @@ CREATE FUNCTION _pgdyno.warn_of_real_build(
     p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    top    _pgdyno.real_index := (SELECT real_index FROM _pgdyno.real_index
-                                  WHERE subject_id = p_subject.id AND position = 0);
-    is_new boolean := (p_wanted.existing).name IS NULL;
+    built   _pgdyno.definition := _pgdyno.definition_for(p_subject.id, p_wanted);
+    top     _pgdyno.real_index := (SELECT real_index FROM _pgdyno.real_index
+                                   WHERE definition_id = built.id AND position = 0);
+    is_new  boolean := (p_wanted.existing).name IS NULL;
+    earlier bigint := (SELECT coalesce(max(id), 0) FROM _pgdyno.warning WHERE sweep_id = p_sweep.id);
 BEGIN
     IF p_sweep.is_migration THEN
         PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted);
@@ -213,6 +217,23 @@ BEGIN
                    _pgdyno.printable(_pgdyno.sql_name(top))));
     END IF;
     IF top.state <> 'valid' AND _pgdyno.is_sampled(p_subject.id) THEN
-        PERFORM _pgdyno.warn_of_unchecked_rows(p_subject, p_wanted.probed);
+        PERFORM _pgdyno.warn_of_unchecked_rows(p_subject, built, p_wanted.probed);
     END IF;
+    IF is_new AND p_sweep.index_name IS NOT NULL THEN
+        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'old_index_stays',
+            format('The script makes the new index %I, and leaves the old one.', top.index_name),
+            'Drop that yourself, once the new one serves and no constraint needs the old.');
+    END IF;
+    UPDATE _pgdyno.warning SET definition_id = built.id
+    WHERE sweep_id = p_sweep.id AND id > earlier AND _pgdyno.is_contest(p_sweep);
 END $$;
+
+-- The indexes of a table that are a subject's definitions, each once.
+CREATE FUNCTION _pgdyno.wanted_for(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_table _pgdyno.table_facts)
+RETURNS SETOF _pgdyno.wanted_index LANGUAGE sql AS $$
+    SELECT DISTINCT ON (known.id) wanted.*
+    FROM (SELECT wanted, row_number() OVER () AS place FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted
+          WHERE (probed).problem IS NULL AND (is_rival OR _pgdyno.stands_for(p_subject, wanted))) listed,
+         unnest(ARRAY[listed.wanted]) wanted, _pgdyno.definition_for(p_subject.id, listed.wanted) known
+    WHERE known.id IS NOT NULL ORDER BY known.id, place
+$$;

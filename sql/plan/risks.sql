@@ -6,7 +6,8 @@ LANGUAGE sql AS $$
     INSERT INTO _pgdyno.warning (sweep_id, subject, code, message, hint)
     SELECT p_sweep_id, p_subject, p_code, p_message, p_hint
     WHERE NOT EXISTS (SELECT FROM _pgdyno.warning
-                      WHERE sweep_id = p_sweep_id AND subject IS NOT DISTINCT FROM p_subject AND message = p_message)
+                      WHERE sweep_id = p_sweep_id AND subject IS NOT DISTINCT FROM p_subject AND message = p_message
+                        AND definition_id IS NULL)
 $$;
 
 CREATE FUNCTION _pgdyno.warn_of_server(p_sweep _pgdyno.sweep, p_is_proxied boolean) RETURNS void
@@ -56,6 +57,12 @@ DECLARE
     ceiling_kb bigint := _pgdyno.memory_ceiling_kb(p_sweep);
     workers    int;
 BEGIN
+    IF _pgdyno.is_contest(p_sweep) THEN
+        SELECT * INTO definition FROM _pgdyno.definition rival
+        WHERE subject_id = p_subject.id AND label IS NOT NULL AND _pgdyno.family_of(rival) = 'graph'
+        ORDER BY needed_kb DESC LIMIT 1;
+        ceiling_kb := (SELECT max(memory_kb) FROM _pgdyno.candidate WHERE definition_id = definition.id);
+    END IF;
     IF definition.needed_kb > ceiling_kb AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem' THEN
         workers := coalesce((p_sweep.settings->>'max_parallel_maintenance_workers')::int, _pgdyno.unpinned_workers(
             server, definition, _pgdyno.whole_dataset(p_subject.source_id), definition.needed_kb));
@@ -102,7 +109,7 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.warn_of_real_build(p_sweep, subject, wanted)
     FROM _pgdyno.source
     JOIN _pgdyno.subject ON subject.source_id = source.id
-    JOIN _pgdyno.wanted_indexes(p_sweep, p_table) wanted ON _pgdyno.stands_for(subject, wanted)
+    CROSS JOIN _pgdyno.wanted_for(p_sweep, subject, p_table) wanted
     WHERE source.sweep_id = p_sweep.id AND source.table_name = (p_table.source).table_name
     ORDER BY subject.id;
 $$;
@@ -117,6 +124,13 @@ BEGIN
     PERFORM _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
     PERFORM _pgdyno.warn_of_table(p_sweep, each) FROM unnest(p_tables) each
     WHERE _pgdyno.is_rehearsal(p_sweep) AND each.problem IS NULL;
+    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_indexes',
+        'The table''s existing indexes are not on the copy, and one of them may serve the queries already.',
+        'Give those that might as alternatives. The copy is also freshly vacuumed, which favours index-only scans.')
+    WHERE p_sweep.queries IS NOT NULL AND _pgdyno.is_rehearsal(p_sweep);
+    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'query_setting',
+                         format('%s is a setting of queries, and changes no build.', name), hint)
+    FROM jsonb_object_keys(p_sweep.vary) name, _pgdyno.query_setting_hint(name) hint WHERE hint IS NOT NULL;
     PERFORM _pgdyno.warn_of_listing(p_sweep) WHERE _pgdyno.is_listing(p_sweep);
     IF p_sweep.is_migration THEN
         PERFORM _pgdyno.settle_effects(p_sweep, each) FROM unnest(p_tables) each;

@@ -1,7 +1,8 @@
 -- The ladder of samples that stands in for a table too large to build on many times.
 
-CREATE FUNCTION _pgdyno.smallest_sample() RETURNS int
-LANGUAGE sql IMMUTABLE AS $$ SELECT 100 $$;
+-- For a recall a tenth of the rows serve as queries, and fewer would not tell it.
+CREATE FUNCTION _pgdyno.smallest_sample(p_sweep _pgdyno.sweep) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_sweep.recall IS NULL THEN 100 ELSE 1000 END $$;
 
 -- A small sample of a copy reads only about 8 times the rows that it keeps. Every partition starts with a strip,
 -- so the period is halved until that favours none of them, and until there are enough strips.
@@ -107,8 +108,8 @@ BEGIN
                  _pgdyno.sample_memory(p_definition, asked.memory_kb, sample.share) memory
             WHERE asked.series_id = (_pgdyno.full_series(p_series.subject_id)).id
               AND asked.definition_id = p_definition.id AND asked.state <> 'failed'
-              -- A listing forecasts no other size than its own.
-              AND (memory.rank < 3 OR NOT _pgdyno.is_listing(p_sweep))),
+              -- These are about no other size than their own.
+              AND (memory.rank < 3 OR NOT _pgdyno.is_listing(p_sweep) AND NOT _pgdyno.is_contest(p_sweep))),
         ranked AS (
             SELECT *, row_number() OVER near AS place, array_remove(array_agg(stands_for) OVER same, NULL) AS all_for
             FROM wanted
@@ -121,8 +122,8 @@ BEGIN
     LOOP
         added := _pgdyno.new_candidate(
             p_sweep, _pgdyno.with_workers(_pgdyno.with_memory(build.settings, build.kb), build.workers));
+        added := _pgdyno.of_definition(added, p_definition, _pgdyno.builds_nothing(p_definition));
         added.series_id := p_series.id;
-        added.definition_id := p_definition.id;
         added.variant := build.variant;
         added.stands_for := build.all_for;
         PERFORM _pgdyno.insert_candidate(added);
@@ -141,12 +142,12 @@ DECLARE
 BEGIN
     -- So few rows are more likely a share without its % sign.
     IF _pgdyno.has_many_tables(p_sweep) AND coalesce(p_sweep.sample, '') !~ '^\d\d?$' THEN
-        p_share := greatest(p_share, 4.0 * _pgdyno.smallest_sample() / p_whole.rows);
-    ELSIF p_whole.rows * p_share < _pgdyno.smallest_sample() THEN
+        p_share := greatest(p_share, 4.0 * _pgdyno.smallest_sample(p_sweep) / p_whole.rows);
+    ELSIF p_whole.rows * p_share < _pgdyno.smallest_sample(p_sweep) THEN
         PERFORM _pgdyno.refuse(
             format('sample is %s, which is %s of %s; a build on fewer than %s says nothing', p_sweep.sample,
                    _pgdyno.plural(floor(p_whole.rows * p_share::numeric)::bigint, 'row'), p_whole.rows,
-                   _pgdyno.smallest_sample()),
+                   _pgdyno.smallest_sample(p_sweep)),
             'Give a larger sample, such as 10%, or leave it out.');
     END IF;
     -- A sample would build with less.
@@ -158,7 +159,7 @@ BEGIN
     WHERE series_id = ANY (full_series) AND definition.id = definition_id AND memory_kb < definition.least_kb;
 
     FOREACH divisor IN ARRAY '{4,2,1}'::int[] LOOP
-        CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample()
+        CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample(p_sweep)
                    OR divisor = 2 AND _pgdyno.is_listing(p_sweep);
         sample := _pgdyno.add_sample_dataset(p_whole, p_share / divisor);
         FOR new_series IN
@@ -168,7 +169,9 @@ BEGIN
             RETURNING *
         LOOP
             PERFORM _pgdyno.add_sample_candidates(p_sweep, new_series, definition)
-            FROM _pgdyno.definition WHERE subject_id = new_series.subject_id ORDER BY id;
+            FROM _pgdyno.definition
+            WHERE subject_id = new_series.subject_id AND (divisor = 1 OR NOT _pgdyno.builds_nothing(definition))
+            ORDER BY id;
         END LOOP;
     END LOOP;
     UPDATE _pgdyno.dataset

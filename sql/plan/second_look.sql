@@ -58,12 +58,13 @@ BEGIN
             PERFORM _pgdyno.refuse(format('%s was dropped or changed after the sweep was planned', planned.name),
                                    'Start a new sweep.');
         END IF;
-        DELETE FROM _pgdyno.real_index WHERE subject_id = planned.id;
-        PERFORM _pgdyno.add_real_indexes(planned, wanted);
         DELETE FROM _pgdyno.warning
         WHERE sweep_id = p_sweep.id AND subject = planned.name
-          AND code IN ('name_in_use', 'already_built', 'leftover_index');
-        PERFORM _pgdyno.warn_of_real_build(p_sweep, planned, wanted);
+          AND (code IN ('name_in_use', 'already_built', 'leftover_index') OR definition_id IS NOT NULL);
+        FOR wanted IN SELECT * FROM _pgdyno.wanted_for(p_sweep, planned, p_table) LOOP
+            PERFORM _pgdyno.add_real_indexes(planned, _pgdyno.definition_for(planned.id, wanted), wanted);
+            PERFORM _pgdyno.warn_of_real_build(p_sweep, planned, wanted);
+        END LOOP;
     END LOOP;
 END $$;
 

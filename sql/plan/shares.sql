@@ -1,12 +1,14 @@
 -- Whether a sweep takes samples, and how large: as it was told, as its budget allows, or as pgdyno sees fit.
 
--- Samples and finalists have no rule for stopping early, but for that of sample = auto in steps/review.sql.
+-- Samples, finalists and contests have no rule for stopping early, but for that of sample = auto in steps/review.sql.
+-- A recall rests on hundreds of searches in each round.
 CREATE FUNCTION _pgdyno.sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
-LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.rounds, 3) $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.rounds, CASE WHEN p_sweep.recall IS NULL THEN 3 ELSE 1 END) $$;
 
 CREATE FUNCTION _pgdyno.most_sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN _pgdyno.is_auto(p_sweep) THEN coalesce(p_sweep.rounds, 5) ELSE _pgdyno.sampled_rounds(p_sweep) END
+    SELECT CASE WHEN _pgdyno.is_auto(p_sweep) AND NOT _pgdyno.is_contest(p_sweep) THEN coalesce(p_sweep.rounds, 5)
+                ELSE _pgdyno.sampled_rounds(p_sweep) END
 $$;
 
 -- Those that a clear verdict takes.
@@ -43,19 +45,19 @@ BEGIN
          LATERAL (SELECT least(counted.candidates, 4 * counted.models) + counted.models AS on_a_sample) sampled
     WHERE subject.sweep_id = p_sweep.id;
 
-    IF work.longest IS NULL OR work.longest < 0.25 OR smallest < 16 * _pgdyno.smallest_sample()
+    IF work.longest IS NULL OR work.longest < 0.25 OR smallest < 16 * _pgdyno.smallest_sample(p_sweep)
        OR loading + work.warmups + least(3, rounds) * work.full_round <= budget THEN
         RETURN 1;
     END IF;
     spare := greatest(0.2 * budget, planned_part * budget - 3 * seconds_per_step * rounds * work.sampled_builds);
-    RETURN greatest(4.0 * _pgdyno.smallest_sample() / smallest,
+    RETURN greatest(4.0 * _pgdyno.smallest_sample(p_sweep) / smallest,
                     least(0.25, spare / (ladder * (loading + work.warmups + rounds * work.sampled_round))));
 END $$;
 
 -- The builds of a sweep without samples, if it stops as early as it can.
 CREATE FUNCTION _pgdyno.rough_seconds_at_full_size(p_sweep _pgdyno.sweep) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(p_sweep.rounds, 3)
+    SELECT _pgdyno.sampled_rounds(p_sweep)
            * sum(_pgdyno.rough_seconds(definition, _pgdyno.whole_dataset(subject.source_id)))
     FROM _pgdyno.subject
     JOIN _pgdyno.definition ON definition.subject_id = subject.id
@@ -65,13 +67,14 @@ $$;
 
 -- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
 -- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole. In a
--- listing shorter ones will do, as their noise evens out.
+-- listing shorter ones will do, as their noise evens out. Queries say little on a very small share.
 CREATE FUNCTION _pgdyno.share_to_time(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN share > 0.25 THEN 1 ELSE share END
     FROM (-- The indexes of a table share its samples, and the quickest must not make the slowest too dear.
           SELECT greatest(least(max(own_share), 4 * min(own_share)),
-                          8.0 * _pgdyno.smallest_sample() / greatest(1, p_whole.rows)) AS share
+                          8.0 * _pgdyno.smallest_sample(p_sweep) / greatest(1, p_whole.rows),
+                          CASE WHEN num_nonnulls(p_sweep.queries, p_sweep.recall) > 0 THEN 1.0 / 32 END) AS share
           FROM _pgdyno.subject,
                greatest(1e-6, _pgdyno.rough_seconds_of(subject)) seconds,
                LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_listing(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
@@ -88,6 +91,9 @@ DECLARE
     quickest  float8;
 BEGIN
     FOR whole IN SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id ORDER BY id LOOP
+        PERFORM _pgdyno.refuse(format('a recall cannot be measured on %s', _pgdyno.plural(whole.rows, 'row')),
+                               'It takes 100 rows at least, and is sure only with thousands.')
+        WHERE p_sweep.recall IS NOT NULL AND whole.rows < 100;
         allowed := CASE WHEN _pgdyno.is_auto(p_sweep) THEN least(_pgdyno.share_to_time(p_sweep, whole), by_budget)
                         ELSE coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1) END;
         -- A share that suits the large tables would say little of a small one.

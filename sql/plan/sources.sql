@@ -52,6 +52,7 @@ LANGUAGE sql STABLE AS $$
               FROM unnest(p_table.columns) WHERE NOT is_virtual) stored
         WHERE NOT _pgdyno.has_own_source(p_sweep)
            OR number IN (SELECT unnest(used_columns) FROM unnest(p_table.probed_indexes))
+           OR name IN (SELECT unnest(_pgdyno.names_in(query)) FROM unnest(p_sweep.queries) query)
            OR name IN (SELECT unnest(_pgdyno.names_in(partition_key)) FROM unnest(p_table.relations))
            OR name IN (SELECT unnest(_pgdyno.names_in(column_value))
                        FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name))

@@ -7,7 +7,11 @@ CREATE TYPE _pgdyno.wanted_index AS (
     existing       _pgdyno.existing_index,
     probed         _pgdyno.probed_index,    -- with the names that the source has
     measured       _pgdyno.measured_key,
-    members        _pgdyno.real_index[]);
+    members        _pgdyno.real_index[],
+    -- In a contest:
+    is_rival       boolean,                 -- it is not the one that was asked for, but an alternative or a variation
+    is_tried       boolean,                 -- it is not just the pattern for its variations
+    options        _pgdyno.setting[]);      -- those that make it a variation
 
 -- What the statements for one copy of a table are made from. The copy is the probe or a scratch table.
 CREATE TYPE _pgdyno.copy_plan AS (

@@ -70,10 +70,11 @@ BEGIN
         ORDER BY effect.position, effect.id, (listed.existing).name;
     ELSIF p_sweep.ddl IS NOT NULL OR p_sweep.definition IS NOT NULL THEN
         wanted.asked := _pgdyno.read_ddl(coalesce(p_sweep.ddl, _pgdyno.ddl_of_definition(p_sweep.definition)));
-        RETURN NEXT wanted;
+        RETURN QUERY SELECT * FROM _pgdyno.with_rivals(p_sweep, p_table, wanted);
     ELSE
-        RETURN QUERY SELECT rebuild.*
-                     FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) rebuild
+        RETURN QUERY SELECT each.*
+                     FROM unnest(p_table.existing_indexes) existing,
+                          _pgdyno.with_rivals(p_sweep, p_table, _pgdyno.wanted_rebuild(existing)) each
                      WHERE NOT _pgdyno.lacks_concurrent_form(p_sweep, existing);
     END IF;
 END $$;
@@ -176,7 +177,7 @@ $$;
 
 CREATE FUNCTION _pgdyno.stands_for(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT p_subject.effect_id IS NOT DISTINCT FROM p_wanted.effect_id
+    SELECT p_subject.effect_id IS NOT DISTINCT FROM p_wanted.effect_id AND p_wanted.is_rival IS NOT TRUE
        AND ((p_wanted.existing).name IS NULL OR p_subject.name = (p_wanted.existing).name
             OR p_wanted.effect_id IS NOT NULL AND starts_with(p_subject.name, (p_wanted.existing).name || ' #'))
 $$;

@@ -1,11 +1,12 @@
 -- A subject's whole runbook: the session's settings around its statements. It needs nothing of another subject's.
 
--- The subject's real_index rows. One that has none gets rows that know only of its tables.
-CREATE FUNCTION _pgdyno.tree_of(p_subject _pgdyno.subject) RETURNS _pgdyno.real_index[]
-LANGUAGE plpgsql STABLE AS $$
+-- The real_index rows of a definition, by default the asked one. Without any, rows that know only of its tables.
+CREATE FUNCTION _pgdyno.tree_of(p_subject _pgdyno.subject, p_definition_id bigint DEFAULT NULL)
+RETURNS _pgdyno.real_index[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     tree   _pgdyno.real_index[] := ARRAY(
-        SELECT real_index FROM _pgdyno.real_index WHERE subject_id = p_subject.id ORDER BY position);
+        SELECT real_index FROM _pgdyno.real_index
+        WHERE definition_id = coalesce(p_definition_id, (_pgdyno.asked_definition(p_subject.id)).id) ORDER BY position);
     source _pgdyno.source := _pgdyno.get_source(p_subject.source_id);
     leaf   _pgdyno.real_index;
 BEGIN
@@ -40,7 +41,7 @@ BEGIN
     job.server := server;
     job.subject := p_subject;
     job.definition := _pgdyno.definition_of_candidate(p_advice.pick);
-    job.tree := _pgdyno.tree_of(p_subject);
+    job.tree := _pgdyno.tree_of(p_subject, p_advice.definition_id);
     IF NOT _pgdyno.only_lends_figures(p_advice.ground) THEN
         job.pick := _pgdyno.get_candidate(p_advice.pick);
     END IF;
@@ -145,11 +146,31 @@ BEGIN
     RETURN QUERY SELECT * FROM unnest(resets) WHERE (p_job.sweep).indexes_of IS NOT NULL;
 END $$;
 
+-- What the queries of a contest need after the build.
+CREATE FUNCTION _pgdyno.query_lines(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
+RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    sweep _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
+BEGIN
+    IF sweep.queries IS NOT NULL AND (_pgdyno.get_definition(p_advice.definition_id)).has_expressions THEN
+        RETURN NEXT _pgdyno.line('setting', 'SET lock_timeout = 0');
+        RETURN NEXT _pgdyno.line('step',
+            'ANALYZE ' || coalesce(_pgdyno.printable((_pgdyno.get_source(p_subject.source_id)).table_name), 'your_table'),
+            p_purpose => 'Gives the planner statistics of the index''s expressions.');
+    END IF;
+    IF (p_advice.search).name IS NOT NULL THEN
+        RETURN NEXT _pgdyno.line('setting', format(
+            E'-- For a recall of %s, each session that searches needs this. Set it there, or for its role.\nSET %s = %s',
+            sweep.recall, (p_advice.search).name, (p_advice.search).value));
+    END IF;
+END $$;
+
 CREATE FUNCTION _pgdyno.subject_runbook(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF p_advice.pick IS NOT NULL AND NOT _pgdyno.lacks_facts(_pgdyno.get_sweep(p_subject.sweep_id), p_subject) THEN
         RETURN QUERY SELECT * FROM _pgdyno.job_runbook(
             _pgdyno.job_for(p_subject, p_advice), _pgdyno.keeps_settings(p_advice.ground));
+        RETURN QUERY SELECT * FROM _pgdyno.query_lines(p_subject, p_advice);
     END IF;
 END $$;

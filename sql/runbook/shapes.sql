@@ -102,6 +102,7 @@ CREATE FUNCTION _pgdyno.exists_now(p_job _pgdyno.real_job) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT coalesce((_pgdyno.get_effect((p_job.subject).effect_id)).kind LIKE 'reindex%',
                     num_nonnulls((p_job.sweep).index_name, (p_job.sweep).indexes_of) > 0)
+       AND (p_job.definition).is_asked IS NOT FALSE
 $$;
 
 CREATE FUNCTION _pgdyno.building_lines(p_job _pgdyno.real_job) RETURNS SETOF _pgdyno.runbook_line

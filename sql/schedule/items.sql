@@ -186,9 +186,10 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
         format('sweep "%s" has no schedule, since %s', p_sweep.name,
                CASE WHEN p_sweep.is_migration THEN 'a migration runs in its own order'
+                    WHEN _pgdyno.is_contest(p_sweep) THEN 'it chooses one index'
                     ELSE 'its rows are generated' END),
         'A schedule is for a sweep with indexes_of, such as ''*''. For this one, use --format sql.')
-    WHERE p_sweep.is_migration OR NOT _pgdyno.is_rehearsal(p_sweep);
+    WHERE p_sweep.is_migration OR _pgdyno.is_contest(p_sweep) OR NOT _pgdyno.is_rehearsal(p_sweep);
 $$;
 
 CREATE FUNCTION _pgdyno.workload_of(p_sweep _pgdyno.sweep, p_jobs int, p_memory_limit text) RETURNS _pgdyno.workload

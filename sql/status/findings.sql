@@ -42,7 +42,7 @@ END $$;
 CREATE FUNCTION _pgdyno.spill_differs(p_subject _pgdyno.subject) RETURNS SETOF _pgdyno.finding
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
+    definition _pgdyno.definition := _pgdyno.advised_definition(p_subject.id);
 BEGIN
     IF definition.real_needed_kb <> definition.needed_kb THEN
         RETURN QUERY
@@ -88,7 +88,10 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT name, finding.* FROM _pgdyno.subject, _pgdyno.spill_differs(subject) finding WHERE sweep_id = p_sweep_id
     UNION ALL
     (SELECT subject, code, message, hint FROM _pgdyno.warning
-     WHERE sweep_id = p_sweep_id AND NOT _pgdyno.is_outdated(warning) ORDER BY id)
+     WHERE sweep_id = p_sweep_id AND NOT _pgdyno.is_outdated(warning)
+       AND (definition_id IS NULL OR definition_id IN (
+           SELECT (_pgdyno.advised_definition(id)).id FROM _pgdyno.subject WHERE sweep_id = p_sweep_id))
+     ORDER BY id)
 $$;
 
 -- Whether a warning is about what will happen when the script runs, or about how it was measured.
@@ -99,6 +102,6 @@ LANGUAGE sql IMMUTABLE AS $$
                                 'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index',
                                 'copy_differs', 'source_changed', 'extension_failed', 'may_rewrite', 'table_exists',
                                 'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs',
-                                'incomplete_index', 'own_indexes')
+                                'incomplete_index', 'own_indexes', 'other_indexes', 'old_index_stays')
                 THEN 'real build' ELSE 'rehearsal' END
 $$;

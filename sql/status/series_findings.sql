@@ -28,7 +28,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     typical_t constant float8 := 2.1;
     tolerance float8 := _pgdyno.log_tolerance(p_sweep);
-    judged    _pgdyno.judgement := _pgdyno.judge(p_series);
+    judged    _pgdyno.judgement := _pgdyno.judge(p_series, (_pgdyno.asked_definition(p_series.subject_id)).id);
     spread    float8;
     needed    bigint;
 BEGIN
@@ -90,7 +90,7 @@ CREATE FUNCTION _pgdyno.series_findings(p_sweep _pgdyno.sweep, p_series _pgdyno.
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY SELECT * FROM _pgdyno.failure_findings(p_sweep, p_series);
-    IF NOT p_series.is_sample THEN
+    IF NOT p_series.is_sample AND NOT _pgdyno.is_contest(p_sweep) THEN
         RETURN QUERY SELECT * FROM _pgdyno.noise_findings(p_sweep, p_series) WHERE p_series.state = 'done';
         RETURN QUERY SELECT * FROM _pgdyno.likeness_findings(p_series);
     END IF;

@@ -1,6 +1,23 @@
 -- The census step comes before a real table's samples. It asks the table's server what no sample can tell: how often
 -- a subject's keys repeat in the whole table and, if that outgrows the cache, how fast it is read.
 
+-- The first of a subject's definitions that is yet to have its keys counted, or else the asked one.
+CREATE FUNCTION _pgdyno.counted_definition(p_subject_id bigint) RETURNS _pgdyno.definition
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.definition WHERE subject_id = p_subject_id
+    ORDER BY keys_query IS NULL OR is_counted, id LIMIT 1
+$$;
+
+-- Definitions with the same keys share a census.
+CREATE FUNCTION _pgdyno.end_census(p_subject_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.definition SET is_counted = true
+    WHERE subject_id = p_subject_id AND keys_query = (_pgdyno.counted_definition(p_subject_id)).keys_query;
+    UPDATE _pgdyno.subject
+    SET needs_census = (SELECT keys_query IS NOT NULL AND NOT is_counted FROM _pgdyno.counted_definition(p_subject_id))
+    WHERE id = p_subject_id;
+$$;
+
 -- It may take as long as six builds on the largest sample, but from 1 to 10 s, and in a listing as long as one. All of
 -- a sweep's together get a twentieth of its budget at most.
 CREATE FUNCTION _pgdyno.census_plan_for(p_subject _pgdyno.subject) RETURNS _pgdyno.census_plan
@@ -10,7 +27,7 @@ DECLARE
     keys_per_second constant float8 := 4e6;
     most_strips     constant int := 16384;
     sweep      _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
-    definition _pgdyno.definition := _pgdyno.asked_definition(p_subject.id);
+    definition _pgdyno.definition := _pgdyno.counted_definition(p_subject.id);
     whole      _pgdyno.dataset := _pgdyno.whole_dataset(p_subject.source_id);
     largest    float8 := (SELECT max(share) FROM _pgdyno.dataset WHERE source_id = whole.source_id AND share < 1);
     build      float8 := largest * _pgdyno.rough_seconds_of(p_subject);
@@ -65,7 +82,7 @@ DECLARE
     subject _pgdyno.subject := _pgdyno.subject_of((SELECT step FROM _pgdyno.step WHERE job_id = p_job_id));
     sweep   _pgdyno.sweep := _pgdyno.get_sweep(subject.sweep_id);
     whole   _pgdyno.dataset := _pgdyno.whole_dataset(subject.source_id);
-    query   text := (_pgdyno.asked_definition(subject.id)).keys_query;
+    query   text := (_pgdyno.counted_definition(subject.id)).keys_query;
     plan    _pgdyno.census_plan;
 BEGIN
     IF subject.id IS NULL OR p_facts.tables <> '{}' THEN
@@ -110,9 +127,11 @@ BEGIN
     PERFORM _pgdyno.note_read_rate(_pgdyno.whole_dataset(counted.source_id), replied);
     IF replied.strips_read > 0 THEN
         INSERT INTO _pgdyno.key_class (definition_id, keys, strips, rows_per_strip, key_bytes)
-        SELECT (_pgdyno.asked_definition(counted.id)).id, keys, strips, rows_per_strip, key_bytes
-        FROM _pgdyno.key_classes(replied.tallies, replied.strips_read::float8 / plan.strips, plan.followed);
+        SELECT definition.id, keys, strips, rows_per_strip, key_bytes
+        FROM _pgdyno.key_classes(replied.tallies, replied.strips_read::float8 / plan.strips, plan.followed),
+             _pgdyno.definition
+        WHERE subject_id = counted.id AND keys_query = (_pgdyno.counted_definition(counted.id)).keys_query;
     END IF;
-    UPDATE _pgdyno.subject SET needs_census = false WHERE id = counted.id;
+    PERFORM _pgdyno.end_census(counted.id);
     PERFORM _pgdyno.end_step(step);
 END $$;

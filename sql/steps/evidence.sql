@@ -100,3 +100,9 @@ BEGIN
         read_bytes = p_report.cached_after - p_report.cached_before
     WHERE id = p_trial.id;
 END $$;
+
+CREATE FUNCTION _pgdyno.record_no_build(p_trial _pgdyno.trial) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.trial SET outcome = 'ok', finished_at = clock_timestamp(), seconds = 0, index_bytes = 0
+    WHERE id = p_trial.id
+$$;

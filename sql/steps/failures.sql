@@ -83,7 +83,7 @@ BEGIN
         PERFORM _pgdyno.fail_trial(p_trial);
     ELSE
         p_trial.hint := _pgdyno.subject_hint(p_failure);
-        PERFORM _pgdyno.fail_trial(p_trial, p_whole_subject => true);
+        PERFORM _pgdyno.fail_trial(p_trial, CASE WHEN _pgdyno.is_contest(sweep) THEN 'definition' ELSE 'subject' END);
     END IF;
 END $$;
 
@@ -157,7 +157,7 @@ BEGIN
         PERFORM _pgdyno.note_crowd(p_step.sweep_id, NULL);
     ELSIF p_step.kind = 'census' AND (p_failure.code ~ '^(40|57014)' OR NOT _pgdyno.is_passing(p_failure)) THEN
         -- The forecast can do without it, also if it was cancelled. If the table is gone, the copy will say so.
-        UPDATE _pgdyno.subject SET needs_census = false WHERE id = (_pgdyno.subject_of(p_step)).id;
+        PERFORM _pgdyno.end_census((_pgdyno.subject_of(p_step)).id);
     ELSIF _pgdyno.is_passing(p_failure) AND p_failure.origin = 'source' THEN
         RETURN _pgdyno.await_source(p_step, p_failure);
     ELSIF _pgdyno.is_passing(p_failure) THEN

@@ -29,7 +29,10 @@ BEGIN
     IF p_sweep.confirm THEN
         predictions := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
         SELECT array_agg(candidate_id), make_interval(secs => least(1e9, sum(seconds) + max(seconds)))
-        INTO finalists, building FROM _pgdyno.finalists(p_series, predictions);
+        INTO finalists, building
+        FROM (SELECT * FROM _pgdyno.finalists(p_series, predictions) WHERE NOT _pgdyno.is_contest(p_sweep)
+              UNION ALL
+              SELECT * FROM _pgdyno.contest_finalists(p_sweep, p_series) WHERE _pgdyno.is_contest(p_sweep)) either;
     END IF;
     SELECT min(spent / share) INTO loading FROM _pgdyno.dataset
     WHERE source_id = (_pgdyno.get_subject(p_series.subject_id)).source_id AND share < 1 AND spent > '0';

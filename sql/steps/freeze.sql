@@ -57,7 +57,7 @@ BEGIN
             'Builds check each row a little longer. Look for old transactions in pg_stat_activity.');
     END IF;
     UPDATE _pgdyno.dataset
-    SET ready = true, rewrites = 0,
+    SET ready = true, rewrites = 0, held_out = p_report.held_out,
         rows = p_report.rows, heap_bytes = p_report.heap_bytes, toast_bytes = p_report.toast_bytes
     WHERE id = p_dataset.id;
     -- A large sample counts a large table's rows better than the plan could.

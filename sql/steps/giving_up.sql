@@ -51,8 +51,9 @@ LANGUAGE sql AS $$
       AND asked.id = ANY (built.stands_for) AND asked.state = 'forecast'
 $$;
 
--- p_trial has the outcome, error_code, error and hint to note. With p_whole_subject, no other setting would help.
-CREATE FUNCTION _pgdyno.fail_trial(p_trial _pgdyno.trial, p_whole_subject boolean DEFAULT false) RETURNS void
+-- p_trial has the outcome, error_code, error and hint to note. p_fault is whose it is: the candidate's or, where no
+-- other setting would help, the definition's or the subject's.
+CREATE FUNCTION _pgdyno.fail_trial(p_trial _pgdyno.trial, p_fault text DEFAULT 'candidate') RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     own   _pgdyno.series := _pgdyno.get_series((_pgdyno.get_candidate(p_trial.candidate_id)).series_id);
@@ -63,7 +64,7 @@ BEGIN
         finished_at = coalesce(finished_at, clock_timestamp())
     WHERE id = p_trial.id;
     IF sweep.is_extended AND (EXISTS (SELECT FROM _pgdyno.timed_trials(p_trial.candidate_id))
-                              OR p_whole_subject AND _pgdyno.has_times(own.id)) THEN
+                              OR p_fault = 'subject' AND _pgdyno.has_times(own.id)) THEN
         PERFORM _pgdyno.end_extension(sweep.id, own.subject_id, p_trial.error, p_trial.hint);
         RETURN;
     END IF;
@@ -71,7 +72,10 @@ BEGIN
     UPDATE _pgdyno.candidate SET state = 'failed', reason = p_trial.error, hint = p_trial.hint
     WHERE id = p_trial.candidate_id;
     PERFORM _pgdyno.pass_on_failures(own.id);
-    IF p_whole_subject THEN
+    IF p_fault = 'definition' THEN
+        UPDATE _pgdyno.candidate SET state = 'failed', reason = p_trial.error, hint = p_trial.hint
+        WHERE definition_id = (_pgdyno.get_candidate(p_trial.candidate_id)).definition_id AND state <> 'failed';
+    ELSIF p_fault = 'subject' THEN
         UPDATE _pgdyno.series SET state = 'failed', error = p_trial.error, hint = p_trial.hint
         WHERE subject_id = own.subject_id AND (own.is_sample OR id = own.id);
     END IF;

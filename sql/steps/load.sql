@@ -45,6 +45,7 @@ BEGIN
     ELSE
         load_order.generator := _pgdyno.generator_for(sweep, dataset);
     END IF;
+    load_order.hold_out := _pgdyno.hold_out_order(sweep, dataset);
     RETURN load_order;
 END $$;
 

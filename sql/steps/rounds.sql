@@ -21,7 +21,8 @@ LANGUAGE sql STABLE AS $$
     SELECT candidate.*
     FROM _pgdyno.candidate, _pgdyno.server_bytes(_pgdyno.build_server(p_sweep.id), 'maintenance_work_mem') own_bytes
     WHERE series_id = p_series.id AND state = 'active'
-    ORDER BY abs(ln(1024.0::float8 * memory_kb / own_bytes)), id LIMIT 1
+    ORDER BY _pgdyno.builds_nothing(_pgdyno.get_definition(definition_id)),
+             abs(ln(1024.0::float8 * memory_kb / own_bytes)), id LIMIT 1
 $$;
 
 -- A series has failed if all of its candidates have.
@@ -29,6 +30,7 @@ CREATE FUNCTION _pgdyno.close_series(p_series_id bigint, p_out_of_budget boolean
 LANGUAGE plpgsql AS $$
 DECLARE
     best _pgdyno.candidate := (SELECT candidate FROM _pgdyno.candidate WHERE series_id = p_series_id
+                                 AND NOT _pgdyno.builds_nothing(_pgdyno.get_definition(definition_id))
                                ORDER BY _pgdyno.has_failed(candidate), id LIMIT 1);
 BEGIN
     IF _pgdyno.has_failed(best) THEN
@@ -50,7 +52,7 @@ BEGIN
     IF p_series.last_round IS NOT NULL OR p_series.round < least_rounds THEN
         RETURN false;
     END IF;
-    judged := _pgdyno.judge(p_series);
+    judged := _pgdyno.judge(p_series, (_pgdyno.asked_definition(p_series.subject_id)).id);
     -- A candidate that was dropped by bad luck can come to be the pick after all.
     UPDATE _pgdyno.candidate SET state = 'active', reason = NULL WHERE id = (judged.choice).pick AND state = 'dropped';
     UPDATE _pgdyno.candidate

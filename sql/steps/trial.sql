@@ -9,13 +9,9 @@ CREATE FUNCTION _pgdyno.context_of(
     p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_imports _pgdyno.import[], p_prefix text)
 RETURNS _pgdyno.setting[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    path     text := _pgdyno.build_path(p_sweep);
-    settings _pgdyno.setting[];
+    settings _pgdyno.setting[] := ROW('search_path', _pgdyno.path_on_copy(p_sweep, p_imports, p_prefix))::_pgdyno.setting
+                                  || _pgdyno.carried_settings(p_sweep);
 BEGIN
-    IF _pgdyno.has_own_source(p_sweep) OR p_imports <> '{}' THEN
-        path := 'pg_catalog, ' || _pgdyno.path_for_copy(p_sweep, path, p_imports, p_prefix);
-    END IF;
-    settings := ROW('search_path', path)::_pgdyno.setting || _pgdyno.carried_settings(p_sweep);
     IF p_definition.tablespace IS NOT NULL AND NOT _pgdyno.has_own_source(p_sweep) THEN
         settings := settings || ROW('default_tablespace', p_definition.tablespace)::_pgdyno.setting;
     END IF;
@@ -48,8 +44,9 @@ LANGUAGE sql STABLE AS $$
        AND _pgdyno.builds_in_parallel(_pgdyno.build_server(p_sweep.id), p_definition) IS FALSE
 $$;
 
-CREATE FUNCTION _pgdyno.trial_order_for(p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_candidate _pgdyno.candidate)
-RETURNS _pgdyno.trial_order LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.trial_order_for(
+    p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_candidate _pgdyno.candidate, p_is_warmup boolean)
+RETURNS _pgdyno.trial_order LANGUAGE plpgsql AS $$
 DECLARE
     definition _pgdyno.definition := _pgdyno.get_definition(p_candidate.definition_id);
     dataset    _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
@@ -70,7 +67,7 @@ BEGIN
     END IF;
     trial.before := trial.before || _pgdyno.action_of('checkpoint');
     trial.after := ARRAY[_pgdyno.action_of('survey')];
-    IF p_sweep.is_cold THEN
+    IF p_sweep.is_cold AND NOT _pgdyno.builds_nothing(definition) THEN
         trial.before := trial.before || _pgdyno.cooling(dataset);
         trial.after := _pgdyno.cache_action('count_cached', dataset) || trial.after;
     END IF;
@@ -78,9 +75,14 @@ BEGIN
         _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition, imports, prefix)),
         _pgdyno.action_of('set', p_settings => settings),
         _pgdyno.action_of('show', p_settings => shown || p_candidate.settings)];
-    trial.index := ROW(_pgdyno.definition_for_copy(definition.clause, definition, imports, prefix),
-                       definition.is_unique, (_pgdyno.get_subject(p_series.subject_id)).is_concurrent,
-                       _pgdyno.definition_for_copy(definition.exclusion, definition, imports, prefix));
+    IF NOT _pgdyno.builds_nothing(definition) THEN
+        trial.index := ROW(_pgdyno.definition_for_copy(definition.clause, definition, imports, prefix),
+                           definition.is_unique, (_pgdyno.get_subject(p_series.subject_id)).is_concurrent,
+                           _pgdyno.definition_for_copy(definition.exclusion, definition, imports, prefix));
+    END IF;
+    IF _pgdyno.is_contest(p_sweep) AND NOT p_is_warmup THEN
+        trial.after := trial.after || _pgdyno.measuring_actions(p_sweep, dataset, definition);
+    END IF;
 
     trial.limit_seconds := extract(epoch FROM _pgdyno.time_allowed(p_sweep));
     trial.is_traced := p_series.is_traced;
@@ -109,8 +111,8 @@ BEGIN
         PERFORM _pgdyno.unload(series.dataset_id);
         RETURN NULL;
     END IF;
-    -- A listing has too few trials to spend one on warming up, and its table has just been read.
-    is_warm := is_warm OR _pgdyno.is_listing(sweep);
+    -- These have too few trials to spend one on warming up, and their table has just been read.
+    is_warm := is_warm OR _pgdyno.is_listing(sweep) OR sweep.recall IS NOT NULL;
     candidate := _pgdyno.next_candidate(sweep, series);
     IF candidate.id IS NULL OR series.state <> 'open' THEN
         RETURN NULL;
@@ -119,8 +121,8 @@ BEGIN
     END IF;
     INSERT INTO _pgdyno.trial (candidate_id, round, job_id, server_life, table_rows)
     VALUES (candidate.id, CASE WHEN is_warm THEN series.round ELSE 0 END, p_job_id, p_pulse.life,
-            (_pgdyno.get_dataset(series.dataset_id)).rows);
-    RETURN _pgdyno.trial_order_for(sweep, series, candidate);
+            (SELECT rows - held_out FROM _pgdyno.dataset WHERE id = series.dataset_id));
+    RETURN _pgdyno.trial_order_for(sweep, series, candidate, NOT is_warm);
 END $$;
 
 CREATE FUNCTION _pgdyno.trial_of(p_job_id bigint) RETURNS _pgdyno.trial
@@ -132,8 +134,9 @@ DECLARE
     step     _pgdyno.step := _pgdyno.hold_step(p_job_id);
     trial    _pgdyno.trial := _pgdyno.trial_of(p_job_id);
     built_on _pgdyno.dataset := _pgdyno.dataset_of(step);
-    spoiled  text := _pgdyno.spoiled_by(p_report);
-    not_cold text := _pgdyno.why_not_cold(built_on, p_report);
+    is_build boolean := NOT _pgdyno.builds_nothing(_pgdyno.definition_of_candidate(trial.candidate_id));
+    spoiled  text := CASE WHEN is_build OR NOT p_report.table_is_intact THEN _pgdyno.spoiled_by(p_report) END;
+    not_cold text := CASE WHEN is_build THEN _pgdyno.why_not_cold(built_on, p_report) END;
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
@@ -142,8 +145,12 @@ BEGIN
         UPDATE _pgdyno.series SET is_traced = false WHERE id = step.series_id AND _pgdyno.sorts_every_row(p_report);
     ELSIF trial.id IS NOT NULL AND not_cold IS NOT NULL THEN
         PERFORM _pgdyno.reject_warm_build(step, trial, not_cold);
+    ELSIF trial.id IS NOT NULL AND p_report.query_problem IS NOT NULL THEN
+        PERFORM _pgdyno.fail_query(trial, p_report.query_problem);
     ELSIF trial.id IS NOT NULL THEN
-        PERFORM _pgdyno.record_build(trial, step, p_report);
+        PERFORM CASE WHEN is_build THEN _pgdyno.record_build(trial, step, p_report)
+                     ELSE _pgdyno.record_no_build(trial) END;
+        PERFORM _pgdyno.record_measurements(trial, p_report);
         UPDATE _pgdyno.dataset SET disk_seconds_per_byte = _pgdyno.disk_seconds_per_byte(p_report.reads, heap_bytes)
         WHERE id = built_on.id AND (p_report.reads).first_seconds IS NOT NULL;
         IF trial.round = 0 THEN

@@ -38,12 +38,16 @@ CREATE TYPE _pgdyno.original AS (
     preparation      text,    -- makes the imports, before the table
     changes          text);   -- gives the loaded table a migration's columns
 
+-- load.HoldOut: the statements move at most so many rows into a table beside the loaded one.
+CREATE TYPE _pgdyno.hold_out_order AS (most_rows int, statements text);
+
 -- load.Order, with either a generator or an original.
 CREATE TYPE _pgdyno.load_order AS (
     pieces      int,
     is_unlogged boolean,
     generator   _pgdyno.generator,
-    original    _pgdyno.original);
+    original    _pgdyno.original,
+    hold_out    _pgdyno.hold_out_order);
 
 -- lacks_origin says that the sample to draw from is no longer whole.
 CREATE TYPE _pgdyno.load_report AS (pieces_done int, was_rewritten boolean, lacks_origin boolean);
@@ -51,6 +55,7 @@ CREATE TYPE _pgdyno.load_report AS (pieces_done int, was_rewritten boolean, lack
 CREATE TYPE _pgdyno.freeze_report AS (
     is_whole         boolean, -- if not, nothing was frozen
     rows             bigint,
+    held_out         int,     -- of those rows
     heap_bytes       bigint,
     toast_bytes      bigint,
     pages            bigint,
@@ -72,7 +77,7 @@ CREATE TYPE _pgdyno.action AS (kind text, workers int, settings _pgdyno.setting[
 -- build.Index.
 CREATE TYPE _pgdyno.index_order AS (clause text, is_unique boolean, is_concurrent boolean, exclusion text);
 
--- build.Order: actions around one timed build.
+-- build.Order: actions around one timed build, or with no index around none.
 CREATE TYPE _pgdyno.trial_order AS (
     before           _pgdyno.action[],
     index            _pgdyno.index_order,
@@ -124,7 +129,9 @@ CREATE TYPE _pgdyno.build_report AS (
     cached_before   bigint,
     cached_after    bigint,
     cache_problem   text,
-    reads           _pgdyno.reads);
+    reads           _pgdyno.reads,
+    measurements    _pgdyno.measurement[],
+    query_problem   text);
 
 -- Why a step ended early.
 CREATE TYPE _pgdyno.failure AS (

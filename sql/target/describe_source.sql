@@ -146,6 +146,8 @@ BEGIN
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'source', jsonb_build_object('table_name', source::text, 'is_partitioned', kind = 'p',
                                      'bare_name', (SELECT relname FROM pg_class WHERE oid = source)),
+        'estimated_rows', (SELECT sum(greatest(reltuples, pg_relation_size(oid) / 8192)) FROM pg_class
+                           WHERE oid = ANY (members) AND relkind <> 'p'),
         'relations', relations, 'columns', columns, 'existing_indexes', indexes)::text, true);
 EXCEPTION WHEN lock_not_available THEN
     RAISE lock_not_available USING MESSAGE = format('another session holds an exclusive lock on %s', source),

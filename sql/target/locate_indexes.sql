@@ -23,8 +23,10 @@ BEGIN
     FOR wanted IN
         SELECT * FROM jsonb_to_recordset(request->'indexes')
             AS w (existing regclass, asked_name text, columns text, suffix text, is_always_new boolean,
-                  is_unique boolean, clause text, relations jsonb)
+                  is_unique boolean, clause text, relations jsonb, is_rival boolean)
     LOOP
+        -- Of rivals only one is built.
+        claimed := CASE WHEN wanted.is_rival THEN '{}' ELSE claimed END;
         located := '{}';
         tree := '{}';
         FOR member IN

@@ -74,6 +74,12 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Ends statements for run_as_guest() that have left a reply.
+CREATE FUNCTION _pgdyno.raising_reply() RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT $do$; DO 'BEGIN RAISE SQLSTATE ''DY000'' USING MESSAGE = current_setting(''pgdyno.reply''); END'$do$
+$$;
+
 -- Runs statements with the guest's rights, and with no way back to the session's. SET ROLE has one: RESET ROLE.
 -- REFRESH MATERIALIZED VIEW runs its query as the view's owner, under the restrictions that an index's functions have.
 -- To give a reply, the statements must raise DY000, which also undoes them.

@@ -116,6 +116,7 @@ CREATE TYPE _pgdyno.table_facts AS (
     relations                 _pgdyno.relation[],
     columns                   _pgdyno.source_column[],
     existing_indexes          _pgdyno.existing_index[],
+    estimated_rows            float8, -- by the statistics
     -- describe_owner
     owner                     _pgdyno.table_owner,
     -- find_imports

@@ -22,13 +22,14 @@ COMMENT ON VIEW pgdyno.subjects IS
 
 CREATE OR REPLACE VIEW pgdyno.candidates AS
 SELECT sweep.name AS sweep, subject.name AS subject,
-       _pgdyno.as_json(candidate.settings) AS settings, candidate.memory_kb, candidate.label AS candidate,
+       _pgdyno.shown_settings(candidate) AS settings, candidate.memory_kb, candidate.label AS candidate,
        candidate.baseline, candidate.chosen_for, candidate.state, candidate.reason, candidate.hint,
-       candidate.id AS position
+       candidate.id AS position, nullif(definition.clause, '') AS definition
 FROM _pgdyno.sweep
 JOIN _pgdyno.subject ON subject.sweep_id = sweep.id
 JOIN _pgdyno.series ON series.subject_id = subject.id AND NOT series.is_sample
-JOIN _pgdyno.candidate ON candidate.series_id = series.id;
+JOIN _pgdyno.candidate ON candidate.series_id = series.id
+JOIN _pgdyno.definition ON definition.id = candidate.definition_id;
 COMMENT ON VIEW pgdyno.candidates IS
     'A row for each subject and combination of settings, whether it has results or not.';
 

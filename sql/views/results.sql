@@ -2,7 +2,7 @@
 
 CREATE OR REPLACE VIEW pgdyno.trials AS
 SELECT sweep.name AS sweep, subject.name AS subject, trial.round, trial.round = 0 AS warmup,
-       _pgdyno.as_json(candidate.settings) AS settings,
+       _pgdyno.shown_settings(candidate) AS settings,
        coalesce(pg_size_bytes(trial.settings_in_effect->>'maintenance_work_mem') / 1024, candidate.memory_kb)
            AS memory_kb,
        trial.table_rows, trial.outcome, trial.error, trial.started_at, trial.finished_at, trial.seconds,
@@ -31,14 +31,15 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 CREATE OR REPLACE VIEW pgdyno.results AS
-SELECT sweep.name AS sweep, subject.name AS subject, _pgdyno.as_json(candidate.settings) AS settings,
+SELECT sweep.name AS sweep, subject.name AS subject, _pgdyno.shown_settings(candidate) AS settings,
        candidate.memory_kb, result.table_rows, result.n,
        result.median_seconds, result.low_seconds, result.high_seconds, result.vs_fastest,
        candidate.label AS candidate, result.coverage, result.paired_ratio, result.outliers, result.workers_launched,
        result.spilled, result.sort_runs, result.merge_passes, result.graph_full_at,
        result.temp_bytes, result.wal_bytes, result.index_bytes, result.cpu_seconds,
        _pgdyno.typical_phases(candidate.id, result.median_seconds, result.n) AS phases,
-       dataset.share, candidate.id AS candidate_id
+       dataset.share, candidate.id AS candidate_id,
+       (SELECT clause FROM _pgdyno.definition WHERE id = candidate.definition_id) AS definition
 FROM _pgdyno.sweep
 JOIN _pgdyno.subject ON subject.sweep_id = sweep.id
 JOIN _pgdyno.series ON series.subject_id = subject.id

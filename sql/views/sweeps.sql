@@ -24,7 +24,8 @@ SELECT sweep.name, sweep.target_name AS target, sweep.state, activity.waiting_fo
             THEN date_trunc('second', greatest(least(counts.time_left, sweep.budget - sweep.spent), '0'))
        END AS time_left,
        sweep.created_at, sweep.started_at, sweep.finished_at, sweep.spent,
-       sweep.vary, sweep.settings, sweep.rounds, sweep.tolerance, sweep.budget, sweep.trial_timeout,
+       _pgdyno.shown_vary(sweep.vary, sweep.varied_options) AS vary,
+       sweep.settings, sweep.rounds, sweep.tolerance, sweep.budget, sweep.trial_timeout,
        sweep.unlogged, sweep.keep, sweep.seed,
        server.version AS server_version,
        _pgdyno.as_json(server.settings) AS server_settings,

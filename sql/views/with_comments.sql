@@ -10,8 +10,8 @@ BEGIN
         FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN (VALUES
     ('sweep', 'The sweep''s name.'),
     ('subject', 'The subject''s name: an ordering or an index.'),
-    ('settings', 'The candidate''s settings, the fixed ones included.'),
-    ('candidate', 'A short label for the settings.'),
+    ('settings', 'The candidate''s settings, with the fixed ones and any varied options of the index.'),
+    ('candidate', 'A short label for the settings and, where several compete, the definition.'),
     ('candidate_id', 'Names the candidate in the whole store. At full size it is its position in pgdyno.candidates.'),
     ('memory_kb', 'maintenance_work_mem in kB.'),
     ('table_rows', 'The rows of the table that is built on.'),
@@ -123,13 +123,26 @@ BEGIN
     ('outliers', 'Trials that are flagged as outliers. They are kept.'),
     ('results.phases', 'The median divided among the phases by their mean shares; the rest is in none of them.'),
 
+    ('query', 'The query as it was given, or the search for neighbours.'),
+    ('query_number', 'Its place among the sweep''s queries; 0 for the search for neighbours.'),
+    ('search_settings', 'The setting by which the search trades time for recall.'),
+    ('used_index', 'Whether the plan used the index.'),
+    ('median_ms', 'The median time to plan and run it, in milliseconds.'),
+    ('buffers', 'The pages that it read, from shared buffers or not.'),
+    ('timed_out', 'Whether it reached its time limit, which median_ms then is.'),
+    ('recall', 'The share of the ten exact neighbours that a search found.'),
+    ('expected_recall', 'The recall on all rows: forecast from the samples, or measured.'),
+    ('low_recall', 'That recall less its margin, which is what must reach the one that was asked for.'),
+    ('picked', 'Whether it is the advised candidate, with the advised search setting.'),
+
     ('warnings.subject', 'The subject''s name; NULL if it is about the whole sweep.'),
     ('concerns', 'What it is about: the real build, or the rehearsal.'),
     ('code', 'The kind of warning, for programs.'),
     ('message', 'What was found.')
         ) w (name, meaning) ON w.name IN (a.attname, c.relname || '.' || a.attname)
         WHERE c.relnamespace = 'pgdyno'::regnamespace
-          AND c.relname IN ('sweeps', 'targets', 'subjects', 'samples', 'candidates', 'trials', 'results', 'warnings')
+          AND c.relname IN ('sweeps', 'targets', 'subjects', 'samples', 'candidates', 'trials', 'results', 'queries',
+                            'warnings')
         ORDER BY c.oid, a.attnum, length(w.name) DESC
     LOOP
         EXECUTE statement;

@@ -1,0 +1,61 @@
+package store
+
+import "context"
+
+// Definition is a row of pgdyno.definitions().
+type Definition struct {
+	Subject, Label           string
+	IndexBytes               *int64
+	Seconds, QueryMS, Recall *float64
+	// Search is the setting with its value, or empty.
+	Search                                 string
+	BuildsNothing                          bool
+	Serves, IsUnbeaten, Picked, IsForecast bool
+	Problem                                string
+
+	// Searches are by rising value, and Queries in the sweep's order.
+	Searches, Queries []Lookup `db:"-"`
+}
+
+// Lookup is a row of pgdyno.queries.
+type Lookup struct {
+	Subject, Label, Query, Search string
+	QueryNumber                   int
+	UsedIndex, TimedOut, Picked   bool
+	MedianMS, Share               float64
+	Buffers                       *int64
+	Recall, ExpectedRecall        *float64
+}
+
+const (
+	searchColumn     = `concat((SELECT key || ' = ' || value FROM jsonb_each_text(search_settings))) AS search`
+	definitionsQuery = `
+		SELECT subject, candidate AS label, index_bytes, seconds, query_ms, recall, ` + searchColumn + `,
+		       definition IS NULL AS builds_nothing, serves, is_unbeaten, picked, is_forecast IS TRUE AS is_forecast,
+		       concat(problem) AS problem
+		FROM pgdyno.definitions($1)`
+	lookupsQuery = `
+		SELECT subject, candidate AS label, query, ` + searchColumn + `, query_number, used_index, timed_out, picked,
+		       median_ms, share, buffers, recall, expected_recall
+		FROM pgdyno.queries WHERE sweep = $1`
+)
+
+// IsContest reports whether the sweep chooses among definitions.
+func (s Sweep) IsContest() bool { return len(s.Subjects) > 0 && len(s.Subjects[0].Definitions) > 0 }
+
+func readContest(ctx context.Context, q Querier, sweep *Sweep) error {
+	definitions, err := collect[Definition](ctx, q, definitionsQuery, sweep.Name)
+	if err != nil || len(definitions) == 0 {
+		return err
+	}
+	lookups, err := collect[Lookup](ctx, q, lookupsQuery, sweep.Name)
+	for i, d := range definitions {
+		own := filter(lookups, func(l Lookup) bool { return l.Subject == d.Subject && l.Label == d.Label })
+		definitions[i].Searches = filter(own, func(l Lookup) bool { return l.QueryNumber == 0 })
+		definitions[i].Queries = filter(own, func(l Lookup) bool { return l.QueryNumber > 0 })
+	}
+	for i, subject := range sweep.Subjects {
+		sweep.Subjects[i].Definitions = filter(definitions, func(d Definition) bool { return d.Subject == subject.Name })
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+-- The advice for a subject, and for a contest its words.
+
+CREATE FUNCTION _pgdyno.milliseconds(p_ms float8) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT CASE WHEN p_ms >= 1000 THEN _pgdyno.seconds(p_ms / 1000)
+                ELSE round(p_ms::numeric, least(3, 2 - floor(log(greatest(p_ms, 0.001))))::int) || ' ms' END
+$$;
+
+-- Down, so that a recall which is missed never reads as reached.
+CREATE FUNCTION _pgdyno.show_recall(p_recall float8) RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT trunc(p_recall::numeric, 3) $$;
+
+CREATE FUNCTION _pgdyno.search_of(p_definition _pgdyno.definition, p_value int) RETURNS _pgdyno.setting
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (_pgdyno.traits(p_definition.method)).search_setting, p_value::text WHERE p_value > 0
+$$;
+
+CREATE FUNCTION _pgdyno.describe_search(p_entrant _pgdyno.entrant) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT format('With %s = %s ', setting.name, setting.value) || CASE
+        WHEN share = 1 THEN format('it found %s of the exact neighbours, in %s.',
+                                   _pgdyno.show_recall(recall), _pgdyno.milliseconds(median_ms))
+        ELSE format('it should find %s of the exact neighbours on all rows, and at least %s. '
+                    'On a sample of %s rows it found %s, in %s.',
+                    _pgdyno.show_recall(expected_recall), _pgdyno.show_recall(low_recall), _pgdyno.grouped(table_rows),
+                    _pgdyno.show_recall(recall), _pgdyno.milliseconds(median_ms)) END
+    FROM unnest(ARRAY[p_entrant.search]), _pgdyno.search_of(p_entrant.definition, search_value) setting
+$$;
+
+CREATE FUNCTION _pgdyno.recall_reason(p_sweep _pgdyno.sweep, p_field _pgdyno.entrant[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE
+        WHEN is_picked THEN format(
+            'Use %s: of the definitions that reach a recall of %s in the least query time, it is the smallest. ',
+            (definition).label, p_sweep.recall)
+        ELSE format('No definition %s a recall of %s. The nearest is %s. ',
+                    CASE (search).share WHEN 1 THEN 'reaches' ELSE 'is sure to reach' END,
+                    p_sweep.recall, (definition).label) END
+        || _pgdyno.describe_search(entrant)
+    FROM unnest(p_field) entrant ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
+$$;
+
+CREATE FUNCTION _pgdyno.query_reason(p_sweep _pgdyno.sweep, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
+RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    is_one  boolean := cardinality(p_sweep.queries) = 1;
+    queries text := CASE WHEN is_one THEN 'the query' ELSE 'the queries' END;
+    take    text := CASE WHEN is_one THEN 'it takes' ELSE 'together they take' END;
+    pick    _pgdyno.entrant := (SELECT entrant FROM unnest(p_field) entrant WHERE is_picked);
+    bare    _pgdyno.entrant := (SELECT entrant FROM unnest(p_field) entrant WHERE (advice).pick IS NULL);
+    place   text := (SELECT concat('On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
+                                   || ' rows ' || take) FROM unnest(p_lookups));
+    without text := (SELECT CASE WHEN bool_or(timed_out) THEN 'over ' ELSE '' END FROM unnest(p_lookups)
+                     WHERE definition_id = (bare.definition).id) || _pgdyno.milliseconds(_pgdyno.total_ms(bare));
+BEGIN
+    place := coalesce(nullif(place, ''), upper(left(take, 1)) || substr(take, 2));
+    IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
+        RETURN format('Nothing can be said: %s reached the time limit with every definition. Raise trial_timeout.',
+                      queries);
+    ELSIF (pick.advice).pick IS NULL THEN
+        RETURN format('No index helps %s%s. %s %s with no new index.', queries,
+                      CASE WHEN NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE used_index)
+                           THEN ': the planner used none' END, place, without);
+    END IF;
+    RETURN format('Use %s: %s. %s %s%s.', (pick.definition).label,
+        CASE WHEN pick.serves THEN format('it is the smallest that serves %s within %s%% of the best',
+                                          CASE WHEN is_one THEN queries ELSE 'every query' END, p_sweep.tolerance)
+             ELSE 'none is the best for every query, and this one takes the least time for all' END,
+        place, _pgdyno.milliseconds(_pgdyno.total_ms(pick)), ', and ' || without || ' with no new index');
+END $$;
+
+-- Why the verdict of a contest is provisional, or NULL.
+CREATE FUNCTION _pgdyno.contest_reservation(
+    p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN missing > 0 THEN format('%s had no trial.', _pgdyno.plural(missing, 'definition'))
+        WHEN _pgdyno.rests_on_samples(p_series.subject_id) THEN 'The whole table may differ; confirm checks that.'
+        WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear verdict takes three rounds, not %s.', rounds)
+    END
+    FROM (SELECT count(DISTINCT definition_id) AS missing FROM _pgdyno.candidate
+          WHERE series_id = p_series.id AND NOT _pgdyno.has_failed(candidate)
+            AND (state <> 'forecast' OR _pgdyno.rests_on_samples(p_series.subject_id))
+            AND definition_id NOT IN (SELECT (definition).id FROM unnest(p_field)
+                                      UNION SELECT definition_id FROM unnest(p_lookups))) untried,
+         (SELECT min(n) AS rounds FROM unnest(p_lookups)) measured
+$$;
+
+-- What there is to say of the settings, once the definition is chosen.
+CREATE FUNCTION _pgdyno.settings_reason(p_sweep _pgdyno.sweep, p_advice _pgdyno.recommendation) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN p_sweep.vary IS NOT NULL THEN p_advice.reason
+                WHEN memory_kb > _pgdyno.current_memory_kb(p_sweep)
+                    THEN format('The build gets %s, since it needs more than the current memory.',
+                                _pgdyno.show_quantity(memory_kb, 'kB')) END
+    FROM _pgdyno.get_candidate(p_advice.pick)
+$$;
+
+-- Where no index helps or none reaches the recall, it has a reason but no pick.
+CREATE FUNCTION _pgdyno.contest_recommendation(p_sweep _pgdyno.sweep, p_series _pgdyno.series)
+RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    on_samples  boolean := _pgdyno.rests_on_samples(p_series.subject_id);
+    field       _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.entrants(p_series.subject_id, on_samples) each);
+    lookups     _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.lookups(p_series.subject_id, on_samples) each);
+    pick        _pgdyno.entrant := (SELECT entrant FROM unnest(field) entrant WHERE is_picked);
+    reservation text := _pgdyno.contest_reservation(p_sweep, p_series, field, lookups);
+    result      _pgdyno.recommendation := pick.advice;
+BEGIN
+    IF NOT EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL) THEN
+        RETURN NULL;
+    END IF;
+    result.definition_id := (pick.definition).id;
+    result.search := _pgdyno.search_of(pick.definition, (pick.search).search_value);
+    result.verdict := CASE WHEN reservation IS NULL THEN 'clear' ELSE 'provisional' END;
+    result.reason := concat_ws(' ',
+        CASE WHEN p_sweep.recall IS NOT NULL THEN _pgdyno.recall_reason(p_sweep, field)
+             WHEN p_sweep.queries IS NOT NULL THEN _pgdyno.query_reason(p_sweep, field, lookups)
+             ELSE format('Use %s: it is the smallest, and of equal sizes the quickest to build. '
+                         'No query was given, so nothing says how well it serves.', (pick.definition).label) END,
+        _pgdyno.settings_reason(p_sweep, pick.advice), reservation);
+    RETURN result;
+END $$;
+
+CREATE FUNCTION _pgdyno.recommendation_for(p_subject_id bigint) RETURNS _pgdyno.recommendation
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    sweep _pgdyno.sweep := _pgdyno.sweep_of_subject(p_subject_id);
+BEGIN
+    IF _pgdyno.is_contest(sweep) THEN
+        RETURN _pgdyno.contest_recommendation(sweep, _pgdyno.full_series(p_subject_id));
+    END IF;
+    RETURN _pgdyno.settings_advice(_pgdyno.asked_definition(p_subject_id), _pgdyno.rests_on_samples(p_subject_id));
+END $$;
+
+-- The one to build, or until that is known the one that was asked for.
+CREATE FUNCTION _pgdyno.advised_definition(p_subject_id bigint) RETURNS _pgdyno.definition
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    picked bigint := CASE WHEN _pgdyno.is_contest(_pgdyno.sweep_of_subject(p_subject_id))
+                          THEN (_pgdyno.recommendation_for(p_subject_id)).definition_id END;
+BEGIN
+    RETURN CASE WHEN picked IS NULL THEN _pgdyno.asked_definition(p_subject_id) ELSE _pgdyno.get_definition(picked) END;
+END $$;

@@ -1,0 +1,129 @@
+-- Which definition is picked. docs/choosing.md explains the rules.
+
+-- Whether a query is as quick as at its best. Times whose rounds overlap count as equal if the work is no more.
+CREATE FUNCTION _pgdyno.keeps_up(p_own _pgdyno.lookup, p_best _pgdyno.lookup, p_within float8) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (p_own.median_ms <= p_best.median_ms * p_within + 0.005
+            OR p_own.least_ms <= p_best.most_ms * p_within AND p_own.buffers <= p_best.buffers * p_within) IS TRUE
+$$;
+
+-- An index that a plan does not use leaves the query as it is with none, whatever the noise says.
+CREATE FUNCTION _pgdyno.query_costs(p_lookups _pgdyno.lookup[], p_within float8)
+RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sql STABLE AS $$
+    WITH bare AS (
+        SELECT lookup, query FROM unnest(p_lookups) lookup
+        WHERE _pgdyno.builds_nothing(_pgdyno.get_definition(lookup.definition_id))),
+    counted AS (
+        SELECT own.definition_id, query,
+               CASE WHEN own.used_index OR bare.query IS NULL THEN own ELSE bare.lookup END AS lookup
+        FROM unnest(p_lookups) own LEFT JOIN bare USING (query))
+    SELECT counted.definition_id, array_agg((lookup).median_ms ORDER BY query),
+           bool_and(_pgdyno.keeps_up(lookup, best, p_within))
+    FROM counted
+    JOIN (SELECT DISTINCT ON (query) query, lookup AS best FROM counted ORDER BY query, (lookup).median_ms) quickest
+        USING (query)
+    GROUP BY counted.definition_id
+$$;
+
+CREATE FUNCTION _pgdyno.search_costs(p_lookups _pgdyno.lookup[], p_within float8, p_recall float8)
+RETURNS TABLE (definition_id bigint, costs float8[], serves boolean, search _pgdyno.lookup) LANGUAGE sql STABLE AS $$
+    SELECT (search).definition_id, CASE WHEN ms IS NOT NULL THEN ARRAY[ms] END,
+           (ms <= p_within * min(ms) OVER ()) IS TRUE, search
+    FROM (SELECT DISTINCT ON (search.definition_id) search, CASE WHEN reaches THEN expected_ms END AS ms
+          FROM unnest(p_lookups) search, LATERAL (SELECT low_recall >= p_recall AS reaches) judged
+          WHERE query = 0 AND used_index
+          ORDER BY search.definition_id, CASE WHEN reaches THEN search_value END, low_recall DESC, search_value) chosen
+$$;
+
+-- Each definition that has figures, with all but the verdict on it.
+CREATE FUNCTION _pgdyno.field(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    sweep   _pgdyno.sweep := _pgdyno.sweep_of_subject(p_subject_id);
+    within  float8 := 1 + sweep.tolerance / 100;
+    entrant _pgdyno.entrant;
+    advice  _pgdyno.recommendation;
+    field   _pgdyno.entrant[] := '{}';
+    lookups _pgdyno.lookup[];
+BEGIN
+    FOR entrant.definition IN
+        SELECT definition FROM _pgdyno.definition WHERE subject_id = p_subject_id AND label IS NOT NULL ORDER BY id
+    LOOP
+        advice := NULL;
+        IF NOT _pgdyno.builds_nothing(entrant.definition) THEN
+            advice := _pgdyno.settings_advice(entrant.definition, p_on_samples);
+        ELSIF sweep.recall IS NULL THEN
+            advice.seconds := 0;
+            advice.index_bytes := 0;
+        END IF;
+        entrant.advice := advice;
+        field := field || ARRAY(SELECT entrant WHERE advice.seconds IS NOT NULL);
+    END LOOP;
+    lookups := ARRAY(SELECT lookup FROM _pgdyno.lookups(p_subject_id, p_on_samples) lookup
+                     WHERE definition_id IN (SELECT (definition).id FROM unnest(field)));
+
+    IF sweep.recall IS NOT NULL THEN
+        RETURN QUERY SELECT own.definition, own.advice, judged.search, judged.costs, judged.serves, false, false
+                     FROM unnest(field) own JOIN _pgdyno.search_costs(lookups, within, sweep.recall::float8) judged
+                         ON judged.definition_id = (own.definition).id;
+    ELSIF sweep.queries IS NOT NULL THEN
+        RETURN QUERY SELECT own.definition, own.advice, own.search, judged.costs, judged.serves, false, false
+                     FROM unnest(field) own JOIN _pgdyno.query_costs(lookups, within) judged
+                         ON judged.definition_id = (own.definition).id;
+    ELSE
+        RETURN QUERY SELECT own.definition, own.advice, own.search, '{}'::float8[], true, false, false
+                     FROM unnest(field) own;
+    END IF;
+END $$;
+
+CREATE FUNCTION _pgdyno.total_ms(p_entrant _pgdyno.entrant) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT sum(ms) FROM unnest(p_entrant.costs) ms $$;
+
+-- It is no worse on any count, and better on one.
+CREATE FUNCTION _pgdyno.beats(p_a _pgdyno.entrant, p_b _pgdyno.entrant) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_a.costs IS NOT NULL AND bool_and(a <= b) AND bool_or(a < b)
+    FROM unnest(p_a.costs || ARRAY[(p_a.advice).index_bytes, (p_a.advice).seconds],
+                p_b.costs || ARRAY[(p_b.advice).index_bytes, (p_b.advice).seconds]) counts (a, b)
+$$;
+
+-- Of those that serve, the smallest, and of equal sizes the quickest to build. Where each query has another best, those
+-- that take the least time for all together stand in for them.
+CREATE FUNCTION _pgdyno.entrants(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
+LANGUAGE plpgsql STABLE SET jit = off ROWS 5 AS $$
+DECLARE
+    equal_size constant float8 := 1.01;
+    within float8 := 1 + (_pgdyno.sweep_of_subject(p_subject_id)).tolerance / 100;
+    field  _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.field(p_subject_id, p_on_samples) each);
+    pick   bigint;
+BEGIN
+    WITH eligible AS (
+        SELECT * FROM unnest(field) own
+        WHERE CASE WHEN EXISTS (SELECT FROM unnest(field) WHERE serves) THEN serves
+                   ELSE _pgdyno.total_ms(own) <= within * (SELECT min(_pgdyno.total_ms(each)) FROM unnest(field) each)
+              END
+          -- "No new index" wins only against some index.
+          AND EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL))
+    SELECT (definition).id INTO pick FROM eligible
+    WHERE (advice).index_bytes <= equal_size * (SELECT min((advice).index_bytes) FROM eligible)
+    ORDER BY (advice).seconds, (definition).id LIMIT 1;
+
+    RETURN QUERY
+    SELECT own.definition, own.advice, own.search, own.costs, own.serves,
+           own.costs IS NOT NULL AND NOT EXISTS (SELECT FROM unnest(field) other WHERE _pgdyno.beats(other, own)),
+           ((own.definition).id = pick) IS TRUE
+    FROM unnest(field) own ORDER BY (own.definition).id;
+END $$;
+
+-- For "confirm": the pick and those next to it, each with its best settings, and "no new index". A vector index is
+-- dear to build, so a recall gets one finalist fewer.
+CREATE FUNCTION _pgdyno.contest_finalists(p_sweep _pgdyno.sweep, p_series _pgdyno.series)
+RETURNS TABLE (candidate_id bigint, seconds float8) LANGUAGE sql STABLE AS $$
+    (SELECT (advice).pick, (advice).seconds FROM _pgdyno.entrants(p_series.subject_id, true) entrant
+     WHERE (advice).pick IS NOT NULL
+     ORDER BY is_picked DESC, _pgdyno.total_ms(entrant), (search).low_recall DESC, (advice).index_bytes
+     LIMIT _pgdyno.most_finalists() - (p_sweep.recall IS NOT NULL)::int)
+    UNION ALL
+    SELECT id, 0 FROM _pgdyno.candidate
+    WHERE series_id = p_series.id AND _pgdyno.builds_nothing(_pgdyno.get_definition(definition_id))
+$$;

@@ -1,0 +1,35 @@
+-- A contest chooses among the definitions of one index, in three steps:
+--
+--   lookups.sql   sums up the measurements of each query, and forecasts a recall from the samples
+--   entrants.sql  gives each definition its best settings, its size and its query times, and picks one
+--   advice.sql    puts that into words. It also has the advice for a subject with a single definition
+
+-- One query, or the search for neighbours at one value of the setting, on one definition at one size.
+CREATE TYPE _pgdyno.lookup AS (
+    definition_id   bigint,
+    query           int,
+    search_value    int,
+    share           float8,
+    table_rows      bigint,
+    n               int,
+    used_index      boolean,
+    timed_out       boolean,
+    median_ms       float8,
+    least_ms        float8,
+    most_ms         float8,
+    buffers         bigint,
+    recall          float8,
+    recall_error    float8,
+    -- Of a search, on the whole table:
+    expected_recall float8,
+    low_recall      float8,
+    expected_ms     float8);
+
+CREATE TYPE _pgdyno.entrant AS (
+    definition  _pgdyno.definition,
+    advice      _pgdyno.recommendation, -- for it alone
+    search      _pgdyno.lookup,         -- the first that reaches the recall, or else the best
+    costs       float8[],               -- the milliseconds that it is judged by; NULL if it misses the recall
+    serves      boolean,                -- all are within the tolerance of the best
+    is_unbeaten boolean,
+    is_picked   boolean);

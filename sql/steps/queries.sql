@@ -1,0 +1,123 @@
+-- What a contest adds to the steps: rows that are held out before the freeze, and measurements after each build.
+
+-- Planning a query on a table runs functions of its index, so all that follows has the rights of the table's owner.
+CREATE FUNCTION _pgdyno.as_owner(p_dataset _pgdyno.dataset, p_statements text, p_has_reply boolean) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN owner IS NULL THEN p_statements ELSE concat_ws('; ',
+        format('GRANT ALL ON SCHEMA pgdyno_scratch TO %I', owner),
+        _pgdyno.call_of('_pgdyno.run_as_guest', jsonb_build_object(
+            'guest', owner, 'schema', 'pgdyno_scratch',
+            'statements', concat(p_statements, CASE WHEN p_has_reply THEN _pgdyno.raising_reply() END))),
+        CASE WHEN NOT p_has_reply THEN format('REVOKE ALL ON SCHEMA pgdyno_scratch FROM %I', owner) END) END
+    FROM _pgdyno.scratch_table_for(p_dataset, p_dataset.table_name)
+$$;
+
+-- What hold_out.sql and search_neighbours.sql both need to know of a definition.
+CREATE FUNCTION _pgdyno.vector_request(p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+RETURNS jsonb LANGUAGE sql STABLE AS $$
+    SELECT to_jsonb(class) || jsonb_build_object(
+        'copy', _pgdyno.in_scratch(p_dataset.table_name),
+        'held', _pgdyno.in_scratch(p_dataset.table_name || '_held'),
+        'key', _pgdyno.for_copy(p_definition.first_key, p_copy.imports, p_copy.prefix),
+        'predicate', coalesce(_pgdyno.for_copy(p_definition.predicate, p_copy.imports, p_copy.prefix), 'true'),
+        'neighbours', _pgdyno.neighbours(),
+        'search_path', concat_ws(', ', 'pg_catalog',
+                                 nullif(_pgdyno.path_on_copy(p_copy.sweep, p_copy.imports, p_copy.prefix), '')))
+    FROM _pgdyno.vector_class(p_definition.first_class) class
+$$;
+
+-- NULL unless the sweep asks for a recall. The distances that count are those of the asked definition.
+CREATE FUNCTION _pgdyno.hold_out_order(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.hold_out_order
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    most_rows       constant int := 500;
+    rows_per_chunk  constant int := 4000;
+    asked  _pgdyno.definition := (SELECT _pgdyno.asked_definition(id) FROM _pgdyno.subject
+                                  WHERE source_id = p_dataset.source_id AND p_sweep.recall IS NOT NULL);
+    blocks float8 := p_dataset.heap_bytes * _pgdyno.largest_leaf_share(p_dataset) / 8192;
+BEGIN
+    IF asked.id IS NULL THEN
+        RETURN NULL;
+    END IF;
+    RETURN ROW(most_rows, _pgdyno.as_owner(p_dataset, _pgdyno.call_of('_pgdyno.hold_out',
+        _pgdyno.vector_request(_pgdyno.copy_plan_of(p_sweep, p_dataset), p_dataset, asked) || jsonb_build_object(
+            'most_rows', most_rows, 'seed', p_sweep.seed,
+            'blocks_per_chunk', greatest(1, ceil(rows_per_chunk * blocks / greatest(1, p_dataset.rows))))), false));
+END $$;
+
+CREATE FUNCTION _pgdyno.query_limit(p_sweep _pgdyno.sweep) RETURNS interval
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.trial_timeout, '1 min') $$;
+
+CREATE FUNCTION _pgdyno.search_statements(
+    p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.as_owner(p_dataset, _pgdyno.call_of('_pgdyno.search_neighbours',
+        _pgdyno.vector_request(p_copy, p_dataset, p_definition) || jsonb_build_object(
+            'exact_key', exact->'key',
+            'exact_type', exact->'type',
+            'setting', (_pgdyno.traits(p_definition.method)).search_setting,
+            'values', _pgdyno.search_values(p_definition),
+            'enough', _pgdyno.enough_recall(p_copy.sweep, p_definition, (
+                SELECT max(share) FROM _pgdyno.dataset
+                WHERE source_id = p_dataset.source_id AND (share < 1 OR p_dataset.share = 1))),
+            'limit', extract(epoch FROM 10 * _pgdyno.query_limit(p_copy.sweep)) || ' s')), true)
+    FROM _pgdyno.vector_request(p_copy, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact
+$$;
+
+-- For the length of a transaction that is rolled back, the copy has the real table's name, in a schema of its own.
+CREATE FUNCTION _pgdyno.timing_statements(p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_number int)
+RETURNS text LANGUAGE sql AS $$
+    SELECT concat_ws('; ',
+        format('CREATE SCHEMA %1$I; GRANT USAGE ON SCHEMA %1$I TO PUBLIC', schema),
+        format('ALTER TABLE %s SET SCHEMA %I', _pgdyno.in_scratch(p_dataset.table_name), schema),
+        format('ALTER TABLE %I.%I RENAME TO %I', schema, p_dataset.table_name,
+               (parse_ident(_pgdyno.namesake(schema, p_copy.table_name)))[2]),
+        format('SET LOCAL statement_timeout = %s', ceil(1000 * extract(epoch FROM allowed))),
+        _pgdyno.as_owner(p_dataset, _pgdyno.query_statements(p_copy, schema, p_number, allowed), true))
+    FROM concat(p_copy.prefix, '_query') schema, _pgdyno.query_limit(p_copy.sweep) allowed
+$$;
+
+-- Queries are timed only where their times count: on all rows, or on the largest sample.
+CREATE FUNCTION _pgdyno.measuring_actions(
+    p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+RETURNS _pgdyno.action[] LANGUAGE plpgsql AS $$
+DECLARE
+    copy      _pgdyno.copy_plan := _pgdyno.copy_plan_of(p_sweep, p_dataset);
+    is_timed  boolean := p_sweep.queries IS NOT NULL AND NOT EXISTS (
+        SELECT FROM _pgdyno.dataset WHERE source_id = p_dataset.source_id AND share > p_dataset.share AND share < 1);
+    questions text[] := ARRAY(
+        SELECT _pgdyno.search_statements(copy, p_dataset, p_definition)
+        WHERE p_sweep.recall IS NOT NULL AND NOT _pgdyno.builds_nothing(p_definition)
+        UNION ALL
+        SELECT _pgdyno.timing_statements(copy, p_dataset, number)
+        FROM generate_subscripts(p_sweep.queries, 1) number WHERE is_timed);
+BEGIN
+    IF questions = '{}' THEN
+        RETURN '{}';
+    END IF;
+    -- The option that gave the build its workers would give them to queries too.
+    RETURN ARRAY[_pgdyno.action_of('set', p_settings => '{"(trace_sort,off)", "(client_min_messages,error)",
+                                                          "(statement_timeout,0)", "(lock_timeout,2s)"}'),
+                 _pgdyno.action_of('pin_workers')]
+        || ARRAY(SELECT _pgdyno.action_of('analyze') WHERE is_timed AND p_definition.has_expressions)
+        || ARRAY(SELECT ROW('measure', NULL, NULL, 'SET LOCAL search_path = pg_catalog, pg_temp; ' || question)
+                            ::_pgdyno.action
+                 FROM unnest(questions) question);
+END $$;
+
+CREATE FUNCTION _pgdyno.record_measurements(p_trial _pgdyno.trial, p_report _pgdyno.build_report) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.measurement
+    SELECT p_trial.id, query, search_value, used_index, timed_out, ms, buffers, recall, recall_error
+    FROM unnest(p_report.measurements)
+$$;
+
+-- No definition would help, so the subject fails.
+CREATE FUNCTION _pgdyno.fail_query(p_trial _pgdyno.trial, p_problem text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    p_trial.outcome := 'failed';
+    p_trial.error := p_problem;
+    p_trial.hint := 'A query must run on the table alone, and only read it. Try it in psql, where you see its error.';
+    PERFORM _pgdyno.fail_trial(p_trial, 'subject');
+END $$;

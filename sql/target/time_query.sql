@@ -1,0 +1,80 @@
+-- On the target: plans one query against the copy or the probe and, if it is_timed, runs it a few times. It may only
+-- read, and no row of its result leaves the server. Its locks tell which tables it has used, in functions too.
+
+CREATE FUNCTION _pgdyno.time_query() RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    enough_time constant interval := '0.3 s';
+    most_runs   constant int := 25;
+    request  jsonb := current_setting('pgdyno.request')::jsonb;
+    copy     regclass := request->>'copy';
+    is_timed boolean := request->>'is_timed';
+    allowed  interval := request->>'limit';
+    held     text[] := ARRAY(SELECT relation || mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0);
+    options  text := '';
+    began    timestamptz;
+    explain  text;
+    plan     jsonb;
+    times    float8[] := '{}';
+    problem  text;
+BEGIN
+    BEGIN
+        SET LOCAL transaction_read_only = on;
+        LOOP
+            explain := format('EXPLAIN (%s FORMAT JSON) %s', options, request->>'query');
+            PERFORM set_config('search_path', request->>'search_path', true);
+            EXECUTE explain INTO plan;
+            SET LOCAL search_path = pg_catalog, pg_temp;
+
+            SELECT CASE WHEN bool_or(mode <> 'AccessShareLock') THEN 'writes, or locks rows'
+                        ELSE format('reads %s, which is not copied', min(oid::regclass::text)) END
+            INTO problem FROM pg_locks JOIN pg_class ON oid = relation
+            WHERE pid = pg_backend_pid() AND oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f')
+              AND relation || mode <> ALL (held)
+              AND (mode <> 'AccessShareLock' OR coalesce(pg_partition_root(oid), oid) <> copy)
+            HAVING count(*) > 0;
+            EXIT WHEN problem IS NOT NULL OR NOT is_timed;
+
+            IF options <> '' THEN
+                times := times || (plan->0->>'Planning Time')::float8 + (plan->0->>'Execution Time')::float8;
+                began := coalesce(began, clock_timestamp());
+            END IF;
+            EXIT WHEN cardinality(times) > most_runs OR clock_timestamp() - statement_timestamp() > allowed / 3
+                   AND times <> '{}'
+                   OR cardinality(times) > 3 AND clock_timestamp() - began > enough_time;
+            options := 'ANALYZE, TIMING OFF, BUFFERS,';
+        END LOOP;
+        RAISE SQLSTATE 'DY000';
+    EXCEPTION
+        WHEN SQLSTATE 'DY000' THEN
+            NULL;
+        WHEN query_canceled THEN
+            IF (clock_timestamp() - statement_timestamp() >= allowed) IS NOT TRUE THEN
+                RAISE;
+            END IF;
+        WHEN read_only_sql_transaction THEN
+            problem := 'writes';
+        WHEN insufficient_resources OR operator_intervention OR transaction_rollback OR lock_not_available THEN
+            RAISE;
+        WHEN OTHERS THEN
+            -- On real rows a message may quote one.
+            problem := CASE WHEN is_timed THEN format('failed on the copy with SQLSTATE %s', SQLSTATE)
+                            ELSE 'cannot be run on a copy of the table: ' || SQLERRM END;
+    END;
+
+    problem := (request->>'name') || ' ' || problem;
+    IF problem IS NOT NULL AND NOT is_timed THEN
+        RAISE invalid_parameter_value USING MESSAGE = problem, HINT = request->>'way_out';
+    END IF;
+    -- The first run has only warmed the cache.
+    times := CASE WHEN cardinality(times) > 1 THEN times[2:] ELSE times END;
+    PERFORM set_config('pgdyno.reply', jsonb_build_object('problem', problem, 'measurements', ARRAY(
+        SELECT jsonb_build_object(
+            'query', request->'number',
+            'search_value', 0,
+            'used_index', (plan @? '$.**."Index Name"') IS TRUE,
+            'timed_out', times = '{}',
+            'ms', coalesce(percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), 1000 * extract(epoch FROM allowed)),
+            'buffers', (plan->0->'Plan'->>'Shared Hit Blocks')::int8 + (plan->0->'Plan'->>'Shared Read Blocks')::int8)
+        FROM unnest(times) ms HAVING problem IS NULL))::text, true);
+END $$;
