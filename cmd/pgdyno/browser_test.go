@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -34,10 +35,18 @@ const readPage = `(() => {
 		const [a, b] = [ticks[0], ticks[ticks.length - 1]].map(t => [centre(t)[side], read(t.nextSibling.textContent)]);
 		return at => a[1] + (at - a[0]) * (b[1] - a[1]) / (b[0] - a[0] || 1);
 	};
-	const page = {marks: [], bars: [], folded: [...folded].map(section => section.parentNode.id).join(' '),
+	const page = {marks: [], bars: [], spots: [], folded: [...folded].map(section => section.parentNode.id).join(' '),
 	              overflows: document.documentElement.scrollWidth > innerWidth, first: document.querySelector('h2').textContent,
 	              paper: getComputedStyle(document.body).backgroundColor, foreign: document.querySelectorAll('script, img').length};
-	for (const plot of document.querySelectorAll('.plot')) {
+	for (const plot of document.querySelectorAll('.scatter')) {
+		const x = scale(plot.querySelectorAll('.grid.x'), 'x', parseFloat), y = scale(plot.querySelectorAll('.grid.y'), 'y', parseFloat);
+		for (const g of plot.querySelectorAll('.candidate')) {
+			const at = g.querySelector('.shape').getScreenCTM();
+			page.spots.push({section: plot.closest('section').id, candidate: g.dataset.candidate, picked: g.matches('.picked'),
+			                 x: x(at.e), y: y(at.f), xPixel: x(1) - x(0), yPixel: y(0) - y(1)});
+		}
+	}
+	for (const plot of document.querySelectorAll('.plot:not(.scatter)')) {
 		const seconds = scale(plot.querySelectorAll('.grid.y'), 'y', parseFloat), doublings = scale(plot.querySelectorAll('.grid.x'), 'x', size);
 		const box = plot.getBoundingClientRect(), place = e => e.getScreenCTM();
 		const rings = [...plot.querySelectorAll('.pick circle')].map(place);
@@ -70,6 +79,17 @@ type seenPage struct {
 	Foreign   int        `json:"foreign"`
 	Marks     []seenMark `json:"marks"`
 	Bars      []seenBar  `json:"bars"`
+	Spots     []seenSpot `json:"spots"`
+}
+
+type seenSpot struct {
+	Section   string  `json:"section"`
+	Candidate string  `json:"candidate"`
+	Picked    bool    `json:"picked"`
+	X         float64 `json:"x"`
+	Y         float64 `json:"y"`
+	XPixel    float64 `json:"xPixel"`
+	YPixel    float64 `json:"yPixel"`
 }
 
 type seenBar struct {
@@ -260,5 +280,25 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 
 	if _, others := b.visit(t, writeFile(t, "bad.html", `<h2>x</h2><img src="none.png"><script>console.error(1)</script>`), 400, "screen", "light"); len(others) < 2 {
 		t.Errorf("a request and an error went unseen: %q", others)
+	}
+}
+
+func TestThePicturesOfAContest(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db, path := pgtest.Shared(t, 18).Store(t), filepath.Join(cmp.Or(*screenshots, t.TempDir()), "contest.html")
+	db.Extension("vector")
+	cliOn(t, db).run("run", "--name", "s", "--rows", "1000", "--key", "vector(16)", "--ordering", "random",
+		"--definition", "hnsw (id vector_l2_ops)", "--vary", "m=4,8", "--recall", "80%", "-o", path)
+	page, others := openBrowser(t).visit(t, path, 360, "screen", "light")
+	if len(others) > 0 || page.Overflows {
+		t.Errorf("events %q, overflow %v", others, page.Overflows)
+	}
+	const facts = `(SELECT 'recall', candidate, picked, median_ms, recall FROM pgdyno.queries UNION ALL
+		SELECT 'sizes', candidate, picked, seconds, index_bytes / 2 ^ 20 FROM pgdyno.definitions('s')) facts (section, candidate, picked, x, y)`
+	db.Expect(fmt.Sprint(len(page.Spots)), `SELECT count(*) FROM `+facts)
+	for _, s := range page.Spots {
+		db.Expect("t", fmt.Sprintf(`SELECT count(*) > 0 FROM %s WHERE (section, candidate, picked) = ($1, $2, %t)
+			AND abs(x - %g) <= %g AND abs(y - %g) <= %g`, facts, s.Picked, s.X, s.XPixel, s.Y, s.YPixel), s.Section, s.Candidate)
 	}
 }

@@ -204,6 +204,12 @@ func (db *DB) Exec(sql string, arguments ...string) {
 	db.Text(sql, arguments...)
 }
 
+// Column returns the values of a query that has one column, and no line break in any.
+func (db *DB) Column(sql string, arguments ...string) []string {
+	db.t.Helper()
+	return strings.FieldsFunc(db.Text(sql, arguments...), func(r rune) bool { return r == '\n' })
+}
+
 // Expect checks a query's result.
 func (db *DB) Expect(want, sql string, arguments ...string) {
 	db.t.Helper()

@@ -72,7 +72,8 @@ END $$;
 
 -- A row for each of a subject's candidates that something can be said of. p_rows is by default the full size,
 -- and the definitions are by default all.
-CREATE FUNCTION _pgdyno.predictions(p_subject_id bigint, p_rows bigint DEFAULT NULL, p_definition_id bigint DEFAULT NULL)
+CREATE FUNCTION _pgdyno.predictions(
+    p_subject_id bigint, p_rows bigint DEFAULT NULL, p_definition_id bigint DEFAULT NULL)
 RETURNS SETOF _pgdyno.prediction LANGUAGE plpgsql STABLE SET jit = off ROWS 7 AS $$
 DECLARE
     series     _pgdyno.series := _pgdyno.full_series(p_subject_id);

@@ -1,4 +1,4 @@
--- The queries that are timed after each build. The target's own parser judges them; this finds what it must not be given.
+-- The queries that are timed after each build. The target's parser judges them; this finds what it must not be given.
 
 -- A sweep that chooses among definitions of one index.
 CREATE FUNCTION _pgdyno.is_contest(p_sweep _pgdyno.sweep) RETURNS boolean

@@ -25,7 +25,7 @@ BEGIN
             GROUP BY each ORDER BY min(place));
     END LOOP;
     PERFORM _pgdyno.refuse(format('%s is an option of the index, and no setting', name),
-                           format('Write it into the definition, as in WITH (%1$s = ...), or use --vary %1$s=...', name))
+                           format('Write WITH (%1$s = ...) in the definition, or use --vary %1$s=...', name))
     FROM jsonb_object_keys(p_sweep.settings) key, lower(btrim(key)) name WHERE _pgdyno.is_option(name);
     RETURN p_sweep;
 END $$;

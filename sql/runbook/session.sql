@@ -154,13 +154,13 @@ DECLARE
 BEGIN
     IF sweep.queries IS NOT NULL AND (_pgdyno.get_definition(p_advice.definition_id)).has_expressions THEN
         RETURN NEXT _pgdyno.line('setting', 'SET lock_timeout = 0');
-        RETURN NEXT _pgdyno.line('step',
-            'ANALYZE ' || coalesce(_pgdyno.printable((_pgdyno.get_source(p_subject.source_id)).table_name), 'your_table'),
+        RETURN NEXT _pgdyno.line('step', 'ANALYZE ' || _pgdyno.printable(
+            coalesce((_pgdyno.get_source(p_subject.source_id)).table_name, 'your_table')),
             p_purpose => 'Gives the planner statistics of the index''s expressions.');
     END IF;
     IF (p_advice.search).name IS NOT NULL THEN
         RETURN NEXT _pgdyno.line('setting', format(
-            E'-- For a recall of %s, each session that searches needs this. Set it there, or for its role.\nSET %s = %s',
+            E'-- For a recall of %s, each session that searches needs this, or its role does.\nSET %s = %s',
             sweep.recall, (p_advice.search).name, (p_advice.search).value));
     END IF;
 END $$;

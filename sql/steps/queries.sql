@@ -13,7 +13,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- What hold_out.sql and search_neighbours.sql both need to know of a definition.
-CREATE FUNCTION _pgdyno.vector_request(p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+CREATE FUNCTION _pgdyno.vector_request(
+    p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(class) || jsonb_build_object(
         'copy', _pgdyno.in_scratch(p_dataset.table_name),

@@ -9,8 +9,8 @@ CREATE FUNCTION _pgdyno.context_of(
     p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_imports _pgdyno.import[], p_prefix text)
 RETURNS _pgdyno.setting[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    settings _pgdyno.setting[] := ROW('search_path', _pgdyno.path_on_copy(p_sweep, p_imports, p_prefix))::_pgdyno.setting
-                                  || _pgdyno.carried_settings(p_sweep);
+    path     text := _pgdyno.path_on_copy(p_sweep, p_imports, p_prefix);
+    settings _pgdyno.setting[] := ROW('search_path', path)::_pgdyno.setting || _pgdyno.carried_settings(p_sweep);
 BEGIN
     IF p_definition.tablespace IS NOT NULL AND NOT _pgdyno.has_own_source(p_sweep) THEN
         settings := settings || ROW('default_tablespace', p_definition.tablespace)::_pgdyno.setting;

@@ -5,7 +5,8 @@ CREATE FUNCTION _pgdyno.query_rows(p_subject_id bigint)
 RETURNS TABLE (candidate text, query text, search_settings jsonb, picked boolean, definition text,
                candidate_id bigint, lookup _pgdyno.lookup)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 20 AS $$
-    SELECT own.label, coalesce(sweep.queries[(lookup).query], format('the %s nearest neighbours', _pgdyno.neighbours())),
+    SELECT own.label,
+           coalesce(sweep.queries[(lookup).query], format('the %s nearest neighbours', _pgdyno.neighbours())),
            _pgdyno.search_as_json(search),
            (own.id = coalesce(advice.pick, _pgdyno.first_candidate(advice.definition_id))
             AND ((lookup).query > 0 OR search = advice.search)) IS TRUE,

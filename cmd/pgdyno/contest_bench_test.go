@@ -1,0 +1,158 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+type vectorSet struct {
+	name, class, operator, method, setting string
+	grid                                   []string
+}
+
+var graphs = []string{
+	"m=8, ef_construction=32", "m=8, ef_construction=64", "m=8, ef_construction=128",
+	"m=12, ef_construction=32", "m=12, ef_construction=64", "m=12, ef_construction=128",
+	"m=16, ef_construction=32", "m=16, ef_construction=64", "m=16, ef_construction=128",
+	"m=32, ef_construction=64", "m=32, ef_construction=128",
+}
+
+var vectorSets = []vectorSet{
+	{"images", "vector_l2_ops", "<->", "hnsw", "hnsw.ef_search", graphs},
+	{"topics", "halfvec_cosine_ops", "<=>", "hnsw", "hnsw.ef_search", graphs},
+	{"topics", "halfvec_cosine_ops", "<=>", "ivfflat", "ivfflat.probes", []string{"lists=64", "lists=128", "lists=256", "lists=512", "lists=1024"}},
+}
+
+var recalls = []float64{0.9, 0.95, 0.99}
+
+// A search is an index on the whole table, by its options, with a value of the search setting.
+type search struct {
+	options string
+	value   int
+}
+
+func (set vectorSet) try(b *testing.B, db *pgtest.DB, s search, column string) float64 {
+	return number(b, db, fmt.Sprintf(`SELECT %s FROM search('"%s"', '%s', %d)`, column, s.options, set.setting, s.value))
+}
+
+// buildGrid returns, for each recall, each index's first search that reaches it.
+func (set vectorSet) buildGrid(b *testing.B, db *pgtest.DB) map[float64][]search {
+	paste(b, db, "", "--set", "operator="+set.operator, "--file", "../vectors/grid.sql")
+	reaching := map[float64][]search{}
+	for _, options := range set.grid {
+		db.Exec(fmt.Sprintf(`SET maintenance_work_mem = '2GB'; SET min_parallel_table_scan_size = 0;
+			CREATE INDEX "%[1]s" ON items USING %[2]s (embedding %[3]s) WITH (%[1]s)`, options, set.method, set.class))
+		left, value := recalls, map[string]int{"hnsw": 10, "ivfflat": 1}[set.method]
+		for ; len(left) > 0 && value <= 400; value += max(1, value/5) {
+			for recall := set.try(b, db, search{options, value}, "recall"); len(left) > 0 && recall >= left[0]; left = left[1:] {
+				reaching[left[0]] = append(reaching[left[0]], search{options, value})
+			}
+		}
+	}
+	return reaching
+}
+
+// BenchmarkRecall sets the choice on an eighth of the rows against a grid on all of them, for queries that are in no table.
+func BenchmarkRecall(b *testing.B) {
+	for _, set := range vectorSets {
+		b.Run(set.name+"-"+set.method, func(b *testing.B) {
+			server := pgtest.Start(b, 18, pgtest.Settings{"fsync": "on", "shared_buffers": "4GB", "effective_cache_size": "16GB", "work_mem": "512MB"})
+			db, store := server.Database(b), server.Store(b)
+			paste(b, db, "", "--file", "../vectors/"+set.name+".sql")
+			var reaching map[float64][]search
+			gridSeconds := seconds(func() { reaching = set.buildGrid(b, db) })
+			for b.Loop() {
+				for _, recall := range recalls {
+					asking := seconds(func() {
+						cliOn(b, store).run("run", "--name", "s", "--target", db.Conninfo(), "--sample", "1/8", "--recall", fmt.Sprint(recall),
+							"--ddl", fmt.Sprintf("CREATE INDEX ON items USING %s (embedding %s)", set.method, set.class))
+					})
+					pick := search{store.Text(`SELECT candidate FROM pgdyno.recommend('s')`),
+						int(number(b, store, `SELECT search_settings->>$1 FROM pgdyno.recommend('s')`, set.setting))}
+					times := map[search][]float64{}
+					for range 5 {
+						for _, s := range append([]search{pick}, reaching[recall]...) {
+							times[s] = append(times[s], set.try(b, db, s, "ms"))
+						}
+					}
+					best := reaching[recall][0]
+					for _, s := range reaching[recall] {
+						if median(times[s]) < median(times[best]) {
+							best = s
+						}
+					}
+					fmt.Printf("%.2f: %v in %.0f s, %.1f times sooner; forecast %s, recall %.3f; %+.0f%% of the time of %v\n",
+						recall, pick, asking, gridSeconds/asking, store.Text(`SELECT round(recall::numeric, 3) FROM pgdyno.definitions('s') WHERE picked`),
+						set.try(b, db, pick, "recall"), 100*(median(times[pick])/median(times[best])-1), best)
+					cliOn(b, store).run("drop", "s")
+				}
+			}
+			b.ReportMetric(gridSeconds, "grid-s")
+		})
+	}
+}
+
+// explained is the median of EXPLAIN (ANALYZE), as someone would run it by hand.
+func explained(b *testing.B, db *pgtest.DB, query string) float64 {
+	var times []float64
+	for range 9 {
+		times = append(times, number(b, db, `SELECT (plan->>'Planning Time')::float8 + (plan->>'Execution Time')::float8
+			FROM jsonb_array_elements($1::jsonb) plan`, db.Text(`EXPLAIN (ANALYZE, FORMAT JSON) `+query)))
+	}
+	return median(times)
+}
+
+// BenchmarkRanking counts the pairs of indexes that pgdyno ranks otherwise than EXPLAIN (ANALYZE) does on the real
+// table, of those that differ there by a fifth.
+func BenchmarkRanking(b *testing.B) {
+	db := durableStore(b)
+	db.Exec(`SELECT setseed(0.19); CREATE TABLE orders AS
+		SELECT id, timestamptz '2024-01-01 UTC' + id * interval '30 s' AS placed, (random() * 1e4)::int AS amount,
+		       random() < 0.02 AS is_open, md5(id::text) AS note
+		FROM generate_series(1, 2000000) id`)
+	db.Exec(`VACUUM ANALYZE orders`)
+	indexes := []string{"btree (placed)", "btree (placed) WHERE is_open", "btree (placed) INCLUDE (amount)", "brin (placed)"}
+	queries := []string{
+		`SELECT count(*) FROM orders WHERE placed > '2025-11-20'`,
+		`SELECT sum(amount) FROM orders WHERE placed BETWEEN '2024-06-01' AND '2024-07-01'`,
+		`SELECT * FROM orders WHERE is_open AND placed BETWEEN '2024-06-01' AND '2024-09-01'`,
+		`SELECT * FROM orders ORDER BY placed DESC LIMIT 20`,
+	}
+	flags := []string{"run", "--name", "s", "--ddl", "CREATE INDEX ON orders USING " + indexes[0]}
+	for _, index := range indexes[1:] {
+		flags = append(flags, "--alternative", index)
+	}
+	for _, query := range queries {
+		flags = append(flags, "--query", query)
+	}
+	var pairs, wrong float64
+	for b.Loop() {
+		fmt.Print(cliOn(b, db).run(append(flags, "--details")...))
+		truth, told := map[[2]string]float64{}, map[[2]string]float64{}
+		for _, index := range indexes {
+			db.Exec(`CREATE INDEX tried ON orders USING ` + index)
+			for _, query := range queries {
+				truth[[2]string{query, index}] = explained(b, db, query)
+				told[[2]string{query, index}] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, query, index)
+			}
+			db.Exec(`DROP INDEX tried`)
+		}
+		for quick := range truth {
+			for slow := range truth {
+				if quick[0] == slow[0] && truth[slow] >= 1.2*truth[quick] {
+					if pairs++; told[slow] <= told[quick] {
+						wrong++
+						fmt.Printf("%s against %s: %.3g and %.3g ms, told %.3g and %.3g\n", quick, slow[1], truth[quick], truth[slow], told[quick], told[slow])
+					}
+				}
+			}
+		}
+		cliOn(b, db).run("drop", "s")
+	}
+	b.ReportMetric(pairs, "pairs")
+	b.ReportMetric(wrong, "wrong")
+}

@@ -1,0 +1,209 @@
+package contest_test
+
+import (
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+const (
+	orders = `CREATE TABLE orders AS SELECT id, id % 1000 AS customer, md5(id::text) AS note FROM generate_series(1, 40000) id;
+		CREATE TABLE customers (id int); ANALYZE;`
+	byCustomer  = `ddl => 'CREATE INDEX ON orders (customer)', `
+	ofACustomer = `queries => ARRAY['SELECT note FROM orders WHERE customer = 7'], `
+	advice      = `SELECT candidate, reason FROM pgdyno.recommend('s')`
+	definitions = `SELECT string_agg(candidate, '; ') FROM pgdyno.definitions('s')`
+	usedBy      = `SELECT string_agg(candidate, '; ') FROM pgdyno.queries WHERE used_index`
+	realIndexes = `SELECT string_agg(substring(indexdef FROM 'USING (.*)'), '; ' ORDER BY indexname) FROM pg_indexes WHERE tablename = 'orders'`
+)
+
+// paste runs the runbook of the sweep "s" on db.
+func paste(store, db *pgtest.DB) {
+	for _, position := range store.Column(`SELECT position FROM pgdyno.runbook('s')`) {
+		db.Exec(store.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE position = $1`, position))
+	}
+}
+
+func TestTheIndexThatServesTheQueryIsPicked(t *testing.T) {
+	t.Parallel()
+	sweeptest.OnOldestAndNewest(t, func(t *testing.T, major int) {
+		db := pgtest.Shared(t, major).Store(t)
+		db.Exec(orders)
+		sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON orders (id)', rounds => 2,
+			alternatives => ARRAY['create index by_customer on public.orders (customer);', 'btree (id)', 'brin (note)'],
+			queries => ARRAY['SELECT public.orders.note FROM public . "orders" WHERE customer = 7; -- one of them'], `)
+		db.Expect("btree (id); btree (customer); brin (note); no new index", definitions)
+		db.Expect("btree (customer)", usedBy)
+		db.Expect("btree (customer)|t|2|{}", `SELECT candidate, buffers < 60, n, search_settings FROM pgdyno.queries WHERE picked`)
+		db.Expect("done|8|8|", sweeptest.SweepState)
+		pgtest.Contains(t, db.Text(advice), "Use btree (customer)", "with no new index", "three rounds, not 2")
+		pgtest.Contains(t, db.Text(sweeptest.Warning, "other_indexes"), "not on the copy")
+		db.ExpectTidy()
+
+		paste(db, db)
+		db.Expect("by_customer", `SELECT indexname FROM pg_indexes WHERE tablename = 'orders'`)
+		db.Expect("btree (customer)", realIndexes)
+	})
+}
+
+func TestNoIndexMayHelp(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders)
+	sweeptest.Sweep(t, db, byCustomer+`queries => ARRAY['SELECT max(note) FROM orders'], `)
+	pgtest.Contains(t, db.Text(advice), "no new index|No index helps the query: the planner used none.")
+	db.Expect("0", `SELECT count(*) FROM pgdyno.runbook('s')`)
+}
+
+func TestOptionsAreVariedOnGeneratedRows(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	sweeptest.Sweep(t, db, `rows => 20000, definition => '(id) WITH (fillfactor = 50, deduplicate_items = off) WHERE id > 0',
+		vary => '{"FillFactor": [50, 100], "maintenance_work_mem": ["1MB", "2MB"]}', `+sweeptest.OneSubject)
+	db.Expect("1MB, fillfactor=50; 2MB, fillfactor=50; 1MB, fillfactor=100; 2MB, fillfactor=100",
+		`SELECT string_agg(candidate, '; ' ORDER BY candidate_id) FROM pgdyno.results`)
+	db.Expect("100|USING btree (id) WITH (deduplicate_items=off, fillfactor='100') WHERE (id > 0)",
+		`SELECT settings->>'fillfactor', definition FROM pgdyno.recommend('s')`)
+	db.Expect(`["50", "100"]|t`, `SELECT vary->'fillfactor', arguments->'vary' = vary FROM pgdyno.sweeps`)
+	db.Expect("4", `SELECT count(*) FROM pgdyno.compare('s', 's') WHERE a_index_bytes = b_index_bytes`)
+}
+
+func TestAVariationOfAnIndexThatExistsIsANewOne(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `CREATE INDEX old ON orders (id) WITH (fillfactor = 50)`)
+	sweeptest.Sweep(t, db, `index => 'old', vary => '{"fillfactor": [50, 100]}', concurrently => true, `)
+	pgtest.Contains(t, db.Text(sweeptest.Warning, "old_index_stays"), "orders_id_idx")
+	db.Exec(`SELECT pgdyno.extend('s', 1)`)
+	sweeptest.Work(t, db)
+	db.Expect("done|4|4|", sweeptest.SweepState)
+	paste(db, db)
+	db.Expect("btree (id) WITH (fillfactor='50'); btree (id) WITH (fillfactor='100')", realIndexes)
+}
+
+func TestAnAlternativeThatFailsStopsNoOther(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders)
+	sweeptest.Sweep(t, db, byCustomer+ofACustomer+`alternatives => ARRAY['UNIQUE (customer)'], `)
+	db.Expect("unique btree (customer)", definitions+` WHERE problem LIKE 'could not create unique index%'`)
+	db.Expect("btree (customer)", definitions+` WHERE picked`)
+}
+
+func TestSamplesAreMarkedAndConfirmChecksThem(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders)
+	const arguments = `ddl => 'CREATE INDEX ON orders (note)', alternatives => ARRAY['(lower(note))'], sample => '25%',
+		queries => ARRAY['SELECT id FROM orders WHERE lower(note) = md5(''7'')'], `
+	sweeptest.Sweep(t, db, arguments)
+	db.Expect("3|t", `SELECT count(*), bool_and(share < 0.26) FROM pgdyno.queries`)
+	pgtest.Contains(t, db.Text(advice), "Use btree (lower(note))", "On a sample of", "confirm checks that")
+	db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+
+	sweeptest.Sweep(t, db, arguments+`confirm => true, `)
+	db.Expect("3|t", `SELECT count(*), bool_and(share = 1) FROM pgdyno.queries`)
+	db.Expect("btree (lower(note))", definitions+` WHERE picked AND NOT is_forecast`)
+	paste(db, db)
+	db.Expect("1", `SELECT count(*) FROM pg_stats WHERE tablename = 'orders_lower_idx'`)
+}
+
+func TestQueriesOnAnotherServerGetTheirColumnsAndFunctions(t *testing.T) {
+	t.Parallel()
+	db, source := pgtest.Store(t), pgtest.Shared(t, pgtest.Default).Database(t)
+	source.Exec(`CREATE SCHEMA app; CREATE TYPE app.state AS ENUM ('open', 'shut');
+		CREATE FUNCTION app.as_guest() RETURNS boolean LANGUAGE sql AS $$ SELECT 1 / (current_user LIKE 'pgdyno%')::int = 1 $$;
+		CREATE TABLE app.orders (id int, state app.state, secret text, part int) PARTITION BY HASH (part);
+		CREATE TABLE app.o0 PARTITION OF app.orders FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE app.o1 PARTITION OF app.orders FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+		INSERT INTO app.orders SELECT id, 'open', 'x', id FROM generate_series(1, 20000) id`)
+	db.Exec(`SELECT pgdyno.add_target('shop', $1)`, source.Conninfo())
+	sweeptest.Sweep(t, db, `source => 'shop', ddl => 'CREATE INDEX ON app.orders (id)',
+		queries => ARRAY['SELECT * FROM app.orders WHERE id = 7 AND state = ''open''::app.state AND app.as_guest()'], `)
+	db.Expect("done|2|2|", sweeptest.SweepState)
+	db.Expect("btree (id)", usedBy)
+	db.Expect("{id,state,part}", `SELECT copied_columns FROM pgdyno.subjects`)
+	db.ExpectTidy()
+}
+
+func TestAQueryThatGoesWrongOnRowsIsNamedAndQuotesNone(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `
+		CREATE FUNCTION peek() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN count(*) FROM customers; END';
+		CREATE FUNCTION poke() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO customers VALUES (1); END'`)
+	for query, problem := range map[string]string{
+		"SELECT note::int FROM orders":      "failed on the copy with SQLSTATE 22P02",
+		"SELECT peek() FROM orders LIMIT 1": "reads public.customers, which is not copied",
+		"SELECT poke() FROM orders LIMIT 1": "writes",
+	} {
+		sweeptest.Sweep(t, db, byCustomer+`queries => ARRAY['`+query+`'], `)
+		db.Expect("failed|query 1 ("+query+") "+problem, `SELECT state, error FROM pgdyno.sweeps`)
+		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	}
+	db.Expect("0", `SELECT count(*) FROM customers`)
+	db.ExpectTidy()
+}
+
+func TestAQueryOverItsLimitIsAResult(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `CREATE FUNCTION slowly(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+		BEGIN PERFORM pg_sleep(1) WHERE current_setting('transaction_read_only')::boolean; RETURN id; END $$`)
+	sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON orders (slowly(id))', trial_timeout => '5 s',
+		queries => ARRAY['SELECT note FROM orders WHERE slowly(id) = 7'], `)
+	db.Expect("no new index|5000", `SELECT candidate, median_ms FROM pgdyno.queries WHERE timed_out`)
+	pgtest.Contains(t, db.Text(advice), "and over 5.00 s with no new index")
+}
+
+func TestWhatAContestRefusesAtOnce(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `CREATE VIEW recent AS TABLE orders`)
+	for arguments, words := range map[string][]string{
+		`queries => '{DELETE FROM orders}'`:                                 {"query 1 (DELETE FROM orders) writes"},
+		`queries => '{SELECT * INTO copy FROM orders}'`:                     {"writes"},
+		`queries => '{WITH d AS (DELETE FROM orders RETURNING 1) TABLE d}'`: {"writes"},
+		`queries => '{TABLE orders FOR UPDATE}'`:                            {"locks rows"},
+		`queries => '{TABLE orders, TABLE orders; DROP TABLE orders}'`:      {"query 2", "second statement"},
+		`queries => '{SELECT FROM orders JOIN customers USING (id)}'`:       {"reads public.customers", "may only read public.orders"},
+		`queries => '{TABLE recent}'`:                                       {"reads public."},
+		`queries => '{SELECT nope FROM orders}'`:                            {`column "nope" does not exist`},
+		`queries => '{SELECT FROM orders WHERE id = $1}'`:                   {"has a parameter"},
+		`queries => '{EXPLAIN TABLE orders}'`:                               {"without EXPLAIN"},
+		`queries => '{NULL}'`:                                               {"has a NULL"},
+		`alternatives => '{CREATE INDEX ON customers (id)}'`:                {"is on customers", "public.orders"},
+		`alternatives => '{gin (id)}'`:                                      {"gin (id) cannot be built"},
+		`vary => '{"m": [8, 16]}'`:                                          {"btree has no option m", "fillfactor"},
+		`vary => '{"fillfactor": [5, 90]}'`:                                 {"fillfactor = '5'", "out of bounds"},
+		`vary => '{"fillfactor": ["90) WHERE (false"]}'`:                    {"invalid value"},
+		`vary => '{"ef_search": [10, 20]}'`:                                 {"setting of queries", "--recall"},
+		ofACustomer + `vary => '{"random_page_cost": [1, 4]}'`:              {"--settings random_page_cost"},
+		`settings => '{"fillfactor": 90}'`:                                  {"option of the index", "WITH"},
+		`recall => 95`:                                                      {"out of range", "0.95"},
+		`recall => 0.9`:                                                     {"recall cannot be measured", "--query"},
+	} {
+		db.Refuses(`SELECT pgdyno.sweep(`+byCustomer+arguments+`)`, words...)
+	}
+	db.Refuses(`SELECT pgdyno.sweep(indexes_of => 'orders', recall => 0.9)`, "for one index")
+	db.ExpectTidy()
+}
+
+func TestAKilledRunnerLeavesEachMeasurementOnce(t *testing.T) {
+	t.Parallel()
+	db := sweeptest.OwnStore(t)
+	db.Exec(orders)
+	gate := pgtest.NewGate(db, "current_setting('transaction_read_only')::boolean")
+	sweeptest.Enqueue(db, byCustomer+`queries => ARRAY['SELECT FROM orders WHERE customer = 7', 'SELECT public.gate(id) FROM orders LIMIT 1'], `)
+	_, stop := sweeptest.StartRunner(t, db)
+	db.Await("1", `SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'`)
+	stop()
+	gate.Open()
+	sweeptest.Work(t, db)
+	db.Expect("1", `SELECT count(*) FROM pgdyno.trials WHERE outcome = 'interrupted'`)
+	db.Expect("4|4", `SELECT count(*), sum(n) FROM pgdyno.queries`)
+	db.ExpectTidy()
+}

@@ -1,0 +1,116 @@
+package contest_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+// The points of docs lie on a coarse grid, so that many distances are equal. A third of its rows repeat another's
+// point, and some have none or that of zeros.
+func storeWithVectors(t *testing.T, rows int) *pgtest.DB {
+	t.Helper()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	db.Exec(fmt.Sprintf(`CREATE TABLE docs AS
+		SELECT id, CASE WHEN id %% 50 > 0 THEN ARRAY(
+			SELECT (hashint4(12 * (id %% (2 * %[1]d / 3)) + d) & 3) * (id %% 51 > 0)::int FROM generate_series(1, 12) d) END::vector(12) AS embedding
+		FROM generate_series(1, %[1]d) id; ANALYZE docs`, rows))
+	return db
+}
+
+func squaredDistance(a, b string) (sum int) {
+	for i := range a {
+		sum += (int(a[i]) - int(b[i])) * (int(a[i]) - int(b[i])) // each coordinate is one digit
+	}
+	return sum
+}
+
+func TestRecallAgreesWithACalculationOfItsOwn(t *testing.T) {
+	t.Parallel()
+	for _, index := range []struct{ definition, setting, value string }{
+		{"hnsw (embedding vector_l2_ops) WITH (m = 3, ef_construction = 8)", "hnsw.ef_search", "12"},
+		{"ivfflat (embedding vector_l2_ops) WITH (lists = 20)", "ivfflat.probes", "2"},
+	} {
+		db := storeWithVectors(t, 1500)
+		sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON docs USING `+index.definition+`', recall => 0.5, keep => true, `+sweeptest.OneValue)
+		table := sweeptest.ScratchTable(db)
+		indexed := db.Column(`SELECT embedding FROM ` + table + ` WHERE embedding IS NOT NULL`)
+		held := db.Column(`SELECT embedding FROM ` + table + `_held`)
+		db.Expect("1500", `SELECT count(DISTINCT id) FROM (SELECT id FROM `+table+` UNION ALL SELECT id FROM `+table+`_held) both_tables`)
+		if len(held) != 147 || len(indexed) != 1470-147 {
+			t.Fatalf("%d rows are held out, and %d indexed", len(held), len(indexed))
+		}
+
+		db.Exec(`SET enable_seqscan = off; SET ` + index.setting + ` = ` + index.value)
+		var hits, ties int
+		for _, query := range held {
+			var distances []int
+			for _, other := range indexed {
+				distances = append(distances, squaredDistance(query, other))
+			}
+			slices.Sort(distances)
+			if distances[9] == distances[10] {
+				ties++
+			}
+			for _, found := range db.Column(`SELECT embedding FROM `+table+` ORDER BY embedding <-> $1 LIMIT 10`, query) {
+				if squaredDistance(query, found) <= distances[9] {
+					hits++
+				}
+			}
+		}
+		want := float64(hits) / float64(10*len(held))
+		got, err := strconv.ParseFloat(db.Text(`SELECT recall FROM pgdyno.queries WHERE search_settings->>$1 = $2`, index.setting, index.value), 64)
+		pgtest.Must(t, err)
+		if math.Abs(got-want) > 1e-9 || want > 0.98 || ties < 50 {
+			t.Errorf("%s: the recall is %v, and should be %v, with %d ties", index.definition, got, want, ties)
+		}
+		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+		sweeptest.Work(t, db)
+		db.ExpectTidy()
+	}
+}
+
+func TestOptionsAreChosenForARecallAndTheRunbookHasTheSetting(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source, db := storeWithVectors(t, 4000), pgtest.Shared(t, 18).Store(t)
+	db.Exec(`SELECT pgdyno.add_target('shop', $1)`, source.Conninfo())
+	sweeptest.Sweep(t, db, `source => 'shop', ddl => 'CREATE INDEX ON docs USING hnsw (embedding vector_cosine_ops)',
+		alternatives => ARRAY['ivfflat ((embedding::halfvec(12)) halfvec_cosine_ops) WITH (lists = 10)'],
+		recall => 0.9, sample => '55%', confirm => true, `)
+	db.Expect("done", `SELECT state FROM pgdyno.sweeps`)
+	db.Expect("5|2", `SELECT count(recall), count(*) FILTER (WHERE NOT is_forecast) FROM pgdyno.definitions('s')`)
+	db.Expect("1|t", `SELECT count(*), bool_and(used_index AND share = 1 AND recall >= 0.9) FROM pgdyno.queries WHERE picked`)
+	db.Expect("t", `SELECT bool_and(low_recall < recall) FROM pgdyno.queries WHERE share < 1`)
+	db.ExpectTidy()
+
+	paste(db, source)
+	name, value, _ := strings.Cut(db.Text(`SELECT key, value FROM pgdyno.recommend('s'), jsonb_each_text(search_settings)`), "|")
+	source.Expect(value, `SELECT current_setting($1)`, name)
+	source.Expect(db.Text(`SELECT definition FROM pgdyno.recommend('s')`),
+		`SELECT replace(replace(substring(indexdef FROM 'USING.*'), ' vector_', ' public.vector_'), 'halfvec', 'public.halfvec')
+		 FROM pg_indexes WHERE tablename = 'docs'`)
+}
+
+func TestARecallThatNoDefinitionReaches(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	sweeptest.Sweep(t, db, `rows => 1000, key => 'vector(64)', definition => 'hnsw (id vector_l2_ops)', recall => 1,
+		vary => '{"m": [2, 3], "ef_construction": [4, 6], "maintenance_work_mem": "4MB"}', `+sweeptest.OneSubject)
+	db.Expect("m=2, ef_construction=4; m=2, ef_construction=6; m=3, ef_construction=6", definitions)
+	pgtest.Contains(t, db.Text(sweeptest.Warning, "impossible_options"), "m=3, ef_construction=4 is left out")
+	pgtest.Contains(t, db.Text(advice), "|No definition reaches a recall of 1.")
+	db.Expect("0", `SELECT count(*) FROM pgdyno.runbook('s')`)
+
+	const hnsw = `SELECT pgdyno.sweep(key => 'vector(3)', definition => 'hnsw (id vector_l2_ops)', `
+	db.Refuses(hnsw+`vary => '{"hnsw.ef_search": [10, 20]}')`, "--recall")
+	db.Refuses(hnsw+`recall => 0.9, alternatives => '{hnsw (id vector_ip_ops)}')`, "differs from the first definition")
+}

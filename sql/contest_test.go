@@ -1,0 +1,56 @@
+package sql_test
+
+import (
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+// figures gives each definition three rounds. A row is (its label, its bytes, its seconds, its queries' milliseconds).
+func figures(db *pgtest.DB, rows string) {
+	db.Exec(`DELETE FROM _pgdyno.trial;
+		WITH given (label, bytes, seconds, ms) AS (VALUES ` + rows + `),
+		tried AS (
+			INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds, index_bytes, table_rows)
+			SELECT id, round, 'ok', seconds, bytes, 100 FROM _pgdyno.candidate JOIN given USING (label), generate_series(1, 3) round
+			RETURNING id, candidate_id)
+		INSERT INTO _pgdyno.measurement (trial_id, query, search_value, used_index, timed_out, ms, buffers)
+		SELECT tried.id, query, 0, bytes > 0, false, time, time
+		FROM tried JOIN _pgdyno.candidate ON candidate.id = candidate_id JOIN given USING (label),
+		     unnest(ms::float8[]) WITH ORDINALITY times (time, query)`)
+}
+
+func TestTheRulesOfAContest(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 100, ordering => '{random}', alternatives => '{hash (id), brin (id)}',
+		queries => '{TABLE your_table, SELECT id FROM your_table}')`)
+	const bare = `, ('no new index', 0, 0, '{90, 90}')`
+	for rows, want := range map[string]string{
+		// The smallest of those within the tolerance.
+		`('btree (id)', 900, 1, '{10, 10}'), ('hash (id)', 800, 9, '{10.4, 10}'), ('brin (id)', 10, 1, '{11, 10}')`: "hash (id)|btree,hash,brin,none",
+		// Of equal sizes the quicker build. The other is beaten.
+		`('btree (id)', 900, 2, '{10, 10}'), ('hash (id)', 900, 1, '{10, 10}'), ('brin (id)', 10, 1, '{50, 50}')`: "hash (id)|hash,brin,none",
+		// None serves both, so the sum decides.
+		`('btree (id)', 900, 1, '{1, 30}'), ('hash (id)', 800, 1, '{50, 1}'), ('brin (id)', 10, 1, '{40, 40}')`: "btree (id)|btree,hash,brin,none",
+		// An index must gain more than the tolerance.
+		`('btree (id)', 900, 1, '{87, 90}'), ('hash (id)', 800, 1, '{90, 200}'), ('brin (id)', 10, 1, '{90, 90}')`: "no new index|btree,none",
+	} {
+		figures(db, rows+bare)
+		db.Expect(want+"|clear", `SELECT candidate, (SELECT string_agg(method, ',') FROM pgdyno.definitions('s') WHERE is_unbeaten), verdict
+			FROM pgdyno.recommend('s')`)
+	}
+}
+
+func TestOptionsJoinAnyClause(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for clause, want := range map[string]string{
+		`(a)`:                               `(a) WITH (m = '8')`,
+		`(a, b) INCLUDE (c) TABLESPACE t`:   `(a, b) INCLUDE (c) WITH (m = '8') TABLESPACE t`,
+		`(a)with(M=1,x='a,b')where(f(a,b))`: `(a) WITH (x='a,b', m = '8') where(f(a,b))`,
+		`(f('with', "where")) WHERE a > timestamp with time zone '1'`: `(f('with', "where")) WITH (m = '8') WHERE a > timestamp with time zone '1'`,
+	} {
+		db.Expect(want, `SELECT _pgdyno.with_options($1, '{"(m,8)"}')`, clause)
+	}
+}
