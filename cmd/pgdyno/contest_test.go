@@ -34,3 +34,22 @@ func TestAContestFromFlagsAndFromItsOwnFile(t *testing.T) {
 	}
 	pgtest.Contains(t, c.exits(2, "run", "--recall", "most").stderr.String(), "not a fraction")
 }
+
+func TestARecallSurvivesKilledRunners(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db := pgtest.Start(t, 18, pgtest.Settings{"track_activity_query_size": "64kB"}).Store(t)
+	db.Extension("vector")
+	c := cliOn(t, db)
+	c.run("enqueue", "--name", "s", "--rows", "3000", "--key", "vector(16)", "--ordering", "random",
+		"--definition", "hnsw (id vector_l2_ops)", "--vary", "m=4,8", "--recall", "0.9")
+	// One dies while it holds rows out, and one while it searches.
+	for _, moment := range []string{`query LIKE '%pgdyno_distances float8%'`, `query LIKE '%"enough"%'`} {
+		runner := c.start("work")
+		db.Await("t", `SELECT count(*) > 0 FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND state = 'active' AND `+moment)
+		runner.kill()
+	}
+	c.run("resume", "s")
+	db.Expect("2|1|2700", `SELECT count(DISTINCT candidate), max(n), min(table_rows) FROM pgdyno.queries`)
+	db.ExpectTidy()
+}
