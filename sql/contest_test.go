@@ -8,7 +8,7 @@ import (
 
 // figures gives each definition three rounds. A row is (its label, its bytes, its seconds, its queries' milliseconds).
 func figures(db *pgtest.DB, rows string) {
-	db.Exec(`DELETE FROM _pgdyno.trial;
+	db.Exec(`DELETE FROM _pgdyno.trial WHERE id IN (SELECT trial_id FROM _pgdyno.measurement);
 		WITH given (label, bytes, seconds, ms) AS (VALUES ` + rows + `),
 		tried AS (
 			INSERT INTO _pgdyno.trial (candidate_id, round, outcome, seconds, index_bytes, table_rows)

@@ -61,6 +61,8 @@ func TestOnlyTheOwnerAndMembersChangeTheStore(t *testing.T) {
 
 	member.Exec(`SELECT pgdyno.sweep(name => 's', rows => 100, rounds => 1), pgdyno.sweep(rows => 9000, sample => '5%'); SELECT pgdyno.add_target('t', 'host=/nowhere')`)
 	simulate(owner, "s", "{1}", 0)
+	member.Exec(`SELECT pgdyno.sweep(rows => 100, queries => '{TABLE your_table}')`)
+	figures(owner, `('btree (id)', 900, 1, '{10}')`)
 	for _, view := range strings.Fields(admin.Text(`SELECT viewname FROM pg_views WHERE schemaname = 'pgdyno'`)) {
 		reader.Expect("t", "SELECT count(v::text) > 0 FROM pgdyno."+view+" v")
 		stranger.Refuses("TABLE pgdyno."+view, "permission denied")

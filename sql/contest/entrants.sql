@@ -41,17 +41,17 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     sweep   _pgdyno.sweep := _pgdyno.sweep_of_subject(p_subject_id);
     within  float8 := 1 + sweep.tolerance / 100;
+    rival   _pgdyno.definition;
     entrant _pgdyno.entrant;
     advice  _pgdyno.recommendation;
     field   _pgdyno.entrant[] := '{}';
     lookups _pgdyno.lookup[];
 BEGIN
-    FOR entrant.definition IN
-        SELECT definition FROM _pgdyno.definition WHERE subject_id = p_subject_id AND label IS NOT NULL ORDER BY id
-    LOOP
+    FOR rival IN SELECT * FROM _pgdyno.definition WHERE subject_id = p_subject_id AND label IS NOT NULL ORDER BY id LOOP
+        entrant.definition := rival;
         advice := NULL;
-        IF NOT _pgdyno.builds_nothing(entrant.definition) THEN
-            advice := _pgdyno.settings_advice(entrant.definition, p_on_samples);
+        IF NOT _pgdyno.builds_nothing(rival) THEN
+            advice := _pgdyno.settings_advice(rival, p_on_samples);
         ELSIF sweep.recall IS NULL THEN
             advice.seconds := 0;
             advice.index_bytes := 0;

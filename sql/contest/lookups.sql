@@ -30,7 +30,7 @@ LANGUAGE sql STABLE AS $$
         FROM searches large JOIN searches small USING (definition_id, search_value)
         WHERE large.share = (SELECT max(share) FROM searches) AND small.share < large.share AND large.recall > 0.7
         GROUP BY small.share HAVING least(sum(1 - large.recall), sum(1 - small.recall)) > 0.01)
-    SELECT greatest(ln(bounds.least), least(ln(bounds.most), coalesce(
+    SELECT greatest(ln(bounds.slowest), least(ln(bounds.fastest), coalesce(
                (SELECT sum(growth * doublings) / sum(doublings ^ 2) FROM sizes), ln(bounds.usual))))
     FROM _pgdyno.miss_growth_bounds(p_family) bounds
 $$;
@@ -89,5 +89,5 @@ END $$;
 CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_share float8)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT 1 - (1 - p_sweep.recall::float8) / 2
-               / (_pgdyno.miss_growth_bounds(_pgdyno.family_of(p_definition))).most ^ -_pgdyno.log2(p_share)
+               / (_pgdyno.miss_growth_bounds(_pgdyno.family_of(p_definition))).fastest ^ -_pgdyno.log2(p_share)
 $$;

@@ -135,7 +135,7 @@ LANGUAGE sql AS $$
         (SELECT rtrim(string_agg(token, '' ORDER BY place)) FROM parted WHERE part = 0),
         format('WITH (%s)', array_to_string(
             ARRAY(SELECT option FROM written
-                  WHERE _pgdyno.value_in(p_options, lower(substring(option FROM '\w+'))) IS NULL ORDER BY commas)
+                  WHERE lower(substring(option FROM '\w+')) NOT IN (SELECT name FROM unnest(p_options)) ORDER BY commas)
             || ARRAY(SELECT format('%I = %L', name, value) FROM unnest(p_options)), ', ')),
         (SELECT string_agg(token, '' ORDER BY place) FROM parted WHERE part = 2))
 $$;

@@ -38,7 +38,7 @@ $$;
 
 -- By how much the odds of missing a neighbour grow with each doubling of the rows, at the same options and setting.
 -- More rows to a cluster make a search surer.
-CREATE FUNCTION _pgdyno.miss_growth_bounds(p_family text, OUT least float8, OUT usual float8, OUT most float8)
+CREATE FUNCTION _pgdyno.miss_growth_bounds(p_family text, OUT slowest float8, OUT usual float8, OUT fastest float8)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT low, middle, high
     FROM (VALUES ('graph', 1.15, 1.4, 1.6), ('clusters', 0.8, 1, 1.2)) bounds (family, low, middle, high)

@@ -30,6 +30,8 @@ DECLARE
     reached  float8[] := '{}'; -- by value
     measured jsonb[] := '{}';
 BEGIN
+    -- For plpgsql_check. The first two are vectors.
+    PERFORM 'pragma:type: asked (own text, exact text, wanted int, radius float8)';
     SET LOCAL transaction_read_only = on;
     SET LOCAL enable_seqscan = off;
     SET LOCAL max_parallel_workers_per_gather = 0;
