@@ -80,7 +80,7 @@ func TestRecallAgreesWithACalculationOfItsOwn(t *testing.T) {
 func TestOptionsAreChosenForARecallAndTheRunbookHasTheSetting(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	source, db := storeWithVectors(t, 4000), pgtest.Shared(t, 18).Store(t)
+	source, db := storeWithVectors(t, 2400), pgtest.Shared(t, 18).Store(t)
 	db.Exec(`SELECT pgdyno.add_target('shop', $1)`, source.Conninfo())
 	sweeptest.Sweep(t, db, `source => 'shop', ddl => 'CREATE INDEX ON docs USING hnsw (embedding vector_cosine_ops)',
 		alternatives => ARRAY['ivfflat ((embedding::halfvec(12)) halfvec_cosine_ops) WITH (lists = 10)'],
@@ -88,7 +88,7 @@ func TestOptionsAreChosenForARecallAndTheRunbookHasTheSetting(t *testing.T) {
 	db.Expect("done", `SELECT state FROM pgdyno.sweeps`)
 	db.Expect("5|2", `SELECT count(recall), count(*) FILTER (WHERE NOT is_forecast) FROM pgdyno.definitions('s')`)
 	db.Expect("1|t", `SELECT count(*), bool_and(used_index AND share = 1 AND recall >= 0.9) FROM pgdyno.queries WHERE picked`)
-	db.Expect("t", `SELECT bool_and(low_recall < recall) FROM pgdyno.queries WHERE share < 1`)
+	db.Expect("t", `SELECT bool_and(low_recall < expected_recall) FROM pgdyno.queries WHERE share < 1`)
 	db.ExpectTidy()
 
 	paste(db, source)

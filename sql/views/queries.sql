@@ -7,9 +7,9 @@ RETURNS TABLE (candidate text, query text, search_settings jsonb, picked boolean
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 20 AS $$
     SELECT own.label,
            coalesce(sweep.queries[(lookup).query], format('the %s nearest neighbours', _pgdyno.neighbours())),
-           _pgdyno.search_as_json(search),
+           _pgdyno.search_as_json(tried),
            (own.id = coalesce(advice.pick, _pgdyno.first_candidate(advice.definition_id))
-            AND ((lookup).query > 0 OR search = advice.search)) IS TRUE,
+            AND ((lookup).query > 0 OR tried = advice.search)) IS TRUE,
            nullif(built.clause, ''), own.id, lookup
     FROM _pgdyno.sweep_of_subject(p_subject_id) sweep
     CROSS JOIN _pgdyno.recommendation_for(p_subject_id) advice
@@ -17,7 +17,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                 FROM unnest('{f,t}'::boolean[]) on_samples, _pgdyno.lookups(p_subject_id, on_samples) lookup) measured
     JOIN _pgdyno.definition built ON built.id = (lookup).definition_id
     CROSS JOIN _pgdyno.candidates_of(_pgdyno.full_series(p_subject_id), built.id) own
-    CROSS JOIN _pgdyno.search_of(built, (lookup).search_value) search
+    CROSS JOIN _pgdyno.search_of(built, (lookup).search_value) tried
     WHERE place = 1
     ORDER BY own.id, (lookup).query, (lookup).search_value
 $$;
