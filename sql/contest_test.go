@@ -33,6 +33,8 @@ func TestTheRulesOfAContest(t *testing.T) {
 		`('btree (id)', 900, 2, '{10, 10}'), ('hash (id)', 900, 1, '{10, 10}'), ('brin (id)', 10, 1, '{50, 50}')`: "hash (id)|hash,brin,none",
 		// None serves both, so the sum decides.
 		`('btree (id)', 900, 1, '{1, 30}'), ('hash (id)', 800, 1, '{50, 1}'), ('brin (id)', 10, 1, '{40, 40}')`: "btree (id)|btree,hash,brin,none",
+		// "No new index" has no part in that.
+		`('btree (id)', 900, 1, '{1, 89}'), ('hash (id)', 800, 1, '{90, 80}'), ('brin (id)', 10, 1, '{90, 90}')`: "btree (id)|btree,hash,none",
 		// An index must gain more than the tolerance.
 		`('btree (id)', 900, 1, '{87, 90}'), ('hash (id)', 800, 1, '{90, 200}'), ('brin (id)', 10, 1, '{90, 90}')`: "no new index|btree,none",
 	} {

@@ -73,13 +73,24 @@ func TestAVariationOfAnIndexThatExistsIsANewOne(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	db.Exec(orders + `CREATE INDEX old ON orders (id) WITH (fillfactor = 50)`)
-	sweeptest.Sweep(t, db, `index => 'old', vary => '{"fillfactor": [50, 100]}', concurrently => true, `)
+	sweeptest.Sweep(t, db, `index => 'old', vary => '{"fillfactor": 100}', concurrently => true, `)
 	pgtest.Contains(t, db.Text(sweeptest.Warning, "old_index_stays"), "orders_id_idx")
 	db.Exec(`SELECT pgdyno.extend('s', 1)`)
 	sweeptest.Work(t, db)
 	db.Expect("done|4|4|", sweeptest.SweepState)
 	paste(db, db)
 	db.Expect("btree (id) WITH (fillfactor='50'); btree (id) WITH (fillfactor='100')", realIndexes)
+}
+
+func TestAPickThatExistsIsNotBuiltAgainAndOneThatIsNotUniqueSaysSo(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `CREATE INDEX ranges ON orders USING brin (id)`)
+	sweeptest.Sweep(t, db, `ddl => 'CREATE UNIQUE INDEX ON orders (id)', alternatives => ARRAY['brin (id)'], `)
+	pgtest.Contains(t, db.Text(advice), "Use brin (id)", "does not keep the keys unique", "three rounds, not 1")
+	pgtest.Contains(t, db.Text(sweeptest.Warning, "already_built"), "public.ranges")
+	paste(db, db)
+	db.Expect("brin (id)", realIndexes)
 }
 
 func TestAnAlternativeThatFailsStopsNoOther(t *testing.T) {
@@ -183,6 +194,7 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 		`vary => '{"ef_search": [10, 20]}'`:                                 {"setting of queries", "--recall"},
 		ofACustomer + `vary => '{"random_page_cost": [1, 4]}'`:              {"--settings random_page_cost"},
 		`settings => '{"fillfactor": 90}'`:                                  {"option of the index", "WITH"},
+		ofACustomer + `recall => 0.9`:                                       {"exclude each other"},
 		`recall => 95`:                                                      {"out of range", "0.95"},
 		`recall => 0.9`:                                                     {"recall cannot be measured", "--query"},
 	} {

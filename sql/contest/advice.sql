@@ -40,6 +40,17 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM unnest(p_field) entrant ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
 $$;
 
+CREATE FUNCTION _pgdyno.times_out(p_entrant _pgdyno.entrant, p_lookups _pgdyno.lookup[]) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT EXISTS (SELECT FROM unnest(p_lookups) WHERE definition_id = (p_entrant.definition).id AND timed_out)
+$$;
+
+CREATE FUNCTION _pgdyno.show_total(p_entrant _pgdyno.entrant, p_lookups _pgdyno.lookup[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN _pgdyno.times_out(p_entrant, p_lookups) THEN 'over ' ELSE '' END
+        || _pgdyno.milliseconds(_pgdyno.total_ms(p_entrant))
+$$;
+
 CREATE FUNCTION _pgdyno.query_reason(p_sweep _pgdyno.sweep, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
 RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -50,8 +61,7 @@ DECLARE
     bare    _pgdyno.entrant := (SELECT entrant FROM unnest(p_field) entrant WHERE (advice).pick IS NULL);
     place   text := (SELECT concat('On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
                                    || ' rows ' || take) FROM unnest(p_lookups));
-    without text := (SELECT CASE WHEN bool_or(timed_out) THEN 'over ' ELSE '' END FROM unnest(p_lookups)
-                     WHERE definition_id = (bare.definition).id) || _pgdyno.milliseconds(_pgdyno.total_ms(bare));
+    without text := _pgdyno.show_total(bare, p_lookups);
 BEGIN
     place := coalesce(nullif(place, ''), upper(left(take, 1)) || substr(take, 2));
     IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
@@ -66,7 +76,7 @@ BEGIN
         CASE WHEN pick.serves THEN format('it is the smallest that serves %s within %s%% of the best',
                                           CASE WHEN is_one THEN queries ELSE 'every query' END, p_sweep.tolerance)
              ELSE 'none is the best for every query, and this one takes the least time for all' END,
-        place, _pgdyno.milliseconds(_pgdyno.total_ms(pick)), ', and ' || without || ' with no new index');
+        place, _pgdyno.show_total(pick, p_lookups), ', and ' || without || ' with no new index');
 END $$;
 
 -- Why the verdict of a contest is provisional, or NULL.
@@ -75,6 +85,10 @@ CREATE FUNCTION _pgdyno.contest_reservation(
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN missing > 0 THEN format('%s had no trial.', _pgdyno.plural(missing, 'definition'))
+        WHEN _pgdyno.times_out(pick, p_lookups) THEN 'A query reached its time limit, which trial_timeout sets.'
+        WHEN p_sweep.recall IS NULL AND EXISTS (
+            SELECT FROM unnest(p_field) WHERE (_pgdyno.traits((definition).method)).search_setting IS NOT NULL)
+            THEN 'A vector index may be quick or small because it misses neighbours: choose it by a recall instead.'
         WHEN _pgdyno.rests_on_samples(p_series.subject_id) THEN 'The whole table may differ; confirm checks that.'
         WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear verdict takes three rounds, not %s.', rounds)
     END
@@ -83,7 +97,8 @@ RETURNS text LANGUAGE sql STABLE AS $$
             AND (state <> 'forecast' OR _pgdyno.rests_on_samples(p_series.subject_id))
             AND definition_id NOT IN (SELECT (definition).id FROM unnest(p_field)
                                       UNION SELECT definition_id FROM unnest(p_lookups))) untried,
-         (SELECT min(n) AS rounds FROM unnest(p_lookups)) measured
+         (SELECT min(n) AS rounds FROM _pgdyno.summaries(p_series.id)) measured,
+         (SELECT (SELECT entrant FROM unnest(p_field) entrant WHERE is_picked) AS pick) picked
 $$;
 
 -- What there is to say of the settings, once the definition is chosen.
@@ -118,6 +133,8 @@ BEGIN
              WHEN p_sweep.queries IS NOT NULL THEN _pgdyno.query_reason(p_sweep, field, lookups)
              ELSE format('Use %s: it is the smallest, and of equal sizes the quickest to build. '
                          'No query was given, so nothing says how well it serves.', (pick.definition).label) END,
+        CASE WHEN (_pgdyno.asked_definition(p_series.subject_id)).is_unique AND NOT (pick.definition).is_unique
+             THEN 'Unlike the first definition, that does not keep the keys unique.' END,
         _pgdyno.settings_reason(p_sweep, pick.advice), reservation);
     RETURN result;
 END $$;

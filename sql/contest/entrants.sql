@@ -52,7 +52,7 @@ BEGIN
         advice := NULL;
         IF NOT _pgdyno.builds_nothing(rival) THEN
             advice := _pgdyno.settings_advice(rival, p_on_samples);
-        ELSIF sweep.recall IS NULL THEN
+        ELSE
             advice.seconds := 0;
             advice.index_bytes := 0;
         END IF;
@@ -87,26 +87,26 @@ LANGUAGE sql IMMUTABLE AS $$
                 p_b.costs || ARRAY[(p_b.advice).index_bytes, (p_b.advice).seconds]) counts (a, b)
 $$;
 
--- Of those that serve, the smallest, and of equal sizes the quickest to build. Where each query has another best, those
--- that take the least time for all together stand in for them.
+-- Of those that serve, the smallest. Of equal sizes an index that exists, or else the quickest to build. Where each
+-- query has another best, some index helps, and it is the one with the least time for all together.
 CREATE FUNCTION _pgdyno.entrants(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
 LANGUAGE plpgsql STABLE SET jit = off ROWS 5 AS $$
 DECLARE
     equal_size constant float8 := 1.01;
-    within float8 := 1 + (_pgdyno.sweep_of_subject(p_subject_id)).tolerance / 100;
-    field  _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.field(p_subject_id, p_on_samples) each);
-    pick   bigint;
+    asked_exists boolean := (_pgdyno.sweep_of_subject(p_subject_id)).index_name IS NOT NULL;
+    field        _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.field(p_subject_id, p_on_samples) each);
+    pick         bigint;
 BEGIN
-    WITH eligible AS (
-        SELECT * FROM unnest(field) own
-        WHERE CASE WHEN EXISTS (SELECT FROM unnest(field) WHERE serves) THEN serves
-                   ELSE _pgdyno.total_ms(own) <= within * (SELECT min(_pgdyno.total_ms(each)) FROM unnest(field) each)
-              END
-          -- "No new index" wins only against some index.
-          AND EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL))
-    SELECT (definition).id INTO pick FROM eligible
-    WHERE (advice).index_bytes <= equal_size * (SELECT min((advice).index_bytes) FROM eligible)
-    ORDER BY (advice).seconds, (definition).id LIMIT 1;
+    -- "No new index" wins only against some index.
+    IF EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL) THEN
+        pick := coalesce(
+            (SELECT (definition).id FROM unnest(field)
+             WHERE serves AND (advice).index_bytes <= equal_size * (
+                 SELECT min((advice).index_bytes) FROM unnest(field) WHERE serves)
+             ORDER BY asked_exists AND (definition).is_asked DESC, (advice).seconds, (definition).id LIMIT 1),
+            (SELECT (definition).id FROM unnest(field) own WHERE (advice).pick IS NOT NULL AND costs IS NOT NULL
+             ORDER BY _pgdyno.total_ms(own), (advice).index_bytes LIMIT 1));
+    END IF;
 
     RETURN QUERY
     SELECT own.definition, own.advice, own.search, own.costs, own.serves,

@@ -67,6 +67,9 @@ BEGIN
     ELSIF NOT (p_sweep.recall > 0 AND p_sweep.recall <= 1) THEN
         PERFORM _pgdyno.refuse(format('recall is %s, which is out of range', p_sweep.recall),
                                'Give a share above 0 and up to 1, such as 0.95.');
+    ELSIF num_nulls(p_sweep.recall, p_sweep.queries) = 0 THEN
+        PERFORM _pgdyno.refuse('recall and queries exclude each other',
+                               'A recall is measured by searches of its own. Leave one of them out.');
     ELSIF array_position(p_sweep.alternatives || p_sweep.queries, NULL) IS NOT NULL THEN
         PERFORM _pgdyno.refuse('alternatives or queries has a NULL', 'Leave it out.');
     END IF;

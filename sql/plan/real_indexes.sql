@@ -195,7 +195,7 @@ BEGIN
             'That name is taken in the table''s schema, so the statement will fail.',
             'Give the index another name, or rehearse against a database that has not had the migration.');
     END IF;
-    IF is_new AND (p_wanted.asked).index_name::name <> top.index_name THEN
+    IF is_new AND (p_wanted.asked).index_name::name <> top.index_name AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'name_in_use',
             format('That name is taken in the table''s schema, so the script calls the index %I.', top.index_name),
             'Give the index another name, or drop what has this one first.');
@@ -219,7 +219,7 @@ BEGIN
     IF top.state <> 'valid' AND _pgdyno.is_sampled(p_subject.id) THEN
         PERFORM _pgdyno.warn_of_unchecked_rows(p_subject, built, p_wanted.probed);
     END IF;
-    IF is_new AND p_sweep.index_name IS NOT NULL THEN
+    IF is_new AND p_sweep.index_name IS NOT NULL AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'old_index_stays',
             format('The script makes the new index %I, and leaves the old one.', top.index_name),
             'Drop that yourself, once the new one serves and no constraint needs the old.');

@@ -14,7 +14,7 @@ RETURNS TABLE (options _pgdyno.setting[]) LANGUAGE sql IMMUTABLE AS $$
     SELECT options FROM points WHERE axis = (SELECT max(axis) FROM axes) ORDER BY places
 $$;
 
--- p_written, and then its variations. Options that pgdyno chooses also leave those that were written in the contest.
+-- p_written, and then its variations. It competes itself if it exists, or has options and pgdyno chooses the others.
 CREATE FUNCTION _pgdyno.with_variations(p_sweep _pgdyno.sweep, p_rows float8, p_written _pgdyno.wanted_index)
 RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
 DECLARE
@@ -39,7 +39,8 @@ BEGIN
         variation.asked := varied;
         all_of := all_of || variation;
     END LOOP;
-    p_written.is_tried := all_of = '{}' OR chooses AND written.clause ~* '\mwith ?\(';
+    p_written.is_tried := all_of = '{}' OR (p_written.existing).name IS NOT NULL
+        OR chooses AND written.clause ~* '\mwith ?\(';
     RETURN QUERY SELECT * FROM unnest(p_written || all_of) WHERE is_tried OR NOT is_rival;
 END $$;
 

@@ -87,8 +87,7 @@ DECLARE
     is_timed  boolean := p_sweep.queries IS NOT NULL AND NOT EXISTS (
         SELECT FROM _pgdyno.dataset WHERE source_id = p_dataset.source_id AND share > p_dataset.share AND share < 1);
     questions text[] := ARRAY(
-        SELECT _pgdyno.search_statements(copy, p_dataset, p_definition)
-        WHERE p_sweep.recall IS NOT NULL AND NOT _pgdyno.builds_nothing(p_definition)
+        SELECT _pgdyno.search_statements(copy, p_dataset, p_definition) WHERE p_sweep.recall IS NOT NULL
         UNION ALL
         SELECT _pgdyno.timing_statements(copy, p_dataset, number)
         FROM generate_subscripts(p_sweep.queries, 1) number WHERE is_timed);

@@ -37,7 +37,8 @@ BEGIN
             ORDER BY m.position
         LOOP
             -- The index that was named; or the one that is attached; or one like it, which is used as it is
-            -- if it is valid. On the table itself, an index that the user named must also have that name.
+            -- if it is valid. On the table itself, an index that the user named must also have that name,
+            -- unless it is in a contest.
             SELECT i.indexrelid INTO found_one
             FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid LEFT JOIN pg_inherits h ON h.inhrelid = c.oid,
                  LATERAL (SELECT i.indisunique = wanted.is_unique AND NOT i.indisexclusion
@@ -47,6 +48,7 @@ BEGIN
                 WHEN member.position > 0
                     THEN coalesce(h.inhparent = located[member.parent], h.inhrelid IS NULL AND is_alike)
                 WHEN wanted.existing IS NOT NULL THEN c.oid = wanted.existing
+                WHEN wanted.is_rival IS NOT NULL AND is_alike AND i.indisvalid THEN true
                 WHEN wanted.asked_name IS NULL THEN is_alike AND c.relname ~ '_idx\d*$' AND NOT wanted.is_always_new
                 ELSE c.relname = wanted.asked_name::name AND (is_alike OR (NOT i.indisvalid AND c.relkind = 'i')) END
             ORDER BY h.inhparent NULLS LAST, i.indisvalid DESC, c.oid LIMIT 1;
