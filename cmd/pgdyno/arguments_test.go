@@ -31,6 +31,9 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		"disk_limit": same("5GB"), "unlogged": {"true", "true", "true"}, "keep": {"true", "true", "'yes'"}, "target": same("again"),
 		"seed": {"-7", "-7", "-7"}, "sample": same("50%"), "confirm": {"true", "true", "true"}, "concurrently": {"true", "true", "true"},
 		"source": same("again"), "cache": same("cold"), "which": same("invalid"),
+		"alternatives": {"'{hash (id)}'", "hash (id)", "['hash (id)']"},
+		"queries":      {"ARRAY['SELECT id, name FROM your_table']", "SELECT id, name FROM your_table", "'SELECT id, name FROM your_table'"},
+		"recall":       {"0.9", "90%", "0.9"},
 	}
 	var names []string
 	for _, argument := range store.Arguments {
@@ -56,6 +59,9 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		others := [][2]string{{"sample", "199"}, {"seed", "1"}}
 		if argument.Name == "source" {
 			others = append(others, [2]string{"index", `"I x"`})
+		}
+		if argument.Name == "recall" {
+			continue // it needs pgvector, and has tests of its own
 		}
 		if argument.Name == "which" {
 			others = append(others, [2]string{"indexes_of", "t"})
