@@ -68,8 +68,8 @@ func BenchmarkRecall(b *testing.B) {
 			for b.Loop() {
 				for _, recall := range recalls {
 					asking := seconds(func() {
-						cliOn(b, store).run("run", "--name", "s", "--target", db.Conninfo(), "--sample", "1/8", "--recall", fmt.Sprint(recall),
-							"--ddl", fmt.Sprintf("CREATE INDEX ON items USING %s (embedding %s)", set.method, set.class))
+						fmt.Print(cliOn(b, store).run("run", "--name", "s", "--target", db.Conninfo(), "--sample", "1/8", "--recall", fmt.Sprint(recall),
+							"--ddl", fmt.Sprintf("CREATE INDEX ON items USING %s (embedding %s)", set.method, set.class), "--details"))
 					})
 					pick := search{store.Text(`SELECT candidate FROM pgdyno.recommend('s')`),
 						int(number(b, store, `SELECT search_settings->>$1 FROM pgdyno.recommend('s')`, set.setting))}
@@ -81,6 +81,7 @@ func BenchmarkRecall(b *testing.B) {
 					}
 					best := reaching[recall][0]
 					for _, s := range reaching[recall] {
+						fmt.Printf("%v takes %.3f ms\n", s, median(times[s]))
 						if median(times[s]) < median(times[best]) {
 							best = s
 						}
@@ -132,14 +133,20 @@ func BenchmarkRanking(b *testing.B) {
 	var pairs, wrong float64
 	for b.Loop() {
 		fmt.Print(cliOn(b, db).run(append(flags, "--details")...))
-		truth, told := map[[2]string]float64{}, map[[2]string]float64{}
-		for _, index := range indexes {
-			db.Exec(`CREATE INDEX tried ON orders USING ` + index)
-			for _, query := range queries {
-				truth[[2]string{query, index}] = explained(b, db, query)
-				told[[2]string{query, index}] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, query, index)
+		rounds := map[[2]string][]float64{}
+		for range 5 {
+			for _, index := range indexes {
+				db.Exec(`CREATE INDEX tried ON orders USING ` + index)
+				for _, query := range queries {
+					rounds[[2]string{query, index}] = append(rounds[[2]string{query, index}], explained(b, db, query))
+				}
+				db.Exec(`DROP INDEX tried`)
 			}
-			db.Exec(`DROP INDEX tried`)
+		}
+		truth, told := map[[2]string]float64{}, map[[2]string]float64{}
+		for pair, times := range rounds {
+			truth[pair] = median(times)
+			told[pair] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, pair[0], pair[1])
 		}
 		for quick := range truth {
 			for slow := range truth {
