@@ -9,12 +9,13 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-func milliseconds(ms float64) string { return text.Seconds(ms) + " ms" }
+// milliseconds rounds halves up, as the store's words do.
+func milliseconds(ms float64) string { return text.Seconds(ms+1e-9) + " ms" }
 
 // recallFigure rounds down, as the store's words do.
 func recallFigure(recall float64) string { return fmt.Sprintf("%.9f", recall)[:len("0.950")] }
 
-// contestAnswer has the pick and the definitions that nothing beats or, with isWhole, all of them.
+// contestAnswer has the first definition, the pick and those that nothing beats or, with isWhole, all of them.
 func contestAnswer(sweep store.Sweep, subject store.Subject, isWhole bool) answerFor {
 	a := answerFor{Title: describe(subject)}
 	if subject.Verdict == "" {
@@ -23,7 +24,9 @@ func contestAnswer(sweep store.Sweep, subject store.Subject, isWhole bool) answe
 	}
 	shown := subject.Definitions
 	if !isWhole && slices.ContainsFunc(shown, func(d store.Definition) bool { return d.Picked }) {
-		shown = slices.DeleteFunc(slices.Clone(shown), func(d store.Definition) bool { return !d.Picked && !d.IsUnbeaten })
+		shown = slices.DeleteFunc(slices.Clone(shown), func(d store.Definition) bool {
+			return d.Label != subject.Definitions[0].Label && !d.Picked && !d.IsUnbeaten
+		})
 	}
 	a.Table, a.Facts = new(definitionsTable(shown)), []fact{{"Index", advice(subject)}}
 	if sweep.IsRehearsal() && subject.Total != nil {
@@ -50,7 +53,7 @@ func contestLegend(shown []store.Definition, all int) string {
 		sentences = append(sentences, "A ~ marks a forecast, and a * the time on a sample.")
 	}
 	if len(shown) < all {
-		sentences = append(sentences, fmt.Sprintf("It has those that nothing beats on all counts; --details has all %d.", all))
+		sentences = append(sentences, fmt.Sprintf("It has the first and those that nothing beats on all counts; --details has all %d rows.", all))
 	}
 	return strings.Join(sentences, " ")
 }

@@ -82,6 +82,24 @@ func TestAVariationOfAnIndexThatExistsIsANewOne(t *testing.T) {
 	db.Expect("btree (id) WITH (fillfactor='50'); btree (id) WITH (fillfactor='100')", realIndexes)
 }
 
+func TestTheIndexThatIsNamedIsKeptIfItWins(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `CREATE INDEX old ON orders (id)`)
+	sweeptest.Sweep(t, db, `index => 'old', vary => '{"fillfactor": 50}', `)
+	pgtest.Contains(t, db.Text(advice), "btree (id)|Use btree (id)", "the index that you have")
+	db.Expect("0", `SELECT count(*) FROM pgdyno.runbook('s')`)
+}
+
+func TestTheScriptFailsIfAnIndexWithOtherOptionsHasTakenTheName(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders)
+	sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON orders (id)', vary => '{"fillfactor": 100}', `)
+	db.Exec(`CREATE INDEX ON orders (id) WITH (fillfactor = 10)`)
+	db.Refuses(db.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE '%pg_get_indexdef%'`), "another has its name")
+}
+
 func TestAPickThatExistsIsNotBuiltAgainAndOneThatIsNotUniqueSaysSo(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
@@ -189,6 +207,7 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 		`alternatives => '{CREATE INDEX ON customers (id)}'`:                {"is on customers", "public.orders"},
 		`alternatives => '{gin (id)}'`:                                      {"gin (id) cannot be built"},
 		`vary => '{"m": [8, 16]}'`:                                          {"btree has no option m", "fillfactor"},
+		`vary => '{"filfactor": [70, 90]}'`:                                 {"Did you mean fillfactor?"},
 		`vary => '{"fillfactor": [5, 90]}'`:                                 {"fillfactor = '5'", "out of bounds"},
 		`vary => '{"fillfactor": ["90) WHERE (false"]}'`:                    {"invalid value"},
 		`vary => '{"ef_search": [10, 20]}'`:                                 {"setting of queries", "--recall"},

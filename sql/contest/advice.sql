@@ -62,6 +62,7 @@ DECLARE
     place   text := (SELECT concat('On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
                                    || ' rows ' || take) FROM unnest(p_lookups));
     without text := _pgdyno.show_total(bare, p_lookups);
+    quickest float8 := (SELECT min(_pgdyno.total_ms(entrant)) FROM unnest(p_field) entrant);
 BEGIN
     place := coalesce(nullif(place, ''), upper(left(take, 1)) || substr(take, 2));
     IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
@@ -73,8 +74,10 @@ BEGIN
                            THEN ': the planner used none' END, place, without);
     END IF;
     RETURN format('Use %s: %s. %s %s%s.', (pick.definition).label,
-        CASE WHEN pick.serves THEN format('it is the smallest that serves %s within %s%% of the best',
-                                          CASE WHEN is_one THEN queries ELSE 'every query' END, p_sweep.tolerance)
+        CASE WHEN pick.serves THEN format('it is the smallest that serves %s within %s of the best',
+                 CASE WHEN is_one THEN queries ELSE 'every query' END,
+                 CASE WHEN _pgdyno.total_ms(pick) > quickest * (1 + p_sweep.tolerance / 100) THEN 'the noise'
+                      ELSE p_sweep.tolerance || '%' END)
              ELSE 'none is the best for every query, and this one takes the least time for all' END,
         place, _pgdyno.show_total(pick, p_lookups), ', and ' || without || ' with no new index');
 END $$;
@@ -111,7 +114,7 @@ LANGUAGE sql STABLE AS $$
     FROM _pgdyno.get_candidate(p_advice.pick)
 $$;
 
--- Where no index helps or none reaches the recall, it has a reason but no pick.
+-- Where no index helps, none reaches the recall or the one that exists wins, it has a reason but no pick.
 CREATE FUNCTION _pgdyno.contest_recommendation(p_sweep _pgdyno.sweep, p_series _pgdyno.series)
 RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -121,6 +124,8 @@ DECLARE
     pick        _pgdyno.entrant := (SELECT entrant FROM unnest(field) entrant WHERE is_picked);
     reservation text := _pgdyno.contest_reservation(p_sweep, p_series, field, lookups);
     result      _pgdyno.recommendation := pick.advice;
+    is_kept     boolean := p_sweep.index_name IS NOT NULL AND (pick.definition).is_asked AND EXISTS (
+        SELECT FROM _pgdyno.real_index WHERE definition_id = (pick.definition).id AND position = 0 AND state = 'valid');
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL) THEN
         RETURN NULL;
@@ -135,7 +140,13 @@ BEGIN
                          'No query was given, so nothing says how well it serves.', (pick.definition).label) END,
         CASE WHEN (_pgdyno.asked_definition(p_series.subject_id)).is_unique AND NOT (pick.definition).is_unique
              THEN 'Unlike the first definition, that does not keep the keys unique.' END,
-        _pgdyno.settings_reason(p_sweep, pick.advice), reservation);
+        CASE WHEN is_kept THEN 'That is the index that you have, so there is nothing to build. '
+                               'Its figures are those of a fresh one.'
+             ELSE _pgdyno.settings_reason(p_sweep, pick.advice) END,
+        reservation);
+    IF is_kept THEN
+        result.pick := NULL;
+    END IF;
     RETURN result;
 END $$;
 

@@ -84,7 +84,8 @@ DECLARE
 BEGIN
     IF head IS NULL OR strpos(whole, '(') = 0 THEN
         PERFORM _pgdyno.refuse(format('definition "%s" does not describe an index', left(p_definition, 80)),
-            'Give the method and the columns, such as btree (id). A whole CREATE INDEX statement belongs in ddl.');
+            concat('Give the method and the columns, such as btree (id).',
+                   CASE WHEN whole ILIKE 'create%' THEN ' A whole CREATE INDEX statement belongs in ddl.' END));
     END IF;
     RETURN format('CREATE %sINDEX ON your_table %s%s', CASE WHEN head[1] IS NOT NULL THEN 'UNIQUE ' END,
                   'USING ' || head[2] || ' ', substr(whole, strpos(whole, '(')));

@@ -1,9 +1,7 @@
 -- The arguments that make a sweep a contest, and the checks of them that need no server.
 
-CREATE FUNCTION _pgdyno.is_option(p_name text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT EXISTS (SELECT FROM _pgdyno.known_methods() method WHERE p_name = ANY ((_pgdyno.traits(method)).options))
-$$;
+CREATE FUNCTION _pgdyno.known_options() RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT unnest((_pgdyno.traits(_pgdyno.known_methods())).options)) $$;
 
 -- Moves the options of the index out of vary, which then has only settings.
 CREATE FUNCTION _pgdyno.with_options_apart(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
@@ -15,7 +13,7 @@ DECLARE
 BEGIN
     FOR given, option, listed IN
         SELECT key, lower(btrim(key)), _pgdyno.listed_values('vary', key, value) FROM jsonb_each(p_sweep.vary)
-        WHERE _pgdyno.is_option(lower(btrim(key)))
+        WHERE lower(btrim(key)) = ANY (_pgdyno.known_options())
     LOOP
         p_sweep.vary := nullif(p_sweep.vary - given, '{}');
         p_sweep.varied_options := ARRAY(
@@ -26,7 +24,10 @@ BEGIN
     END LOOP;
     PERFORM _pgdyno.refuse(format('%s is an option of the index, and no setting', name),
                            format('Write WITH (%1$s = ...) in the definition, or use --vary %1$s=...', name))
-    FROM jsonb_object_keys(p_sweep.settings) key, lower(btrim(key)) name WHERE _pgdyno.is_option(name);
+    FROM jsonb_object_keys(p_sweep.settings) key, lower(btrim(key)) name WHERE name = ANY (_pgdyno.known_options());
+    PERFORM _pgdyno.refuse(format('"%s" is no setting and no option', key), format('Did you mean %s?', meant))
+    FROM jsonb_object_keys(p_sweep.vary) key, _pgdyno.nearest(lower(btrim(key)), _pgdyno.known_options(), 2) meant
+    WHERE meant IS NOT NULL;
     RETURN p_sweep;
 END $$;
 

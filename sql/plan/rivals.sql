@@ -105,10 +105,10 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
         CASE WHEN is_searched THEN format('%s differs from the first definition in its distance or its WHERE',
                                           (asked).clause)
-             ELSE format('recall cannot be measured for %s', (asked).clause) END,
+             ELSE format('recall cannot be measured for this %s index: %s', method, (asked).clause) END,
         CASE WHEN is_searched THEN 'Recall compares searches for the same neighbours. Start a sweep for each kind.'
              ELSE 'It is for HNSW and IVFFlat on vector or halfvec. For another index, use --query.' END)
-    FROM (SELECT asked, (operator, (probed).predicate) IS DISTINCT FROM
+    FROM (SELECT asked, (probed).method, (operator, (probed).predicate) IS DISTINCT FROM
                         first_value((operator, (probed).predicate)) OVER (ORDER BY place) AS differs,
                  num_nulls(operator, (_pgdyno.traits((probed).method)).search_setting) = 0 AS is_searched
           FROM (SELECT *, row_number() OVER () AS place FROM _pgdyno.wanted_indexes(p_sweep, p_table)) wanted,

@@ -99,14 +99,14 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A LIKE pattern for a definition's pg_get_indexdef() in any session. It leaves open what is printed by the
--- session's settings: the schemas of names, and constants such as times.
+-- session's settings: the schemas of names, and constants such as times. An option's value, as in m='8', is not.
 CREATE FUNCTION _pgdyno.definition_pattern(p_definition _pgdyno.definition) RETURNS text
 LANGUAGE sql IMMUTABLE AS $fn$
     SELECT CASE WHEN p_definition.is_unique THEN 'CREATE UNIQUE % ' ELSE 'CREATE INDEX % ' END
         || string_agg(CASE WHEN part LIKE ANY ('{OPERATOR(%,_%.}') OR (part LIKE '''%''' AND part ~ '\d') THEN '%'
                            ELSE replace(part, '\', '_') END, '' ORDER BY place)
     FROM regexp_matches(p_definition.clause,
-                        $$'(?:[^']|'')*'(?:::text)?|OPERATOR\([^)]*\)|(?:"(?:[^"]|"")*"|\w+)\.?|.$$, 'g')
+                        $$=?'(?:[^']|'')*'(?:::text)?|OPERATOR\([^)]*\)|(?:"(?:[^"]|"")*"|\w+)\.?|.$$, 'g')
              WITH ORDINALITY found (parts, place),
          unnest(parts) part
 $fn$;
