@@ -36,7 +36,7 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 8
+const Revision = 9
 
 //go:embed */*.sql
 var files embed.FS

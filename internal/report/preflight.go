@@ -135,7 +135,7 @@ func effects(sweep store.Sweep) []note {
 		notes = append(notes, note{Message: "After each build, and with no new index, it runs your queries on its own table, several times and read-only."})
 	}
 	if _, hasRecall := sweep.Arguments["recall"]; hasRecall {
-		notes = append(notes, note{Message: "It holds up to 500 rows out of its own table, compares each with all the others once, and searches for them after each build."})
+		notes = append(notes, note{Message: "It holds some rows out of its own table, compares each with all the others once, and searches for them after each build."})
 	}
 	if sweep.IsCold {
 		notes = append(notes, note{Message: "It takes its own table out of the caches before each build, so each reads the disk. " +

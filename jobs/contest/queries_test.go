@@ -47,6 +47,16 @@ func TestTheIndexThatServesTheQueryIsPicked(t *testing.T) {
 	})
 }
 
+func TestAnIndexThatAFunctionScansCountsAsUsed(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `CREATE FUNCTION notes(of int) RETURNS SETOF text LANGUAGE plpgsql AS
+		'BEGIN RETURN QUERY SELECT note FROM orders WHERE customer = of; END'`)
+	sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON orders (customer)', alternatives => ARRAY['(id)'],
+		queries => ARRAY['SELECT notes(7) FROM (SELECT count(note) FROM orders WHERE id > 0) all_rows WHERE count > 0'], `)
+	db.Expect("btree (customer)", usedBy)
+}
+
 func TestNoIndexMayHelp(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
@@ -82,6 +92,14 @@ func TestAVariationOfAnIndexThatExistsIsANewOne(t *testing.T) {
 	db.Expect("btree (id) WITH (fillfactor='50'); btree (id) WITH (fillfactor='100')", realIndexes)
 }
 
+func TestAnOldIndexBehindAConstraintIsNotToBeDropped(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders + `ALTER TABLE orders ADD PRIMARY KEY (id)`)
+	sweeptest.Sweep(t, db, `index => 'orders_pkey', vary => '{"fillfactor": 100}', `)
+	db.Expect("t", `SELECT hint LIKE '%behind the constraint PRIMARY KEY (id)%' FROM pgdyno.warnings WHERE code = 'old_index_stays'`)
+}
+
 func TestTheIndexThatIsNamedIsKeptIfItWins(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
@@ -115,8 +133,9 @@ func TestAnAlternativeThatFailsStopsNoOther(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	db.Exec(orders)
-	sweeptest.Sweep(t, db, byCustomer+ofACustomer+`alternatives => ARRAY['UNIQUE (customer)'], `)
-	db.Expect("unique btree (customer)", definitions+` WHERE problem LIKE 'could not create unique index%'`)
+	sweeptest.Sweep(t, db, byCustomer+ofACustomer+`alternatives => ARRAY['UNIQUE (customer)', 'CREATE UNIQUE INDEX once ON orders (abs(customer))'], `)
+	db.Expect("unique btree (customer); unique btree (abs(customer))", definitions+` WHERE problem LIKE 'could not create unique index%'`)
+	db.Expect("unique btree (abs(customer))", definitions+` WHERE problem LIKE '%"once"%'`)
 	db.Expect("btree (customer)", definitions+` WHERE picked`)
 }
 

@@ -8,7 +8,7 @@ RETURNS TABLE (subject text, candidate text, definition text, method text, is_un
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 5 AS $$
     SELECT asked.name, shown.label, nullif(rival.clause, ''), rival.method, rival.is_unique,
            (advice).index_bytes, (advice).seconds,
-           coalesce((search).median_ms, (SELECT sum(ms) FROM unnest(costs) ms)), (search).expected_recall,
+           coalesce((search).median_ms, total_ms), (search).expected_recall,
            _pgdyno.search_as_json(_pgdyno.search_of(rival, (search).search_value)),
            (serves AND decides) IS TRUE, (is_unbeaten AND decides) IS TRUE, (is_picked AND decides) IS TRUE,
            on_samples, CASE WHEN on_samples IS NULL AND _pgdyno.has_failed(shown) THEN shown.reason END
@@ -16,13 +16,14 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     JOIN _pgdyno.subject asked ON asked.sweep_id = named.id
     JOIN _pgdyno.definition rival ON rival.subject_id = asked.id AND rival.label IS NOT NULL
     LEFT JOIN (
-        SELECT DISTINCT ON ((definition).id) entrant.*, on_samples, on_samples = rests AS decides
+        SELECT DISTINCT ON ((definition).id) entrant.*, _pgdyno.total_ms(entrant), on_samples,
+               on_samples = rests AS decides
         FROM _pgdyno.subject, _pgdyno.rests_on_samples(subject.id) rests,
              LATERAL (SELECT rests UNION SELECT _pgdyno.is_sampled(subject.id)) stages (on_samples),
              _pgdyno.entrants(subject.id, on_samples) entrant
         WHERE sweep_id = (SELECT id FROM _pgdyno.sweep_named(sweep) named WHERE _pgdyno.is_contest(named))
         ORDER BY (definition).id, on_samples) judged ON (judged.definition).id = rival.id
-    CROSS JOIN _pgdyno.get_candidate(coalesce((advice).pick, _pgdyno.first_candidate(rival.id))) shown
+    CROSS JOIN _pgdyno.shown_candidate((advice).pick, rival.id) shown
     ORDER BY rival.id
 $$;
 COMMENT ON FUNCTION pgdyno.definitions IS

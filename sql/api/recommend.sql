@@ -40,9 +40,12 @@ BEGIN
                 p_sweep, _pgdyno.with_memory(_pgdyno.fixed_settings(p_sweep), _pgdyno.current_memory_kb(p_sweep))),
             _pgdyno.definition_of_candidate(p_advice.pick), false);
     END IF;
-    RETURN _pgdyno.get_candidate(coalesce(p_advice.pick, _pgdyno.first_candidate(p_advice.definition_id)));
+    RETURN _pgdyno.shown_candidate(p_advice.pick, p_advice.definition_id);
 END $$;
 
--- At full size.
-CREATE FUNCTION _pgdyno.first_candidate(p_definition_id bigint) RETURNS bigint
-LANGUAGE sql STABLE AS $$ SELECT min(id) FROM _pgdyno.candidate WHERE definition_id = p_definition_id $$;
+-- A definition that builds nothing has no pick, and its first candidate, which is at full size, stands for it.
+CREATE FUNCTION _pgdyno.shown_candidate(p_pick bigint, p_definition_id bigint) RETURNS _pgdyno.candidate
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.get_candidate(
+        coalesce(p_pick, (SELECT min(id) FROM _pgdyno.candidate WHERE definition_id = p_definition_id)))
+$$;

@@ -156,21 +156,21 @@ BEGIN
 
     IF p_definition.is_unique THEN
         all_present := CASE WHEN p_definition.clause ~ '\) NULLS NOT DISTINCT' THEN NULL ELSE all_present END;
-        PERFORM _pgdyno.warn(p_subject.sweep_id, p_subject.name, 'unique_unchecked',
+        PERFORM _pgdyno.warn_of_definition(p_definition, 'unique_unchecked',
             'Duplicates would fail the build, and a sample most likely misses them.',
             advice || E'It must find no row:\n' || _pgdyno.printable(format(
                 'SELECT %1$s, count(*) FROM %2$s WHERE %3$s GROUP BY %1$s HAVING count(*) > 1 LIMIT 10;', keys, source,
                 coalesce(nullif(concat_ws(' AND ', p_probed.predicate, all_present), ''), 'true'))));
     END IF;
     IF may_be_long AND longest IS NOT NULL THEN
-        PERFORM _pgdyno.warn(p_subject.sweep_id, p_subject.name, 'long_keys_unchecked',
+        PERFORM _pgdyno.warn_of_definition(p_definition, 'long_keys_unchecked',
             format('A key of over %s bytes would fail the build, and a sample most likely misses it.',
                    _pgdyno.grouped(longest)),
             advice || E'It finds the rows that may be too long:\n' || _pgdyno.printable(format(
                 'SELECT ctid FROM %s WHERE %s;', source,
                 concat_ws(' AND ', p_probed.predicate, format('%s > %s', entry_bytes, safe_bytes)))));
     ELSIF p_probed.has_expressions THEN
-        PERFORM _pgdyno.warn(p_subject.sweep_id, p_subject.name, 'expression_unchecked',
+        PERFORM _pgdyno.warn_of_definition(p_definition, 'expression_unchecked',
             'A row on which the expression fails would fail the build, and a sample most likely misses it.',
             advice || E'It must give no error:\n' || _pgdyno.printable(format(
                 'SELECT %s FROM %s%s;', all_counted, source, ' WHERE ' || p_probed.predicate)));
@@ -185,33 +185,32 @@ DECLARE
     top     _pgdyno.real_index := (SELECT real_index FROM _pgdyno.real_index
                                    WHERE definition_id = built.id AND position = 0);
     is_new  boolean := (p_wanted.existing).name IS NULL;
-    earlier bigint := (SELECT coalesce(max(id), 0) FROM _pgdyno.warning WHERE sweep_id = p_sweep.id);
 BEGIN
     IF p_sweep.is_migration THEN
         PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted);
     END IF;
     IF p_sweep.is_migration AND _pgdyno.finds_name_taken(p_wanted) THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'name_in_use',
+        PERFORM _pgdyno.warn_of_definition(built, 'name_in_use',
             'That name is taken in the table''s schema, so the statement will fail.',
             'Give the index another name, or rehearse against a database that has not had the migration.');
     END IF;
     IF is_new AND (p_wanted.asked).index_name::name <> top.index_name AND top.state <> 'valid' THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'name_in_use',
+        PERFORM _pgdyno.warn_of_definition(built, 'name_in_use',
             format('That name is taken in the table''s schema, so the script calls the index %I.', top.index_name),
             'Give the index another name, or drop what has this one first.');
     END IF;
     IF is_new AND top.state = 'valid' THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'already_built',
+        PERFORM _pgdyno.warn_of_definition(built, 'already_built',
             format('%s has this index already, so there the script builds nothing.', top.table_name),
             format('To rebuild it, use --index %s. For a second one, give it another name.', _pgdyno.sql_name(top)));
     END IF;
     IF top.is_exclusion THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'exclusion_constraint',
+        PERFORM _pgdyno.warn_of_definition(built, 'exclusion_constraint',
             'Much of the time is the check of the exclusion constraint, which searches the index for each row.',
             'Allow extra time if the real index will not stay in the cache.');
     END IF;
     IF NOT is_new AND top.state = 'invalid' AND top.index_name ~ '_cc(new|old)\d*$' THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'leftover_index',
+        PERFORM _pgdyno.warn_of_definition(built, 'leftover_index',
             'This is what a failed REINDEX CONCURRENTLY has left, and most likely of no use.',
             format(E'Drop it rather than rebuild it:\nDROP INDEX CONCURRENTLY %s;',
                    _pgdyno.printable(_pgdyno.sql_name(top))));
@@ -220,12 +219,13 @@ BEGIN
         PERFORM _pgdyno.warn_of_unchecked_rows(p_subject, built, p_wanted.probed);
     END IF;
     IF is_new AND p_sweep.index_name IS NOT NULL AND top.state <> 'valid' THEN
-        PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'old_index_stays',
+        PERFORM _pgdyno.warn_of_definition(built, 'old_index_stays',
             format('The script makes the new index %I, and leaves the old one.', top.index_name),
-            'Drop that yourself, once the new one serves and no constraint needs the old.');
+            CASE WHEN old.constraint_sql IS NULL THEN 'Drop that yourself, once the new one serves.'
+                 ELSE format('That is behind the constraint %s, so DROP INDEX will refuse it.', old.constraint_sql) END)
+        FROM _pgdyno.real_index old
+        WHERE old.definition_id = (_pgdyno.asked_definition(p_subject.id)).id AND old.position = 0;
     END IF;
-    UPDATE _pgdyno.warning SET definition_id = built.id
-    WHERE sweep_id = p_sweep.id AND id > earlier AND _pgdyno.is_contest(p_sweep);
 END $$;
 
 -- The indexes of a table that are a subject's definitions, each once.

@@ -1,13 +1,22 @@
 -- The warnings that the plan gives before any work.
 
 -- p_subject is a name, or NULL for the whole sweep. The same warning is kept once.
-CREATE FUNCTION _pgdyno.warn(p_sweep_id bigint, p_subject text, p_code text, p_message text, p_hint text) RETURNS void
-LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.warning (sweep_id, subject, code, message, hint)
-    SELECT p_sweep_id, p_subject, p_code, p_message, p_hint
+CREATE FUNCTION _pgdyno.warn(
+    p_sweep_id bigint, p_subject text, p_code text, p_message text, p_hint text, p_definition_id bigint DEFAULT NULL)
+RETURNS void LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.warning (sweep_id, subject, code, message, hint, definition_id)
+    SELECT p_sweep_id, p_subject, p_code, p_message, p_hint, p_definition_id
     WHERE NOT EXISTS (SELECT FROM _pgdyno.warning
                       WHERE sweep_id = p_sweep_id AND subject IS NOT DISTINCT FROM p_subject AND message = p_message
-                        AND definition_id IS NULL)
+                        AND definition_id IS NOT DISTINCT FROM p_definition_id)
+$$;
+
+-- In a contest it is shown only while that definition is the one to build.
+CREATE FUNCTION _pgdyno.warn_of_definition(p_definition _pgdyno.definition, p_code text, p_message text, p_hint text)
+RETURNS void LANGUAGE sql AS $$
+    SELECT _pgdyno.warn(sweep.id, subject.name, p_code, p_message, p_hint,
+                        CASE WHEN _pgdyno.is_contest(sweep) THEN p_definition.id END)
+    FROM _pgdyno.get_subject(p_definition.subject_id) subject, _pgdyno.get_sweep(subject.sweep_id) sweep
 $$;
 
 CREATE FUNCTION _pgdyno.warn_of_server(p_sweep _pgdyno.sweep, p_is_proxied boolean) RETURNS void

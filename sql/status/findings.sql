@@ -41,10 +41,8 @@ END $$;
 -- Versions differ in the memory that a sort needs, so one server may spill where the other does not.
 CREATE FUNCTION _pgdyno.spill_differs(p_subject _pgdyno.subject) RETURNS SETOF _pgdyno.finding
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    definition _pgdyno.definition := _pgdyno.advised_definition(p_subject.id);
 BEGIN
-    IF definition.real_needed_kb <> definition.needed_kb THEN
+    IF EXISTS (SELECT FROM _pgdyno.definition WHERE subject_id = p_subject.id AND real_needed_kb <> needed_kb) THEN
         RETURN QUERY
         SELECT 'build_differs',
                format('With %s the sort most likely spills on the %s only: it needs about %s there, and else %s.',
@@ -52,7 +50,8 @@ BEGIN
                       CASE WHEN definition.real_needed_kb > memory_kb THEN 'source' ELSE 'target' END,
                       _pgdyno.size(1024.0 * most_kb), _pgdyno.size(1024.0 * least_kb)),
                'For the very same build, use a target of the source''s version.'
-        FROM _pgdyno.get_candidate((_pgdyno.recommendation_for(p_subject.id)).pick),
+        FROM _pgdyno.get_candidate((_pgdyno.recommendation_for(p_subject.id)).pick) pick,
+             _pgdyno.get_definition(pick.definition_id) definition,
              least(definition.real_needed_kb, definition.needed_kb) least_kb,
              greatest(definition.real_needed_kb, definition.needed_kb) most_kb
         WHERE memory_kb >= least_kb AND memory_kb < most_kb;

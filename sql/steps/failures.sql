@@ -54,12 +54,15 @@ DECLARE
     sweep   _pgdyno.sweep := _pgdyno.get_sweep(p_step.sweep_id);
     subject _pgdyno.subject := _pgdyno.get_subject((_pgdyno.get_series(p_step.series_id)).subject_id);
     allowed interval := _pgdyno.time_allowed(sweep);
+    rival   text := (SELECT index_name FROM _pgdyno.definition_of_candidate(p_trial.candidate_id) built
+                     JOIN _pgdyno.real_index ON definition_id = built.id AND position = 0 WHERE NOT built.is_asked);
     -- A timeout and a cancel have one code, and the message may be in any language.
     ran_out boolean := p_failure.code = '57014' AND p_failure.build_seconds >= extract(epoch FROM allowed);
 BEGIN
     p_trial.outcome := 'failed';
     p_trial.error_code := p_failure.code;
-    p_trial.error := replace(p_failure.message, format('"%s_idx"', p_step.table_name), format('"%s"', subject.name));
+    p_trial.error := replace(p_failure.message, format('"%s_idx"', p_step.table_name),
+                             format('"%s"', coalesce(rival, subject.name)));
     p_trial.hint := _pgdyno.candidate_hint(p_failure);
 
     IF ran_out AND allowed IS DISTINCT FROM sweep.trial_timeout THEN

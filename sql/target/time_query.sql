@@ -11,6 +11,10 @@ DECLARE
     is_timed boolean := request->>'is_timed';
     allowed  interval := request->>'limit';
     held     text[] := ARRAY(SELECT relation || mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0);
+    indexes  oid[] := ARRAY(SELECT indexrelid FROM pg_index
+                            WHERE coalesce(pg_partition_root(indrelid), indrelid) = copy);
+    before   bigint;
+    scans    bigint[] := '{}'; -- of those indexes: by planning alone, and then in each run
     options  text := '';
     began    timestamptz;
     explain  text;
@@ -22,9 +26,11 @@ BEGIN
         SET LOCAL transaction_read_only = on;
         LOOP
             explain := format('EXPLAIN (%s FORMAT JSON) %s', options, request->>'query');
+            SELECT sum(pg_stat_get_xact_numscans(each)) INTO before FROM unnest(indexes) each;
             PERFORM set_config('search_path', request->>'search_path', true);
             EXECUTE explain INTO plan;
             SET LOCAL search_path = pg_catalog, pg_temp;
+            scans := scans || (SELECT sum(pg_stat_get_xact_numscans(each))::int8 - before FROM unnest(indexes) each);
 
             SELECT CASE WHEN bool_or(mode <> 'AccessShareLock') THEN 'writes, or locks rows'
                         ELSE format('reads %s, which is not copied', min(oid::regclass::text)) END
@@ -72,7 +78,8 @@ BEGIN
         SELECT jsonb_build_object(
             'query', request->'number',
             'search_value', 0,
-            'used_index', (plan @? '$.**."Index Name"') IS TRUE,
+            -- A plan does not show what its functions scan.
+            'used_index', (plan @? '$.**."Index Name"' OR scans[cardinality(scans)] > scans[1]) IS TRUE,
             'timed_out', times = '{}',
             'ms', coalesce(percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), 1000 * extract(epoch FROM allowed)),
             'buffers', (plan->0->'Plan'->>'Shared Hit Blocks')::int8 + (plan->0->'Plan'->>'Shared Read Blocks')::int8)

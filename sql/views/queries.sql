@@ -8,11 +8,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT own.label,
            coalesce(sweep.queries[(lookup).query], format('the %s nearest neighbours', _pgdyno.neighbours())),
            _pgdyno.search_as_json(tried),
-           (own.id = coalesce(advice.pick, _pgdyno.first_candidate(advice.definition_id))
-            AND ((lookup).query > 0 OR tried = advice.search)) IS TRUE,
+           (own.id = advised.id AND ((lookup).query > 0 OR tried = advice.search)) IS TRUE,
            nullif(built.clause, ''), own.id, lookup
     FROM _pgdyno.sweep_of_subject(p_subject_id) sweep
     CROSS JOIN _pgdyno.recommendation_for(p_subject_id) advice
+    CROSS JOIN _pgdyno.shown_candidate(advice.pick, advice.definition_id) advised
     CROSS JOIN (SELECT lookup, rank() OVER (PARTITION BY definition_id ORDER BY share DESC) AS place
                 FROM unnest('{f,t}'::boolean[]) on_samples, _pgdyno.lookups(p_subject_id, on_samples) lookup) measured
     JOIN _pgdyno.definition built ON built.id = (lookup).definition_id
