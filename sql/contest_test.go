@@ -56,3 +56,51 @@ func TestOptionsJoinAnyClause(t *testing.T) {
 		db.Expect(want, `SELECT _pgdyno.with_options($1, '{"(m,8)"}')`, clause)
 	}
 }
+
+// The figures are pgvector 0.8's on samples of four sets and on all their rows.
+func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for _, set := range []struct {
+		name, family string
+		// The share of neighbours missed on a 32nd, a 16th and an eighth of the rows, and on all.
+		samples, whole string
+	}{
+		{"images", "graph", "{0.011, 0.009, 0.020}", "0.05"},
+		{"topics", "graph", "{0.029, 0.033, 0.048}", "0.1"},
+		{"noise", "graph", "{0.005, 0.010, 0.026}", "0.1"},
+		{"words", "clusters", "{0.111, 0.096, 0.081}", "0.05"},
+		{"topics", "clusters", "{0.226, 0.176, 0.147}", "0.1"},
+	} {
+		db.Expect("t|t", `
+			WITH searches AS (
+				SELECT 1 - miss AS recall, 2 ^ (size - 6.0) AS share, sqrt(miss / 4000) AS error
+				FROM unnest($1::text::float8[]) WITH ORDINALITY sizes (miss, size)),
+			seen AS (
+				SELECT margin, _pgdyno.seen_miss_power(ARRAY(
+					SELECT jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
+						'definition_id', 1, 'search_value', 10, 'share', share, 'recall', recall, 'recall_error', error))
+					FROM searches), known) AS power
+				FROM _pgdyno.usual_miss_power($2) known)
+			SELECT abs(1 - _pgdyno.carried_recall(recall, share, power, 1) - $3) < 0.025,
+			       1 - _pgdyno.carried_recall(recall - error, share, power * margin, 1) >= $3
+			FROM searches, seen WHERE share = 0.125 -- `+set.name, set.samples, set.family, set.whole)
+	}
+}
+
+func TestAListForEachRowPromisesNothing(t *testing.T) {
+	t.Parallel()
+	pgtest.Store(t).Expect("t", `SELECT _pgdyno.carried_recall(1, 0.03, 1.09, _pgdyno.flattery(lists, 3000)) < 0.9
+		FROM jsonb_populate_record(NULL::_pgdyno.definition, $1::text::jsonb) lists`,
+		`{"method": "ivfflat", "clause": "USING ivfflat (v) WITH (lists='8192')"}`)
+}
+
+func TestTheNumbersOfListsToTry(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for rows, want := range map[string]string{
+		"100": "8,16,32", "12e4": "256,512,1024", "1e6": "1024,2048,4096", "2e7": "2048,4096,8192", "1e12": "8192,16384,32768",
+	} {
+		db.Expect(want, `SELECT string_agg(options[1].value, ',') FROM _pgdyno.options_to_try(_pgdyno.traits('ivfflat'), $1)`, rows)
+	}
+}

@@ -24,7 +24,7 @@ var graphs = []string{
 var vectorSets = []vectorSet{
 	{"images", "vector_l2_ops", "<->", "hnsw", "hnsw.ef_search", graphs},
 	{"topics", "halfvec_cosine_ops", "<=>", "hnsw", "hnsw.ef_search", graphs},
-	{"topics", "halfvec_cosine_ops", "<=>", "ivfflat", "ivfflat.probes", []string{"lists=64", "lists=128", "lists=256", "lists=512", "lists=1024"}},
+	{"topics", "halfvec_cosine_ops", "<=>", "ivfflat", "ivfflat.probes", []string{"lists=64", "lists=128", "lists=256", "lists=512", "lists=1024", "lists=2048"}},
 }
 
 var recalls = []float64{0.9, 0.95, 0.99}

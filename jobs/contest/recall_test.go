@@ -114,3 +114,17 @@ func TestARecallThatNoDefinitionReaches(t *testing.T) {
 	db.Refuses(hnsw+`vary => '{"hnsw.ef_search": [10, 20]}')`, "--recall")
 	db.Refuses(hnsw+`recall => 0.9, alternatives => '{hnsw (id vector_ip_ops)}')`, "differs from the first definition")
 }
+
+// With two rows to a list a search is nearly exact, which it is not on all rows.
+func TestASampleWithFewRowsToAListDoesNotFlatter(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	sweeptest.Sweep(t, db, `rows => 12000, key => 'vector(16)', definition => 'ivfflat (id vector_l2_ops)', recall => 0.9,
+		vary => '{"lists": 600}', sample => '11%', confirm => true, `+sweeptest.OneSubject)
+	db.Expect("t", `SELECT whole.recall >= 0.89
+		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled
+		JOIN LATERAL (SELECT max(recall) AS recall FROM _pgdyno.lookups(subject.id, false)
+		              WHERE search_value <= (sampled.search).search_value) whole ON sampled.is_picked`)
+}

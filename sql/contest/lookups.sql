@@ -17,37 +17,53 @@ LANGUAGE sql STABLE AS $$
     GROUP BY candidate.definition_id, query, search_value, dataset.share
 $$;
 
--- The logarithm of the growth in misses with each doubling of the rows. Single searches miss too seldom to tell it,
--- so all of a family's count together, each size against the largest sample.
-CREATE FUNCTION _pgdyno.miss_growth(p_lookups _pgdyno.lookup[], p_family text) RETURNS float8
-LANGUAGE sql STABLE AS $$
+-- The power that the samples show, drawn towards the usual one as far as their noise calls for. Single searches miss
+-- too seldom to tell it, so all count together by their misses, each size against the largest.
+CREATE FUNCTION _pgdyno.seen_miss_power(p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
     WITH searches AS (
-        SELECT * FROM unnest(p_lookups)
-        WHERE query = 0 AND share < 1 AND _pgdyno.family_of(_pgdyno.get_definition(definition_id)) = p_family),
+        SELECT definition_id, search_value, share, miss,
+               ln(-ln(miss)) AS level, recall_error / miss / -ln(miss) AS error
+        FROM (SELECT *, 1 - recall AS miss FROM unnest(p_searches) WHERE recall BETWEEN 0.001 AND 0.99999) imperfect),
     sizes AS (
-        SELECT ln(sum(1 - large.recall) / sum(1 - small.recall)) AS growth,
-               _pgdyno.log2(max(large.share) / small.share) AS doublings
+        SELECT _pgdyno.log2(max(large.share) / small.share) AS doublings,
+               sum(large.miss * (large.level - small.level)) / sum(large.miss) AS change,
+               greatest(1e-6, sum(large.miss * (large.error ^ 2 + small.error ^ 2)) / sum(large.miss)) AS variance
         FROM searches large JOIN searches small USING (definition_id, search_value)
-        WHERE large.share = (SELECT max(share) FROM searches) AND small.share < large.share AND large.recall > 0.7
-        GROUP BY small.share HAVING least(sum(1 - large.recall), sum(1 - small.recall)) > 0.01)
-    SELECT greatest(ln(bounds.slowest), least(ln(bounds.fastest), coalesce(
-               (SELECT sum(growth * doublings) / sum(doublings ^ 2) FROM sizes), ln(bounds.usual))))
-    FROM _pgdyno.miss_growth_bounds(p_family) bounds
+        WHERE large.share = (SELECT max(share) FROM searches) AND small.share < large.share AND large.miss < 0.3
+        GROUP BY small.share),
+    evidence (log_power, weight) AS (
+        SELECT change / doublings, doublings ^ 2 / variance FROM sizes
+        UNION ALL
+        SELECT ln(p_known.usual), 1 / p_known.spread ^ 2)
+    SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))) FROM evidence
 $$;
 
-CREATE FUNCTION _pgdyno.with_more_misses(p_recall float8, p_odds_factor float8) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT recall / (recall + (1 - recall) * p_odds_factor) FROM greatest(0, p_recall) recall
+-- What a sample's recall becomes on all rows. One on which nothing was missed does not promise that of more rows.
+CREATE FUNCTION _pgdyno.carried_recall(p_recall float8, p_share float8, p_power float8, p_flattery float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_share = 1 THEN greatest(0, p_recall)
+                ELSE 1 - least(1, greatest(0.0002, 1 - p_recall) * p_flattery) ^ (p_power ^ -_pgdyno.log2(p_share)) END
 $$;
 
--- How much longer a search takes on the whole table. Among clusters it compares the query with each centre, and then
--- sorts the rows of the nearest ones. A graph's paths grow with the logarithm of its rows.
-CREATE FUNCTION _pgdyno.search_scale(p_definition _pgdyno.definition, p_lookup _pgdyno.lookup) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce((fixed_work + row_work / p_lookup.share) / (fixed_work + row_work),
-                    ln(row_count / p_lookup.share) / ln(row_count))
-    FROM greatest(2, p_lookup.table_rows::float8) row_count, _pgdyno.clusters_of(p_definition) lists,
-         LATERAL (SELECT 200 + lists AS fixed_work, 2 * row_count * p_lookup.search_value / lists AS row_work) work
+-- The work of a search if the index had p_rows. Among clusters it counts rows: the query is compared with each centre,
+-- which is cheap, and the rows of the nearest ones are sorted. In a graph it counts buffers, which grow with the
+-- logarithm of the rows. The constants stand for planning.
+CREATE FUNCTION _pgdyno.search_work(p_definition _pgdyno.definition, p_search _pgdyno.lookup, p_rows float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(250 + lists / 4 + p_rows * p_search.search_value / lists,
+                    100 + p_search.buffers * ln(greatest(2, p_rows)) / ln(greatest(2, p_search.table_rows)))
+    FROM _pgdyno.clusters_of(p_definition) lists
+$$;
+
+-- A sample's searches are so short that one definition's times say more of the moment than of the index. So all that
+-- have the same method and operator class share a price for their work.
+CREATE FUNCTION _pgdyno.ms_per_work(p_lookups _pgdyno.lookup[], p_definition _pgdyno.definition, p_share float8)
+RETURNS float8 LANGUAGE sql STABLE AS $$
+    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY median_ms / _pgdyno.search_work(built, search, table_rows))
+    FROM unnest(p_lookups) search JOIN _pgdyno.definition built ON built.id = search.definition_id
+    WHERE query = 0 AND used_index AND share = p_share
+      AND (built.method, built.first_class) = (p_definition.method, p_definition.first_class)
 $$;
 
 -- Those of the whole table or, with p_on_samples, of each definition's largest sample. The low recall is a standard
@@ -55,12 +71,13 @@ $$;
 CREATE FUNCTION _pgdyno.lookups(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.lookup
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    growth_margin constant float8 := ln(1.05);
     measured   _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.measured_lookups(p_subject_id) each);
     lookup     _pgdyno.lookup;
     definition _pgdyno.definition;
-    growth     float8;
-    doublings  float8;
+    known      _pgdyno.miss_power;
+    power      float8;
+    flattery   float8;
+    price      float8;
 BEGIN
     FOR lookup IN
         SELECT * FROM unnest(measured)
@@ -71,23 +88,28 @@ BEGIN
         IF lookup.query = 0 THEN
             IF lookup.definition_id IS DISTINCT FROM definition.id THEN
                 definition := _pgdyno.get_definition(lookup.definition_id);
-                growth := _pgdyno.miss_growth(measured, _pgdyno.family_of(definition));
+                known := _pgdyno.usual_miss_power(_pgdyno.family_of(definition));
+                power := _pgdyno.seen_miss_power(ARRAY(
+                    SELECT search FROM unnest(measured) search JOIN _pgdyno.definition built ON built.id = definition_id
+                    WHERE query = 0 AND share < 1 AND built.method = definition.method
+                      AND _pgdyno.flattery(built, table_rows) = 1), known);
+                flattery := _pgdyno.flattery(definition, lookup.table_rows);
+                price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
-            doublings := -_pgdyno.log2(lookup.share);
-            lookup.expected_recall := _pgdyno.with_more_misses(lookup.recall, exp(growth * doublings));
-            -- A sample on which nothing was missed does not promise that of more rows.
-            lookup.low_recall := _pgdyno.with_more_misses(
-                lookup.recall - greatest(lookup.recall_error, CASE WHEN p_on_samples THEN 0.0002 END),
-                exp((growth + growth_margin) * doublings));
-            lookup.expected_ms := lookup.median_ms * _pgdyno.search_scale(definition, lookup);
+            lookup.expected_recall := _pgdyno.carried_recall(lookup.recall, lookup.share, power, flattery);
+            lookup.low_recall := _pgdyno.carried_recall(
+                lookup.recall - lookup.recall_error, lookup.share, power * known.margin, flattery);
+            lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
+                ELSE price * _pgdyno.search_work(definition, lookup, lookup.table_rows / lookup.share) END;
         END IF;
         RETURN NEXT lookup;
     END LOOP;
 END $$;
 
--- Where a search on so small a share may stop: even the fastest growth in misses would leave the recall reached.
-CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_share float8)
+-- Where the searches on a dataset may stop: even the fastest growth in misses would leave the recall reached.
+CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_on _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1 - (1 - p_sweep.recall::float8) / 2
-               / (_pgdyno.miss_growth_bounds(_pgdyno.family_of(p_definition))).fastest ^ -_pgdyno.log2(p_share)
+    SELECT 1 - (1 - p_sweep.recall::float8) ^ least(20, (lowest * margin) ^ _pgdyno.log2(p_on.share)) / 2
+               / CASE WHEN p_on.share < 1 THEN _pgdyno.flattery(p_definition, p_on.rows) ELSE 1 END
+    FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition))
 $$;

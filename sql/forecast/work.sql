@@ -48,9 +48,6 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
     WHERE family = p_family
 $$;
 
-CREATE FUNCTION _pgdyno.log2(p_value float8) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT ln(p_value) / ln(2::float8) $$;
-
 CREATE FUNCTION _pgdyno.processor_cache_kb() RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$ SELECT 32768::float8 $$;
 

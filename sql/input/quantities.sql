@@ -147,3 +147,6 @@ BEGIN
     END IF;
     RETURN share;
 END $$;
+
+CREATE FUNCTION _pgdyno.log2(p_value float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT ln(p_value) / ln(2::float8) $$;

@@ -47,3 +47,10 @@ CREATE TYPE _pgdyno.key_shape AS (
     type       text,    -- of the first column
     dimensions int,     -- its type's modifier
     options    _pgdyno.setting[]);
+
+CREATE TYPE _pgdyno.miss_power AS (
+    usual   float8,
+    spread  float8,  -- among tables, as the standard deviation of its logarithm
+    lowest  float8,
+    highest float8,
+    margin  float8); -- the factor on it, for a recall that can be relied on

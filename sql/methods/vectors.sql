@@ -13,34 +13,47 @@ LANGUAGE sql IMMUTABLE AS $$
         ON distance = parts[2]
 $$;
 
--- Each about a quarter more than the last. A graph gives no more rows than its setting, and clusters run out.
-CREATE FUNCTION _pgdyno.search_values(p_definition _pgdyno.definition) RETURNS int[]
+-- Each about a quarter more than the last or, where the choice is made, an eighth. A graph gives no more rows than
+-- its setting, and clusters run out.
+CREATE FUNCTION _pgdyno.search_values(p_definition _pgdyno.definition, p_decides boolean) RETURNS int[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(
         SELECT DISTINCT least(value, _pgdyno.clusters_of(p_definition))
-        FROM unnest('{1,2,3,4,5,6,8,10,12,15,20,25,32,40,50,64,80,100,128,160,200,256,320,400,500,640,800,1000}'::int[])
-            value
+        FROM unnest('{1,2,3,4,5,6,8,10,12,15,20,25,32,40,50,64,80,100,128,160,200,256,320,400,500,640,800,1000}'
+                    || CASE WHEN p_decides THEN '{7,9,11,13,17,22,28,36,45,57,72,90,114,144,180}'::int[] END) value
         WHERE value >= _pgdyno.neighbours() OR _pgdyno.family_of(p_definition) = 'clusters' ORDER BY 1)
 $$;
 
--- For a sweep that asks for a recall and varies nothing: graphs from sparse to dense, or numbers of clusters around
--- the root of the rows.
+-- For a sweep that asks for a recall and varies nothing: graphs from sparse to dense, or three numbers of clusters.
+-- Searches are quickest with some times the root of the rows, but k-means takes time and memory by their square.
 CREATE FUNCTION _pgdyno.options_to_try(p_method _pgdyno.method, p_rows float8)
 RETURNS TABLE (options _pgdyno.setting[]) LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY[('m', m::text), ('ef_construction', ef::text)]::_pgdyno.setting[]
     FROM (VALUES (8, 64), (16, 64), (16, 128), (32, 128)) graphs (m, ef) WHERE p_method.family = 'graph'
     UNION ALL
-    SELECT ARRAY[('lists', lists::text)]::_pgdyno.setting[]
-    FROM generate_series(-1, 1) step, least(32768, 2 ^ (round(log(2, greatest(16, p_rows)::numeric) / 2) + step)::int)
-        lists
+    SELECT ARRAY[('lists', (most_lists / part)::int::text)]::_pgdyno.setting[]
+    FROM power(2, round(_pgdyno.log2(greatest(16, p_rows)) / 2)) root,
+         least(4 * root, greatest(4096, 2 * root), 32768) most_lists, unnest('{4,2,1}'::int[]) part
     WHERE p_method.family = 'clusters'
 $$;
 
--- By how much the odds of missing a neighbour grow with each doubling of the rows, at the same options and setting.
--- More rows to a cluster make a search surer.
-CREATE FUNCTION _pgdyno.miss_growth_bounds(p_family text, OUT slowest float8, OUT usual float8, OUT fastest float8)
+-- With each doubling of the rows, the share of neighbours that a search misses is raised to some power. This is what
+-- is known of it before any sample, from the sets in docs/benchmarks.md. More rows to a cluster make a search surer.
+CREATE FUNCTION _pgdyno.usual_miss_power(p_family text) RETURNS _pgdyno.miss_power
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT low, middle, high
-    FROM (VALUES ('graph', 1.15, 1.4, 1.6), ('clusters', 0.8, 1, 1.2)) bounds (family, low, middle, high)
+    SELECT usual, spread, lowest, highest, margin
+    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 1, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.09, 0.98))
+        known (family, usual, spread, lowest, highest, margin)
     WHERE family = p_family
+$$;
+
+-- A sample needs so many rows to a cluster. With fewer, the centres are nearly the rows, and a search nearly exact.
+CREATE FUNCTION _pgdyno.rows_per_cluster() RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT 10 $$;
+
+-- How many times too few neighbours a search misses for that reason, at worst. 1 for a sample with rows enough.
+CREATE FUNCTION _pgdyno.flattery(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT exp(least(20, 0.3 * greatest(0, wanted_rows / greatest(1, p_rows) - 1)))
+    FROM (SELECT _pgdyno.rows_per_cluster() * _pgdyno.clusters_of(p_definition) AS wanted_rows) clusters
 $$;

@@ -65,6 +65,14 @@ LANGUAGE sql STABLE AS $$
     WHERE subject.sweep_id = p_sweep.id
 $$;
 
+-- The least that tells the recall among clusters; NULL if the sweep asks for none. Some rows will be held out.
+CREATE FUNCTION _pgdyno.share_for_clusters(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT 1.1 * _pgdyno.rows_per_cluster() * max(_pgdyno.clusters_of(definition)) / greatest(1, p_whole.rows)
+    FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id
+    WHERE subject.source_id = p_whole.source_id AND p_sweep.recall IS NOT NULL
+$$;
+
 -- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
 -- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole. In a
 -- listing shorter ones will do, as their noise evens out. Queries say little on a very small share.
@@ -74,7 +82,8 @@ LANGUAGE sql STABLE AS $$
     FROM (-- The indexes of a table share its samples, and the quickest must not make the slowest too dear.
           SELECT greatest(least(max(own_share), 4 * min(own_share)),
                           8.0 * _pgdyno.smallest_sample(p_sweep) / greatest(1, p_whole.rows),
-                          CASE WHEN num_nonnulls(p_sweep.queries, p_sweep.recall) > 0 THEN 1.0 / 32 END) AS share
+                          CASE WHEN num_nonnulls(p_sweep.queries, p_sweep.recall) > 0 THEN 1.0 / 32 END,
+                          _pgdyno.share_for_clusters(p_sweep, p_whole)) AS share
           FROM _pgdyno.subject,
                greatest(1e-6, _pgdyno.rough_seconds_of(subject)) seconds,
                LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_listing(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))

@@ -48,13 +48,13 @@ BEGIN
                format('With %s the sort most likely spills on the %s only: it needs about %s there, and else %s.',
                       _pgdyno.show_quantity(memory_kb, 'kB'),
                       CASE WHEN definition.real_needed_kb > memory_kb THEN 'source' ELSE 'target' END,
-                      _pgdyno.size(1024.0 * most_kb), _pgdyno.size(1024.0 * least_kb)),
+                      _pgdyno.size(1024.0 * high_kb), _pgdyno.size(1024.0 * low_kb)),
                'For the very same build, use a target of the source''s version.'
         FROM _pgdyno.get_candidate((_pgdyno.recommendation_for(p_subject.id)).pick) pick,
              _pgdyno.get_definition(pick.definition_id) definition,
-             least(definition.real_needed_kb, definition.needed_kb) least_kb,
-             greatest(definition.real_needed_kb, definition.needed_kb) most_kb
-        WHERE memory_kb >= least_kb AND memory_kb < most_kb;
+             least(definition.real_needed_kb, definition.needed_kb) low_kb,
+             greatest(definition.real_needed_kb, definition.needed_kb) high_kb
+        WHERE memory_kb >= low_kb AND memory_kb < high_kb;
     END IF;
 END $$;
 

@@ -49,6 +49,13 @@ END $$;
 CREATE FUNCTION _pgdyno.query_limit(p_sweep _pgdyno.sweep) RETURNS interval
 LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.trial_timeout, '1 min') $$;
 
+-- The one whose figures choose the definition: the whole table itself, or the largest of the samples.
+CREATE FUNCTION _pgdyno.deciding_dataset(p_dataset _pgdyno.dataset) RETURNS _pgdyno.dataset
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.dataset WHERE source_id = p_dataset.source_id AND (share < 1) = (p_dataset.share < 1)
+    ORDER BY share DESC LIMIT 1
+$$;
+
 CREATE FUNCTION _pgdyno.search_statements(
     p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS text LANGUAGE sql STABLE AS $$
@@ -57,12 +64,11 @@ RETURNS text LANGUAGE sql STABLE AS $$
             'exact_key', exact->'key',
             'exact_type', exact->'type',
             'setting', (_pgdyno.traits(p_definition.method)).search_setting,
-            'values', _pgdyno.search_values(p_definition),
-            'enough', _pgdyno.enough_recall(p_copy.sweep, p_definition, (
-                SELECT max(share) FROM _pgdyno.dataset
-                WHERE source_id = p_dataset.source_id AND (share < 1 OR p_dataset.share = 1))),
+            'values', _pgdyno.search_values(p_definition, p_dataset.id = deciding.id),
+            'enough', _pgdyno.enough_recall(p_copy.sweep, p_definition, deciding),
             'limit', extract(epoch FROM 10 * _pgdyno.query_limit(p_copy.sweep)) || ' s')), true)
-    FROM _pgdyno.vector_request(p_copy, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact
+    FROM _pgdyno.vector_request(p_copy, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact,
+         _pgdyno.deciding_dataset(p_dataset) deciding
 $$;
 
 -- For the length of a transaction that is rolled back, the copy has the real table's name, in a schema of its own.
@@ -78,14 +84,13 @@ RETURNS text LANGUAGE sql AS $$
     FROM concat(p_copy.prefix, '_query') schema, _pgdyno.query_limit(p_copy.sweep) allowed
 $$;
 
--- Queries are timed only where their times count: on all rows, or on the largest sample.
+-- Queries are timed only where their times count.
 CREATE FUNCTION _pgdyno.measuring_actions(
     p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS _pgdyno.action[] LANGUAGE plpgsql AS $$
 DECLARE
     copy      _pgdyno.copy_plan := _pgdyno.copy_plan_of(p_sweep, p_dataset);
-    is_timed  boolean := p_sweep.queries IS NOT NULL AND NOT EXISTS (
-        SELECT FROM _pgdyno.dataset WHERE source_id = p_dataset.source_id AND share > p_dataset.share AND share < 1);
+    is_timed  boolean := p_sweep.queries IS NOT NULL AND p_dataset.id = (_pgdyno.deciding_dataset(p_dataset)).id;
     questions text[] := ARRAY(
         SELECT _pgdyno.search_statements(copy, p_dataset, p_definition) WHERE p_sweep.recall IS NOT NULL
         UNION ALL

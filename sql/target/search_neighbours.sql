@@ -6,7 +6,7 @@ CREATE FUNCTION _pgdyno.search_neighbours() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     least_values constant int := 4;
-    explained    constant int := 10;
+    explained    constant int := 40;
     request  jsonb := current_setting('pgdyno.request')::jsonb;
     schema   regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
     asking   text := format(
@@ -19,6 +19,7 @@ DECLARE
         'FROM %5$s WHERE %6$s ORDER BY (%4$s) OPERATOR(%1$s.%2$s) $1 LIMIT %7$s) nearest',
         schema, request->>'operator', request->>'exact_key', request->>'key', request->>'copy', request->>'predicate',
         request->>'neighbours');
+    settings int[] := ARRAY(SELECT jsonb_array_elements_text(request->'values'));
     value    int;
     asked    record;
     plan     jsonb;
@@ -38,7 +39,7 @@ BEGIN
     SET LOCAL jit = off;
     -- It has pg_catalog first.
     PERFORM set_config('search_path', request->>'search_path', true);
-    FOR value IN SELECT jsonb_array_elements_text(request->'values') LOOP
+    FOREACH value IN ARRAY settings LOOP
         PERFORM set_config(request->>'setting', value::text, true);
         -- Pass 0 warms the cache.
         FOR pass IN least(1, cardinality(reached))..1 LOOP
@@ -65,10 +66,11 @@ BEGIN
             'ms', percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), 'buffers', round(avg(blocks)),
             'recall', avg(recall), 'recall_error', stddev_pop(recall) / sqrt(count(*)))
         INTO reached, measured FROM unnest(times, recalls, buffers) searches (ms, recall, blocks);
+        -- It ends at the time limit, with recall enough, or where half the value found as much.
         EXIT WHEN clock_timestamp() - statement_timestamp() > (request->>'limit')::interval
                OR cardinality(reached) >= least_values
                   AND (reached[cardinality(reached)] >= (request->>'enough')::float8
-                       OR reached[cardinality(reached)] <= reached[cardinality(reached) - least_values]);
+                       OR reached[cardinality(reached)] <= reached[width_bucket(value / 2, settings)]);
     END LOOP;
     SET LOCAL search_path = pg_catalog, pg_temp;
     PERFORM set_config('pgdyno.reply', jsonb_build_object('measurements', measured, 'problem',
