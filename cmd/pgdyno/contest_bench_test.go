@@ -21,10 +21,14 @@ var graphs = []string{
 	"m=32, ef_construction=64", "m=32, ef_construction=128",
 }
 
+var lists = []string{"lists=64", "lists=128", "lists=256", "lists=512", "lists=1024", "lists=2048"}
+
 var vectorSets = []vectorSet{
 	{"images", "vector_l2_ops", "<->", "hnsw", "hnsw.ef_search", graphs},
 	{"topics", "halfvec_cosine_ops", "<=>", "hnsw", "hnsw.ef_search", graphs},
-	{"topics", "halfvec_cosine_ops", "<=>", "ivfflat", "ivfflat.probes", []string{"lists=64", "lists=128", "lists=256", "lists=512", "lists=1024", "lists=2048"}},
+	{"topics", "halfvec_cosine_ops", "<=>", "ivfflat", "ivfflat.probes", lists},
+	{"products", "vector_ip_ops", "<#>", "hnsw", "hnsw.ef_search", graphs},
+	{"products", "vector_ip_ops", "<#>", "ivfflat", "ivfflat.probes", lists},
 }
 
 var recalls = []float64{0.9, 0.95, 0.99}
