@@ -90,7 +90,7 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 
 func TestAListForEachRowPromisesNothing(t *testing.T) {
 	t.Parallel()
-	pgtest.Store(t).Expect("t", `SELECT _pgdyno.carried_recall(1, 0.03, 1.09, _pgdyno.flattery(lists, 3000)) < 0.9
+	pgtest.Store(t).Expect("t", `SELECT _pgdyno.carried_recall(1, 0.03, 1.08, _pgdyno.flattery(lists, 3000)) < 0.9
 		FROM jsonb_populate_record(NULL::_pgdyno.definition, $1::text::jsonb) lists`,
 		`{"method": "ivfflat", "clause": "USING ivfflat (v) WITH (lists='8192')"}`)
 }

@@ -18,6 +18,7 @@ type Measurement struct {
 	Buffers      *int64   `json:"buffers"`
 	Recall       *float64 `json:"recall"`
 	RecallError  *float64 `json:"recall_error"`
+	IndexedRows  *int64   `json:"indexed_rows"`
 }
 
 // analyze gives the planner statistics of the index's expressions.

@@ -115,16 +115,44 @@ func TestARecallThatNoDefinitionReaches(t *testing.T) {
 	db.Refuses(hnsw+`recall => 0.9, alternatives => '{hnsw (id vector_ip_ops)}')`, "differs from the first definition")
 }
 
-// With two rows to a list a search is nearly exact, which it is not on all rows.
-func TestASampleWithFewRowsToAListDoesNotFlatter(t *testing.T) {
+// With two rows to a list a search is nearly exact, which it is not on all rows. Most rows have no vector yet.
+func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Shared(t, 18).Store(t)
 	db.Extension("vector")
-	sweeptest.Sweep(t, db, `rows => 12000, key => 'vector(16)', definition => 'ivfflat (id vector_l2_ops)', recall => 0.9,
-		vary => '{"lists": 600}', sample => '11%', confirm => true, `+sweeptest.OneSubject)
-	db.Expect("t", `SELECT whole.recall >= 0.89
-		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled
-		JOIN LATERAL (SELECT max(recall) AS recall FROM _pgdyno.lookups(subject.id, false)
-		              WHERE search_value <= (sampled.search).search_value) whole ON sampled.is_picked`)
+	db.Exec(`CREATE TABLE docs AS
+		SELECT CASE WHEN id % 6 = 0 THEN ARRAY(SELECT hashint4(16 * id + d) & 255 FROM generate_series(1, 16) d) END::vector(16) AS embedding
+		FROM generate_series(1, 72000) id; ANALYZE docs`)
+	sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON docs USING ivfflat (embedding vector_l2_ops)', recall => 0.9,
+		vary => '{"lists": [60, 600]}', sample => '11%', confirm => true, `)
+	db.Expect("2|t", `SELECT count(*), bool_and(whole.recall >= 0.89)
+		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled,
+		     LATERAL (SELECT max(recall) AS recall FROM _pgdyno.lookups(subject.id, false)
+		              WHERE definition_id = (sampled.definition).id AND search_value <= (sampled.search).search_value) whole`)
+
+	const ratio = `SELECT round((max(costs[1]) / min(costs[1]))::numeric, 6) FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true)`
+	before := db.Text(ratio)
+	db.Exec(`UPDATE _pgdyno.measurement SET ms = 3 * ms WHERE trial_id IN (SELECT id FROM _pgdyno.trial WHERE candidate_id IN (
+		SELECT id FROM _pgdyno.candidate WHERE label LIKE '%lists=600'))`)
+	db.Expect(before, ratio)
+}
+
+func TestASampleMustBeLargeEnoughForTheRecall(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	for arguments, want := range map[string]string{
+		`definition => 'hnsw (id vector_l2_ops)', recall => 0.9, sample => 'auto'`:                                                    "0.031|0",
+		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => 'auto'`:                                                   "0.136|0",
+		`definition => 'hnsw (id vector_l2_ops)', recall => 1, sample => 'auto'`:                                                      "|0",
+		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => '1%'`:                                                     "0.010|1",
+		`definition => 'ivfflat (id vector_l2_ops) WITH (lists = 30000)', vary => '{"lists": 4000}', recall => 0.9, sample => 'auto'`: "0.044|0",
+	} {
+		db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 1000000, key => 'vector(8)', ordering => '{random}', ` + arguments + `)`)
+		db.Expect(want, `SELECT round(max(share)::numeric, 3), (SELECT count(*) FROM pgdyno.warnings WHERE code = 'small_sample')
+			FROM _pgdyno.dataset WHERE share < 1`)
+		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+		sweeptest.Work(t, db)
+	}
 }

@@ -37,7 +37,8 @@ LANGUAGE sql IMMUTABLE AS $$
                     CASE (search).share WHEN 1 THEN 'reaches' ELSE 'is sure to reach' END,
                     p_sweep.recall, (definition).label) END
         || _pgdyno.describe_search(entrant)
-        || CASE WHEN NOT is_picked AND (search).share < 1 THEN ' A larger sample needs less margin.' ELSE '' END
+        || CASE WHEN NOT is_picked AND (search).share < 1 AND (search).recall >= p_sweep.recall
+                THEN ' A larger sample, or none, needs less margin.' ELSE '' END
     FROM unnest(p_field) entrant ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
 $$;
 

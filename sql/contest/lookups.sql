@@ -7,7 +7,7 @@ LANGUAGE sql STABLE AS $$
            mode() WITHIN GROUP (ORDER BY used_index), mode() WITHIN GROUP (ORDER BY timed_out),
            percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), min(ms), max(ms),
            percentile_disc(0.5) WITHIN GROUP (ORDER BY buffers), avg(recall), avg(recall_error),
-           NULL::float8, NULL::float8, NULL::float8
+           max(coalesce(indexed_rows, trial.table_rows)), NULL::float8, NULL::float8, NULL::float8
     FROM _pgdyno.series
     JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
     JOIN _pgdyno.candidate ON candidate.series_id = series.id
@@ -18,7 +18,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The power that the samples show, drawn towards the usual one as far as their noise calls for. Single searches miss
--- too seldom to tell it, so all count together by their misses, each size against the largest.
+-- too seldom to tell it, so all count together by their misses, each size against the largest. A level is
+-- ln(-ln(miss)), to which each doubling adds the logarithm of the power, and an error is that of a level.
 CREATE FUNCTION _pgdyno.seen_miss_power(p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     WITH searches AS (
@@ -39,35 +40,39 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))) FROM evidence
 $$;
 
--- What a sample's recall becomes on all rows. One on which nothing was missed does not promise that of more rows.
+-- What a sample's recall becomes on all rows.
 CREATE FUNCTION _pgdyno.carried_recall(p_recall float8, p_share float8, p_power float8, p_flattery float8)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_share = 1 THEN greatest(0, p_recall)
-                ELSE 1 - least(1, greatest(0.0002, 1 - p_recall) * p_flattery) ^ (p_power ^ -_pgdyno.log2(p_share)) END
+                ELSE 1 - least(1, greatest(_pgdyno.least_miss(), 1 - p_recall) * p_flattery)
+                         ^ (p_power ^ -_pgdyno.log2(p_share)) END
 $$;
 
 -- The work of a search if the index had p_rows. Among clusters it counts rows: the query is compared with each centre,
 -- which is cheap, and the rows of the nearest ones are sorted. In a graph it counts buffers, which grow with the
--- logarithm of the rows. The constants stand for planning.
+-- logarithm of the rows.
 CREATE FUNCTION _pgdyno.search_work(p_definition _pgdyno.definition, p_search _pgdyno.lookup, p_rows float8)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce(250 + lists / 4 + p_rows * p_search.search_value / lists,
-                    100 + p_search.buffers * ln(greatest(2, p_rows)) / ln(greatest(2, p_search.table_rows)))
-    FROM _pgdyno.clusters_of(p_definition) lists
+    SELECT coalesce(planning_rows + lists * rows_per_centre + p_rows * p_search.search_value / lists,
+                    planning_buffers + p_search.buffers * log(greatest(2, p_rows)) / log(greatest(2, sampled_rows)))
+    FROM _pgdyno.clusters_of(p_definition) lists, CAST(p_search.indexed_rows AS float8) sampled_rows,
+         (VALUES (250, 100, 0.25)) constants (planning_rows, planning_buffers, rows_per_centre)
 $$;
 
 -- A sample's searches are so short that one definition's times say more of the moment than of the index. So all that
--- have the same method and operator class share a price for their work.
+-- have the same method, key and operator class share a price for their work.
 CREATE FUNCTION _pgdyno.ms_per_work(p_lookups _pgdyno.lookup[], p_definition _pgdyno.definition, p_share float8)
 RETURNS float8 LANGUAGE sql STABLE AS $$
-    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY median_ms / _pgdyno.search_work(built, search, table_rows))
+    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY median_ms / _pgdyno.search_work(built, search, indexed_rows))
     FROM unnest(p_lookups) search JOIN _pgdyno.definition built ON built.id = search.definition_id
     WHERE query = 0 AND used_index AND share = p_share
-      AND (built.method, built.first_class) = (p_definition.method, p_definition.first_class)
+      AND (built.method, built.first_key, built.first_class)
+          = (p_definition.method, p_definition.first_key, p_definition.first_class)
 $$;
 
 -- Those of the whole table or, with p_on_samples, of each definition's largest sample. The low recall is a standard
--- error below the measured one and, from a sample, allows for misses that grow faster than they were seen to.
+-- error below the measured one and, from a sample, allows for misses that grow faster than they were seen to, and for
+-- all of the flattery. The expected recall allows for half.
 CREATE FUNCTION _pgdyno.lookups(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.lookup
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -92,15 +97,15 @@ BEGIN
                 power := _pgdyno.seen_miss_power(ARRAY(
                     SELECT search FROM unnest(measured) search JOIN _pgdyno.definition built ON built.id = definition_id
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
-                      AND _pgdyno.flattery(built, table_rows) = 1), known);
-                flattery := _pgdyno.flattery(definition, lookup.table_rows);
+                      AND _pgdyno.flattery(built, indexed_rows) = 1), known);
+                flattery := _pgdyno.flattery(definition, lookup.indexed_rows);
                 price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
-            lookup.expected_recall := _pgdyno.carried_recall(lookup.recall, lookup.share, power, flattery);
+            lookup.expected_recall := _pgdyno.carried_recall(lookup.recall, lookup.share, power, sqrt(flattery));
             lookup.low_recall := _pgdyno.carried_recall(
                 lookup.recall - lookup.recall_error, lookup.share, power * known.margin, flattery);
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
-                ELSE price * _pgdyno.search_work(definition, lookup, lookup.table_rows / lookup.share) END;
+                ELSE price * _pgdyno.search_work(definition, lookup, lookup.indexed_rows / lookup.share) END;
         END IF;
         RETURN NEXT lookup;
     END LOOP;

@@ -20,6 +20,7 @@ CREATE TYPE _pgdyno.lookup AS (
     buffers         bigint,
     recall          float8,
     recall_error    float8,
+    indexed_rows    bigint,
     -- Of a search, on the whole table:
     expected_recall float8,
     low_recall      float8,

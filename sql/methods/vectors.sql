@@ -4,6 +4,10 @@
 CREATE FUNCTION _pgdyno.neighbours() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 10 $$;
 
+-- They serve as the queries.
+CREATE FUNCTION _pgdyno.most_held_rows() RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT 500 $$;
+
 -- NULLs for a class that recall is not measured for.
 CREATE FUNCTION _pgdyno.vector_class(p_operator_class text, OUT type text, OUT operator text)
 LANGUAGE sql IMMUTABLE AS $$
@@ -42,16 +46,20 @@ $$;
 CREATE FUNCTION _pgdyno.usual_miss_power(p_family text) RETURNS _pgdyno.miss_power
 LANGUAGE sql IMMUTABLE AS $$
     SELECT usual, spread, lowest, highest, margin
-    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 1, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.09, 0.98))
+    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 1, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.08, 0.98))
         known (family, usual, spread, lowest, highest, margin)
     WHERE family = p_family
 $$;
+
+-- One neighbour of all that are searched for. A sample on which none was missed promises no better.
+CREATE FUNCTION _pgdyno.least_miss() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 1.0 / (_pgdyno.most_held_rows() * _pgdyno.neighbours()) $$;
 
 -- A sample needs so many rows to a cluster. With fewer, the centres are nearly the rows, and a search nearly exact.
 CREATE FUNCTION _pgdyno.rows_per_cluster() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 10 $$;
 
--- How many times too few neighbours a search misses for that reason, at worst. 1 for a sample with rows enough.
+-- By what factor, at worst, a sample with fewer than rows_per_cluster() understates the misses; else 1.
 CREATE FUNCTION _pgdyno.flattery(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT exp(least(20, 0.3 * greatest(0, wanted_rows / greatest(1, p_rows) - 1)))

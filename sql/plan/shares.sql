@@ -65,12 +65,17 @@ LANGUAGE sql STABLE AS $$
     WHERE subject.sweep_id = p_sweep.id
 $$;
 
--- The least that tells the recall among clusters; NULL if the sweep asks for none. Some rows will be held out.
-CREATE FUNCTION _pgdyno.share_for_clusters(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
+-- The least share that can promise the sweep's recall, however fast the misses grow; NULL if it asks for none.
+-- Clusters also need rows enough, after a tenth has been held out.
+CREATE FUNCTION _pgdyno.share_for_recall(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT 1.1 * _pgdyno.rows_per_cluster() * max(_pgdyno.clusters_of(definition)) / greatest(1, p_whole.rows)
-    FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id
-    WHERE subject.source_id = p_whole.source_id AND p_sweep.recall IS NOT NULL
+    SELECT max(greatest(2 ^ -doublings,
+                        1.1 * _pgdyno.rows_per_cluster() * _pgdyno.clusters_of(definition) / greatest(1, p_whole.rows)))
+    FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id,
+         _pgdyno.usual_miss_power(_pgdyno.family_of(definition)),
+         greatest(_pgdyno.least_miss(), least(0.5, 1 - p_sweep.recall::float8)) miss,
+         LATERAL (SELECT ln(ln(miss) / ln(_pgdyno.least_miss())) / ln(lowest * margin) AS doublings) reach
+    WHERE subject.source_id = p_whole.source_id AND label IS NOT NULL AND p_sweep.recall IS NOT NULL
 $$;
 
 -- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
@@ -83,7 +88,7 @@ LANGUAGE sql STABLE AS $$
           SELECT greatest(least(max(own_share), 4 * min(own_share)),
                           8.0 * _pgdyno.smallest_sample(p_sweep) / greatest(1, p_whole.rows),
                           CASE WHEN num_nonnulls(p_sweep.queries, p_sweep.recall) > 0 THEN 1.0 / 32 END,
-                          _pgdyno.share_for_clusters(p_sweep, p_whole)) AS share
+                          _pgdyno.share_for_recall(p_sweep, p_whole)) AS share
           FROM _pgdyno.subject,
                greatest(1e-6, _pgdyno.rough_seconds_of(subject)) seconds,
                LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_listing(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
@@ -115,6 +120,10 @@ BEGIN
                 format('building the finalists at full size would take far more than the budget of %s', p_sweep.budget),
                 'Raise the budget, or leave out confirm.');
         END IF;
+        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'small_sample',
+            format('The sample may be too small to promise a recall of %s.', p_sweep.recall),
+            'With --sample auto and no budget, pgdyno takes one that is large enough.')
+        WHERE allowed < _pgdyno.share_for_recall(p_sweep, whole) / 4;
         PERFORM _pgdyno.add_samples(p_sweep, whole, allowed);
     END LOOP;
 END $$;

@@ -31,8 +31,8 @@ $$;
 CREATE FUNCTION _pgdyno.hold_out_order(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.hold_out_order
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    most_rows       constant int := 500;
-    rows_per_chunk  constant int := 4000;
+    most_rows      constant int := _pgdyno.most_held_rows();
+    rows_per_chunk constant int := 4000;
     asked  _pgdyno.definition := (SELECT _pgdyno.asked_definition(id) FROM _pgdyno.subject
                                   WHERE source_id = p_dataset.source_id AND p_sweep.recall IS NOT NULL);
     blocks float8 := p_dataset.heap_bytes * _pgdyno.largest_leaf_share(p_dataset) / 8192;
@@ -66,6 +66,7 @@ RETURNS text LANGUAGE sql STABLE AS $$
             'setting', (_pgdyno.traits(p_definition.method)).search_setting,
             'values', _pgdyno.search_values(p_definition, p_dataset.id = deciding.id),
             'enough', _pgdyno.enough_recall(p_copy.sweep, p_definition, deciding),
+            'may_stall', _pgdyno.family_of(p_definition) = 'graph',
             'limit', extract(epoch FROM 10 * _pgdyno.query_limit(p_copy.sweep)) || ' s')), true)
     FROM _pgdyno.vector_request(p_copy, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact,
          _pgdyno.deciding_dataset(p_dataset) deciding
@@ -113,7 +114,7 @@ END $$;
 CREATE FUNCTION _pgdyno.record_measurements(p_trial _pgdyno.trial, p_report _pgdyno.build_report) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.measurement
-    SELECT p_trial.id, query, search_value, used_index, timed_out, ms, buffers, recall, recall_error
+    SELECT p_trial.id, query, search_value, used_index, timed_out, ms, buffers, recall, recall_error, indexed_rows
     FROM unnest(p_report.measurements)
 $$;
 

@@ -20,6 +20,7 @@ DECLARE
         schema, request->>'operator', request->>'exact_key', request->>'key', request->>'copy', request->>'predicate',
         request->>'neighbours');
     settings int[] := ARRAY(SELECT jsonb_array_elements_text(request->'values'));
+    indexed  bigint;
     value    int;
     asked    record;
     plan     jsonb;
@@ -39,6 +40,8 @@ BEGIN
     SET LOCAL jit = off;
     -- It has pg_catalog first.
     PERFORM set_config('search_path', request->>'search_path', true);
+    EXECUTE format('SELECT count(%s) FROM %s WHERE %s', request->>'key', request->>'copy', request->>'predicate')
+    INTO indexed;
     FOREACH value IN ARRAY settings LOOP
         PERFORM set_config(request->>'setting', value::text, true);
         -- Pass 0 warms the cache.
@@ -64,13 +67,14 @@ BEGIN
         SELECT reached || avg(recall), measured || jsonb_build_object(
             'query', 0, 'search_value', value, 'used_index', plan @? '$.**."Index Name"', 'timed_out', false,
             'ms', percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), 'buffers', round(avg(blocks)),
-            'recall', avg(recall), 'recall_error', stddev_pop(recall) / sqrt(count(*)))
+            'recall', avg(recall), 'recall_error', stddev_pop(recall) / sqrt(count(*)), 'indexed_rows', indexed)
         INTO reached, measured FROM unnest(times, recalls, buffers) searches (ms, recall, blocks);
-        -- It ends at the time limit, with recall enough, or where half the value found as much.
+        -- It ends at the time limit, with recall enough, or where half the value found as much in a graph.
         EXIT WHEN clock_timestamp() - statement_timestamp() > (request->>'limit')::interval
                OR cardinality(reached) >= least_values
                   AND (reached[cardinality(reached)] >= (request->>'enough')::float8
-                       OR reached[cardinality(reached)] <= reached[width_bucket(value / 2, settings)]);
+                       OR (request->>'may_stall')::boolean
+                          AND reached[cardinality(reached)] <= reached[width_bucket(value / 2, settings)]);
     END LOOP;
     SET LOCAL search_path = pg_catalog, pg_temp;
     PERFORM set_config('pgdyno.reply', jsonb_build_object('measurements', measured, 'problem',
