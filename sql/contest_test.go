@@ -74,25 +74,35 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 	} {
 		db.Expect("t|t", `
 			WITH searches AS (
-				SELECT 1 - miss AS recall, 2 ^ (size - 6.0) AS share, sqrt(miss / 4000) AS error
-				FROM unnest($1::text::float8[]) WITH ORDINALITY sizes (miss, size)),
-			seen AS (
-				SELECT margin, _pgdyno.seen_miss_power(ARRAY(
-					SELECT jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
-						'definition_id', 1, 'search_value', 10, 'share', share, 'recall', recall, 'recall_error', error))
-					FROM searches), known) AS power
-				FROM _pgdyno.usual_miss_power($2) known)
-			SELECT abs(1 - _pgdyno.carried_recall(recall, share, power, 1) - $3) < 0.025,
-			       1 - _pgdyno.carried_recall(recall - error, share, power * margin, 1) >= $3
-			FROM searches, seen WHERE share = 0.125 -- `+set.name, set.samples, set.family, set.whole)
+				SELECT search FROM unnest($1::text::float8[]) WITH ORDINALITY sizes (miss, size),
+				     jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
+				         'definition_id', 1, 'search_value', 10, 'indexed_rows', 9000, 'share', 2 ^ (size - 6.0),
+				         'recall', 1 - miss, 'recall_error', sqrt(miss / 4000))) search)
+			SELECT abs(1 - _pgdyno.carried_recall(search, 0, power, 1) - $3) < 0.025,
+			       1 - _pgdyno.carried_recall(search, 1, power * margin, 1) >= $3
+			FROM searches, _pgdyno.usual_miss_power($2) known, _pgdyno.seen_miss_power(ARRAY(TABLE searches), known) power
+			WHERE (search).share = 0.125 -- `+set.name, set.samples, set.family, set.whole)
 	}
 }
 
-func TestAListForEachRowPromisesNothing(t *testing.T) {
+// The figures are pgvector 0.8's on Gaussian noise.
+func TestASampleWithFewVectorsPromisesNoMoreThanAllRowsKeep(t *testing.T) {
 	t.Parallel()
-	pgtest.Store(t).Expect("t", `SELECT _pgdyno.carried_recall(1, 0.03, 1.08, _pgdyno.flattery(lists, 3000)) < 0.9
-		FROM jsonb_populate_record(NULL::_pgdyno.definition, $1::text::jsonb) lists`,
-		`{"method": "ivfflat", "clause": "USING ivfflat (v) WITH (lists='8192')"}`)
+	db := pgtest.Store(t)
+	for _, sampled := range []string{
+		`{"method": "hnsw", "indexed_rows": 160, "share": 0.075, "recall": 0.982, "recall_error": 0.01, "on_all": 0.765}`,
+		`{"method": "hnsw", "indexed_rows": 175, "share": 0.048, "recall": 1, "recall_error": 0, "on_all": 0.941}`,
+		`{"method": "hnsw", "indexed_rows": 1637, "share": 0.076, "recall": 1, "recall_error": 0, "on_all": 0.98}`,
+		`{"method": "ivfflat", "clause": "WITH (lists='512')", "indexed_rows": 1620, "share": 0.075, "recall": 0.993,
+		  "recall_error": 0.002, "on_all": 0.97}`,
+	} {
+		db.Expect("t", `
+			SELECT _pgdyno.carried_recall(search, 1, usual * margin, _pgdyno.flattery(built, indexed_rows))
+			       < (given->>'on_all')::float8 + 0.005
+			FROM CAST($1::text AS jsonb) given, jsonb_populate_record(NULL::_pgdyno.lookup, given) search,
+			     jsonb_populate_record(NULL::_pgdyno.definition, given) built,
+			     _pgdyno.usual_miss_power(_pgdyno.family_of(built))`, sampled)
+	}
 }
 
 func TestTheNumbersOfListsToTry(t *testing.T) {

@@ -33,7 +33,7 @@ func contestAnswer(sweep store.Sweep, subject store.Subject, isWhole bool) answe
 		a.Facts = append(a.Facts, costs(*subject.Total, subject.IsForecast)...)
 	}
 	if legend := contestLegend(shown, len(subject.Definitions)); legend != "" {
-		a.Facts = append(a.Facts, fact{"Table", legend})
+		a.Facts = append(a.Facts, fact{"Legend", legend})
 	}
 	return a
 }
@@ -53,7 +53,7 @@ func contestLegend(shown []store.Definition, all int) string {
 		sentences = append(sentences, "A ~ marks a forecast, and a * the time on a sample.")
 	}
 	if len(shown) < all {
-		sentences = append(sentences, fmt.Sprintf("It has the first and those that nothing beats on all counts; --details has all %d rows.", all))
+		sentences = append(sentences, fmt.Sprintf("Shown are the first and those that nothing beats on all counts; --details has all %d rows.", all))
 	}
 	return strings.Join(sentences, " ")
 }

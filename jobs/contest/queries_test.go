@@ -97,7 +97,7 @@ func TestAnOldIndexBehindAConstraintIsNotToBeDropped(t *testing.T) {
 	db := pgtest.Store(t)
 	db.Exec(orders + `ALTER TABLE orders ADD PRIMARY KEY (id)`)
 	sweeptest.Sweep(t, db, `index => 'orders_pkey', vary => '{"fillfactor": 100}', `)
-	db.Expect("t", `SELECT hint LIKE '%behind the constraint PRIMARY KEY (id)%' FROM pgdyno.warnings WHERE code = 'old_index_stays'`)
+	db.Expect("t", `SELECT hint LIKE 'The constraint PRIMARY KEY (id)%needs that%' FROM pgdyno.warnings WHERE code = 'old_index_stays'`)
 }
 
 func TestTheIndexThatIsNamedIsKeptIfItWins(t *testing.T) {

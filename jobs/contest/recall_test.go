@@ -115,7 +115,7 @@ func TestARecallThatNoDefinitionReaches(t *testing.T) {
 	db.Refuses(hnsw+`recall => 0.9, alternatives => '{hnsw (id vector_ip_ops)}')`, "differs from the first definition")
 }
 
-// With two rows to a list a search is nearly exact, which it is not on all rows. Most rows have no vector yet.
+// With two rows to a list a search is nearly exact and a page nearly empty, unlike on all rows. Most rows have no vector yet.
 func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
@@ -131,6 +131,11 @@ func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 		     LATERAL (SELECT max(recall) AS recall FROM _pgdyno.lookups(subject.id, false)
 		              WHERE definition_id = (sampled.definition).id AND search_value <= (sampled.search).search_value) whole`)
 
+	db.Expect("t|t", `SELECT bool_and((sampled.advice).index_bytes::float8 / (whole.advice).index_bytes BETWEEN 0.8 AND 1.25),
+		       bool_and((whole.definition).indexed_share BETWEEN 0.1 AND 0.25)
+		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled, _pgdyno.entrants(subject.id, false) whole
+		WHERE (sampled.definition).id = (whole.definition).id`)
+
 	const ratio = `SELECT round((max(costs[1]) / min(costs[1]))::numeric, 6) FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true)`
 	before := db.Text(ratio)
 	db.Exec(`UPDATE _pgdyno.measurement SET ms = 3 * ms WHERE trial_id IN (SELECT id FROM _pgdyno.trial WHERE candidate_id IN (
@@ -144,7 +149,7 @@ func TestASampleMustBeLargeEnoughForTheRecall(t *testing.T) {
 	db.Extension("vector")
 	for arguments, want := range map[string]string{
 		`definition => 'hnsw (id vector_l2_ops)', recall => 0.9, sample => 'auto'`:                                                    "0.031|0",
-		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => 'auto'`:                                                   "0.136|0",
+		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => 'auto'`:                                                   "0.157|0",
 		`definition => 'hnsw (id vector_l2_ops)', recall => 1, sample => 'auto'`:                                                      "|0",
 		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => '1%'`:                                                     "0.010|1",
 		`definition => 'ivfflat (id vector_l2_ops) WITH (lists = 30000)', vary => '{"lists": 4000}', recall => 0.9, sample => 'auto'`: "0.044|0",

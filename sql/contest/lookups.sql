@@ -40,12 +40,13 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))) FROM evidence
 $$;
 
--- What a sample's recall becomes on all rows.
-CREATE FUNCTION _pgdyno.carried_recall(p_recall float8, p_share float8, p_power float8, p_flattery float8)
+-- What the recall of a search becomes on all rows, with p_errors standard errors taken off.
+CREATE FUNCTION _pgdyno.carried_recall(p_search _pgdyno.lookup, p_errors int, p_power float8, p_flattery float8)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN p_share = 1 THEN greatest(0, p_recall)
-                ELSE 1 - least(1, greatest(_pgdyno.least_miss(), 1 - p_recall) * p_flattery)
-                         ^ (p_power ^ -_pgdyno.log2(p_share)) END
+    SELECT CASE WHEN p_search.share = 1 THEN greatest(0, p_search.recall - p_errors * p_search.recall_error)
+                ELSE 1 - least(1, miss + p_errors * error) ^ (p_power ^ -_pgdyno.log2(p_search.share) / p_flattery) END
+    FROM _pgdyno.least_miss(p_search.indexed_rows) one, greatest(one, 1 - p_search.recall) miss,
+         greatest(one, p_search.recall_error) error
 $$;
 
 -- The work of a search if the index had p_rows. Among clusters it counts rows: the query is compared with each centre,
@@ -97,13 +98,12 @@ BEGIN
                 power := _pgdyno.seen_miss_power(ARRAY(
                     SELECT search FROM unnest(measured) search JOIN _pgdyno.definition built ON built.id = definition_id
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
-                      AND _pgdyno.flattery(built, indexed_rows) = 1), known);
+                      AND _pgdyno.flattery(built, indexed_rows) < 1.07), known);
                 flattery := _pgdyno.flattery(definition, lookup.indexed_rows);
                 price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
-            lookup.expected_recall := _pgdyno.carried_recall(lookup.recall, lookup.share, power, sqrt(flattery));
-            lookup.low_recall := _pgdyno.carried_recall(
-                lookup.recall - lookup.recall_error, lookup.share, power * known.margin, flattery);
+            lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power, sqrt(flattery));
+            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * known.margin, flattery);
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
                 ELSE price * _pgdyno.search_work(definition, lookup, lookup.indexed_rows / lookup.share) END;
         END IF;
@@ -114,7 +114,8 @@ END $$;
 -- Where the searches on a dataset may stop: even the fastest growth in misses would leave the recall reached.
 CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_on _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1 - (1 - p_sweep.recall::float8) ^ least(20, (lowest * margin) ^ _pgdyno.log2(p_on.share)) / 2
-               / CASE WHEN p_on.share < 1 THEN _pgdyno.flattery(p_definition, p_on.rows) ELSE 1 END
-    FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition))
+    SELECT 1 - (1 - p_sweep.recall::float8) ^ least(20, flattery * (lowest * margin) ^ _pgdyno.log2(p_on.share)) / 2
+    FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
+         LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(
+             p_definition, 0.9 * p_on.rows * p_definition.indexed_share) END AS flattery) sampled
 $$;

@@ -117,12 +117,12 @@ CREATE FUNCTION _pgdyno.files_at(
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     dataset       _pgdyno.dataset := _pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id);
-    index_per_row float8 := p_definition.index_bytes::float8 / greatest(1, dataset.rows);
+    clusters      int := coalesce(_pgdyno.clusters_of(p_definition), 0);
+    index_per_row float8 := greatest(0, p_definition.index_bytes - 8192.0 * clusters) / greatest(1, dataset.rows);
     -- WAL leaves out the free space in a page.
     wal_per_row   float8 := CASE WHEN _pgdyno.writes_wal(dataset) THEN 0.9 * index_per_row ELSE 0 END;
     -- Each partition has a last page, and so has each cluster.
-    one_page_each float8 := (SELECT 8192 * count(*) * coalesce(_pgdyno.clusters_of(p_definition), 1)
-                             FROM _pgdyno.leaves(dataset));
+    one_page_each float8 := (SELECT 8192 * count(*) * greatest(1, clusters) FROM _pgdyno.leaves(dataset));
     largest       _pgdyno.observation := (
         SELECT seen FROM unnest(p_observations) seen ORDER BY row_count DESC, memory_kb DESC LIMIT 1);
     by_keys       float8 := _pgdyno.index_bytes_by_keys(p_rows, p_memory_kb, p_definition, dataset, largest);
@@ -133,7 +133,11 @@ BEGIN
     index := _pgdyno.bytes_at(p_rows, measured.sizes, measured.indexes, index_per_row, one_page_each);
     wal := _pgdyno.bytes_at(p_rows, measured.sizes, measured.wals, wal_per_row, 8 * one_page_each);
     temp := ROW((largest.temp_bytes * p_rows / largest.row_count)::bigint, false);
-    IF by_keys IS NOT NULL THEN
+    IF clusters > 0 AND p_rows > largest.row_count THEN
+        -- On a sample a cluster's one page may be nearly empty. More rows fill it, until half a page is to spare.
+        index.bytes := greatest(largest.index_bytes, index.bytes - least(one_page_each / 2, greatest(
+            0, largest.index_bytes - index_per_row * (largest.row_count + clusters) - one_page_each / 2)));
+    ELSIF by_keys IS NOT NULL THEN
         wal.bytes := wal.bytes * by_keys / greatest(1, index.bytes);
         index := ROW(by_keys::bigint, false);
     END IF;

@@ -51,17 +51,20 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE family = p_family
 $$;
 
--- One neighbour of all that are searched for. A sample on which none was missed promises no better.
-CREATE FUNCTION _pgdyno.least_miss() RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT 1.0 / (_pgdyno.most_held_rows() * _pgdyno.neighbours()) $$;
+-- One neighbour of all that are searched for in an index of p_rows. A sample on which none was missed promises no
+-- better.
+CREATE FUNCTION _pgdyno.least_miss(p_rows float8) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 1 / (least(_pgdyno.most_held_rows(), greatest(1, p_rows / 9)) * _pgdyno.neighbours())
+$$;
 
--- A sample needs so many rows to a cluster. With fewer, the centres are nearly the rows, and a search nearly exact.
-CREATE FUNCTION _pgdyno.rows_per_cluster() RETURNS int
-LANGUAGE sql IMMUTABLE AS $$ SELECT 10 $$;
+-- The vectors that a sample's index needs. With fewer a search sees most of a graph, or the centres are nearly the
+-- rows, and so it is nearly exact.
+CREATE FUNCTION _pgdyno.telling_rows(p_definition _pgdyno.definition) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(10 * _pgdyno.clusters_of(p_definition), 2500) $$;
 
--- By what factor, at worst, a sample with fewer than rows_per_cluster() understates the misses; else 1.
+-- The power to which, at worst, a sample of fewer than telling_rows() raises the share of misses; else 1.
 CREATE FUNCTION _pgdyno.flattery(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT exp(least(20, 0.3 * greatest(0, wanted_rows / greatest(1, p_rows) - 1)))
-    FROM (SELECT _pgdyno.rows_per_cluster() * _pgdyno.clusters_of(p_definition) AS wanted_rows) clusters
+    SELECT 1 + greatest(0, _pgdyno.telling_rows(p_definition) / greatest(1, p_rows) - 1) / 4
 $$;

@@ -113,6 +113,14 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
                 AND EXISTS (SELECT FROM unnest(p_table.imports) WHERE kind = 'function'))
 $$;
 
+-- What a row must meet to be in the index; NULL if all are. A vector index leaves out NULLs.
+CREATE FUNCTION _pgdyno.indexed_condition(p_probed _pgdyno.probed_index) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN (_pgdyno.traits(p_probed.method)).search_setting IS NULL THEN p_probed.predicate
+                ELSE format('(%s) IS NOT NULL AND (%s)', p_probed.columns[1].expression,
+                            coalesce(p_probed.predicate, 'true')) END
+$$;
+
 CREATE FUNCTION _pgdyno.measuring_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
 RETURNS text LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.measure_keys', jsonb_build_object(
@@ -124,7 +132,7 @@ RETURNS text LANGUAGE sql AS $$
             SELECT jsonb_build_object(
                 'width', CASE WHEN _pgdyno.may_compute_keys(home.server, p_table, probed)
                               THEN _pgdyno.key_width(probed) END,
-                'predicate', (probed).predicate)
+                'predicate', _pgdyno.indexed_condition(probed))
             FROM _pgdyno.wanted_indexes(p_sweep, p_table))))
     FROM _pgdyno.real_facts(p_facts) home
 $$;

@@ -67,6 +67,7 @@ BEGIN
     added.predicate := probed.predicate;
     added.first_key := (probed.columns[1]).expression;
     added.first_class := (probed.columns[1]).operator_class;
+    added.indexed_share := coalesce((p_wanted.measured).share, 1);
     added.least_kb := _pgdyno.least_memory_kb(method, key, rows_at_once);
     added.needed_kb := ceil(rows_at_once * per_row.memory / 1024);
     added.most_sort_kb := _pgdyno.most_sort_kb(method, per_row);

@@ -221,8 +221,9 @@ BEGIN
     IF is_new AND p_sweep.index_name IS NOT NULL AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn_of_definition(built, 'old_index_stays',
             format('The script makes the new index %I, and leaves the old one.', top.index_name),
-            concat('That is behind the constraint ' || old.constraint_sql || '. ',
-                   'Drop it yourself, once the new one serves and no constraint needs the old.'))
+            coalesce('The constraint ' || old.constraint_sql || ' needs that. If only options differ, '
+                     || 'set them on the old index and rebuild it instead.',
+                     'Drop that yourself, once the new one serves and no constraint needs the old.'))
         FROM _pgdyno.real_index old
         WHERE old.definition_id = (_pgdyno.asked_definition(p_subject.id)).id AND old.position = 0;
     END IF;

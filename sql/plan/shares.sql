@@ -65,16 +65,18 @@ LANGUAGE sql STABLE AS $$
     WHERE subject.sweep_id = p_sweep.id
 $$;
 
--- The least share that can promise the sweep's recall, however fast the misses grow; NULL if it asks for none.
--- Clusters also need rows enough, after a tenth has been held out.
+-- The least share that can promise the sweep's recall, unless the misses grow very fast; NULL if it asks for none.
+-- It must also have vectors enough, after a tenth has been held out.
 CREATE FUNCTION _pgdyno.share_for_recall(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT max(greatest(2 ^ -doublings,
-                        1.1 * _pgdyno.rows_per_cluster() * _pgdyno.clusters_of(definition) / greatest(1, p_whole.rows)))
+                        1.1 * greatest(_pgdyno.telling_rows(definition), 10 * _pgdyno.most_held_rows()) / vectors))
     FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id,
          _pgdyno.usual_miss_power(_pgdyno.family_of(definition)),
-         greatest(_pgdyno.least_miss(), least(0.5, 1 - p_sweep.recall::float8)) miss,
-         LATERAL (SELECT ln(ln(miss) / ln(_pgdyno.least_miss())) / ln(lowest * margin) AS doublings) reach
+         greatest(1, p_whole.rows * indexed_share) vectors,
+         LATERAL (SELECT 2 * _pgdyno.least_miss(vectors) AS least_low_miss) perfect,
+         greatest(least_low_miss, least(0.5, 1 - p_sweep.recall::float8)) miss,
+         LATERAL (SELECT ln(ln(miss) / ln(least_low_miss)) / ln(lowest) AS doublings) reach
     WHERE subject.source_id = p_whole.source_id AND label IS NOT NULL AND p_sweep.recall IS NOT NULL
 $$;
 
@@ -123,7 +125,7 @@ BEGIN
         PERFORM _pgdyno.warn(p_sweep.id, NULL, 'small_sample',
             format('The sample may be too small to promise a recall of %s.', p_sweep.recall),
             'With --sample auto and no budget, pgdyno takes one that is large enough.')
-        WHERE allowed < _pgdyno.share_for_recall(p_sweep, whole) / 4;
+        WHERE allowed < least(1, _pgdyno.share_for_recall(p_sweep, whole)) / 2;
         PERFORM _pgdyno.add_samples(p_sweep, whole, allowed);
     END LOOP;
 END $$;

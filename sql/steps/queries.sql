@@ -124,6 +124,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     p_trial.outcome := 'failed';
     p_trial.error := p_problem;
-    p_trial.hint := 'A query must run on the table alone, and only read it. Try it in psql, where you see its error.';
+    p_trial.hint := 'A query must run on the table alone, and only read it. '
+                    'A function that it calls must name the table without a schema. psql shows you any error in full.';
     PERFORM _pgdyno.fail_trial(p_trial, 'subject');
 END $$;
