@@ -42,6 +42,11 @@ func TestTheRulesOfAContest(t *testing.T) {
 		db.Expect(want+"|clear", `SELECT candidate, (SELECT string_agg(method, ',') FROM pgdyno.definitions('s') WHERE is_unbeaten), verdict
 			FROM pgdyno.recommend('s')`)
 	}
+
+	// The best index had the machine to itself in only one round.
+	figures(db, `('btree (id)', 900, 1, '{6, 6}'), ('hash (id)', 800, 1, '{11, 11}'), ('brin (id)', 10, 1, '{90, 90}')`+bare)
+	db.Exec(`UPDATE _pgdyno.measurement SET ms = 12 FROM _pgdyno.trial WHERE id = trial_id AND ms = 6 AND round > 1`)
+	db.Expect("btree (id)", `SELECT candidate FROM pgdyno.recommend('s')`)
 }
 
 func TestOptionsJoinAnyClause(t *testing.T) {

@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
@@ -138,7 +139,7 @@ func BenchmarkRanking(b *testing.B) {
 	for b.Loop() {
 		fmt.Print(cliOn(b, db).run(append(flags, "--details")...))
 		rounds := map[[2]string][]float64{}
-		for range 5 {
+		for range 7 {
 			for _, index := range indexes {
 				db.Exec(`CREATE INDEX tried ON orders USING ` + index)
 				for _, query := range queries {
@@ -149,7 +150,7 @@ func BenchmarkRanking(b *testing.B) {
 		}
 		truth, told := map[[2]string]float64{}, map[[2]string]float64{}
 		for pair, times := range rounds {
-			truth[pair] = median(times)
+			truth[pair] = slices.Min(times) // the round that was least disturbed
 			told[pair] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, pair[0], pair[1])
 		}
 		for quick := range truth {

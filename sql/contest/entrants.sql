@@ -4,7 +4,7 @@
 CREATE FUNCTION _pgdyno.keeps_up(p_own _pgdyno.lookup, p_best _pgdyno.lookup, p_within float8) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (p_own.median_ms <= p_best.median_ms * p_within + 0.005
-            OR p_own.least_ms <= p_best.most_ms * p_within AND p_own.buffers <= p_best.buffers * p_within) IS TRUE
+            OR p_own.median_ms <= p_best.most_ms * p_within AND p_own.buffers <= p_best.buffers * p_within) IS TRUE
 $$;
 
 -- An index that a plan does not use leaves the query as it is with none, whatever the noise says.

@@ -1,11 +1,12 @@
 -- What the queries took, and what the samples say of the recall on the whole table.
 
 -- At every size. The candidates of a definition build the same index, so they share their measurements.
+-- A round's runs follow each other within a moment, which other work can only slow, so the quickest round counts.
 CREATE FUNCTION _pgdyno.measured_lookups(p_subject_id bigint) RETURNS SETOF _pgdyno.lookup
 LANGUAGE sql STABLE AS $$
     SELECT candidate.definition_id, query, search_value, dataset.share, max(trial.table_rows), count(*)::int,
            mode() WITHIN GROUP (ORDER BY used_index), mode() WITHIN GROUP (ORDER BY timed_out),
-           percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), min(ms), max(ms),
+           min(ms), max(ms),
            percentile_disc(0.5) WITHIN GROUP (ORDER BY buffers), avg(recall), avg(recall_error),
            max(coalesce(indexed_rows, trial.table_rows)), NULL::float8, NULL::float8, NULL::float8
     FROM _pgdyno.series

@@ -14,9 +14,8 @@ CREATE TYPE _pgdyno.lookup AS (
     n               int,
     used_index      boolean,
     timed_out       boolean,
-    median_ms       float8,
-    least_ms        float8,
-    most_ms         float8,
+    median_ms       float8, -- of the runs in the quickest round
+    most_ms         float8, -- and in the slowest
     buffers         bigint,
     recall          float8,
     recall_error    float8,
