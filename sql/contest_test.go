@@ -46,7 +46,11 @@ func TestTheRulesOfAContest(t *testing.T) {
 	// The best index had the machine to itself in only one round.
 	figures(db, `('btree (id)', 900, 1, '{6, 6}'), ('hash (id)', 800, 1, '{11, 11}'), ('brin (id)', 10, 1, '{90, 90}')`+bare)
 	db.Exec(`UPDATE _pgdyno.measurement SET ms = 12 FROM _pgdyno.trial WHERE id = trial_id AND ms = 6 AND round > 1`)
-	db.Expect("btree (id)", `SELECT candidate FROM pgdyno.recommend('s')`)
+	db.Expect("btree (id)|clear", `SELECT candidate, verdict FROM pgdyno.recommend('s')`)
+
+	// It never had, and reads a third of what the pick does.
+	db.Exec(`UPDATE _pgdyno.measurement SET buffers = 4, ms = 2 * ms WHERE buffers = 6`)
+	db.Expect("hash (id)|provisional|t", `SELECT candidate, verdict, reason LIKE '%so btree (id), which reads less%' FROM pgdyno.recommend('s')`)
 }
 
 func TestOptionsJoinAnyClause(t *testing.T) {

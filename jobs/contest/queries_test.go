@@ -57,6 +57,20 @@ func TestAnIndexThatAFunctionScansCountsAsUsed(t *testing.T) {
 	db.Expect("btree (customer)", usedBy)
 }
 
+func TestOnAnUnsteadyMachineQuickQueriesAreTimedAgain(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(orders)
+	sweeptest.Sweep(t, db, byCustomer+ofACustomer+`rounds => 2, `)
+	db.Exec(`UPDATE _pgdyno.measurement SET ms = 20 * round FROM _pgdyno.trial WHERE id = trial_id; SELECT pgdyno.extend('s', 1)`)
+	sweeptest.Work(t, db)
+	db.Expect("3|3", `SELECT min(n), max(n) FROM pgdyno.queries`)
+	db.Expect("t", `SELECT finished_at - started_at > '5 s' FROM _pgdyno.trial JOIN _pgdyno.measurement ON id = trial_id
+		WHERE round = 3 AND used_index`)
+	db.ExpectTidy()
+}
+
 func TestNoIndexMayHelp(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)

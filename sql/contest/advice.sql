@@ -84,6 +84,17 @@ BEGIN
         place, _pgdyno.show_total(pick, p_lookups), ', and ' || without || ' with no new index');
 END $$;
 
+-- An index that reads less than the pick for some query, and may only have seemed no quicker because of noise.
+CREATE FUNCTION _pgdyno.unlucky_rival(p_pick _pgdyno.entrant, p_lookups _pgdyno.lookup[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('Times varied by %s between rounds, so %s, which reads less, may be quicker. More rounds may tell.',
+                  _pgdyno.percent(noise - 1), (_pgdyno.get_definition(rival.definition_id)).label)
+    FROM _pgdyno.unsteadiness(p_lookups) noise, unnest(p_lookups) own JOIN unnest(p_lookups) rival USING (query)
+    WHERE own.definition_id = (p_pick.definition).id AND rival.used_index AND 2 * rival.buffers < own.buffers
+      AND rival.median_ms BETWEEN own.median_ms / 1.2 AND own.median_ms * noise / 1.2
+    ORDER BY own.median_ms DESC LIMIT 1
+$$;
+
 -- Why the verdict of a contest is provisional, or NULL.
 CREATE FUNCTION _pgdyno.contest_reservation(
     p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
@@ -96,6 +107,7 @@ RETURNS text LANGUAGE sql STABLE AS $$
             THEN 'A vector index may be quick or small because it misses neighbours: choose it by a recall instead.'
         WHEN _pgdyno.rests_on_samples(p_series.subject_id) THEN 'The whole table may differ; confirm checks that.'
         WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear verdict takes three rounds, not %s.', rounds)
+        ELSE _pgdyno.unlucky_rival(pick, p_lookups)
     END
     FROM (SELECT count(DISTINCT definition_id) AS missing FROM _pgdyno.candidate
           WHERE series_id = p_series.id AND NOT _pgdyno.has_failed(candidate)

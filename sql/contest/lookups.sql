@@ -18,6 +18,14 @@ LANGUAGE sql STABLE AS $$
     GROUP BY candidate.definition_id, query, search_value, dataset.share
 $$;
 
+-- How many times longer a query took in its slowest round than in its quickest, if that is more than a quiet machine
+-- explains; else NULL. The shortest queries vary so on any machine.
+CREATE FUNCTION _pgdyno.unsteadiness(p_lookups _pgdyno.lookup[]) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT max(most_ms / median_ms) FROM unnest(p_lookups)
+    WHERE query > 0 AND median_ms >= 0.5 AND most_ms > 1.25 * median_ms
+$$;
+
 -- The power that the samples show, drawn towards the usual one as far as their noise calls for. Single searches miss
 -- too seldom to tell it, so all count together by their misses, each size against the largest. A level is
 -- ln(-ln(miss)), to which each doubling adds the logarithm of the power, and an error is that of a level.

@@ -85,6 +85,19 @@ RETURNS text LANGUAGE sql AS $$
     FROM concat(p_copy.prefix, '_query') schema, _pgdyno.query_limit(p_copy.sweep) allowed
 $$;
 
+-- Where earlier rounds show an unsteady machine, quick queries are timed again at intervals, to meet a quiet moment.
+CREATE FUNCTION _pgdyno.retiming_statements(
+    p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+RETURNS SETOF text LANGUAGE sql AS $$
+    WITH earlier AS (SELECT * FROM _pgdyno.measured_lookups(p_definition.subject_id) WHERE share = p_dataset.share),
+    quick AS MATERIALIZED (
+        SELECT query, _pgdyno.timing_statements(p_copy, p_dataset, query) AS statements FROM earlier
+        WHERE definition_id = p_definition.id AND used_index AND median_ms < 100
+          AND _pgdyno.unsteadiness(ARRAY(SELECT ROW(earlier.*)::_pgdyno.lookup FROM earlier)) IS NOT NULL)
+    SELECT concat(CASE WHEN query = min(query) OVER () THEN 'SELECT pg_sleep(1); ' END, statements)
+    FROM generate_series(1, 5) pass, quick ORDER BY pass, query
+$$;
+
 -- Queries are timed only where their times count.
 CREATE FUNCTION _pgdyno.measuring_actions(
     p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
@@ -96,7 +109,9 @@ DECLARE
         SELECT _pgdyno.search_statements(copy, p_dataset, p_definition) WHERE p_sweep.recall IS NOT NULL
         UNION ALL
         SELECT _pgdyno.timing_statements(copy, p_dataset, number)
-        FROM generate_subscripts(p_sweep.queries, 1) number WHERE is_timed);
+        FROM generate_subscripts(p_sweep.queries, 1) number WHERE is_timed
+        UNION ALL
+        SELECT _pgdyno.retiming_statements(copy, p_dataset, p_definition) WHERE is_timed);
 BEGIN
     IF questions = '{}' THEN
         RETURN '{}';
@@ -114,8 +129,9 @@ END $$;
 CREATE FUNCTION _pgdyno.record_measurements(p_trial _pgdyno.trial, p_report _pgdyno.build_report) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.measurement
-    SELECT p_trial.id, query, search_value, used_index, timed_out, ms, buffers, recall, recall_error, indexed_rows
-    FROM unnest(p_report.measurements)
+    SELECT DISTINCT ON (query, search_value)
+           p_trial.id, query, search_value, used_index, timed_out, ms, buffers, recall, recall_error, indexed_rows
+    FROM unnest(p_report.measurements) ORDER BY query, search_value, ms
 $$;
 
 -- No definition would help, so the subject fails.
