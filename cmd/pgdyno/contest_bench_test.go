@@ -61,6 +61,19 @@ func (set vectorSet) buildGrid(b *testing.B, db *pgtest.DB) map[float64][]search
 	return reaching
 }
 
+// quickestOfRounds times the searches in turn. Other work on the machine can only slow a round.
+func (set vectorSet) quickestOfRounds(b *testing.B, db *pgtest.DB, searches []search) map[search]float64 {
+	times := map[search]float64{}
+	for range 7 {
+		for _, s := range searches {
+			if ms := set.try(b, db, s, "ms"); times[s] == 0 || ms < times[s] {
+				times[s] = ms
+			}
+		}
+	}
+	return times
+}
+
 // BenchmarkRecall sets the choice on an eighth of the rows against a grid on all of them, for queries that are in no table.
 func BenchmarkRecall(b *testing.B) {
 	for _, set := range vectorSets {
@@ -78,22 +91,17 @@ func BenchmarkRecall(b *testing.B) {
 					})
 					pick := search{store.Text(`SELECT candidate FROM pgdyno.recommend('s')`),
 						int(number(b, store, `SELECT search_settings->>$1 FROM pgdyno.recommend('s')`, set.setting))}
-					times := map[search][]float64{}
-					for range 5 {
-						for _, s := range append([]search{pick}, reaching[recall]...) {
-							times[s] = append(times[s], set.try(b, db, s, "ms"))
-						}
-					}
+					times := set.quickestOfRounds(b, db, append([]search{pick}, reaching[recall]...))
 					best := reaching[recall][0]
 					for _, s := range reaching[recall] {
-						fmt.Printf("%v takes %.3f ms\n", s, median(times[s]))
-						if median(times[s]) < median(times[best]) {
+						fmt.Printf("%v takes %.3f ms\n", s, times[s])
+						if times[s] < times[best] {
 							best = s
 						}
 					}
 					fmt.Printf("%.2f: %v in %.0f s, %.1f times sooner; forecast %s, recall %.3f; %+.0f%% of the time of %v\n",
 						recall, pick, asking, gridSeconds/asking, store.Text(`SELECT round(recall::numeric, 3) FROM pgdyno.definitions('s') WHERE picked`),
-						set.try(b, db, pick, "recall"), 100*(median(times[pick])/median(times[best])-1), best)
+						set.try(b, db, pick, "recall"), 100*(times[pick]/times[best]-1), best)
 					cliOn(b, store).run("drop", "s")
 				}
 			}
