@@ -77,6 +77,7 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 	}{
 		{"images", "graph", "{0.011, 0.009, 0.020}", "0.05"},
 		{"topics", "graph", "{0.029, 0.033, 0.048}", "0.1"},
+		{"topics whose misses grow late", "graph", "{0.018, 0.020, 0.023}", "0.058"},
 		{"noise", "graph", "{0.005, 0.010, 0.026}", "0.1"},
 		{"words", "clusters", "{0.111, 0.096, 0.081}", "0.05"},
 		{"topics", "clusters", "{0.226, 0.176, 0.147}", "0.1"},
@@ -87,10 +88,45 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 				     jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
 				         'definition_id', 1, 'search_value', 10, 'indexed_rows', 9000, 'share', 2 ^ (size - 6.0),
 				         'recall', 1 - miss, 'recall_error', sqrt(miss / 4000))) search)
-			SELECT abs(1 - _pgdyno.carried_recall(search, 0, power, 1) - $3) < 0.025,
-			       1 - _pgdyno.carried_recall(search, 1, power * margin, 1) >= $3
+			SELECT abs(1 - _pgdyno.carried_recall(search, 0, power, 1, 0) - $3) < 0.025,
+			       1 - _pgdyno.carried_recall(search, 1, power * margin, 1, 0) >= $3
 			FROM searches, _pgdyno.usual_miss_power($2) known, _pgdyno.seen_miss_power(ARRAY(TABLE searches), known) power
 			WHERE (search).share = 0.125 -- `+set.name, set.samples, set.family, set.whole)
+	}
+}
+
+// The figures are pgvector 0.8's on an eighth of the topics and on all. Its longest searches missed 0.0006 on both.
+func TestMissesFromRoundingDoNotGrowLikeThoseOfAGraph(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for sampled, want := range map[string]string{
+		`{"recall": 0.9948, "recall_error": 0.0012, "on_all": 0.985}`:  "t|f",
+		`{"recall": 0.9986, "recall_error": 0.0005, "on_all": 0.9926}`: "t|t",
+		`{"recall": 0.9992, "recall_error": 0.0004, "on_all": 0.997}`:  "t|t",
+	} {
+		db.Expect(want, `
+			SELECT low < (given->>'on_all')::float8, low >= 0.99
+			FROM CAST($1::text AS jsonb) given, _pgdyno.usual_miss_power('graph'),
+			     jsonb_populate_record(NULL::_pgdyno.lookup, given || '{"indexed_rows": 15000, "share": 0.125}') search,
+			     _pgdyno.carried_recall(search, 1, usual * margin, 1, 0.0006) low`, sampled)
+	}
+}
+
+func TestOnlyAGraphOnHalfvecHasMissesFromRounding(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	db.Exec(`SELECT pgdyno.sweep(rows => 1000, key => 'vector(8)', definition => 'hnsw (id vector_l2_ops) WITH (m = 8)',
+		vary => '{"work_mem": "4MB"}', recall => 0.9, ordering => '{random}',
+		alternatives => '{hnsw ((id::halfvec(8)) halfvec_l2_ops), ivfflat ((id::halfvec(8)) halfvec_l2_ops)}')`)
+	for bestRecall, want := range map[string]string{"1": "0.0000,0.0000,0.0000", "0.9994": "0.0000,0.0006,0.0000", "0.9": "0.0000,0.0020,0.0000"} {
+		db.Expect(want, `
+			WITH searches AS (
+				SELECT search FROM _pgdyno.definition, unnest(ARRAY[0.8, $1::text::float8]) recall,
+				     jsonb_populate_record(NULL::_pgdyno.lookup,
+				         jsonb_build_object('definition_id', id, 'query', 0, 'share', 0.125, 'recall', recall)) search)
+			SELECT string_agg(round(_pgdyno.rounding_miss(ARRAY(TABLE searches), definition, 0.125)::numeric, 4)::text, ',' ORDER BY id)
+			FROM _pgdyno.definition`, bestRecall)
 	}
 }
 
@@ -106,7 +142,7 @@ func TestASampleWithFewVectorsPromisesNoMoreThanAllRowsKeep(t *testing.T) {
 		  "recall_error": 0.002, "on_all": 0.97}`,
 	} {
 		db.Expect("t", `
-			SELECT _pgdyno.carried_recall(search, 1, usual * margin, _pgdyno.flattery(built, indexed_rows))
+			SELECT _pgdyno.carried_recall(search, 1, usual * margin, _pgdyno.flattery(built, indexed_rows), 0)
 			       < (given->>'on_all')::float8 + 0.005
 			FROM CAST($1::text AS jsonb) given, jsonb_populate_record(NULL::_pgdyno.lookup, given) search,
 			     jsonb_populate_record(NULL::_pgdyno.definition, given) built,

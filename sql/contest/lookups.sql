@@ -49,13 +49,28 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))) FROM evidence
 $$;
 
--- What the recall of a search becomes on all rows, with p_errors standard errors taken off.
-CREATE FUNCTION _pgdyno.carried_recall(p_search _pgdyno.lookup, p_errors int, p_power float8, p_flattery float8)
+-- The share of neighbours that a graph on halfvec misses however long it searches, since rounding swaps the last
+-- neighbour with the next. Rounding explains only a small share: more is the graph's fault.
+CREATE FUNCTION _pgdyno.rounding_miss(p_lookups _pgdyno.lookup[], p_definition _pgdyno.definition, p_share float8)
+RETURNS float8 LANGUAGE sql STABLE AS $$
+    SELECT least(0.002, coalesce(1 - max(recall), 0))
+    FROM unnest(p_lookups) JOIN _pgdyno.definition built ON built.id = definition_id
+    WHERE query = 0 AND share = p_share
+      AND (built.method, built.first_key, built.first_class)
+          = (p_definition.method, p_definition.first_key, p_definition.first_class)
+      AND _pgdyno.family_of(built) = 'graph' AND (_pgdyno.vector_class(built.first_class)).type = 'halfvec'
+$$;
+
+-- What the recall of a search becomes on all rows, with p_errors standard errors taken off. The misses from rounding
+-- hardly grow with the rows, so they are doubled instead.
+CREATE FUNCTION _pgdyno.carried_recall(
+    p_search _pgdyno.lookup, p_errors int, p_power float8, p_flattery float8, p_rounding_miss float8)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN p_search.share = 1 THEN greatest(0, p_search.recall - p_errors * p_search.recall_error)
-                ELSE 1 - least(1, miss + p_errors * error) ^ (p_power ^ -_pgdyno.log2(p_search.share) / p_flattery) END
-    FROM _pgdyno.least_miss(p_search.indexed_rows) one, greatest(one, 1 - p_search.recall) miss,
-         greatest(one, p_search.recall_error) error
+    SELECT greatest(0, CASE WHEN p_search.share = 1 THEN p_search.recall - p_errors * p_search.recall_error
+        ELSE 1 - 2 * p_rounding_miss
+               - least(1, miss + p_errors * error) ^ (p_power ^ -_pgdyno.log2(p_search.share) / p_flattery) END)
+    FROM _pgdyno.least_miss(p_search.indexed_rows) one, greatest(one, 1 - p_search.recall - p_rounding_miss) miss,
+         greatest(one, p_search.recall_error * sqrt(miss / (miss + p_rounding_miss))) error
 $$;
 
 -- The work of a search if the index had p_rows. Among clusters it counts rows: the query is compared with each centre,
@@ -92,6 +107,7 @@ DECLARE
     known      _pgdyno.miss_power;
     power      float8;
     flattery   float8;
+    rounding   float8;
     price      float8;
 BEGIN
     FOR lookup IN
@@ -109,10 +125,11 @@ BEGIN
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
                       AND _pgdyno.flattery(built, indexed_rows) < 1.07), known);
                 flattery := _pgdyno.flattery(definition, lookup.indexed_rows);
+                rounding := _pgdyno.rounding_miss(measured, definition, lookup.share);
                 price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
-            lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power, sqrt(flattery));
-            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * known.margin, flattery);
+            lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power, sqrt(flattery), rounding);
+            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * known.margin, flattery, rounding);
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
                 ELSE price * _pgdyno.search_work(definition, lookup, lookup.indexed_rows / lookup.share) END;
         END IF;
@@ -120,11 +137,14 @@ BEGIN
     END LOOP;
 END $$;
 
--- Where the searches on a dataset may stop: even the fastest growth in misses would leave the recall reached.
+-- Where the searches on a dataset may stop: even the fastest growth in misses would leave the recall reached. On a
+-- sample, one miss promises as much as none.
 CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_on _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1 - (1 - p_sweep.recall::float8) ^ least(20, flattery * (lowest * margin) ^ _pgdyno.log2(p_on.share)) / 2
+    SELECT 1 - greatest(wanted_miss ^ least(20, flattery * (lowest * margin) ^ _pgdyno.log2(p_on.share)) / 2,
+                        CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(vectors) END)
     FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
-         LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(
-             p_definition, 0.9 * p_on.rows * p_definition.indexed_share) END AS flattery) sampled
+         CAST(1 - p_sweep.recall AS float8) wanted_miss,
+         CAST(0.9 * p_on.rows * p_definition.indexed_share AS float8) vectors,
+         LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(p_definition, vectors) END AS flattery) f
 $$;

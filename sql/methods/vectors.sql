@@ -43,10 +43,11 @@ $$;
 
 -- With each doubling of the rows, the share of neighbours that a search misses is raised to some power. This is what
 -- is known of it before any sample, from the sets in docs/benchmarks.md. More rows to a cluster make a search surer.
+-- A graph's misses may grow slowly over small samples, but do not keep to that.
 CREATE FUNCTION _pgdyno.usual_miss_power(p_family text) RETURNS _pgdyno.miss_power
 LANGUAGE sql IMMUTABLE AS $$
     SELECT usual, spread, lowest, highest, margin
-    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 1, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.08, 0.98))
+    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 0.92, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.08, 0.98))
         known (family, usual, spread, lowest, highest, margin)
     WHERE family = p_family
 $$;

@@ -56,6 +56,7 @@ LANGUAGE sql STABLE AS $$
     ORDER BY share DESC LIMIT 1
 $$;
 
+-- A smaller sample only shows how the misses grow, and a handful of them show nothing.
 CREATE FUNCTION _pgdyno.search_statements(
     p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS text LANGUAGE sql STABLE AS $$
@@ -65,7 +66,8 @@ RETURNS text LANGUAGE sql STABLE AS $$
             'exact_type', exact->'type',
             'setting', (_pgdyno.traits(p_definition.method)).search_setting,
             'values', _pgdyno.search_values(p_definition, p_dataset.id = deciding.id),
-            'enough', _pgdyno.enough_recall(p_copy.sweep, p_definition, deciding),
+            'enough', least(_pgdyno.enough_recall(p_copy.sweep, p_definition, deciding),
+                            CASE WHEN p_dataset.id <> deciding.id THEN 0.997 END),
             'may_stall', _pgdyno.family_of(p_definition) = 'graph',
             'limit', extract(epoch FROM 10 * _pgdyno.query_limit(p_copy.sweep)) || ' s')), true)
     FROM _pgdyno.vector_request(p_copy, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact,
