@@ -20,7 +20,7 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT format('With %s = %s ', setting.name, setting.value) || CASE
         WHEN share = 1 THEN format('it found %s of the exact neighbours, in %s.',
                                    _pgdyno.show_recall(recall), _pgdyno.milliseconds(median_ms))
-        ELSE format('it should find %s of the exact neighbours on all rows, and at least %s. '
+        ELSE format('it should find %s of the exact neighbours on all rows, or %s with a margin. '
                     'On a sample of %s rows it found %s, in %s.',
                     _pgdyno.show_recall(expected_recall), _pgdyno.show_recall(low_recall), _pgdyno.grouped(table_rows),
                     _pgdyno.show_recall(recall), _pgdyno.milliseconds(median_ms)) END
