@@ -136,6 +136,9 @@ func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled, _pgdyno.entrants(subject.id, false) whole
 		WHERE (sampled.definition).id = (whole.definition).id`)
 
+	db.Expect("t", `SELECT bool_and(said LIKE '% with a margin. On a sample of %' AND said NOT LIKE '%at least%')
+		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled, _pgdyno.describe_search(sampled) said`)
+
 	const ratio = `SELECT round((max(costs[1]) / min(costs[1]))::numeric, 6) FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true)`
 	before := db.Text(ratio)
 	db.Exec(`UPDATE _pgdyno.measurement SET ms = 3 * ms WHERE trial_id IN (SELECT id FROM _pgdyno.trial WHERE candidate_id IN (
