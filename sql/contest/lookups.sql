@@ -49,16 +49,23 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))) FROM evidence
 $$;
 
+-- The searches at one size of all definitions that have the same method, key and operator class as this one.
+CREATE FUNCTION _pgdyno.like_searches(p_lookups _pgdyno.lookup[], p_definition _pgdyno.definition, p_share float8)
+RETURNS TABLE (search _pgdyno.lookup, built _pgdyno.definition) LANGUAGE sql STABLE AS $$
+    SELECT lookup, other
+    FROM unnest(p_lookups) lookup JOIN _pgdyno.definition other ON other.id = lookup.definition_id
+    WHERE lookup.query = 0 AND lookup.share = p_share
+      AND (other.method, other.first_key, other.first_class)
+          = (p_definition.method, p_definition.first_key, p_definition.first_class)
+$$;
+
 -- The share of neighbours that a graph on halfvec misses however long it searches, since rounding swaps the last
 -- neighbour with the next. Rounding explains only a small share: more is the graph's fault.
 CREATE FUNCTION _pgdyno.rounding_miss(p_lookups _pgdyno.lookup[], p_definition _pgdyno.definition, p_share float8)
 RETURNS float8 LANGUAGE sql STABLE AS $$
-    SELECT least(0.002, coalesce(1 - max(recall), 0))
-    FROM unnest(p_lookups) JOIN _pgdyno.definition built ON built.id = definition_id
-    WHERE query = 0 AND share = p_share
-      AND (built.method, built.first_key, built.first_class)
-          = (p_definition.method, p_definition.first_key, p_definition.first_class)
-      AND _pgdyno.family_of(built) = 'graph' AND (_pgdyno.vector_class(built.first_class)).type = 'halfvec'
+    SELECT least(0.002, coalesce(1 - max((search).recall), 0))
+    FROM _pgdyno.like_searches(p_lookups, p_definition, p_share)
+    WHERE _pgdyno.family_of(built) = 'graph' AND (_pgdyno.vector_class((built).first_class)).type = 'halfvec'
 $$;
 
 -- What the recall of a search becomes on all rows, with p_errors standard errors taken off. The misses from rounding
@@ -84,15 +91,13 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
          (VALUES (250, 100, 0.25)) constants (planning_rows, planning_buffers, rows_per_centre)
 $$;
 
--- A sample's searches are so short that one definition's times say more of the moment than of the index. So all that
--- have the same method, key and operator class share a price for their work.
+-- A sample's searches are so short that one definition's times say more of the moment than of the index. So like
+-- searches share a price for their work.
 CREATE FUNCTION _pgdyno.ms_per_work(p_lookups _pgdyno.lookup[], p_definition _pgdyno.definition, p_share float8)
 RETURNS float8 LANGUAGE sql STABLE AS $$
-    SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY median_ms / _pgdyno.search_work(built, search, indexed_rows))
-    FROM unnest(p_lookups) search JOIN _pgdyno.definition built ON built.id = search.definition_id
-    WHERE query = 0 AND used_index AND share = p_share
-      AND (built.method, built.first_key, built.first_class)
-          = (p_definition.method, p_definition.first_key, p_definition.first_class)
+    SELECT percentile_cont(0.5) WITHIN GROUP (
+        ORDER BY (search).median_ms / _pgdyno.search_work(built, search, (search).indexed_rows))
+    FROM _pgdyno.like_searches(p_lookups, p_definition, p_share) WHERE (search).used_index
 $$;
 
 -- Those of the whole table or, with p_on_samples, of each definition's largest sample. The low recall is a standard
