@@ -44,6 +44,18 @@ func TestAMinimalWalHasNoIndexInIt(t *testing.T) {
 	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "minimal", "max_wal_senders": "0"}).Store(t)
 	Sweep(t, store, `rows => 8000000, sample => '400k', `+OneSubject+Serial+OneValue)
 	store.Expect("t|t", `SELECT total_wal_bytes <= disk_table_bytes, wal_bytes < 0.05 * index_bytes FROM pgdyno.sweeps, pgdyno.forecast('s')`)
+
+	// As if another session had written during the builds on the largest sample.
+	store.Exec(`UPDATE _pgdyno.trial SET wal_bytes = wal_bytes + 4e6 WHERE table_rows = (SELECT max(table_rows) FROM _pgdyno.trial)`)
+	store.Expect("t", `SELECT wal_bytes < 0.05 * index_bytes FROM pgdyno.forecast('s')`)
+}
+
+func TestAConcurrentBuildWritesEvenAMinimalWal(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "minimal", "max_wal_senders": "0"}).Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT id FROM generate_series(1, 400000) id; ANALYZE t`)
+	Sweep(t, store, `ddl => 'CREATE INDEX CONCURRENTLY ON t (id)', sample => '1/2', `+Serial+OneValue)
+	store.Expect("t|t", `SELECT total_wal_bytes > disk_table_bytes, wal_bytes > 0.7 * index_bytes FROM pgdyno.sweeps, pgdyno.forecast('s')`)
 }
 
 func TestAutoBuildsASmallTableWhole(t *testing.T) {

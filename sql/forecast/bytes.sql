@@ -31,9 +31,9 @@ BEGIN
     RETURN ROW(bytes::bigint, p_rows > 1.1 * largest.row_count AND uncertain > greatest(0.05 * bytes, 1048576));
 END $$;
 
-CREATE FUNCTION _pgdyno.writes_wal(p_dataset _pgdyno.dataset) RETURNS boolean
+CREATE FUNCTION _pgdyno.writes_wal(p_subject_id bigint, p_dataset _pgdyno.dataset) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.logs_indexes(_pgdyno.get_sweep(p_dataset.sweep_id))
+    SELECT _pgdyno.logs_indexes(p_subject_id)
        AND NOT EXISTS (SELECT FROM _pgdyno.relation WHERE source_id = p_dataset.source_id AND is_unlogged)
 $$;
 
@@ -120,7 +120,7 @@ DECLARE
     clusters      int := coalesce(_pgdyno.clusters_of(p_definition), 0);
     index_per_row float8 := greatest(0, p_definition.index_bytes - 8192.0 * clusters) / greatest(1, dataset.rows);
     -- WAL leaves out the free space in a page.
-    wal_per_row   float8 := CASE WHEN _pgdyno.writes_wal(dataset) THEN 0.9 * index_per_row ELSE 0 END;
+    wal_per_row   float8 := 0.9 * index_per_row;
     -- Each partition has a last page, and so has each cluster.
     one_page_each float8 := (SELECT 8192 * count(*) * greatest(1, clusters) FROM _pgdyno.leaves(dataset));
     largest       _pgdyno.observation := (
@@ -140,5 +140,9 @@ BEGIN
     ELSIF by_keys IS NOT NULL THEN
         wal.bytes := wal.bytes * by_keys / greatest(1, index.bytes);
         index := ROW(by_keys::bigint, false);
+    END IF;
+    IF p_rows > largest.row_count AND NOT _pgdyno.writes_wal(p_definition.subject_id, dataset) THEN
+        -- What was seen is the catalog's and other sessions', which does not grow with the rows.
+        wal := ROW((SELECT min(seen) FROM unnest(measured.wals) seen), false);
     END IF;
 END $$;

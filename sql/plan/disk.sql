@@ -6,10 +6,13 @@ LANGUAGE sql STABLE AS $$
     SELECT * FROM _pgdyno.series_of(p_sweep.id) WHERE p_sweep.confirm OR is_sample OR NOT _pgdyno.is_sampled(subject_id)
 $$;
 
--- With wal_level = minimal an index, which is new in its transaction, goes to disk and not into the WAL.
-CREATE FUNCTION _pgdyno.logs_indexes(p_sweep _pgdyno.sweep) RETURNS boolean
+-- With wal_level = minimal an index that is new in its transaction goes to disk and not into the WAL. A concurrent
+-- build commits the empty index first.
+CREATE FUNCTION _pgdyno.logs_indexes(p_subject_id bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT NOT p_sweep.unlogged AND _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), 'wal_level') <> 'minimal'
+    SELECT NOT sweep.unlogged
+       AND (subject.is_concurrent OR _pgdyno.server_setting(_pgdyno.target_server(sweep.id), 'wal_level') <> 'minimal')
+    FROM _pgdyno.subject JOIN _pgdyno.sweep ON sweep.id = subject.sweep_id WHERE subject.id = p_subject_id
 $$;
 
 -- The most that is on disk at one time, if every sort spills.
@@ -17,7 +20,8 @@ CREATE FUNCTION _pgdyno.disk_needs(p_sweep_id bigint,
     OUT table_bytes bigint, OUT index_bytes bigint, OUT temp_bytes bigint, OUT wal_bytes bigint)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    sweep _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
+    sweep  _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
+    logged boolean := EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND _pgdyno.logs_indexes(id));
 BEGIN
     WITH per_dataset AS (
         SELECT dataset.source_id, dataset.heap_bytes + dataset.toast_bytes AS tables,
@@ -39,7 +43,7 @@ BEGIN
     FROM _pgdyno.target_server(p_sweep_id) server WHERE buffer_eviction = 'flood';
     IF table_bytes IS NOT NULL THEN
         wal_bytes := CASE WHEN sweep.unlogged THEN 0 ELSE least(
-            table_bytes + index_bytes * _pgdyno.logs_indexes(sweep)::int,
+            table_bytes + index_bytes * logged::int,
             _pgdyno.server_bytes(_pgdyno.target_server(p_sweep_id), 'max_wal_size')) END;
     END IF;
 END $$;
@@ -48,8 +52,8 @@ END $$;
 CREATE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_dataset AS (
-        SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + _pgdyno.logs_indexes(sweep)::int * sum(
-                   (definition.index_bytes * dataset.share)::bigint
+        SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + sum(
+                   _pgdyno.logs_indexes(series.subject_id)::int * (definition.index_bytes * dataset.share)::bigint
                    * (1 + _pgdyno.last_round(series) * tried.candidates)) AS bytes
         FROM _pgdyno.sweep
         CROSS JOIN _pgdyno.built_series(sweep) series
