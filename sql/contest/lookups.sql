@@ -150,6 +150,6 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
                         CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(vectors) END)
     FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
          CAST(1 - p_sweep.recall AS float8) wanted_miss,
-         CAST(0.9 * p_on.rows * p_definition.indexed_share AS float8) vectors,
+         CAST((1 - _pgdyno.most_held_share()) * p_on.rows * p_definition.indexed_share AS float8) vectors,
          LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(p_definition, vectors) END AS flattery) f
 $$;

@@ -8,6 +8,10 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 10 $$;
 CREATE FUNCTION _pgdyno.most_held_rows() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 500 $$;
 
+-- Of few vectors, no more than this share is held out.
+CREATE FUNCTION _pgdyno.most_held_share() RETURNS numeric
+LANGUAGE sql IMMUTABLE AS $$ SELECT 0.1 $$;
+
 -- NULLs for a class that recall is not measured for.
 CREATE FUNCTION _pgdyno.vector_class(p_operator_class text, OUT type text, OUT operator text)
 LANGUAGE sql IMMUTABLE AS $$
@@ -56,7 +60,8 @@ $$;
 -- better.
 CREATE FUNCTION _pgdyno.least_miss(p_rows float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1 / (least(_pgdyno.most_held_rows(), greatest(1, p_rows / 9)) * _pgdyno.neighbours())
+    SELECT 1 / (least(_pgdyno.most_held_rows(), greatest(1, p_rows * held / (1 - held))) * _pgdyno.neighbours())
+    FROM _pgdyno.most_held_share() held
 $$;
 
 -- The vectors that a sample's index needs. With fewer a search sees most of a graph, or the centres are nearly the

@@ -66,13 +66,13 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The least share that can promise the sweep's recall, unless the misses grow very fast; NULL if it asks for none.
--- It must also have vectors enough, after a tenth has been held out.
+-- It must also have vectors enough for the index and for the queries.
 CREATE FUNCTION _pgdyno.share_for_recall(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT max(greatest(2 ^ -doublings,
-                        1.1 * greatest(_pgdyno.telling_rows(definition), 10 * _pgdyno.most_held_rows()) / vectors))
+    SELECT max(greatest(2 ^ -doublings, _pgdyno.telling_rows(definition) / (1 - held) / vectors,
+                        _pgdyno.most_held_rows() / held / vectors))
     FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id,
-         _pgdyno.usual_miss_power(_pgdyno.family_of(definition)),
+         _pgdyno.usual_miss_power(_pgdyno.family_of(definition)), _pgdyno.most_held_share() held,
          greatest(1, p_whole.rows * indexed_share) vectors,
          LATERAL (SELECT 2 * _pgdyno.least_miss(vectors) AS least_low_miss) perfect,
          greatest(least_low_miss, least(0.5, 1 - p_sweep.recall::float8)) miss,

@@ -42,7 +42,7 @@ BEGIN
     END IF;
     RETURN ROW(most_rows, _pgdyno.as_owner(p_dataset, _pgdyno.call_of('_pgdyno.hold_out',
         _pgdyno.vector_request(_pgdyno.copy_plan_of(p_sweep, p_dataset), p_dataset, asked) || jsonb_build_object(
-            'most_rows', most_rows, 'seed', p_sweep.seed,
+            'most_rows', most_rows, 'most_share', _pgdyno.most_held_share(), 'seed', p_sweep.seed,
             'blocks_per_chunk', greatest(1, ceil(rows_per_chunk * blocks / greatest(1, p_dataset.rows))))), false));
 END $$;
 

@@ -23,8 +23,8 @@ BEGIN
     SET LOCAL jit = off;
     -- It has pg_catalog first.
     PERFORM set_config('search_path', request->>'search_path', true);
-    EXECUTE format('SELECT least($1, count(*) / 10) FROM %s WHERE %s', copy, is_indexed)
-    INTO wanted USING (request->>'most_rows')::int;
+    EXECUTE format('SELECT least($1, floor(count(*) * $2)) FROM %s WHERE %s', copy, is_indexed)
+    INTO wanted USING (request->>'most_rows')::int, (request->>'most_share')::numeric;
     -- A vector of zeros has no angle to any other.
     EXECUTE format($move$
         WITH drawn AS MATERIALIZED (
