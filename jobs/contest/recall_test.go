@@ -86,7 +86,7 @@ func TestOptionsAreChosenForARecallAndTheRunbookHasTheSetting(t *testing.T) {
 		alternatives => ARRAY['ivfflat ((embedding::halfvec(12)) halfvec_cosine_ops) WITH (lists = 10)'],
 		recall => 0.9, sample => '55%', confirm => true, `)
 	db.Expect("done", `SELECT state FROM pgdyno.sweeps`)
-	db.Expect("5|2", `SELECT count(recall), count(*) FILTER (WHERE NOT is_forecast) FROM pgdyno.definitions('s')`)
+	db.Expect("6|2", `SELECT count(recall), count(*) FILTER (WHERE NOT is_forecast) FROM pgdyno.definitions('s')`)
 	db.Expect("1|t", `SELECT count(*), bool_and(used_index AND share = 1 AND recall >= 0.9) FROM pgdyno.queries WHERE picked`)
 	db.Expect("t", `SELECT bool_and(low_recall < expected_recall) FROM pgdyno.queries WHERE share < 1`)
 	db.ExpectTidy()

@@ -1,5 +1,9 @@
 -- How much memory and disk a build takes, by its method's family.
 
+-- The links to a node that pgvector gives a graph.
+CREATE FUNCTION _pgdyno.default_m() RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT 16 $$;
+
 CREATE FUNCTION _pgdyno.aligned(p_bytes numeric) RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT ceil(p_bytes / 8) * 8 $$;
 
@@ -26,7 +30,7 @@ BEGIN
     IF p_method.has_known_sort_memory THEN
         bytes.memory := _pgdyno.sort_bytes(p_version_num, tuple_bytes);
     ELSIF p_method.family = 'graph' THEN
-        neighbours := coalesce(_pgdyno.value_in(p_key.options, 'm')::int, 16);
+        neighbours := coalesce(_pgdyno.value_in(p_key.options, 'm')::int, _pgdyno.default_m());
         bytes.memory := key_bytes + 32 * neighbours + 202;
         bytes.index := (key_bytes + 12 * neighbours + 100) * 1.2;
     ELSIF p_method.family = 'clusters' THEN
@@ -41,9 +45,11 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_method.has_known_sort_memory THEN 2 WHEN p_method.family = 'graph' THEN 1.5 END
 $$;
 
--- The value of a method's only option. The server has printed the clause, so it has this form.
+-- The server has printed the clause, so it has this form.
 CREATE FUNCTION _pgdyno.option_of(p_definition _pgdyno.definition, p_name text) RETURNS int
-LANGUAGE sql IMMUTABLE AS $$ SELECT substring(p_definition.clause FROM 'WITH \(' || p_name || '=''(\d+)''\)')::int $$;
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT substring(p_definition.clause FROM 'WITH \((?:[^)]*, )?' || p_name || '=''(\d+)''[,)]')::int
+$$;
 
 CREATE FUNCTION _pgdyno.clusters_of(p_definition _pgdyno.definition) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$

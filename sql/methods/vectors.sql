@@ -37,7 +37,7 @@ $$;
 CREATE FUNCTION _pgdyno.options_to_try(p_method _pgdyno.method, p_rows float8)
 RETURNS TABLE (options _pgdyno.setting[]) LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY[('m', m::text), ('ef_construction', ef::text)]::_pgdyno.setting[]
-    FROM (VALUES (8, 64), (16, 64), (16, 128), (32, 128)) graphs (m, ef) WHERE p_method.family = 'graph'
+    FROM (VALUES (8, 64), (12, 128), (16, 64), (16, 128), (32, 128)) graphs (m, ef) WHERE p_method.family = 'graph'
     UNION ALL
     SELECT ARRAY[('lists', (most_lists / part)::int::text)]::_pgdyno.setting[]
     FROM power(2, round(_pgdyno.log2(greatest(16, p_rows)) / 2)) root,
@@ -54,6 +54,13 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM (VALUES ('graph', 0.91, 0.04, 0.82, 0.92, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.08, 0.98))
         known (family, usual, spread, lowest, highest, margin)
     WHERE family = p_family
+$$;
+
+-- A graph with few links loses its way among more rows sooner than its samples show. At worst the power is so many
+-- times as large; 1 for any other index.
+CREATE FUNCTION _pgdyno.sparseness(p_definition _pgdyno.definition) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT least(1, coalesce(_pgdyno.option_of(p_definition, 'm'), _pgdyno.default_m()) / 12.0::float8) ^ 0.12
 $$;
 
 -- One neighbour of all that are searched for in an index of p_rows. A sample on which none was missed promises no
