@@ -51,11 +51,23 @@ func TestAMinimalWalHasNoIndexInIt(t *testing.T) {
 }
 
 func TestAConcurrentBuildWritesEvenAMinimalWal(t *testing.T) {
+	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Start(t, pgtest.Default, pgtest.Settings{"wal_level": "minimal", "max_wal_senders": "0"}).Store(t)
 	store.Exec(`CREATE TABLE t AS SELECT id FROM generate_series(1, 400000) id; ANALYZE t`)
 	Sweep(t, store, `ddl => 'CREATE INDEX CONCURRENTLY ON t (id)', sample => '1/2', `+Serial+OneValue)
 	store.Expect("t|t", `SELECT total_wal_bytes > disk_table_bytes, wal_bytes > 0.7 * index_bytes FROM pgdyno.sweeps, pgdyno.forecast('s')`)
+}
+
+func TestOneUnloggedPartitionLeavesTheWalOfTheOthers(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := OwnStore(t)
+	store.Exec(`CREATE TABLE t (id int) PARTITION BY RANGE (id);
+		CREATE TABLE kept PARTITION OF t DEFAULT; CREATE UNLOGGED TABLE staged PARTITION OF t FOR VALUES FROM (1) TO (1000);
+		INSERT INTO t SELECT generate_series(1, 200000); ANALYZE t`)
+	Sweep(t, store, `ddl => 'CREATE INDEX ON t (id)', sample => '1/2', `+Serial+OneValue)
+	store.Expect("t", `SELECT wal_bytes > 0.7 * index_bytes FROM pgdyno.forecast('s')`)
 }
 
 func TestAutoBuildsASmallTableWhole(t *testing.T) {

@@ -31,10 +31,12 @@ BEGIN
     RETURN ROW(bytes::bigint, p_rows > 1.1 * largest.row_count AND uncertain > greatest(0.05 * bytes, 1048576));
 END $$;
 
+-- One logged partition is enough.
 CREATE FUNCTION _pgdyno.writes_wal(p_subject_id bigint, p_dataset _pgdyno.dataset) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.logs_indexes(p_subject_id)
-       AND NOT EXISTS (SELECT FROM _pgdyno.relation WHERE source_id = p_dataset.source_id AND is_unlogged)
+       AND (SELECT bool_and(is_unlogged) FROM _pgdyno.relation
+            WHERE source_id = p_dataset.source_id AND partition_key IS NULL) IS NOT TRUE
 $$;
 
 CREATE FUNCTION _pgdyno.classes_of(p_definition _pgdyno.definition) RETURNS _pgdyno.key_class[]
