@@ -146,6 +146,17 @@ func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 	db.Expect(before, ratio)
 }
 
+// With m = 8, pgvector 0.8 found 0.968 on an eighth of the benchmark's products, and 0.862 on all.
+func TestASparseGraphPromisesLessThanADenseOne(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	sweeptest.Sweep(t, db, `rows => 8000, key => 'vector(2)', definition => 'hnsw (id vector_l2_ops) WITH (ef_construction = 32)',
+		vary => '{"m": [8, 16]}', recall => 0.9, sample => '1/8', `+sweeptest.OneSubject)
+	db.Exec(`UPDATE _pgdyno.measurement SET recall = 0.968, recall_error = 0.005, indexed_rows = 11639`)
+	db.Expect("f\nt", `SELECT max(low_recall) >= 0.9 FROM pgdyno.queries GROUP BY candidate ORDER BY candidate LIKE '%m=16%'`)
+}
+
 func TestASampleMustBeLargeEnoughForTheRecall(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Shared(t, 18).Store(t)
@@ -153,6 +164,7 @@ func TestASampleMustBeLargeEnoughForTheRecall(t *testing.T) {
 	for arguments, want := range map[string]string{
 		`definition => 'hnsw (id vector_l2_ops)', recall => 0.9, sample => 'auto'`:                                                    "0.031|0",
 		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => 'auto'`:                                                   "0.157|0",
+		`definition => 'hnsw (id vector_l2_ops)', vary => '{"m": 8}', recall => 0.99, sample => 'auto'`:                               "0.226|0",
 		`definition => 'hnsw (id vector_l2_ops)', recall => 1, sample => 'auto'`:                                                      "|0",
 		`definition => 'hnsw (id vector_l2_ops)', recall => 0.99, sample => '1%'`:                                                     "0.010|1",
 		`definition => 'ivfflat (id vector_l2_ops) WITH (lists = 30000)', vary => '{"lists": 4000}', recall => 0.9, sample => 'auto'`: "0.044|0",

@@ -102,7 +102,7 @@ $$;
 
 -- Those of the whole table or, with p_on_samples, of each definition's largest sample. The low recall is a standard
 -- error below the measured one and, from a sample, allows for misses that grow faster than they were seen to, and for
--- all of the flattery and the sparseness. The expected recall allows for half of those.
+-- all of the flattery and a sparse graph's margin. The expected recall allows for half of those.
 CREATE FUNCTION _pgdyno.lookups(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.lookup
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -112,7 +112,7 @@ DECLARE
     known      _pgdyno.miss_power;
     power      float8;
     flattery   float8;
-    sparseness float8;
+    sparse     float8;
     rounding   float8;
     price      float8;
 BEGIN
@@ -131,14 +131,12 @@ BEGIN
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
                       AND _pgdyno.flattery(built, indexed_rows) < 1.07), known);
                 flattery := _pgdyno.flattery(definition, lookup.indexed_rows);
-                sparseness := _pgdyno.sparseness(definition);
+                sparse := _pgdyno.sparse_margin(definition);
                 rounding := _pgdyno.rounding_miss(measured, definition, lookup.share);
                 price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
-            lookup.expected_recall := _pgdyno.carried_recall(
-                lookup, 0, power * sqrt(sparseness), sqrt(flattery), rounding);
-            lookup.low_recall := _pgdyno.carried_recall(
-                lookup, 1, power * sparseness * known.margin, flattery, rounding);
+            lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power * sqrt(sparse), sqrt(flattery), rounding);
+            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * sparse * known.margin, flattery, rounding);
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
                 ELSE price * _pgdyno.search_work(definition, lookup, lookup.indexed_rows / lookup.share) END;
         END IF;
@@ -153,7 +151,7 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT 1 - greatest(wanted_miss ^ least(20, flattery * worst_power ^ _pgdyno.log2(p_on.share)) / 2,
                         CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(vectors) END)
     FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
-         CAST(lowest * margin * _pgdyno.sparseness(p_definition) AS float8) worst_power,
+         CAST(lowest * margin * _pgdyno.sparse_margin(p_definition) AS float8) worst_power,
          CAST(1 - p_sweep.recall AS float8) wanted_miss,
          CAST((1 - _pgdyno.most_held_share()) * p_on.rows * p_definition.indexed_share AS float8) vectors,
          LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(p_definition, vectors) END AS flattery) f

@@ -56,11 +56,12 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE family = p_family
 $$;
 
--- A graph with few links loses its way among more rows sooner than its samples show. At worst the power is so many
--- times as large; 1 for any other index.
-CREATE FUNCTION _pgdyno.sparseness(p_definition _pgdyno.definition) RETURNS float8
+-- A graph with few links loses its way among more rows sooner than its samples show, so its power is multiplied by a
+-- further margin. That is 0.95 at m = 8, which the products in docs/benchmarks.md call for, and 1 for other indexes.
+CREATE FUNCTION _pgdyno.sparse_margin(p_definition _pgdyno.definition) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT least(1, coalesce(_pgdyno.option_of(p_definition, 'm'), _pgdyno.default_m()) / 12.0::float8) ^ 0.12
+    SELECT least(1, coalesce(_pgdyno.option_of(p_definition, 'm'), _pgdyno.default_m()) / ample_m) ^ steepness
+    FROM (VALUES (12.0::float8, 0.12)) constants (ample_m, steepness)
 $$;
 
 -- One neighbour of all that are searched for in an index of p_rows. A sample on which none was missed promises no

@@ -76,7 +76,12 @@ LANGUAGE sql STABLE AS $$
          greatest(1, p_whole.rows * indexed_share) vectors,
          LATERAL (SELECT 2 * _pgdyno.least_miss(vectors) AS least_low_miss) perfect,
          greatest(least_low_miss, least(0.5, 1 - p_sweep.recall::float8)) miss,
-         LATERAL (SELECT ln(ln(miss) / ln(least_low_miss)) / ln(lowest) AS doublings) reach
+         -- It is enough that the densest graph can promise it.
+         LATERAL (SELECT ln(ln(miss) / ln(least_low_miss)) / ln(lowest * max(_pgdyno.sparse_margin(rival)))
+                         AS doublings
+                  FROM _pgdyno.definition rival
+                  WHERE rival.subject_id = subject.id AND rival.method = definition.method
+                    AND rival.label IS NOT NULL) reach
     WHERE subject.source_id = p_whole.source_id AND label IS NOT NULL AND p_sweep.recall IS NOT NULL
 $$;
 
