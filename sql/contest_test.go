@@ -150,6 +150,22 @@ func TestASampleWithFewVectorsPromisesNoMoreThanAllRowsKeep(t *testing.T) {
 	}
 }
 
+func TestOnlyAHighRecallOnASampleMayHaveLessThanItsFullMargin(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for search, want := range map[string]string{
+		`{"asked": 0.95, "share": 0.125, "expected_recall": 0.966, "low_recall": 0.951}`: "t",
+		`{"asked": 0.95, "share": 0.125, "expected_recall": 0.964, "low_recall": 0.949}`: "f",
+		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.991, "low_recall": 0.986}`: "t",
+		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.991, "low_recall": 0.984}`: "f",
+		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.989, "low_recall": 0.986}`: "f",
+		`{"asked": 0.99, "share": 1, "expected_recall": 0.991, "low_recall": 0.989}`:     "f",
+	} {
+		db.Expect(want, `SELECT _pgdyno.reaches(jsonb_populate_record(NULL::_pgdyno.lookup, given), (given->>'asked')::float8)
+			FROM CAST($1::text AS jsonb) given`, search)
+	}
+}
+
 func TestTheNumbersOfListsToTry(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)

@@ -25,12 +25,21 @@ RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sq
     GROUP BY counted.definition_id
 $$;
 
+-- On a sample, a high recall rests on a handful of misses, so its full margin would cost a quarter more query time
+-- to guard against a shortfall of a few thousandths. There the low recall need not be above ample_recall.
+CREATE FUNCTION _pgdyno.reaches(p_search _pgdyno.lookup, p_recall float8) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_search.expected_recall >= p_recall
+       AND p_search.low_recall >= least(p_recall, CASE WHEN p_search.share < 1 THEN ample_recall END)
+    FROM (VALUES (0.985)) constants (ample_recall)
+$$;
+
 CREATE FUNCTION _pgdyno.search_costs(p_lookups _pgdyno.lookup[], p_within float8, p_recall float8)
 RETURNS TABLE (definition_id bigint, costs float8[], serves boolean, search _pgdyno.lookup) LANGUAGE sql STABLE AS $$
     SELECT (search).definition_id, CASE WHEN ms IS NOT NULL THEN ARRAY[ms] END,
            (ms <= p_within * min(ms) OVER ()) IS TRUE, search
     FROM (SELECT DISTINCT ON (search.definition_id) search, CASE WHEN reaches THEN expected_ms END AS ms
-          FROM unnest(p_lookups) search, LATERAL (SELECT low_recall >= p_recall AS reaches) judged
+          FROM unnest(p_lookups) search, _pgdyno.reaches(search, p_recall) reaches
           WHERE query = 0 AND used_index
           ORDER BY search.definition_id, CASE WHEN reaches THEN search_value END, low_recall DESC, search_value) chosen
 $$;

@@ -37,7 +37,7 @@ $$;
 CREATE FUNCTION _pgdyno.options_to_try(p_method _pgdyno.method, p_rows float8)
 RETURNS TABLE (options _pgdyno.setting[]) LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY[('m', m::text), ('ef_construction', ef::text)]::_pgdyno.setting[]
-    FROM (VALUES (8, 64), (12, 128), (16, 64), (16, 128), (32, 128)) graphs (m, ef) WHERE p_method.family = 'graph'
+    FROM (VALUES (8, 128), (12, 128), (16, 64), (16, 128), (32, 128)) graphs (m, ef) WHERE p_method.family = 'graph'
     UNION ALL
     SELECT ARRAY[('lists', (most_lists / part)::int::text)]::_pgdyno.setting[]
     FROM power(2, round(_pgdyno.log2(greatest(16, p_rows)) / 2)) root,
