@@ -38,7 +38,7 @@ LANGUAGE sql IMMUTABLE AS $$
                     p_sweep.recall, (definition).label) END
         || _pgdyno.describe_search(entrant)
         || CASE WHEN NOT is_picked AND (search).share < 1 AND (search).recall >= p_sweep.recall
-                THEN ' A larger sample, or none, needs less margin.' ELSE '' END
+                THEN ' A larger sample, or none, may show that it does.' ELSE '' END
     FROM unnest(p_field) entrant ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
 $$;
 

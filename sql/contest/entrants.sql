@@ -25,8 +25,8 @@ RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sq
     GROUP BY counted.definition_id
 $$;
 
--- On a sample, a high recall rests on a handful of misses, so its full margin would cost a quarter more query time
--- to guard against a shortfall of a few thousandths. There the low recall need not be above ample_recall.
+-- On a sample, a high recall rests on a handful of misses, so its full margin would cost much query time to
+-- guard against a small shortfall. There the low recall need not be above ample_recall.
 CREATE FUNCTION _pgdyno.reaches(p_search _pgdyno.lookup, p_recall float8) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_search.expected_recall >= p_recall
