@@ -95,6 +95,25 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 	}
 }
 
+// The figures are pgvector 0.8's on an eighth of the products and on all.
+func TestTheSparseMarginIsAsWideAsWasMeasured(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for _, sampled := range []string{
+		`{"clause": "WITH (m='8', ef_construction='64')", "recall": 0.968, "recall_error": 0.005, "on_all": 0.862}`,
+		`{"clause": "WITH (ef_construction='64', m='8')", "recall": 0.968, "recall_error": 0.005, "on_all": 0.862}`,
+		`{"clause": "WITH (m='16', ef_construction='128')", "recall": 0.991, "recall_error": 0.002, "on_all": 0.973}`,
+		`{"clause": "WITH (ef_construction='128')", "recall": 0.991, "recall_error": 0.002, "on_all": 0.973}`,
+	} {
+		db.Expect("t", `
+			SELECT abs(low - (given->>'on_all')::float8) < 0.015
+			FROM CAST($1::text AS jsonb) given, _pgdyno.usual_miss_power('graph'),
+			     jsonb_populate_record(NULL::_pgdyno.lookup, given || '{"indexed_rows": 11639, "share": 0.125}') search,
+			     jsonb_populate_record(NULL::_pgdyno.definition, given) built,
+			     _pgdyno.carried_recall(search, 1, usual * margin * _pgdyno.sparse_margin(built), 1, 0) low`, sampled)
+	}
+}
+
 // The figures are pgvector 0.8's on an eighth of the topics and on all. Its longest searches missed 0.0006 on both.
 func TestMissesFromRoundingDoNotGrowLikeThoseOfAGraph(t *testing.T) {
 	t.Parallel()
