@@ -8,17 +8,17 @@ LANGUAGE sql STABLE AS $$ SELECT (_pgdyno.get_source(p_dataset.source_id)).table
 
 -- The real tables that hold a dataset's rows, with their real sizes. Generated rows have one of their own size.
 CREATE FUNCTION _pgdyno.leaves(p_dataset _pgdyno.dataset)
-RETURNS TABLE ("position" int, name text, heap_bytes bigint, parallel_workers int)
+RETURNS TABLE ("position" int, name text, heap_bytes bigint, parallel_workers int, is_unlogged boolean)
 LANGUAGE plpgsql STABLE ROWS 2 AS $$
 BEGIN
     RETURN QUERY
     SELECT relation.position, relation.name, relation.heap_bytes,
-           _pgdyno.value_in(relation.options, 'parallel_workers')::int
+           _pgdyno.value_in(relation.options, 'parallel_workers')::int, relation.is_unlogged
     FROM _pgdyno.relation
     WHERE relation.source_id = p_dataset.source_id AND relation.partition_key IS NULL
     ORDER BY relation.position;
     IF NOT FOUND THEN
-        RETURN QUERY SELECT 0, 'your_table', p_dataset.heap_bytes, NULL::int;
+        RETURN QUERY SELECT 0, 'your_table', p_dataset.heap_bytes, NULL::int, false;
     END IF;
 END $$;
 

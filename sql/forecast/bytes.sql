@@ -34,9 +34,7 @@ END $$;
 -- One logged partition is enough.
 CREATE FUNCTION _pgdyno.writes_wal(p_subject_id bigint, p_dataset _pgdyno.dataset) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.logs_indexes(p_subject_id)
-       AND (SELECT bool_and(is_unlogged) FROM _pgdyno.relation
-            WHERE source_id = p_dataset.source_id AND partition_key IS NULL) IS NOT TRUE
+    SELECT _pgdyno.logs_indexes(p_subject_id) AND EXISTS (SELECT FROM _pgdyno.leaves(p_dataset) WHERE NOT is_unlogged)
 $$;
 
 CREATE FUNCTION _pgdyno.classes_of(p_definition _pgdyno.definition) RETURNS _pgdyno.key_class[]
