@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -61,17 +62,24 @@ func (set vectorSet) buildGrid(b *testing.B, db *pgtest.DB) map[float64][]search
 	return reaching
 }
 
-// quickestOfRounds times the searches in turn. Other work on the machine can only slow a round.
-func (set vectorSet) quickestOfRounds(b *testing.B, db *pgtest.DB, searches []search) map[search]float64 {
-	times := map[search]float64{}
-	for range 7 {
-		for _, s := range searches {
-			if ms := set.try(b, db, s, "ms"); times[s] == 0 || ms < times[s] {
-				times[s] = ms
-			}
+// inTurn gives each rival's time in each of some shuffled rounds. A round is short, so a slow spell meets all alike.
+func inTurn[Rival comparable](rivals []Rival, timeOf func(Rival) float64) map[Rival][]float64 {
+	order, times := rand.New(rand.NewPCG(1, 2)), map[Rival][]float64{}
+	for range 15 {
+		for _, i := range order.Perm(len(rivals)) {
+			times[rivals[i]] = append(times[rivals[i]], timeOf(rivals[i]))
 		}
 	}
 	return times
+}
+
+// medianRatio compares two rivals round by round.
+func medianRatio(over, under []float64) float64 {
+	var ratios []float64
+	for round := range over {
+		ratios = append(ratios, over[round]/under[round])
+	}
+	return median(ratios)
 }
 
 // BenchmarkRecall sets the choice on an eighth of the rows against a grid on all of them, for queries that are in no table.
@@ -91,17 +99,21 @@ func BenchmarkRecall(b *testing.B) {
 					})
 					pick := search{store.Text(`SELECT candidate FROM pgdyno.recommend('s')`),
 						int(number(b, store, `SELECT search_settings->>$1 FROM pgdyno.recommend('s')`, set.setting))}
-					times := set.quickestOfRounds(b, db, append([]search{pick}, reaching[recall]...))
+					rivals := reaching[recall]
+					if !slices.Contains(rivals, pick) {
+						rivals = append([]search{pick}, rivals...)
+					}
+					times := inTurn(rivals, func(s search) float64 { return set.try(b, db, s, "ms") })
 					best := reaching[recall][0]
 					for _, s := range reaching[recall] {
-						fmt.Printf("%v takes %.3f ms\n", s, times[s])
-						if times[s] < times[best] {
+						fmt.Printf("%v takes %.3f ms\n", s, median(times[s]))
+						if medianRatio(times[pick], times[s]) > medianRatio(times[pick], times[best]) {
 							best = s
 						}
 					}
 					fmt.Printf("%.2f: %v in %.0f s, %.1f times sooner; forecast %s, recall %.3f; %+.0f%% of the time of %v\n",
 						recall, pick, asking, gridSeconds/asking, store.Text(`SELECT round(recall::numeric, 3) FROM pgdyno.definitions('s') WHERE picked`),
-						set.try(b, db, pick, "recall"), 100*(times[pick]/times[best]-1), best)
+						set.try(b, db, pick, "recall"), 100*(medianRatio(times[pick], times[best])-1), best)
 					cliOn(b, store).run("drop", "s")
 				}
 			}
@@ -110,10 +122,18 @@ func BenchmarkRecall(b *testing.B) {
 	}
 }
 
-// explained is the median of EXPLAIN (ANALYZE), as someone would run it by hand.
-func explained(b *testing.B, db *pgtest.DB, query string) float64 {
+// explained is the median of three EXPLAIN (ANALYZE), with all indexes but one dropped for the moment.
+func explained(b *testing.B, db *pgtest.DB, query, index string, indexes []string) float64 {
+	db.Exec(`BEGIN`)
+	defer db.Exec(`ROLLBACK`)
+	for _, other := range indexes {
+		if other != index {
+			db.Exec(fmt.Sprintf(`DROP INDEX "%s"`, other))
+		}
+	}
+	db.Exec(`EXPLAIN ` + query) // reads the catalog again
 	var times []float64
-	for range 9 {
+	for range 3 {
 		times = append(times, number(b, db, `SELECT (plan->>'Planning Time')::float8 + (plan->>'Execution Time')::float8
 			FROM jsonb_array_elements($1::jsonb) plan`, db.Text(`EXPLAIN (ANALYZE, FORMAT JSON) `+query)))
 	}
@@ -146,30 +166,29 @@ func BenchmarkRanking(b *testing.B) {
 	var pairs, wrong float64
 	for b.Loop() {
 		fmt.Print(cliOn(b, db).run(append(flags, "--details")...))
-		rounds := map[[2]string][]float64{}
-		for range 7 {
+		for _, index := range indexes {
+			db.Exec(fmt.Sprintf(`CREATE INDEX "%[1]s" ON orders USING %[1]s`, index))
+		}
+		for _, query := range queries {
+			rounds := inTurn(indexes, func(index string) float64 { return explained(b, db, query, index, indexes) })
+			told := map[string]float64{}
 			for _, index := range indexes {
-				db.Exec(`CREATE INDEX tried ON orders USING ` + index)
-				for _, query := range queries {
-					rounds[[2]string{query, index}] = append(rounds[[2]string{query, index}], explained(b, db, query))
-				}
-				db.Exec(`DROP INDEX tried`)
+				told[index] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, query, index)
 			}
-		}
-		truth, told := map[[2]string]float64{}, map[[2]string]float64{}
-		for pair, times := range rounds {
-			truth[pair] = slices.Min(times) // the round that was least disturbed
-			told[pair] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, pair[0], pair[1])
-		}
-		for quick := range truth {
-			for slow := range truth {
-				if quick[0] == slow[0] && truth[slow] >= 1.2*truth[quick] {
-					if pairs++; told[slow] <= told[quick] {
-						wrong++
-						fmt.Printf("%s against %s: %.3g and %.3g ms, told %.3g and %.3g\n", quick, slow[1], truth[quick], truth[slow], told[quick], told[slow])
+			for _, quick := range indexes {
+				for _, slow := range indexes {
+					if ratio := medianRatio(rounds[slow], rounds[quick]); ratio >= 1.2 {
+						pairs++
+						fmt.Printf("%s: %s takes %.2f times as long as %s, told %.2f\n", query, slow, ratio, quick, told[slow]/told[quick])
+						if told[slow] <= told[quick] {
+							wrong++
+						}
 					}
 				}
 			}
+		}
+		for _, index := range indexes {
+			db.Exec(fmt.Sprintf(`DROP INDEX "%s"`, index))
 		}
 		cliOn(b, db).run("drop", "s")
 	}
