@@ -90,9 +90,19 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 				         'recall', 1 - miss, 'recall_error', sqrt(miss / 4000))) search)
 			SELECT abs(1 - _pgdyno.carried_recall(search, 0, power, 1, 0) - $3) < 0.025,
 			       1 - _pgdyno.carried_recall(search, 1, power * margin, 1, 0) >= $3
-			FROM searches, _pgdyno.usual_miss_power($2) known, _pgdyno.seen_miss_power(ARRAY(TABLE searches), known) power
+			FROM searches, _pgdyno.seen_miss_power(ARRAY(TABLE searches), _pgdyno.usual_miss_power($2))
 			WHERE (search).share = 0.125 -- `+set.name, set.samples, set.family, set.whole)
 	}
+}
+
+// The figures are pgvector 0.8's on 33,000 Gaussian vectors, whose smaller samples are too small to count.
+func TestOneSizeOfSampleGetsAWiderMargin(t *testing.T) {
+	t.Parallel()
+	pgtest.Store(t).Expect("t", `
+		SELECT _pgdyno.carried_recall(search, 1, power * margin, 1, 0) BETWEEN 0.928 - 0.01 AND 0.928 + 0.01
+		FROM jsonb_populate_record(NULL::_pgdyno.lookup, '{"definition_id": 1, "search_value": 32, "indexed_rows": 3511,
+		         "share": 0.118, "recall": 0.987, "recall_error": 0.002}') search,
+		     _pgdyno.seen_miss_power(ARRAY[search], _pgdyno.usual_miss_power('graph'))`)
 }
 
 // The figures are pgvector 0.8's on an eighth of the products and on all.

@@ -18,8 +18,9 @@ func (a *app) reportCommand() *cobra.Command {
 	var out output
 	var rows string
 	command := &cobra.Command{
-		Use:   "report NAME [OTHER]",
-		Short: "Print a sweep's answer, its script or its tables, or compare two sweeps",
+		Use:        "report NAME [OTHER]",
+		SuggestFor: []string{"compare"},
+		Short:      "Print a sweep's answer, its script or its tables, or compare two sweeps",
 		Example: `  pgdyno report nightly -o nightly.html
   pgdyno report nightly --details
   pgdyno report nightly --format sql

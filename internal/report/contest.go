@@ -51,6 +51,13 @@ func contestLegend(shown []store.Definition, all int) string {
 	var sentences []string
 	if slices.ContainsFunc(shown, func(d store.Definition) bool { return d.IsForecast }) {
 		sentences = append(sentences, "A ~ marks a forecast, and a * the time on a sample.")
+		switch pick := slices.IndexFunc(shown, func(d store.Definition) bool { return d.Picked }); {
+		case pick < 0:
+		case !shown[pick].IsForecast:
+			sentences = append(sentences, "Only those that were built on all rows could be picked.")
+		case shown[pick].Search != "":
+			sentences = append(sentences, "The pick goes by what a search will read on all rows, and not by those times.")
+		}
 	}
 	if len(shown) < all {
 		sentences = append(sentences, fmt.Sprintf("Shown are the first and those that nothing beats on all counts; --details has all %d rows.", all))

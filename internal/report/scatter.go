@@ -9,7 +9,8 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-const recallLegend = "A shape is one value of the search setting. From samples, the recall is the forecast for all rows and the time is the sample's."
+const recallLegend = "A shape is one value of the search setting. " +
+	"A dashed line is from a sample: its recall is the forecast for all rows, but its time is the sample's, which is shorter."
 
 // spot is a point of a scatter, in the units of its axes.
 type spot struct {

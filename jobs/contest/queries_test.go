@@ -163,6 +163,7 @@ func TestSamplesAreMarkedAndConfirmChecksThem(t *testing.T) {
 	sweeptest.Sweep(t, db, arguments)
 	db.Expect("3|t", `SELECT count(*), bool_and(share < 0.26) FROM pgdyno.queries`)
 	pgtest.Contains(t, db.Text(advice), "Use btree (lower(note))", "On a sample of", "confirm checks that")
+	db.Expect("0", `SELECT count(*) FROM pgdyno.warnings WHERE code = 'small_sample'`)
 	db.Exec(`SELECT pgdyno.drop_sweep('s')`)
 
 	sweeptest.Sweep(t, db, arguments+`confirm => true, `)
@@ -203,6 +204,7 @@ func TestAQueryThatGoesWrongOnRowsIsNamedAndQuotesNone(t *testing.T) {
 	} {
 		sweeptest.Sweep(t, db, byCustomer+`queries => ARRAY['`+query+`'], `)
 		db.Expect("failed|query 1 ("+query+") "+problem, `SELECT state, error FROM pgdyno.sweeps`)
+		db.Expect("t", `SELECT (hint LIKE 'Run it in psql%') = (error LIKE '%SQLSTATE%') FROM pgdyno.sweeps`)
 		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
 	db.Expect("0", `SELECT count(*) FROM customers`)
@@ -245,6 +247,7 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 		`vary => '{"fillfactor": ["90) WHERE (false"]}'`:                    {"invalid value"},
 		`vary => '{"ef_search": [10, 20]}'`:                                 {"setting of queries", "--recall"},
 		ofACustomer + `vary => '{"random_page_cost": [1, 4]}'`:              {"--settings random_page_cost"},
+		ofACustomer + `vary => '{"work_mem": ["64kB", "64MB"]}'`:            {"bears on the queries", "--settings work_mem"},
 		`settings => '{"fillfactor": 90}'`:                                  {"option of the index", "WITH"},
 		ofACustomer + `recall => 0.9`:                                       {"exclude each other"},
 		`recall => 95`:                                                      {"out of range", "0.95"},

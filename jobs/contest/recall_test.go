@@ -34,17 +34,21 @@ func squaredDistance(a, b string) (sum int) {
 
 func TestRecallAgreesWithACalculationOfItsOwn(t *testing.T) {
 	t.Parallel()
-	for _, index := range []struct{ definition, setting, value string }{
-		{"hnsw (embedding vector_l2_ops) WITH (m = 3, ef_construction = 8)", "hnsw.ef_search", "12"},
-		{"ivfflat (embedding vector_l2_ops) WITH (lists = 20)", "ivfflat.probes", "2"},
+	for _, index := range []struct {
+		definition, setting, value string
+		rows, held                 int
+	}{
+		{"hnsw (embedding vector_l2_ops) WITH (m = 3, ef_construction = 8)", "hnsw.ef_search", "12", 1500, 147},
+		// With more than are timed, some are not searched for at every value.
+		{"ivfflat (embedding vector_l2_ops) WITH (lists = 20)", "ivfflat.probes", "4", 4000, 392},
 	} {
-		db := storeWithVectors(t, 1500)
+		db := storeWithVectors(t, index.rows)
 		sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON docs USING `+index.definition+`', recall => 0.5, keep => true, `+sweeptest.OneValue)
 		table := sweeptest.ScratchTable(db)
 		indexed := db.Column(`SELECT embedding FROM ` + table + ` WHERE embedding IS NOT NULL`)
 		held := db.Column(`SELECT embedding FROM ` + table + `_held`)
-		db.Expect("1500", `SELECT count(DISTINCT id) FROM (SELECT id FROM `+table+` UNION ALL SELECT id FROM `+table+`_held) both_tables`)
-		if len(held) != 147 || len(indexed) != 1470-147 {
+		db.Expect(strconv.Itoa(index.rows), `SELECT count(DISTINCT id) FROM (SELECT id FROM `+table+` UNION ALL SELECT id FROM `+table+`_held) both_tables`)
+		if len(held) != index.held || len(indexed) != 9*index.held {
 			t.Fatalf("%d rows are held out, and %d indexed", len(held), len(indexed))
 		}
 
@@ -107,7 +111,7 @@ func TestARecallThatNoDefinitionReaches(t *testing.T) {
 		vary => '{"m": [2, 3], "ef_construction": [4, 6], "maintenance_work_mem": "4MB"}', `+sweeptest.OneSubject)
 	db.Expect("m=2, ef_construction=4; m=2, ef_construction=6; m=3, ef_construction=6", definitions)
 	pgtest.Contains(t, db.Text(sweeptest.Warning, "impossible_options"), "m=3, ef_construction=4 is left out")
-	pgtest.Contains(t, db.Text(advice), "|No definition reaches a recall of 1.")
+	pgtest.Contains(t, db.Text(advice), "|No definition reaches a recall of 1.", "give them in vary")
 	db.Expect("0", `SELECT count(*) FROM pgdyno.runbook('s')`)
 
 	const hnsw = `SELECT pgdyno.sweep(key => 'vector(3)', definition => 'hnsw (id vector_l2_ops)', `
@@ -151,7 +155,7 @@ func TestASparseGraphPromisesLessThanADenseOne(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Shared(t, 18).Store(t)
 	db.Extension("vector")
-	sweeptest.Sweep(t, db, `rows => 8000, key => 'vector(2)', definition => 'hnsw (id vector_l2_ops) WITH (ef_construction = 32)',
+	sweeptest.Sweep(t, db, `rows => 16000, key => 'vector(2)', definition => 'hnsw (id vector_l2_ops) WITH (ef_construction = 32)',
 		vary => '{"m": [8, 16]}', recall => 0.9, sample => '1/8', `+sweeptest.OneSubject)
 	db.Exec(`UPDATE _pgdyno.measurement SET recall = 0.968, recall_error = 0.005, indexed_rows = 11639`)
 	db.Expect("f\nt", `SELECT max(low_recall) >= 0.9 FROM pgdyno.queries GROUP BY candidate ORDER BY candidate LIKE '%m=16%'`)

@@ -37,8 +37,10 @@ LANGUAGE sql IMMUTABLE AS $$
                     CASE (search).share WHEN 1 THEN 'reaches' ELSE 'is sure to reach' END,
                     p_sweep.recall, (definition).label) END
         || _pgdyno.describe_search(entrant)
-        || CASE WHEN NOT is_picked AND (search).share < 1 AND (search).recall >= p_sweep.recall
-                THEN ' A larger sample, or none, may show that it does.' ELSE '' END
+        || CASE WHEN is_picked THEN ''
+                WHEN (search).share < 1 AND (search).recall >= p_sweep.recall
+                    THEN ' A larger sample, or none, may show that it does.'
+                ELSE ' Other options may find more: give them in vary.' END
     FROM unnest(p_field) entrant ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
 $$;
 
@@ -105,8 +107,9 @@ RETURNS text LANGUAGE sql STABLE AS $$
         WHEN p_sweep.recall IS NULL AND EXISTS (
             SELECT FROM unnest(p_field) WHERE (_pgdyno.traits((definition).method)).search_setting IS NOT NULL)
             THEN 'A vector index may be quick or small because it misses neighbours: choose it by a recall instead.'
-        WHEN _pgdyno.rests_on_samples(p_series.subject_id) THEN 'The whole table may differ; confirm checks that.'
-        WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear verdict takes three rounds, not %s.', rounds)
+        WHEN _pgdyno.rests_on_samples(p_series.subject_id)
+            THEN 'The whole table may differ; a sweep with confirm checks that.'
+        WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear choice takes three rounds, not %s.', rounds)
         ELSE _pgdyno.unlucky_rival(pick, p_lookups)
     END
     FROM (SELECT count(DISTINCT definition_id) AS missing FROM _pgdyno.candidate

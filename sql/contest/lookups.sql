@@ -26,17 +26,32 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE query > 0 AND median_ms >= 0.5 AND most_ms > 1.25 * median_ms
 $$;
 
+-- The vectors of the whole table, which has the sample's held-out ones too.
+CREATE FUNCTION _pgdyno.whole_vectors(p_search _pgdyno.lookup) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (p_search.indexed_rows + _pgdyno.held_rows(p_search.indexed_rows)) / p_search.share
+$$;
+
+-- From the vectors that a sample indexes to those.
+CREATE FUNCTION _pgdyno.doublings_left(p_search _pgdyno.lookup) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.log2(_pgdyno.whole_vectors(p_search) / greatest(1, p_search.indexed_rows))
+$$;
+
 -- The power that the samples show, drawn towards the usual one as far as their noise calls for. Single searches miss
 -- too seldom to tell it, so all count together by their misses, each size against the largest. A level is
 -- ln(-ln(miss)), to which each doubling adds the logarithm of the power, and an error is that of a level.
-CREATE FUNCTION _pgdyno.seen_miss_power(p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power) RETURNS float8
+-- One size shows no power, and then the margin is as wide as tables differ.
+CREATE FUNCTION _pgdyno.seen_miss_power(
+    p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power, OUT power float8, OUT margin float8)
 LANGUAGE sql IMMUTABLE AS $$
     WITH searches AS (
-        SELECT definition_id, search_value, share, miss,
+        SELECT definition_id, search_value, share, miss, _pgdyno.doublings_left(search) AS doublings_left,
                ln(-ln(miss)) AS level, recall_error / miss / -ln(miss) AS error
-        FROM (SELECT *, 1 - recall AS miss FROM unnest(p_searches) WHERE recall BETWEEN 0.001 AND 0.99999) imperfect),
+        FROM (SELECT *, search, 1 - recall AS miss FROM unnest(p_searches) search
+              WHERE recall BETWEEN 0.001 AND 0.99999) imperfect),
     sizes AS (
-        SELECT _pgdyno.log2(max(large.share) / small.share) AS doublings,
+        SELECT avg(small.doublings_left - large.doublings_left) AS doublings,
                sum(large.miss * (large.level - small.level)) / sum(large.miss) AS change,
                greatest(1e-6, sum(large.miss * (large.error ^ 2 + small.error ^ 2)) / sum(large.miss)) AS variance
         FROM searches large JOIN searches small USING (definition_id, search_value)
@@ -46,7 +61,9 @@ LANGUAGE sql IMMUTABLE AS $$
         SELECT change / doublings, doublings ^ 2 / variance FROM sizes
         UNION ALL
         SELECT ln(p_known.usual), 1 / p_known.spread ^ 2)
-    SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))) FROM evidence
+    SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))),
+           CASE WHEN EXISTS (TABLE sizes) THEN p_known.margin ELSE 1 - p_known.spread END
+    FROM evidence
 $$;
 
 -- The searches at one size of all definitions that have the same method, key and operator class as this one.
@@ -75,8 +92,9 @@ CREATE FUNCTION _pgdyno.carried_recall(
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(0, CASE WHEN p_search.share = 1 THEN p_search.recall - p_errors * p_search.recall_error
         ELSE 1 - 2 * p_rounding_miss
-               - least(1, miss + p_errors * error) ^ (p_power ^ -_pgdyno.log2(p_search.share) / p_flattery) END)
-    FROM _pgdyno.least_miss(p_search.indexed_rows) one, greatest(one, 1 - p_search.recall - p_rounding_miss) miss,
+               - least(1, miss + p_errors * error) ^ (p_power ^ _pgdyno.doublings_left(p_search) / p_flattery) END)
+    FROM _pgdyno.least_miss(_pgdyno.held_rows(p_search.indexed_rows)) one,
+         greatest(one, 1 - p_search.recall - p_rounding_miss) miss,
          greatest(one, p_search.recall_error * sqrt(miss / (miss + p_rounding_miss))) error
 $$;
 
@@ -109,8 +127,8 @@ DECLARE
     measured   _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.measured_lookups(p_subject_id) each);
     lookup     _pgdyno.lookup;
     definition _pgdyno.definition;
-    known      _pgdyno.miss_power;
     power      float8;
+    margin     float8;
     flattery   float8;
     sparse     float8;
     rounding   float8;
@@ -125,20 +143,20 @@ BEGIN
         IF lookup.query = 0 THEN
             IF lookup.definition_id IS DISTINCT FROM definition.id THEN
                 definition := _pgdyno.get_definition(lookup.definition_id);
-                known := _pgdyno.usual_miss_power(_pgdyno.family_of(definition));
-                power := _pgdyno.seen_miss_power(ARRAY(
+                SELECT * INTO power, margin FROM _pgdyno.seen_miss_power(ARRAY(
                     SELECT search FROM unnest(measured) search JOIN _pgdyno.definition built ON built.id = definition_id
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
-                      AND _pgdyno.flattery(built, indexed_rows) < 1.07), known);
+                      AND _pgdyno.flattery(built, indexed_rows) < 1.07),
+                    _pgdyno.usual_miss_power(_pgdyno.family_of(definition)));
                 flattery := _pgdyno.flattery(definition, lookup.indexed_rows);
                 sparse := _pgdyno.sparse_margin(definition);
                 rounding := _pgdyno.rounding_miss(measured, definition, lookup.share);
                 price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
             lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power * sqrt(sparse), sqrt(flattery), rounding);
-            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * sparse * known.margin, flattery, rounding);
+            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * sparse * margin, flattery, rounding);
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
-                ELSE price * _pgdyno.search_work(definition, lookup, lookup.indexed_rows / lookup.share) END;
+                ELSE price * _pgdyno.search_work(definition, lookup, _pgdyno.whole_vectors(lookup)) END;
         END IF;
         RETURN NEXT lookup;
     END LOOP;
@@ -149,7 +167,7 @@ END $$;
 CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_on _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT 1 - greatest(wanted_miss ^ least(20, flattery * worst_power ^ _pgdyno.log2(p_on.share)) / 2,
-                        CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(vectors) END)
+                        CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(_pgdyno.held_rows(vectors)) END)
     FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
          CAST(lowest * margin * _pgdyno.sparse_margin(p_definition) AS float8) worst_power,
          CAST(1 - p_sweep.recall AS float8) wanted_miss,

@@ -37,9 +37,9 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
         WHEN EXISTS (SELECT FROM _pgdyno.known_methods() method, _pgdyno.traits(method)
                      WHERE p_name IN (search_setting, split_part(search_setting, '.', 2)))
-            THEN 'Use --recall 0.95 instead, which tries its values on each index and says which to use.'
+            THEN 'Leave it out. With --recall, pgdyno tries its values on each index and says which to use.'
         WHEN p_name ~ '^(enable_|jit)|_cost$|^max_parallel_workers_per_gather$'
-            THEN format('Give one value for all queries, with --settings %s=..., and start a sweep for each.', p_name)
+            THEN _pgdyno.one_value_hint(p_name)
     END
 $$;
 

@@ -70,8 +70,10 @@ RETURNS text LANGUAGE sql AS $$
                                  nullif(_pgdyno.path_on_copy(p_copy.sweep, p_copy.imports, p_copy.prefix), '')),
         'is_timed', p_limit IS NOT NULL,
         'limit', extract(epoch FROM p_limit) || ' s',
-        'way_out', format('A query must be valid SQL, and may only read %s.', coalesce(p_copy.table_name, format(
-            'your_table, which has the columns id (%s) and name (text)', (p_copy.sweep).key)))))
+        'way_out', format(
+            'A query must be valid SQL, and may only read %s. Of a join or a view, give the part that reads it.',
+            coalesce(p_copy.table_name,
+                     format('your_table, which has the columns id (%s) and name (text)', (p_copy.sweep).key)))))
     FROM unnest((p_copy.sweep).queries[p_number:p_number]) query
 $$;
 

@@ -71,11 +71,11 @@ $$;
 CREATE FUNCTION _pgdyno.share_for_recall(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT max(greatest(2 ^ -doublings, _pgdyno.telling_rows(definition) / (1 - held) / vectors,
-                        _pgdyno.most_held_rows() / held / vectors))
+                        _pgdyno.enough_held_rows() / held / vectors))
     FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id,
          _pgdyno.usual_miss_power(_pgdyno.family_of(definition)), _pgdyno.most_held_share() held,
          greatest(1, p_whole.rows * indexed_share) vectors,
-         LATERAL (SELECT 2 * _pgdyno.least_miss(vectors) AS least_low_miss) perfect,
+         LATERAL (SELECT 2 * _pgdyno.least_miss(_pgdyno.enough_held_rows()) AS least_low_miss) perfect,
          greatest(least_low_miss, least(0.5, 1 - p_sweep.recall::float8)) miss,
          -- It is enough that the densest graph can promise it.
          LATERAL (SELECT ln(ln(miss) / ln(least_low_miss)) / ln(lowest * max(_pgdyno.sparse_margin(rival)))
@@ -131,7 +131,7 @@ BEGIN
         PERFORM _pgdyno.warn(p_sweep.id, NULL, 'small_sample',
             format('The sample may be too small to promise a recall of %s.', p_sweep.recall),
             'With --sample auto and no budget, pgdyno takes one that is large enough.')
-        WHERE allowed < least(1, _pgdyno.share_for_recall(p_sweep, whole)) / 2;
+        WHERE p_sweep.recall IS NOT NULL AND allowed < least(1, _pgdyno.share_for_recall(p_sweep, whole)) / 2;
         PERFORM _pgdyno.add_samples(p_sweep, whole, allowed);
     END LOOP;
 END $$;

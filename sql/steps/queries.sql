@@ -31,7 +31,7 @@ $$;
 CREATE FUNCTION _pgdyno.hold_out_order(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.hold_out_order
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    most_rows      constant int := _pgdyno.most_held_rows();
+    most_rows      constant int := _pgdyno.most_held_rows(p_dataset.share < 1);
     rows_per_chunk constant int := 4000;
     asked  _pgdyno.definition := (SELECT _pgdyno.asked_definition(id) FROM _pgdyno.subject
                                   WHERE source_id = p_dataset.source_id AND p_sweep.recall IS NOT NULL);
@@ -142,7 +142,9 @@ LANGUAGE plpgsql AS $$
 BEGIN
     p_trial.outcome := 'failed';
     p_trial.error := p_problem;
-    p_trial.hint := 'A query must run on the table alone, and only read it. '
-                    'A function that it calls must name the table without a schema. psql shows you any error in full.';
+    p_trial.hint := CASE WHEN p_problem ~ 'with SQLSTATE \w{5}$'
+        THEN 'Run it in psql to see the error. pgdyno keeps no message, since that may quote a row.'
+        ELSE 'A query must run on the table alone, and only read it. '
+             'A function that it calls must name the table without a schema.' END;
     PERFORM _pgdyno.fail_trial(p_trial, 'subject');
 END $$;

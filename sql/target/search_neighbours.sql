@@ -1,18 +1,20 @@
 -- On the target: searches the copy's index for the neighbours of each held-out row, at rising values of its search
 -- setting. A row that it finds counts if it is as near as the last exact neighbour, so any of several ties will do.
--- The index may be on another form of the vector than the one whose distances count.
+-- The index may be on another form of the vector than the one whose distances count. A longer search sees all that a
+-- shorter one saw, so a row that has found all its neighbours is searched for again only if it is among the timed.
 
 CREATE FUNCTION _pgdyno.search_neighbours() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     least_values constant int := 4;
+    timed        constant int := 200;
     explained    constant int := 40;
     request  jsonb := current_setting('pgdyno.request')::jsonb;
     schema   regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'vector');
     asking   text := format(
-        'SELECT (%2$s)::real[]::%1$s.%3$I AS own, (%4$s)::real[]::%1$s.%5$I AS exact, '
+        'SELECT ctid AS place, (%2$s)::real[]::%1$s.%3$I AS own, (%4$s)::real[]::%1$s.%5$I AS exact, '
         'cardinality(pgdyno_distances) AS wanted, pgdyno_distances[cardinality(pgdyno_distances)] AS radius '
-        'FROM %6$s WHERE cardinality(pgdyno_distances) > 0',
+        'FROM %6$s WHERE cardinality(pgdyno_distances) > 0 AND ctid <> ALL ($1) ORDER BY hashtid(ctid), ctid',
         schema, request->>'key', request->>'type', request->>'exact_key', request->>'exact_type', request->>'held');
     search   text := format(
         'SELECT count(*) FILTER (WHERE distance <= $3) FROM (SELECT (%3$s) OPERATOR(%1$s.%2$s) $2 AS distance '
@@ -29,11 +31,12 @@ DECLARE
     times    float8[];
     recalls  float8[];
     buffers  bigint[];
+    settled  tid[] := '{}';
     reached  float8[] := '{}'; -- by value
     measured jsonb[] := '{}';
 BEGIN
-    -- For plpgsql_check. The first two are vectors.
-    PERFORM 'pragma:type: asked (own text, exact text, wanted int, radius float8)';
+    -- For plpgsql_check. Own and exact are vectors.
+    PERFORM 'pragma:type: asked (place tid, own text, exact text, wanted int, radius float8)';
     SET LOCAL transaction_read_only = on;
     SET LOCAL enable_seqscan = off;
     SET LOCAL max_parallel_workers_per_gather = 0;
@@ -47,12 +50,17 @@ BEGIN
         -- Pass 0 warms the cache.
         FOR pass IN least(1, cardinality(reached))..1 LOOP
             times := '{}';
-            recalls := '{}';
+            recalls := array_fill(1, ARRAY[cardinality(settled)]);
             buffers := '{}';
-            FOR asked IN EXECUTE asking LOOP
+            FOR asked IN EXECUTE asking USING settled LOOP
+                EXIT WHEN pass = 0 AND cardinality(times) = timed;
                 began := clock_timestamp();
                 EXECUTE search INTO hits USING asked.own, asked.exact, asked.radius;
-                times := times || 1000 * extract(epoch FROM clock_timestamp() - began)::float8;
+                IF cardinality(times) < timed THEN
+                    times := times || 1000 * extract(epoch FROM clock_timestamp() - began)::float8;
+                ELSIF hits >= asked.wanted THEN
+                    settled := settled || asked.place;
+                END IF;
                 recalls := recalls || least(1, hits::float8 / asked.wanted);
                 IF cardinality(times) <= explained THEN
                     EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, BUFFERS, FORMAT JSON) ' || search
