@@ -95,13 +95,13 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 	}
 }
 
-// The figures are pgvector 0.8's on 33,000 Gaussian vectors, whose smaller samples are too small to count.
+// The figures are pgvector 0.8's on an eighth of 33,000 Gaussian vectors. On all it found 0.932.
 func TestOneSizeOfSampleGetsAWiderMargin(t *testing.T) {
 	t.Parallel()
 	pgtest.Store(t).Expect("t", `
-		SELECT _pgdyno.carried_recall(search, 1, power * margin, 1, 0) BETWEEN 0.928 - 0.01 AND 0.928 + 0.01
-		FROM jsonb_populate_record(NULL::_pgdyno.lookup, '{"definition_id": 1, "search_value": 32, "indexed_rows": 3511,
-		         "share": 0.118, "recall": 0.987, "recall_error": 0.002}') search,
+		SELECT _pgdyno.carried_recall(search, 1, power * margin, 1, 0) BETWEEN 0.932 - 0.01 AND 0.932 + 0.01
+		FROM jsonb_populate_record(NULL::_pgdyno.lookup, '{"definition_id": 1, "search_value": 32, "indexed_rows": 3587,
+		         "share": 0.119, "recall": 0.9884, "recall_error": 0.0018}') search,
 		     _pgdyno.seen_miss_power(ARRAY[search], _pgdyno.usual_miss_power('graph'))`)
 }
 
