@@ -45,7 +45,7 @@ func (set vectorSet) try(b *testing.B, db *pgtest.DB, s search, column string) f
 	return number(b, db, fmt.Sprintf(`SELECT %s FROM search('"%s"', '%s', %d)`, column, s.options, set.setting, s.value))
 }
 
-// buildGrid returns, for each recall, each index's first search that reaches it.
+// buildGrid returns, for each recall, each index's first search that reaches it. Its steps are as fine as pgdyno's.
 func (set vectorSet) buildGrid(b *testing.B, db *pgtest.DB) map[float64][]search {
 	paste(b, db, "", "--set", "operator="+set.operator, "--file", "../vectors/grid.sql")
 	reaching := map[float64][]search{}
@@ -53,7 +53,7 @@ func (set vectorSet) buildGrid(b *testing.B, db *pgtest.DB) map[float64][]search
 		db.Exec(fmt.Sprintf(`SET maintenance_work_mem = '2GB'; SET min_parallel_table_scan_size = 0;
 			CREATE INDEX "%[1]s" ON items USING %[2]s (embedding %[3]s) WITH (%[1]s)`, options, set.method, set.class))
 		left, value := recalls, map[string]int{"hnsw": 10, "ivfflat": 1}[set.method]
-		for ; len(left) > 0 && value <= 400; value += max(1, value/5) {
+		for ; len(left) > 0 && value <= 400; value += max(1, value/8) {
 			for recall := set.try(b, db, search{options, value}, "recall"); len(left) > 0 && recall >= left[0]; left = left[1:] {
 				reaching[left[0]] = append(reaching[left[0]], search{options, value})
 			}
