@@ -86,7 +86,7 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 			WITH searches AS (
 				SELECT search FROM unnest($1::text::float8[]) WITH ORDINALITY sizes (miss, size),
 				     jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
-				         'definition_id', 1, 'search_value', 10, 'indexed_rows', 9000, 'share', 2 ^ (size - 6.0),
+				         'definition_id', 1, 'search_value', 10, 'indexed_rows', 9000, 'held_rows', 500, 'share', 2 ^ (size - 6.0),
 				         'recall', 1 - miss, 'recall_error', sqrt(miss / 4000))) search)
 			SELECT abs(1 - _pgdyno.carried_recall(search, 0, power, 1, 0) - $3) < 0.025,
 			       1 - _pgdyno.carried_recall(search, 1, power * margin, 1, 0) >= $3
@@ -95,13 +95,14 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 	}
 }
 
-// The figures are pgvector 0.8's on an eighth of 33,000 Gaussian vectors. On all it found 0.932.
+// The figures are pgvector 0.8's on an eighth of 33,000 Gaussian vectors. On all it found 0.932. The usual margin
+// would promise over 0.95, and this one comes within 0.01.
 func TestOneSizeOfSampleGetsAWiderMargin(t *testing.T) {
 	t.Parallel()
 	pgtest.Store(t).Expect("t", `
 		SELECT _pgdyno.carried_recall(search, 1, power * margin, 1, 0) BETWEEN 0.932 - 0.01 AND 0.932 + 0.01
 		FROM jsonb_populate_record(NULL::_pgdyno.lookup, '{"definition_id": 1, "search_value": 32, "indexed_rows": 3587,
-		         "share": 0.119, "recall": 0.9884, "recall_error": 0.0018}') search,
+		         "held_rows": 398, "share": 0.119, "recall": 0.9884, "recall_error": 0.0018}') search,
 		     _pgdyno.seen_miss_power(ARRAY[search], _pgdyno.usual_miss_power('graph'))`)
 }
 
@@ -118,7 +119,7 @@ func TestTheSparseMarginIsAsWideAsWasMeasured(t *testing.T) {
 		db.Expect("t", `
 			SELECT abs(low - (given->>'on_all')::float8) < 0.015
 			FROM CAST($1::text AS jsonb) given, _pgdyno.usual_miss_power('graph'),
-			     jsonb_populate_record(NULL::_pgdyno.lookup, given || '{"indexed_rows": 11639, "share": 0.125}') search,
+			     jsonb_populate_record(NULL::_pgdyno.lookup, given || '{"indexed_rows": 11639, "held_rows": 500, "share": 0.125}') search,
 			     jsonb_populate_record(NULL::_pgdyno.definition, given) built,
 			     _pgdyno.carried_recall(search, 1, usual * margin * _pgdyno.sparse_margin(built), 1, 0) low`, sampled)
 	}
@@ -136,7 +137,7 @@ func TestMissesFromRoundingDoNotGrowLikeThoseOfAGraph(t *testing.T) {
 		db.Expect(want, `
 			SELECT low < (given->>'on_all')::float8, low >= 0.99
 			FROM CAST($1::text AS jsonb) given, _pgdyno.usual_miss_power('graph'),
-			     jsonb_populate_record(NULL::_pgdyno.lookup, given || '{"indexed_rows": 15000, "share": 0.125}') search,
+			     jsonb_populate_record(NULL::_pgdyno.lookup, given || '{"indexed_rows": 15000, "held_rows": 500, "share": 0.125}') search,
 			     _pgdyno.carried_recall(search, 1, usual * margin, 1, 0.0006) low`, sampled)
 	}
 }
@@ -164,11 +165,11 @@ func TestASampleWithFewVectorsPromisesNoMoreThanAllRowsKeep(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	for _, sampled := range []string{
-		`{"method": "hnsw", "indexed_rows": 160, "share": 0.075, "recall": 0.982, "recall_error": 0.01, "on_all": 0.765}`,
-		`{"method": "hnsw", "indexed_rows": 175, "share": 0.048, "recall": 1, "recall_error": 0, "on_all": 0.941}`,
-		`{"method": "hnsw", "indexed_rows": 1637, "share": 0.076, "recall": 1, "recall_error": 0, "on_all": 0.98}`,
-		`{"method": "ivfflat", "clause": "WITH (lists='512')", "indexed_rows": 1620, "share": 0.075, "recall": 0.993,
-		  "recall_error": 0.002, "on_all": 0.97}`,
+		`{"method": "hnsw", "indexed_rows": 160, "held_rows": 18, "share": 0.075, "recall": 0.982, "recall_error": 0.01, "on_all": 0.765}`,
+		`{"method": "hnsw", "indexed_rows": 175, "held_rows": 19, "share": 0.048, "recall": 1, "recall_error": 0, "on_all": 0.941}`,
+		`{"method": "hnsw", "indexed_rows": 1637, "held_rows": 182, "share": 0.076, "recall": 1, "recall_error": 0, "on_all": 0.98}`,
+		`{"method": "ivfflat", "clause": "WITH (lists='512')", "indexed_rows": 1620, "held_rows": 180, "share": 0.075,
+		  "recall": 0.993, "recall_error": 0.002, "on_all": 0.97}`,
 	} {
 		db.Expect("t", `
 			SELECT _pgdyno.carried_recall(search, 1, usual * margin, _pgdyno.flattery(built, indexed_rows), 0)

@@ -248,6 +248,8 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 		`vary => '{"ef_search": [10, 20]}'`:                                 {"setting of queries", "--recall"},
 		ofACustomer + `vary => '{"random_page_cost": [1, 4]}'`:              {"--settings random_page_cost"},
 		ofACustomer + `vary => '{"work_mem": ["64kB", "64MB"]}'`:            {"bears on the queries", "--settings work_mem"},
+		`recall => 0.9, vary => '{"Work_Mem": ["64kB", "64MB"]}'`:           {"bears on the queries", "--settings work_mem"},
+		`recall => 0.9, settings => '{"hnsw.ef_search": 40}'`:               {"at each of its values", "Leave it out"},
 		`settings => '{"fillfactor": 90}'`:                                  {"option of the index", "WITH"},
 		ofACustomer + `recall => 0.9`:                                       {"exclude each other"},
 		`recall => 95`:                                                      {"out of range", "0.95"},

@@ -161,6 +161,16 @@ func TestASparseGraphPromisesLessThanADenseOne(t *testing.T) {
 	db.Expect("f\nt", `SELECT max(low_recall) >= 0.9 FROM pgdyno.queries GROUP BY candidate ORDER BY candidate LIKE '%m=16%'`)
 }
 
+func TestASampleHoldsOutMoreVectorsThanTheWholeTable(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	db.Extension("vector")
+	sweeptest.Sweep(t, db, `rows => 24000, key => 'vector(2)', definition => 'ivfflat (id vector_l2_ops)',
+		vary => '{"lists": 50}', recall => 0.9, sample => '1/4', confirm => true, `+sweeptest.OneSubject)
+	db.Expect("600\n500", `SELECT held_rows FROM _pgdyno.subject, _pgdyno.measured_lookups(subject.id)
+		WHERE share > 0.2 GROUP BY share, held_rows ORDER BY share`)
+}
+
 func TestASampleMustBeLargeEnoughForTheRecall(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Shared(t, 18).Store(t)

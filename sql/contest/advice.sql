@@ -109,7 +109,7 @@ RETURNS text LANGUAGE sql STABLE AS $$
             THEN 'A vector index may be quick or small because it misses neighbours: choose it by a recall instead.'
         WHEN _pgdyno.rests_on_samples(p_series.subject_id)
             THEN 'The whole table may differ; a sweep with confirm checks that.'
-        WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear choice takes three rounds, not %s.', rounds)
+        WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear verdict takes three rounds, not %s.', rounds)
         ELSE _pgdyno.unlucky_rival(pick, p_lookups)
     END
     FROM (SELECT count(DISTINCT definition_id) AS missing FROM _pgdyno.candidate

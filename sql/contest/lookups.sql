@@ -8,7 +8,8 @@ LANGUAGE sql STABLE AS $$
            mode() WITHIN GROUP (ORDER BY used_index), mode() WITHIN GROUP (ORDER BY timed_out),
            min(ms), max(ms),
            percentile_disc(0.5) WITHIN GROUP (ORDER BY buffers), avg(recall), avg(recall_error),
-           max(coalesce(indexed_rows, trial.table_rows)), NULL::float8, NULL::float8, NULL::float8
+           max(coalesce(indexed_rows, trial.table_rows)), max(dataset.held_out),
+           NULL::float8, NULL::float8, NULL::float8
     FROM _pgdyno.series
     JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
     JOIN _pgdyno.candidate ON candidate.series_id = series.id
@@ -28,11 +29,9 @@ $$;
 
 -- The vectors of the whole table, which has the sample's held-out ones too.
 CREATE FUNCTION _pgdyno.whole_vectors(p_search _pgdyno.lookup) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT (p_search.indexed_rows + _pgdyno.held_rows(p_search.indexed_rows)) / p_search.share
-$$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT (p_search.indexed_rows + p_search.held_rows) / p_search.share $$;
 
--- From the vectors that a sample indexes to those.
+-- How often the vectors that a sample indexes must double to be the whole table's.
 CREATE FUNCTION _pgdyno.doublings_left(p_search _pgdyno.lookup) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.log2(_pgdyno.whole_vectors(p_search) / greatest(1, p_search.indexed_rows))
@@ -41,7 +40,7 @@ $$;
 -- The power that the samples show, drawn towards the usual one as far as their noise calls for. Single searches miss
 -- too seldom to tell it, so all count together by their misses, each size against the largest. A level is
 -- ln(-ln(miss)), to which each doubling adds the logarithm of the power, and an error is that of a level.
--- One size shows no power, and then the margin is as wide as tables differ.
+-- One size shows no power, and then the margin is the spread of the power among tables.
 CREATE FUNCTION _pgdyno.seen_miss_power(
     p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power, OUT power float8, OUT margin float8)
 LANGUAGE sql IMMUTABLE AS $$
@@ -93,7 +92,7 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(0, CASE WHEN p_search.share = 1 THEN p_search.recall - p_errors * p_search.recall_error
         ELSE 1 - 2 * p_rounding_miss
                - least(1, miss + p_errors * error) ^ (p_power ^ _pgdyno.doublings_left(p_search) / p_flattery) END)
-    FROM _pgdyno.least_miss(_pgdyno.held_rows(p_search.indexed_rows)) one,
+    FROM _pgdyno.least_miss(p_search.held_rows) one,
          greatest(one, 1 - p_search.recall - p_rounding_miss) miss,
          greatest(one, p_search.recall_error * sqrt(miss / (miss + p_rounding_miss))) error
 $$;
@@ -163,14 +162,16 @@ BEGIN
 END $$;
 
 -- Where the searches on a dataset may stop: even the fastest growth in misses would leave the recall reached. On a
--- sample, one miss promises as much as none.
+-- sample, one miss promises as much as none. The dataset may not be ready yet, so its vectors are estimates.
 CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_on _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT 1 - greatest(wanted_miss ^ least(20, flattery * worst_power ^ _pgdyno.log2(p_on.share)) / 2,
-                        CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(_pgdyno.held_rows(vectors)) END)
+                        CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(held_rows) END)
     FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
          CAST(lowest * margin * _pgdyno.sparse_margin(p_definition) AS float8) worst_power,
          CAST(1 - p_sweep.recall AS float8) wanted_miss,
-         CAST((1 - _pgdyno.most_held_share()) * p_on.rows * p_definition.indexed_share AS float8) vectors,
+         CAST(p_on.rows * p_definition.indexed_share AS float8) all_vectors,
+         least(_pgdyno.most_held_rows(p_on.share < 1), _pgdyno.most_held_share() * all_vectors) held_rows,
+         CAST(all_vectors - held_rows AS float8) vectors,
          LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(p_definition, vectors) END AS flattery) f
 $$;

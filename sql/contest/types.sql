@@ -20,6 +20,7 @@ CREATE TYPE _pgdyno.lookup AS (
     recall          float8,
     recall_error    float8,
     indexed_rows    bigint,
+    held_rows       int,
     -- Of a search, on the whole table:
     expected_recall float8,
     low_recall      float8,

@@ -146,11 +146,6 @@ BEGIN
     RETURN result;
 END $$;
 
-CREATE FUNCTION _pgdyno.one_value_hint(p_name text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('Give one value for all queries, with --settings %s=..., and start a sweep for each.', p_name)
-$$;
-
 CREATE FUNCTION _pgdyno.with_canonical_settings(
     p_sweep _pgdyno.sweep, p_catalog _pgdyno.setting_entry[], p_exact boolean)
 RETURNS _pgdyno.sweep LANGUAGE plpgsql AS $$
@@ -164,11 +159,5 @@ BEGIN
     IF clash IS NOT NULL THEN
         PERFORM _pgdyno.refuse(format('%s is both in vary and in settings', clash), 'Vary it or fix it, not both.');
     END IF;
-    -- The candidates of a definition share their query times.
-    PERFORM _pgdyno.refuse(format('%s bears on the queries too, and they are not timed for each of its values', name),
-                           _pgdyno.one_value_hint(name))
-    FROM jsonb_each(p_sweep.vary) varied (name, tried)
-    WHERE p_sweep.queries IS NOT NULL AND jsonb_array_length(tried) > 1
-      AND name ~ '^(work_mem|hash_mem_multiplier|max_parallel_workers)$|^(effective|min_parallel)_';
     RETURN p_sweep;
 END $$;

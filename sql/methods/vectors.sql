@@ -4,7 +4,7 @@
 CREATE FUNCTION _pgdyno.neighbours() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 10 $$;
 
--- They serve as the queries.
+-- The vectors that are held out of the index, to serve as the queries.
 CREATE FUNCTION _pgdyno.enough_held_rows() RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT 500 $$;
 
@@ -15,13 +15,6 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.enough_held_rows() * CASE WHEN p_on_
 -- Of few vectors, no more than this share is held out.
 CREATE FUNCTION _pgdyno.most_held_share() RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT 0.1 $$;
-
--- Those beside a sample's index of p_rows.
-CREATE FUNCTION _pgdyno.held_rows(p_rows float8) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT least(_pgdyno.most_held_rows(p_on_sample => true), greatest(1, p_rows * held / (1 - held)))
-    FROM _pgdyno.most_held_share() held
-$$;
 
 -- NULLs for a class that recall is not measured for.
 CREATE FUNCTION _pgdyno.vector_class(p_operator_class text, OUT type text, OUT operator text)
@@ -77,7 +70,7 @@ $$;
 
 -- One neighbour of all that are searched for. A sample on which none was missed promises no better.
 CREATE FUNCTION _pgdyno.least_miss(p_held_rows float8) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT 1 / (p_held_rows * _pgdyno.neighbours()) $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT 1 / (greatest(1, p_held_rows) * _pgdyno.neighbours()) $$;
 
 -- The vectors that a sample's index needs. With fewer a search sees most of a graph, or the centres are nearly the
 -- rows, and so it is nearly exact.

@@ -31,6 +31,11 @@ BEGIN
     RETURN p_sweep;
 END $$;
 
+CREATE FUNCTION _pgdyno.one_value_hint(p_name text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT format('Give one value for all queries, with --settings %s=..., and start a sweep for each.', p_name)
+$$;
+
 -- What to write instead of varying a setting that bears only on queries; NULL for any other.
 CREATE FUNCTION _pgdyno.query_setting_hint(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
@@ -54,6 +59,24 @@ LANGUAGE sql AS $$
                   coalesce(p_sweep.ddl, _pgdyno.ddl_of_definition(p_sweep.definition)))).clause))
 $$;
 
+-- The candidates of a definition share their query times, and a recall sets the search setting itself.
+CREATE FUNCTION _pgdyno.refuse_untimed_settings(p_sweep _pgdyno.sweep) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse(format('%s bears on the queries too, and they are not timed for each of its values', name),
+                          _pgdyno.one_value_hint(name))
+    FROM jsonb_each(p_sweep.vary), lower(btrim(key)) name
+    WHERE jsonb_array_length(_pgdyno.listed_values('vary', name, value)) > 1
+      AND (p_sweep.recall IS NOT NULL AND name = 'work_mem'
+           OR p_sweep.queries IS NOT NULL
+              AND name ~ '^(work_mem|hash_mem_multiplier|max_parallel_workers)$|^(effective|min_parallel)_');
+
+    SELECT _pgdyno.refuse(format('%s is in settings, but a recall is measured at each of its values', name),
+                          _pgdyno.query_setting_hint(name))
+    FROM jsonb_object_keys(p_sweep.settings) key, lower(btrim(key)) name,
+         _pgdyno.known_methods() method, _pgdyno.traits(method)
+    WHERE p_sweep.recall IS NOT NULL AND name = search_setting
+$$;
+
 CREATE FUNCTION _pgdyno.checked_contest(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -74,6 +97,7 @@ BEGIN
     ELSIF array_position(p_sweep.alternatives || p_sweep.queries, NULL) IS NOT NULL THEN
         PERFORM _pgdyno.refuse('alternatives or queries has a NULL', 'Leave it out.');
     END IF;
+    PERFORM _pgdyno.refuse_untimed_settings(p_sweep);
     PERFORM _pgdyno.check_count('the number of queries', cardinality(p_sweep.queries), _pgdyno.limit_on('queries')),
             _pgdyno.check_count('the number of alternatives', cardinality(p_sweep.alternatives),
                                 _pgdyno.limit_on('definitions'));

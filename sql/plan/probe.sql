@@ -71,7 +71,8 @@ RETURNS text LANGUAGE sql AS $$
         'is_timed', p_limit IS NOT NULL,
         'limit', extract(epoch FROM p_limit) || ' s',
         'way_out', format(
-            'A query must be valid SQL, and may only read %s. Of a join or a view, give the part that reads it.',
+            'A query must be valid SQL, and may only read %s. '
+            'If it joins other tables or uses a view, give only the part that reads this table.',
             coalesce(p_copy.table_name,
                      format('your_table, which has the columns id (%s) and name (text)', (p_copy.sweep).key)))))
     FROM unnest((p_copy.sweep).queries[p_number:p_number]) query

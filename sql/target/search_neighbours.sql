@@ -2,6 +2,7 @@
 -- setting. A row that it finds counts if it is as near as the last exact neighbour, so any of several ties will do.
 -- The index may be on another form of the vector than the one whose distances count. A longer search sees all that a
 -- shorter one saw, so a row that has found all its neighbours is searched for again only if it is among the timed.
+-- An index that rounds the vectors may then swap the last neighbour, which is too rare to count.
 
 CREATE FUNCTION _pgdyno.search_neighbours() RETURNS void
 LANGUAGE plpgsql AS $$
