@@ -96,14 +96,28 @@ func TestARecallIsCarriedFromSamplesToAllRows(t *testing.T) {
 }
 
 // The figures are pgvector 0.8's on an eighth of 33,000 Gaussian vectors. On all it found 0.932. The usual margin
-// would promise over 0.95, and this one comes within 0.01.
+// would promise over 0.95, and this one promises no more than was found.
 func TestOneSizeOfSampleGetsAWiderMargin(t *testing.T) {
 	t.Parallel()
 	pgtest.Store(t).Expect("t", `
-		SELECT _pgdyno.carried_recall(search, 1, power * margin, 1, 0) BETWEEN 0.932 - 0.01 AND 0.932 + 0.01
+		SELECT _pgdyno.carried_recall(search, 1, power * margin, 1, 0) BETWEEN 0.932 - 0.01 AND 0.932
 		FROM jsonb_populate_record(NULL::_pgdyno.lookup, '{"definition_id": 1, "search_value": 32, "indexed_rows": 3587,
 		         "held_rows": 398, "share": 0.119, "recall": 0.9884, "recall_error": 0.0018}') search,
 		     _pgdyno.seen_miss_power(ARRAY[search], _pgdyno.usual_miss_power('graph'))`)
+}
+
+// The figures are forecasts for 1,024 lists from an eighth of the topics and the products, and what all rows gave.
+// That was measured by 500 queries, to about 0.005.
+func TestTheMarginOfClustersCoversHowFarTheirForecastsWereOff(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	for forecast, onAll := range map[string]string{"0.923": "0.904", "0.963": "0.941", "0.937": "0.896", "0.973": "0.954", "0.991": "0.980"} {
+		db.Expect("t", `
+			SELECT _pgdyno.carried_recall(search, 1, margin, 1, 0) < $2::text::float8 + 0.005
+			FROM _pgdyno.usual_miss_power('clusters'), jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
+			         'indexed_rows', 11250, 'held_rows', 1250, 'share', 0.125,
+			         'recall', $1::text::float8, 'recall_error', sqrt((1 - $1::text::float8) / 4000))) search`, forecast, onAll)
+	}
 }
 
 // The figures are pgvector 0.8's on an eighth of the products and on all.
@@ -180,14 +194,14 @@ func TestASampleWithFewVectorsPromisesNoMoreThanAllRowsKeep(t *testing.T) {
 	}
 }
 
-func TestOnlyAHighRecallOnASampleMayHaveLessThanItsFullMargin(t *testing.T) {
+func TestOnlyOnASampleMayTheLowRecallBeAHundredthShort(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	for search, want := range map[string]string{
-		`{"asked": 0.95, "share": 0.125, "expected_recall": 0.966, "low_recall": 0.951}`: "t",
-		`{"asked": 0.95, "share": 0.125, "expected_recall": 0.964, "low_recall": 0.949}`: "f",
-		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.991, "low_recall": 0.986}`: "t",
-		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.991, "low_recall": 0.984}`: "f",
+		`{"asked": 0.95, "share": 0.125, "expected_recall": 0.956, "low_recall": 0.941}`: "t",
+		`{"asked": 0.95, "share": 0.125, "expected_recall": 0.956, "low_recall": 0.939}`: "f",
+		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.991, "low_recall": 0.981}`: "t",
+		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.991, "low_recall": 0.979}`: "f",
 		`{"asked": 0.99, "share": 0.125, "expected_recall": 0.989, "low_recall": 0.986}`: "f",
 		`{"asked": 0.99, "share": 1, "expected_recall": 0.991, "low_recall": 0.989}`:     "f",
 	} {

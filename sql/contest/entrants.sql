@@ -25,13 +25,13 @@ RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sq
     GROUP BY counted.definition_id
 $$;
 
--- On a sample, a high recall rests on a handful of misses, so its full margin would cost much query time to
--- guard against a small shortfall. There the low recall need not be above ample_recall.
+-- On a sample the low recall is a bad case, and most tables do better. To rule out even a small shortfall there
+-- would cost all of them query time.
 CREATE FUNCTION _pgdyno.reaches(p_search _pgdyno.lookup, p_recall float8) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_search.expected_recall >= p_recall
-       AND p_search.low_recall >= least(p_recall, CASE WHEN p_search.share < 1 THEN ample_recall END)
-    FROM (VALUES (0.985)) constants (ample_recall)
+       AND p_search.low_recall >= p_recall - CASE WHEN p_search.share < 1 THEN small_shortfall ELSE 0 END
+    FROM (VALUES (0.01)) constants (small_shortfall)
 $$;
 
 CREATE FUNCTION _pgdyno.search_costs(p_lookups _pgdyno.lookup[], p_within float8, p_recall float8)

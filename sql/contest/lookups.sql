@@ -40,7 +40,7 @@ $$;
 -- The power that the samples show, drawn towards the usual one as far as their noise calls for. Single searches miss
 -- too seldom to tell it, so all count together by their misses, each size against the largest. A level is
 -- ln(-ln(miss)), to which each doubling adds the logarithm of the power, and an error is that of a level.
--- One size shows no power, and then the margin is the spread of the power among tables.
+-- One size shows no power, and then the margin must also cover the spread of the power among tables.
 CREATE FUNCTION _pgdyno.seen_miss_power(
     p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power, OUT power float8, OUT margin float8)
 LANGUAGE sql IMMUTABLE AS $$
@@ -61,7 +61,7 @@ LANGUAGE sql IMMUTABLE AS $$
         UNION ALL
         SELECT ln(p_known.usual), 1 / p_known.spread ^ 2)
     SELECT greatest(p_known.lowest, least(p_known.highest, exp(sum(log_power * weight) / sum(weight)))),
-           CASE WHEN EXISTS (TABLE sizes) THEN p_known.margin ELSE 1 - p_known.spread END
+           least(p_known.margin, CASE WHEN NOT EXISTS (TABLE sizes) THEN 1 - 1.5 * p_known.spread END)
     FROM evidence
 $$;
 

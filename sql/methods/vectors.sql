@@ -55,7 +55,7 @@ $$;
 CREATE FUNCTION _pgdyno.usual_miss_power(p_family text) RETURNS _pgdyno.miss_power
 LANGUAGE sql IMMUTABLE AS $$
     SELECT usual, spread, lowest, highest, margin
-    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 0.92, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.08, 0.98))
+    FROM (VALUES ('graph', 0.91, 0.04, 0.82, 0.92, 0.985), ('clusters', 1.055, 0.02, 0.95, 1.08, 0.95))
         known (family, usual, spread, lowest, highest, margin)
     WHERE family = p_family
 $$;

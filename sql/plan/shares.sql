@@ -66,7 +66,7 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The least share that can promise the sweep's recall with its full margin, unless the misses grow very fast; NULL if
--- it asks for none. reaches() accepts less of a very high recall, but a smaller sample would make that pick less sure.
+-- it asks for none. reaches() accepts a little less, but a smaller sample would make that pick less sure.
 -- It must also have vectors enough for the index and for the queries.
 CREATE FUNCTION _pgdyno.share_for_recall(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$

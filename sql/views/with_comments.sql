@@ -132,7 +132,7 @@ BEGIN
     ('timed_out', 'Whether it reached its time limit, which median_ms then is.'),
     ('recall', 'The share of the ten exact neighbours that a search found.'),
     ('expected_recall', 'The recall on all rows: forecast from the samples, or measured.'),
-    ('low_recall', 'That recall less its margin. It must reach the one that was asked for. On a sample, 0.985 is '
+    ('low_recall', 'That recall less its margin. It must reach the one that was asked for. On a sample, 0.01 less is '
                    'enough if expected_recall reaches that one.'),
     ('picked', 'Whether it is the advised candidate, with the advised search setting.'),
 
