@@ -18,7 +18,7 @@
 //	api/       the public functions
 //	views/     the public views
 //
-// A folder's types.sql has the types that its functions pass around. install/ takes one edition's
+// A folder's *types.sql have the types that its functions pass around. install/ takes one edition's
 // code away and fits the next one's into its place.
 package sql
 
@@ -36,7 +36,7 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 9
+const Revision = 10
 
 //go:embed */*.sql
 var files embed.FS
@@ -58,7 +58,7 @@ var code = sync.OnceValue(func() string {
 	for _, folder := range folders {
 		names, _ := fs.Glob(files, path.Join(folder, "*.sql"))
 		for _, name := range names {
-			if path.Base(name) == "types.sql" {
+			if strings.HasSuffix(name, "types.sql") {
 				types.WriteString(read(name))
 			} else {
 				rest.WriteString(read(name))

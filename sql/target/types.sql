@@ -8,18 +8,6 @@ CREATE TYPE _pgdyno.question AS (server text, topic text, statements text);
 -- One that the server could have. schema_name is NULL unless the database has it.
 CREATE TYPE _pgdyno.extension AS (name text, schema_name text, has_fixed_schema boolean, version text);
 
--- schema_name is where the relation is, or would be created. table_name is its own or, for an index, its table's.
-CREATE TYPE _pgdyno.resolved_name AS (
-    name           text,
-    search_path    text,
-    schema_name    text,
-    table_name     text,
-    is_partitioned boolean,
-    is_tiny        boolean);
-
--- A new column's type that is a domain, with the type that it rests on.
-CREATE TYPE _pgdyno.resolved_domain AS (effect_id bigint, base_type text, has_default boolean, has_checks boolean);
-
 CREATE TYPE _pgdyno.existing_index AS (
     name               text,
     qualified_name     text,
@@ -70,23 +58,6 @@ CREATE TYPE _pgdyno.probed_index AS (
 
 -- share is that of the rows that the predicate lets in.
 CREATE TYPE _pgdyno.measured_key AS (share numeric, key_bytes numeric);
-
-CREATE TYPE _pgdyno.failed_change AS (effect_id bigint, problem text);
-
--- What the real table and its partitions have of one index.
-CREATE TYPE _pgdyno.located_index AS (members _pgdyno.real_index[]);
-
--- need is what the index takes from the collation: its 'order', only its 'equality', or 'all'.
-CREATE TYPE _pgdyno.collation_use AS (index_oid oid, collation_oid oid, need text);
-
-CREATE TYPE _pgdyno.known_collation AS (
-    oid              oid,
-    name             text,
-    is_deterministic boolean,
-    order_can_change boolean,
-    can_change       boolean, -- its order, or what it takes for a letter or a capital
-    recorded_version text,
-    actual_version   text);
 
 -- build.Reads: the times of reading the same blocks twice.
 CREATE TYPE _pgdyno.reads AS (first_seconds float8, second_seconds float8);

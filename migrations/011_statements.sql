@@ -1,0 +1,3 @@
+-- What the gate and a migration's script need to know of each statement.
+
+SELECT;

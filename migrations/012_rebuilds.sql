@@ -1,0 +1,3 @@
+-- What the scripts of a rebuild need to know.
+
+SELECT;

@@ -1,0 +1,3 @@
+-- What samples and the choice among definitions need to know.
+
+SELECT;

@@ -1,0 +1,3 @@
+-- What a copy needs to know of its servers.
+
+SELECT;
