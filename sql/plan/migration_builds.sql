@@ -1,0 +1,97 @@
+-- What the probe and the real table show of a migration's builds.
+
+-- Whether a migration's new index finds its name in use. An earlier statement may free it: by naming it, or by
+-- dropping a column or the table.
+CREATE FUNCTION _pgdyno.finds_name_taken(p_wanted _pgdyno.wanted_index) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    top   _pgdyno.real_index := p_wanted.members[1];
+    build _pgdyno.effect := _pgdyno.get_effect(p_wanted.effect_id);
+BEGIN
+    IF build.new_name IS NULL OR top.index_name = build.new_name AND top.state = 'missing' THEN
+        RETURN false;
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM _pgdyno.statement
+                       WHERE sweep_id = build.sweep_id AND position <= build.position
+                         AND strpos(lower(sql), lower(build.new_name)) > 0 AND sql ~* '\m(drop|rename)\M')
+       AND NOT EXISTS (SELECT FROM _pgdyno.effect
+                       WHERE sweep_id = build.sweep_id AND position <= build.position
+                         AND (kind = 'drop_table' OR kind = 'drop_column' AND real_table = build.real_table));
+END $$;
+
+-- Why a migration's build takes no time, or NULL.
+CREATE FUNCTION _pgdyno.why_no_work(p_table _pgdyno.table_facts, p_wanted _pgdyno.wanted_index) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    build _pgdyno.effect := _pgdyno.get_effect(p_wanted.effect_id);
+BEGIN
+    IF build.id IS NULL THEN
+        RETURN NULL;
+    ELSIF build.kind = 'index' AND build.is_conditional AND _pgdyno.finds_name_taken(p_wanted) THEN
+        RETURN CASE (p_wanted.members[1]).state WHEN 'invalid' THEN 'an INVALID index has that name, and will stay so'
+                                                ELSE 'an index of that name is there already' END;
+    END IF;
+    RETURN CASE WHEN _pgdyno.is_empty(p_table) THEN 'its table is empty' END;
+END $$;
+
+-- Why the time on the copy is not that of the statement as it will run, or NULL.
+CREATE FUNCTION _pgdyno.why_unlike(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts, p_build _pgdyno.effect)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT 'it fails as it is written, since no index on a partitioned table can be built CONCURRENTLY; '
+           '--format sql gives the statements that do the same'
+    WHERE p_build.kind = 'index' AND p_build.is_concurrent AND (p_table.source).is_partitioned
+      AND NOT p_sweep.is_concurrent
+    UNION ALL
+    SELECT format('the copy lacks the values that %s gives the new column %I',
+                  _pgdyno.place_at(p_sweep.id, coalesce(filled_at, added.position)), column_name)
+    FROM _pgdyno.column_changes(p_sweep.id, p_build.real_table) added, LATERAL (
+        SELECT min(position) AS filled_at FROM _pgdyno.effect filling
+        WHERE sweep_id = p_sweep.id AND real_table = p_build.real_table AND kind = 'rows'
+          AND position > added.position AND position < p_build.position
+          AND added.column_name = ANY (_pgdyno.names_in((_pgdyno.statement_of(filling)).sql))) filled
+    WHERE kind = 'add_column' AND column_name = ANY (_pgdyno.names_in(p_build.detail))
+      AND (lacks_values OR filled_at IS NOT NULL)
+    LIMIT 1
+$$;
+
+-- Notes on a migration's effects what the probe and the table have shown. It comes last in a plan, since it changes
+-- which indexes are wanted.
+CREATE FUNCTION _pgdyno.settle_effects(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE sql AS $$
+    WITH judged AS MATERIALIZED (
+        SELECT effect_id,
+               min(_pgdyno.why_no_work(p_table, wanted)) AS no_work,
+               min('it cannot be built on a copy: ' || (probed).problem) AS problem,
+               min('it will fail, since its name is in use') FILTER (WHERE _pgdyno.finds_name_taken(wanted)) AS clash
+        FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted GROUP BY effect_id),
+    settled AS (
+        SELECT effect.id, EXISTS (SELECT FROM _pgdyno.subject WHERE subject.effect_id = effect.id) AS has_subject,
+               no_work, problem, coalesce(clash, _pgdyno.why_unlike(p_sweep, p_table, effect)) AS unlike,
+               (SELECT min('it also rebuilds what ' || _pgdyno.place_at(p_sweep.id, position) || ' has built')
+                FROM _pgdyno.effect earlier
+                WHERE earlier.sweep_id = p_sweep.id AND earlier.real_table = effect.real_table
+                  AND earlier.kind IN ('index', 'constraint') AND earlier.position < effect.position
+                  AND effect.kind = 'reindex_table' AND no_work IS NULL) AS uncounted,
+               CASE WHEN no_work = 'its table is empty' THEN least(
+                   _pgdyno.hidden_rows_between(p_sweep.id, 0, effect.position),
+                   (SELECT min(position) FROM _pgdyno.effect filling
+                    WHERE filling.sweep_id = p_sweep.id AND filling.real_table = effect.real_table
+                      AND filling.kind = 'rows' AND filling.position < effect.position
+                      AND (filling.detail = 'attach'
+                           OR (_pgdyno.statement_of(filling)).sql ~* '^(insert|merge|refresh|copy)'))) END AS filled_at
+        FROM _pgdyno.effect LEFT JOIN judged ON judged.effect_id = effect.id
+        WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed')
+    UPDATE _pgdyno.effect
+    SET state = CASE WHEN has_subject THEN 'rehearsed'
+                     WHEN filled_at IS NULL AND (no_work IS NOT NULL OR coalesce(problem, uncounted) IS NULL)
+                         THEN 'no_work'
+                     ELSE 'unrehearsed' END,
+        note = CASE WHEN has_subject THEN coalesce(problem, unlike, uncounted)
+                    ELSE coalesce('its table is empty now, and may be filled by '
+                                  || _pgdyno.place_at(p_sweep.id, filled_at),
+                                  no_work, problem, uncounted, 'its table has no index') END
+    FROM settled WHERE effect.id = settled.id;
+
+    UPDATE _pgdyno.effect SET state = 'unrehearsed', note = 'the copy cannot be given the change: ' || problem
+    FROM unnest(p_table.failed_changes) WHERE id = effect_id;
+$$;
