@@ -51,6 +51,7 @@ CREATE TYPE _pgdyno.probed_index AS (
     foreign_function text, -- one whose owner could gain the runner's rights through it
     columns          _pgdyno.index_column[],
     predicate        text,
+    unique_keys      text[],  -- of a unique index: each key with what decides its equality, in a fixed order
     has_expressions  boolean,
     used_columns     int[],   -- by their numbers in the probe
     default_collated text[],  -- the expressions that have the target's default collation in place of the source's
