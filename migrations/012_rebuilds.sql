@@ -1,3 +1,6 @@
 -- What the scripts of a rebuild need to know.
 
-SELECT;
+-- A file's number is unique only within one database and tablespace, so its path takes its place. It is NULL for an
+-- earlier sweep, whose script then skips no rebuild.
+ALTER TABLE _pgdyno.real_index DROP filenode, ADD file_path text;
+ALTER TABLE _pgdyno.listed_index DROP filenode, ADD file_path text;

@@ -68,7 +68,7 @@ LANGUAGE sql IMMUTABLE AS $$
                   _pgdyno.regclass_literal(p_index_name))
 $$;
 
--- A new file does not prove a rebuild, as SET TABLESPACE gives one too. make has its own marks.
+-- make has its own marks, which also hold after a restart and on the primary of a standby.
 CREATE FUNCTION _pgdyno.never_skipped(p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.done_if := NULL; RETURN p_line; END $$;
 

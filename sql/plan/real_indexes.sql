@@ -10,11 +10,11 @@ RETURNS void LANGUAGE sql AS $$
     DELETE FROM _pgdyno.real_index WHERE definition_id = p_definition.id;
     INSERT INTO _pgdyno.real_index (
         subject_id, position, parent, table_name, is_leaf, heap_bytes, parallel_workers, schema_name, index_name,
-        state, is_attached, constraint_sql, is_exclusion, tablespace, filenode, leftovers, definition_id)
+        state, is_attached, constraint_sql, is_exclusion, tablespace, file_path, leftovers, definition_id)
     SELECT p_subject.id, position, relation.parent, relation.name, relation.partition_key IS NULL, relation.heap_bytes,
            _pgdyno.value_in(relation.options, 'parallel_workers')::int, located.schema_name, located.index_name,
            located.state, located.is_attached, located.constraint_sql, located.is_exclusion, located.tablespace,
-           located.filenode, located.leftovers, p_definition.id
+           located.file_path, located.leftovers, p_definition.id
     FROM unnest(p_wanted.members) located JOIN _pgdyno.relation USING (position)
     WHERE relation.source_id = p_subject.source_id;
 

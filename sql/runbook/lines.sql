@@ -25,7 +25,8 @@ $$;
 CREATE FUNCTION _pgdyno.refuse_if_building(p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format(E' IF EXISTS (SELECT FROM pg_stat_progress_create_index JOIN pg_locks USING (pid)\n'
-                   '  WHERE relation = %s) THEN RAISE ''a build is under way''; END IF;',
+                   '  WHERE datname = current_database() AND relation = %s)\n'
+                   '  THEN RAISE ''a build is under way''; END IF;',
                   _pgdyno.regclass_literal(p_index.table_name))
 $$;
 
@@ -56,7 +57,8 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('psql',
         format(E'SELECT ''DROP INDEX CONCURRENTLY '' || indexrelid::regclass\n  %s\n'
                 '  AND NOT EXISTS (SELECT FROM pg_stat_progress_create_index JOIN pg_locks USING (pid)\n'
-                '                  WHERE relation = indrelid) \\gexec', _pgdyno.invalid_index_rows(p_index)),
+                '                  WHERE datname = current_database() AND relation = indrelid) \\gexec',
+               _pgdyno.invalid_index_rows(p_index)),
         p_purpose => 'Drops an invalid index of that name, if a failed concurrent build has left one.')
 $$;
 
@@ -74,13 +76,16 @@ BEGIN
                                     _pgdyno.drop_concurrently(p_index.schema_name, name) line;
 END $$;
 
--- New files mean that the index was rebuilt, but only on the very server where the plan saw the old ones.
+-- A new file means that the index was rebuilt, but only on the very server where the plan saw the old one, and in its
+-- folder: another database has another folder, and so has another tablespace, to which a file is only copied.
 CREATE FUNCTION _pgdyno.was_rebuilt_query(p_server _pgdyno.server, p_index _pgdyno.real_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format(E'SELECT indisvalid AND pg_relation_filenode(indexrelid) <> %s\n'
+    SELECT format(E'SELECT indisvalid AND starts_with(file, %L) AND file <> %L\n'
                    '  AND extract(epoch FROM pg_postmaster_start_time()) = %s AS pgdyno_done\n'
-                   '  FROM pg_index WHERE indexrelid = %s',
-                  p_index.filenode, p_server.started_at, _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)))
+                   '  FROM pg_index, pg_relation_filepath(indexrelid) file WHERE indexrelid = %s',
+                  rtrim(p_index.file_path, '0123456789'), p_index.file_path, p_server.started_at,
+                  _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)))
+    WHERE p_index.file_path IS NOT NULL
 $$;
 
 -- A partition's index can be attached to that of a constraint only if it has the constraint too. A partition that
@@ -88,7 +93,8 @@ $$;
 CREATE FUNCTION _pgdyno.add_constraint(p_index _pgdyno.real_index, p_constraint text)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('step', _pgdyno.do_block(format(
-        E' IF NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = to_regclass(%s)) THEN\n  %s; END IF; ',
+        E' IF NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = to_regclass(%s) AND contype <> ''f'')'
+         ' THEN\n  %s; END IF; ',
         _pgdyno.literal(_pgdyno.sql_name(p_index)),
         _pgdyno.printable(format('ALTER TABLE ONLY %s ADD CONSTRAINT %I %s', p_index.table_name, p_index.index_name,
             CASE WHEN p_index.is_leaf
@@ -96,31 +102,6 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
                             p_index.index_name, substring(p_constraint FROM ' DEFERRABLE(?: INITIALLY DEFERRED)?$'))
                 ELSE p_constraint END)))),
         'reads and writes')
-$$;
-
--- A LIKE pattern for a definition's pg_get_indexdef() in any session. It leaves open what is printed by the
--- session's settings: the schemas of names, and constants such as times. An option's value, as in m='8', is not.
-CREATE FUNCTION _pgdyno.definition_pattern(p_definition _pgdyno.definition) RETURNS text
-LANGUAGE sql IMMUTABLE AS $fn$
-    SELECT CASE WHEN p_definition.is_unique THEN 'CREATE UNIQUE % ' ELSE 'CREATE INDEX % ' END
-        || string_agg(CASE WHEN part LIKE ANY ('{OPERATOR(%,_%.}') OR (part LIKE '''%''' AND part ~ '\d') THEN '%'
-                           ELSE replace(part, '\', '_') END, '' ORDER BY place)
-    FROM regexp_matches(p_definition.clause,
-                        $$=?'(?:[^']|'')*'(?:::text)?|OPERATOR\([^)]*\)|(?:"(?:[^"]|"")*"|\w+)\.?|.$$, 'g')
-             WITH ORDINALITY found (parts, place),
-         unnest(parts) part
-$fn$;
-
--- IF NOT EXISTS also passes over another index that has taken the name, so a new one is held to p_pattern.
-CREATE FUNCTION _pgdyno.check_valid(p_index _pgdyno.real_index, p_pattern text)
-RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.line('check', _pgdyno.do_block(format(
-        E' IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = %s\n  AND indexrelid = %s AND indisvalid%s)\n'
-         '  THEN RAISE %L; END IF; ',
-        _pgdyno.regclass_literal(p_index.table_name), _pgdyno.regclass_literal(_pgdyno.sql_name(p_index)),
-        E'\n  AND pg_get_indexdef(indexrelid) LIKE ' || _pgdyno.literal(p_pattern),
-        concat('index not valid', CASE WHEN p_pattern IS NOT NULL THEN ', or another has its name' END,
-               CASE WHEN NOT p_index.is_leaf THEN '; if partitions lack it, rehearse it with --index' END))))
 $$;
 
 -- The table's own parallel_workers overrides the server's rules by heap size and by memory.

@@ -129,11 +129,14 @@ BEGIN
                 p_needs_option => leaf.position = ANY (needing));
         END LOOP;
         RETURN QUERY SELECT * FROM _pgdyno.attaching_lines(p_job.tree);
-        IF is_new AND top.is_leaf AND top.state = 'missing' AND top.constraint_sql IS NOT NULL THEN
-            RETURN NEXT _pgdyno.add_constraint(top, top.constraint_sql);
-        END IF;
     END IF;
-    RETURN NEXT _pgdyno.check_valid(top, CASE WHEN is_new THEN _pgdyno.definition_pattern(p_job.definition) END);
+    RETURN NEXT CASE WHEN is_new THEN _pgdyno.check_created(top, p_job.definition)
+                     ELSE _pgdyno.check_rebuilt(p_job.tree) END;
+    -- After the check, so that no other index of that name becomes the constraint's.
+    IF is_new AND (p_job.subject).is_concurrent AND top.is_leaf AND top.state = 'missing'
+       AND top.constraint_sql IS NOT NULL THEN
+        RETURN NEXT _pgdyno.add_constraint(top, top.constraint_sql);
+    END IF;
 END $$;
 
 -- Revisions 1 and 2 noted no real_index. That suffices for one statement, but not to build partition by partition.

@@ -28,7 +28,7 @@ BEGIN
     leaf.schema_name := listed.schema_name;
     leaf.index_name := listed.index_name;
     leaf.state := CASE WHEN listed.is_valid THEN 'valid' ELSE 'invalid' END;
-    leaf.filenode := listed.filenode;
+    leaf.file_path := listed.file_path;
     leaf.leftovers := listed.leftovers;
     job.sweep := p_sweep;
     job.server := _pgdyno.real_server(p_sweep.id);

@@ -9,7 +9,10 @@ DECLARE
     only_schema oid := (SELECT oid FROM pg_namespace WHERE nspname = request->>'schema');
     only_table  oid;
     -- Asking for the size of these would wait, so their statistics stand in.
-    locked      oid[] := ARRAY(SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND relation > 0);
+    locked      oid[] := ARRAY(SELECT relation FROM pg_locks
+                               WHERE mode = 'AccessExclusiveLock' AND relation > 0
+                                 AND database IN (SELECT 0 UNION SELECT oid FROM pg_database
+                                                                 WHERE datname = current_database()));
     listed      jsonb;
 BEGIN
     SET LOCAL lock_timeout = '2s';

@@ -102,7 +102,7 @@ BEGIN
                                          AND k.contype IN ('p', 'u', 'x')),
                     'is_exclusion', i.indisexclusion IS TRUE,
                     'tablespace', (SELECT t.spcname FROM pg_tablespace t WHERE t.oid = c.reltablespace),
-                    'filenode', pg_relation_filenode(c.oid),
+                    'file_path', pg_relation_filepath(c.oid),
                     'leftovers', leftovers)
                 FROM (SELECT) one
                 LEFT JOIN pg_class c ON c.oid = found_one LEFT JOIN pg_index i ON i.indexrelid = found_one);
