@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -62,11 +63,11 @@ func (a *app) psql(arguments []string) error {
 		}
 	}
 	// Anyone can read a process's arguments, but not its environment.
-	public, password, err := connect.WithoutPassword(a.conninfo)
+	arguments, password, err := withoutPasswords(append([]string{"--dbname", a.conninfo}, arguments...))
 	if err != nil {
 		return err
 	}
-	psql := exec.Command(program, append([]string{"--dbname", public}, arguments...)...)
+	psql := exec.Command(program, arguments...)
 	psql.Stdin, psql.Stdout, psql.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if password != "" {
 		psql.Env = append(os.Environ(), "PGPASSWORD="+password)
@@ -78,4 +79,29 @@ func (a *app) psql(arguments []string) error {
 		return exitStatus(exit.ExitCode())
 	}
 	return err
+}
+
+var (
+	dbnameFlag   = regexp.MustCompile(`^(-[AqtX]*d|--dbname)$`)
+	joinedDBName = regexp.MustCompile(`(?s)^(-[AqtX]*d|--dbname=)(.+)`)
+)
+
+// withoutPasswords takes them out of the connection strings among psql's arguments. psql uses the last of those.
+func withoutPasswords(arguments []string) (public []string, password string, err error) {
+	for i, argument := range arguments {
+		flag, conninfo := "", ""
+		if i > 0 && dbnameFlag.MatchString(arguments[i-1]) {
+			conninfo = argument
+		} else if parts := joinedDBName.FindStringSubmatch(argument); parts != nil {
+			flag, conninfo = parts[1], parts[2]
+		}
+		if connect.IsConninfo(conninfo) {
+			if conninfo, password, err = connect.WithoutPassword(conninfo); err != nil {
+				return nil, "", err
+			}
+			argument = flag + conninfo
+		}
+		public = append(public, argument)
+	}
+	return public, password, nil
 }

@@ -231,7 +231,7 @@ func (s *Server) Stop(ctx context.Context, mode string) (bool, error) {
 
 func (s *Server) run(ctx context.Context, owner account, program string, arguments ...string) error {
 	command := exec.CommandContext(ctx, program, arguments...)
-	command.Dir = s.Dir
+	command.Dir, command.Env = s.Dir, environment()
 	// On Windows the server inherits pg_ctl's output and would keep it open.
 	command.WaitDelay = time.Second
 	owner.runs(command)

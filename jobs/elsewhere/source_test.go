@@ -2,6 +2,7 @@ package elsewhere_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,7 +56,7 @@ func TestWhatAnIndexNeedsComesAlongAndGoesAgain(t *testing.T) {
 		CREATE INDEX by_words ON t USING gin (to_tsvector('app.words', code));
 		ALTER TABLE t ADD CONSTRAINT apart EXCLUDE USING gist (id WITH =, span WITH &&)`)
 	maker, plain := p.store.NewRole("CREATE"), p.store.NewRole("CREATE")
-	p.store.Exec("ALTER ROLE " + maker.User + " CREATEROLE")
+	p.store.Exec("ALTER ROLE " + maker.User + " CREATEROLE; ALTER ROLE " + maker.User + " SET log_statement = 'all'")
 	for _, runner := range []*pgtest.DB{p.store, maker, plain} {
 		Sweep(t, p.store, fmt.Sprintf("%s%sindexes_of => 't', source => '%s', target => '%s', ", OneValue, Serial, p.reader.Conninfo(), runner.Conninfo()))
 		p.store.Expect("done|6|6|", SweepState)
@@ -66,6 +67,12 @@ func TestWhatAnIndexNeedsComesAlongAndGoesAgain(t *testing.T) {
 		p.expectTidy()
 		p.store.Expect("", `SELECT rolname FROM pg_roles WHERE rolname ~ '^pgdyno'`)
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	}
+	// A keyword in place of a role's name crashes some managed servers.
+	sent := p.store.Server.Log(t)
+	pgtest.Contains(t, sent, "CREATE ROLE %I")
+	if found := regexp.MustCompile(`(?i)\b(TO|FROM|BY|AUTHORIZATION|ROLE) (CURRENT_USER|SESSION_USER|CURRENT_ROLE)`).FindString(sent); found != "" {
+		t.Errorf("a statement has %q", found)
 	}
 }
 

@@ -15,7 +15,8 @@ BEGIN
     IF guest IS NOT NULL THEN
         EXECUTE format('CREATE ROLE %I', guest);
         IF NOT current_setting('is_superuser')::boolean THEN
-            EXECUTE format('GRANT %I TO CURRENT_USER', guest);
+            -- By name: the keyword crashes a server that has supautils before 3.2.3.
+            EXECUTE format('GRANT %I TO %I', guest, current_user);
         END IF;
     END IF;
     FOR schema IN SELECT jsonb_array_elements_text(request->'schemas') LOOP
