@@ -27,6 +27,8 @@ var (
 	makefile  = template.Must(template.ParseFS(templates, "Makefile.tmpl"))
 	//go:embed run.sh
 	runScript string
+	//go:embed password.sh
+	passwordScript string
 )
 
 // Check returns why Write could not use the folder. It leaves things as they are.
@@ -63,7 +65,7 @@ func Write(folder string, scripts store.Scripts) error {
 	if err := writeFile(folder, file{"Makefile", firstLine}); err != nil {
 		return err
 	}
-	for _, earlier := range []string{"indexes", "versions.sql", "refresh.sql", "run.sh"} {
+	for _, earlier := range []string{"indexes", "versions.sql", "check.sql", "unplanned.sql", "refresh.sql"} {
 		if err := os.RemoveAll(filepath.Join(folder, earlier)); err != nil {
 			return err
 		}
@@ -93,11 +95,13 @@ type task struct {
 
 // filesOf has the Makefile last.
 func filesOf(scripts store.Scripts) ([]file, error) {
-	files := []file{{"run.sh", runScript}}
+	files := []file{{"run.sh", runScript}, {"password.sh", passwordScript}}
 	plan := struct {
 		Jobs  int
 		Tasks []task
-	}{Jobs: 1}
+		// Unplanned names the marks of what make unplanned has built.
+		Unplanned string
+	}{Jobs: 1, Unplanned: fileName(scripts.Identity, "unplanned")}
 	for _, build := range scripts.Builds {
 		name := fileName(scripts.Identity, build.Label)
 		// run.sh reads the first two lines.
@@ -110,22 +114,8 @@ func filesOf(scripts store.Scripts) ([]file, error) {
 		last.Scripts, plan.Jobs = append(last.Scripts, name), max(plan.Jobs, build.Lane)
 	}
 
-	var checks, refreshes string
-	for _, collation := range scripts.Collations {
-		if collation.VersionCheck != "" {
-			checks += collation.VersionCheck + "\n"
-		}
-		if collation.Refresh != "" {
-			refreshes += collation.Refresh + "\n"
-		}
-	}
-	const forPsql = "\\set ON_ERROR_STOP on\n\\set AUTOCOMMIT on\n\\encoding UTF8\n"
-	if checks != "" {
-		files = append(files, file{"versions.sql", "-- Fails on a server that lacks the versions which the sweep saw.\n" + forPsql + checks})
-	}
-	if refreshes != "" {
-		files = append(files, file{"refresh.sql",
-			"-- Records the new versions. Run it only when every index is rebuilt, as make refresh does.\n" + forPsql + refreshes})
+	for _, script := range scripts.Collations {
+		files = append(files, file{script.Name + ".sql", script.Script})
 	}
 
 	var rules strings.Builder

@@ -1,9 +1,12 @@
 #!/bin/sh
 # The steps of the Makefile beside it. What has happened is in state/:
 #
-#   built/NAME    a line for each build of indexes/NAME.sql, in any database: the OID, file number and name that it got
+#   built/NAME    a line for each build of indexes/NAME.sql, in any database: the OID, file and name that it got,
+#                 and the server's libraries
 #   done/NAME     the database of this run has one of those
 #   failed/NAME   what psql said when it failed
+#   libraries     a digest of the versions of the C library and of ICU on the server of this run
+#   present       such a line for each index in the database of this run
 #   running       the process of make, and when the plan's clock started
 set -u
 export PGAPPNAME='pgdyno plan'
@@ -15,7 +18,7 @@ fail() {
 
 # The server greets each session with a warning of the mismatch, whose hint would have someone refresh too early.
 sql() {
-    { said=$(psql --no-psqlrc --no-password --quiet --no-align --tuples-only --dbname="$PGDYNO_PLAN_DB" "$@" 2>&1 >&3); } 3>&1
+    { said=$(psql --no-psqlrc --no-password --quiet --no-align --tuples-only --dbname="$database" "$@" 2>&1 >&3); } 3>&1
     status=$?
     [ -z "$said" ] || printf '%s\n' "$said" | sed '/^WARNING: .* collation version mismatch$/,/^HINT: /d' >&2
     return $status
@@ -49,16 +52,22 @@ check_versions() {
 }
 
 # A build counts only while the database has that very index, so a trial on a clone does not count for production.
+# Nor does one that came before an upgrade.
 find_done() {
     mkdir -p state/built state/failed || exit 1
-    sql --command="SELECT concat_ws('/', oid, relfilenode, md5(relname)) FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" \
-        >state/present || fail 'Nothing was changed. Check DB, and put any password in ~/.pgpass or PGPASSWORD.'
+    sql --command="SELECT md5(concat(string_agg(pg_collation_actual_version(oid), ' ' ORDER BY oid)))
+                   FROM (SELECT min(oid) AS oid FROM pg_catalog.pg_collation
+                         WHERE collnamespace = 'pg_catalog'::regnamespace AND collversion IS NOT NULL
+                         GROUP BY collprovider) one_of_each" >state/libraries &&
+        read -r libraries <state/libraries &&
+        sql --command="SELECT concat_ws('/', oid, pg_relation_filepath(oid), md5(relname)) || ' $libraries'
+                       FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" >state/present ||
+        fail 'Nothing was changed. Check DB, and put any password in ~/.pgpass or PGPASSWORD.'
     rm -rf state/done && mkdir state/done || exit 1
     for mark in state/built/*; do
         name=${mark##*/}
         [ -e "indexes/$name.sql" ] && grep -qxFf "$mark" state/present && : >"state/done/$name"
     done
-    rm state/present
 }
 
 # The server goes on with a statement whose client was killed.
@@ -105,9 +114,10 @@ begin() {
 note_progress() {
     count indexes/*.sql
     total=$count
+    read -r libraries <state/libraries
     while read -r word name files; do
         [ "$word" = built ] || continue
-        echo "$files" >>"state/built/$name"
+        echo "$files $libraries" >>"state/built/$name"
         : >"state/done/$name"
         describe "$name"
         count state/done/*
@@ -160,7 +170,11 @@ end() {
     count indexes/*.sql
     if [ -z "$left" ]; then
         echo "All indexes of the plan are built: $count."
-        [ ! -e refresh.sql ] || echo 'To record the new versions of the collations, run the same with: make refresh'
+        if [ -e refresh.sql ]; then
+            echo 'To check the database and record the new versions of the collations, run the same with: make refresh'
+        elif [ -e check.sql ]; then
+            echo 'If a collation has changed, look for what else is wrong: run the same with make check'
+        fi
         return
     fi
     set -- $left
@@ -172,21 +186,61 @@ end() {
             sed '/\.c:[0-9]*$/d; s/^psql:[^ ]*: //; s/^/      /' "state/failed/$name"
         done
     } >&2
-    fail 'Remove the causes, and run make again: it does only what is left.' 'If an index has been dropped, remove its script.'
+    fail 'Remove the causes, and run make again: it does only what is left.' \
+        'If an index has been dropped or renamed, remove its script.'
+}
+
+# For the steps after the builds. $1 names the marks of make unplanned, and $2 is the process of make.
+# Writes state/rebuilt.sql, which tells a script the indexes that this plan has built in this database.
+find_rebuilt() {
+    [ -e check.sql ] || fail 'Nothing was changed. That takes a plan for all collated indexes of the database.'
+    refuse_second_make "$2"
+    check_versions
+    find_done
+    unplanned_marks=state/built/$1
+    : >>"$unplanned_marks"
+    find_left indexes/*.sql
+    set -- $left
+    [ $# -eq 0 ] || fail "Indexes that are not rebuilt yet: $#. Run make first."
+    oids=$(for mark in state/built/*; do
+        if [ -e "state/done/${mark##*/}" ] || [ "$mark" = "$unplanned_marks" ]; then cat "$mark"; fi
+    done | grep -xFf state/present | cut -d/ -f1 | paste -s -d, -)
+    echo "SET client_min_messages = error; SET pgdyno.rebuilt = '{$oids}';" >state/rebuilt.sql || exit 1
+}
+
+sql_with_rebuilt() { sql --set=ON_ERROR_STOP=on --set=SHOW_CONTEXT=never --file=state/rebuilt.sql "$@" </dev/null; }
+
+check() {
+    find_rebuilt "$@"
+    sql_with_rebuilt --file=check.sql && echo 'Every collated index is rebuilt, and all rows fit the collations.'
+}
+
+unplanned() {
+    find_rebuilt "$@"
+    echo "$2 0" >state/running
+    trap 'rm -f state/running' EXIT
+    await_earlier_builds 2>/dev/null
+    { sql_with_rebuilt --command="SET application_name = 'pgdyno build'" --file=unplanned.sql && echo ended; } | {
+        while read -r word files index; do
+            case $word in
+            built) echo "$files $libraries" >>"$unplanned_marks" && printf 'Rebuilt %s\n' "$index" ;;
+            ended) echo 'No collated index is left.' && exit 0 ;;
+            esac
+        done
+        fail 'Remove the cause, and run make unplanned again: it does only what is left.'
+    }
 }
 
 refresh() {
     [ -e refresh.sql ] || fail 'There is no version to record: that takes a plan for the whole database that found a mismatch.'
-    refuse_second_make ''
-    check_versions
-    find_done
-    find_left indexes/*.sql
-    set -- $left
-    [ $# -eq 0 ] || fail "Indexes that are not rebuilt yet: $#. Run make first, or the server would no longer warn of them."
-    sql --command='SET client_min_messages = error' --file=refresh.sql && echo 'The new versions are recorded.'
+    find_rebuilt "$@"
+    sql_with_rebuilt --file=refresh.sql && echo 'The new versions are recorded.'
 }
 
 [ -n "${PGDYNO_PLAN_DB-}" ] || fail 'Name the database: make DB=postgres://owner@host/database'
+. ./password.sh
+hide_password "$PGDYNO_PLAN_DB"
+unset PGDYNO_PLAN_DB
 step=$1
 shift
 "$step" "$@"

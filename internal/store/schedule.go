@@ -62,9 +62,6 @@ type ListedIndex struct {
 
 // Collation is a row of pgdyno.collations().
 type Collation struct {
-	// VersionCheck fails on a server that lacks the actual version.
-	VersionCheck string
-
 	Name, RecordedVersion, ActualVersion, Refresh string
 	HasMismatch                                   bool
 	Indexes                                       int
@@ -77,12 +74,15 @@ type BuildScript struct {
 	StartsAtSeconds, EndsAtSeconds float64
 }
 
+// CollationScript is a row of pgdyno.collation_scripts().
+type CollationScript struct{ Name, Script string }
+
 // Scripts are a schedule as it is run.
 type Scripts struct {
 	// Identity tells the sweep from any other of its name.
 	Identity   string
 	Builds     []BuildScript
-	Collations []Collation
+	Collations []CollationScript
 }
 
 const (
@@ -101,7 +101,7 @@ const (
 	indexesQuery    = `SELECT subject, table_name, kind, index_bytes, mismatched FROM pgdyno.indexes($1)`
 	collationsQuery = `
 		SELECT name, concat(recorded_version) AS recorded_version, concat(actual_version) AS actual_version,
-		       concat(refresh) AS refresh, concat(version_check) AS version_check, has_mismatch, indexes
+		       concat(refresh) AS refresh, has_mismatch, indexes
 		FROM pgdyno.collations($1)`
 	scriptsQuery = `
 		SELECT label, script, task, lane, starts_at_seconds, ends_at_seconds FROM pgdyno.schedule_scripts($1, $2, $3)`
@@ -146,7 +146,7 @@ func ReadScripts(ctx context.Context, conn *pgx.Conn, name string, resources Res
 		if scripts.Builds, err = collect[BuildScript](ctx, q, scriptsQuery, name, resources.Jobs, resources.MemoryLimit); err != nil {
 			return err
 		}
-		if scripts.Collations, err = collect[Collation](ctx, q, collationsQuery, name); err != nil {
+		if scripts.Collations, err = collect[CollationScript](ctx, q, `SELECT name, script FROM pgdyno.collation_scripts($1)`, name); err != nil {
 			return err
 		}
 		sweep, err := one[struct{ Identity string }](ctx, q, `concat(name, ' ', extract(epoch FROM created_at)) AS identity`, name)

@@ -67,6 +67,37 @@ func TestIndexesThatUseTheDatabasesCollationUnseen(t *testing.T) {
 	db.Expect("old_pkey yes_array yes_function yes_order yes_path", listed)
 }
 
+// The database's own collation is C, so only unknown code can bring another in.
+func TestAnIndexIsLeftOutOnlyIfItSurelyComparesBytes(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Shared(t, 18).Store(t)
+	for _, extension := range []string{"vector", "btree_gist", "hstore"} {
+		db.Extension(extension)
+	}
+	db.Exec(`
+		CREATE FUNCTION fold(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT length(lower($1::text COLLATE "de-x-icu"))';
+		CREATE OPERATOR CLASS own_ops FOR TYPE int USING hash AS OPERATOR 1 =, FUNCTION 1 fold(int);
+		CREATE TYPE mood AS ENUM ('calm');
+		CREATE TABLE t (id int, word text, mood mood, tags hstore, many hstore[], point vector(2));
+		CREATE INDEX yes_function ON t (fold(id));
+		CREATE INDEX yes_predicate ON t (id) WHERE tags ? 'a';
+		CREATE INDEX yes_class ON t USING hash (id own_ops);
+		CREATE INDEX yes_extension ON t USING gin (tags);
+		CREATE INDEX yes_element ON t (many);
+		CREATE INDEX no_word ON t (lower(word), mood) INCLUDE (tags);
+		CREATE INDEX no_gist ON t USING gist (id, word);
+		CREATE INDEX no_vector ON t USING hnsw ((point::halfvec(2)) halfvec_l2_ops);
+		UPDATE pg_collation SET collversion = '1.0' WHERE collname = 'de-x-icu'`)
+	sweeptest.Sweep(t, db, `indexes_of => '*', which => 'collated', `)
+	db.Expect("yes_class yes_element yes_extension yes_function yes_predicate", listed)
+	db.Expect(`"de-x-icu"|t|5`, `SELECT name, has_mismatch, indexes FROM pgdyno.collations('s')`)
+	db.Expect("0", `SELECT count(*) FROM pgdyno.indexes('s') WHERE kind = 'catalog'`)
+
+	db.Exec(`CREATE OR REPLACE FUNCTION fold(int) RETURNS int IMMUTABLE RETURN $1; SELECT pgdyno.drop_sweep('s')`)
+	sweeptest.Sweep(t, db, `indexes_of => '*', which => 'collated', `)
+	db.Expect("yes_class yes_element yes_extension yes_function yes_predicate", listed+` AND collations = '{}'`)
+}
+
 func TestTheScopeOfAListing(t *testing.T) {
 	t.Parallel()
 	sweeptest.OnOldestAndNewest(t, func(t *testing.T, major int) {

@@ -16,6 +16,10 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT (p_collation.recorded_version <> coalesce(p_collation.actual_version, '')) IS TRUE
 $$;
 
+-- Only such a plan can end a collation's mismatch.
+CREATE FUNCTION _pgdyno.covers_all_collated(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.is_whole_database(p_sweep) AND p_sweep.which <> 'invalid' $$;
+
 -- A share serves tables of all sizes there, and one that is too small for it is no reason to refuse.
 CREATE FUNCTION _pgdyno.has_many_tables(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.is_migration OR _pgdyno.is_listing(p_sweep) $$;

@@ -16,7 +16,6 @@ BEGIN
     method.is_known := true;
     method.options := '{}';
     method.always_sorts := false;
-    method.orders_text := true;
     method.workers_follow_heap := true;
     method.index_per_tuple_byte := 2;
     method.index_per_row := 8;
@@ -47,7 +46,6 @@ BEGIN
     WHEN 'hash' THEN
         method.options := '{fillfactor}';
         method.family := 'sort';
-        method.orders_text := false;
         method.fixed_key_bytes := 8;
         method.repeats := 'chained';
         method.has_known_sort_memory := true;

@@ -11,7 +11,6 @@ CREATE TYPE _pgdyno.method AS (
     family                  text,
     is_known                boolean,
     always_sorts            boolean, -- otherwise one of the sort family may fall back on inserting
-    orders_text             boolean, -- by its collation; else it only tells whether two texts are equal
 
     parallel_since          int,     -- the server's version number; NULL for never
     parallel_since_pgvector int[],

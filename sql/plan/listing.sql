@@ -12,13 +12,6 @@ LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.ask('source', 'sweep', _pgdyno.call_of('_pgdyno.find_collations', '{}'))
 $$;
 
-CREATE FUNCTION _pgdyno.can_break(p_collation _pgdyno.known_collation, p_need text, p_method text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN p_need = 'all' THEN p_collation.can_change
-                WHEN p_need = 'order' AND (_pgdyno.traits(p_method)).orders_text THEN p_collation.order_can_change
-                ELSE NOT p_collation.is_deterministic END
-$$;
-
 -- Those that "which" lets in, with their collations, in the order of their OIDs.
 CREATE FUNCTION _pgdyno.listed_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.listed_index
 LANGUAGE plpgsql STABLE SET enable_nestloop = off SET jit = off AS $$
@@ -27,16 +20,14 @@ DECLARE
     listed _pgdyno.listed_index;
 BEGIN
     FOR seen IN
-        SELECT index, coalesce(array_agg(DISTINCT known.name)
-                               FILTER (WHERE _pgdyno.can_break(known, use.need, index.method)), '{}') AS collations
+        SELECT index, use.collations
         FROM unnest(p_facts.listed_indexes) index
-        LEFT JOIN unnest(p_facts.collation_uses) use USING (index_oid)
-        LEFT JOIN unnest(p_facts.collations) known ON known.oid = use.collation_oid
-        GROUP BY index.index_oid, index ORDER BY index.index_oid
+        LEFT JOIN unnest(p_facts.collation_uses) use ON (use.kind, use.object_oid) = ('index', index.index_oid)
+        ORDER BY index.index_oid
     LOOP
         listed := seen.index;
-        listed.collations := seen.collations;
-        CONTINUE WHEN p_sweep.which = 'collated' AND listed.collations = '{}'
+        listed.collations := coalesce(seen.collations, '{}');
+        CONTINUE WHEN p_sweep.which = 'collated' AND seen.collations IS NULL
                    OR p_sweep.which = 'invalid' AND listed.is_valid;
         RETURN NEXT listed;
     END LOOP;
@@ -147,8 +138,9 @@ LANGUAGE sql AS $$
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'own_indexes',
         'A pgdyno store is in this database. Its indexes depend on the collation too, and are not in the plan.',
-        E'When no sweep is running, rebuild them:\nREINDEX SCHEMA _pgdyno; REINDEX SCHEMA _pgdyno_river;')
-    WHERE EXISTS (SELECT FROM _pgdyno.listed_index JOIN _pgdyno.listed_collation used USING (sweep_id)
+        'When no sweep is running, rebuild them after the plan, with: make unplanned')
+    WHERE _pgdyno.covers_all_collated(p_sweep)
+      AND EXISTS (SELECT FROM _pgdyno.listed_index JOIN _pgdyno.listed_collation used USING (sweep_id)
                   WHERE sweep_id = p_sweep.id AND schema_name = '_pgdyno'
                     AND used.name = ANY (collations) AND _pgdyno.has_mismatch(used));
 $$;
