@@ -68,13 +68,16 @@ RETURNS text LANGUAGE sql AS $$
         'copy', _pgdyno.namesake(p_schema, p_copy.table_name),
         'search_path', concat_ws(', ', quote_ident(p_schema),
                                  nullif(_pgdyno.path_on_copy(p_copy.sweep, p_copy.imports, p_copy.prefix), '')),
+        'filler', ARRAY(SELECT quote_ident(name) FROM unnest(p_copy.columns)
+                        WHERE NOT is_copied AND NOT is_virtual AND _pgdyno.has_own_source(p_copy.sweep)),
         'is_timed', p_limit IS NOT NULL,
         'limit', extract(epoch FROM p_limit) || ' s',
         'way_out', format(
             'A query must be valid SQL, and may only read %s. '
-            'If it joins other tables or uses a view, give only the part that reads this table.',
+            'If it joins other tables or uses a view, give only the part that reads this table.%s',
             coalesce(p_copy.table_name,
-                     format('your_table, which has the columns id (%s) and name (text)', (p_copy.sweep).key)))))
+                     format('your_table, which has the columns id (%s) and name (text)', (p_copy.sweep).key)),
+            CASE WHEN _pgdyno.has_own_source(p_copy.sweep) THEN ' Name each column that it computes with.' END)))
     FROM unnest((p_copy.sweep).queries[p_number:p_number]) query
 $$;
 

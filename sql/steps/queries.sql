@@ -142,8 +142,10 @@ LANGUAGE plpgsql AS $$
 BEGIN
     p_trial.outcome := 'failed';
     p_trial.error := p_problem;
-    p_trial.hint := CASE WHEN p_problem ~ 'with SQLSTATE \w{5}$'
-        THEN 'Run it in psql to see the error. pgdyno keeps no message, since that may quote a row.'
+    p_trial.hint := CASE
+        WHEN p_problem ~ 'with SQLSTATE \w{5}$'
+            THEN 'Run it in psql to see the error. pgdyno keeps no message, since that may quote a row.'
+        WHEN p_problem LIKE '%leave the source' THEN 'Name each column that it computes with.'
         ELSE 'A query must run on the table alone, and only read it. '
              'A function that it calls must name the table without a schema.' END;
     PERFORM _pgdyno.fail_trial(p_trial, 'subject');

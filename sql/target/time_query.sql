@@ -6,6 +6,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     enough_time constant interval := '0.3 s';
     most_runs   constant int := 25;
+    a_name      constant text := '(?:"(?:[^"]|"")*"|\w+)';
     request  jsonb := current_setting('pgdyno.request')::jsonb;
     copy     regclass := request->>'copy';
     is_timed boolean := request->>'is_timed';
@@ -15,7 +16,7 @@ DECLARE
                             WHERE coalesce(pg_partition_root(indrelid), indrelid) = copy);
     before   bigint;
     scans    bigint[] := '{}'; -- of those indexes: by planning alone, and then in each run
-    options  text := '';
+    options  text := 'VERBOSE,';
     began    timestamptz;
     explain  text;
     plan     jsonb;
@@ -39,9 +40,31 @@ BEGIN
               AND relation || mode <> ALL (held)
               AND (mode <> 'AccessShareLock' OR coalesce(pg_partition_root(oid), oid) <> copy)
             HAVING count(*) > 0;
+            -- Filler may be passed on to the result. Nothing may be computed from it, or compared with it.
+            IF problem IS NULL AND options = 'VERBOSE,' AND request->'filler' <> '[]' THEN
+                WITH node AS (SELECT node FROM jsonb_path_query(plan, 'strict $.**') node WHERE node ? 'Node Type'),
+                computed AS (
+                    SELECT regexp_replace(expression #>> '{}', $re$'[^']*'$re$, '', 'g') AS expression
+                    FROM node, jsonb_each(node) part, jsonb_path_query(part.value, 'strict $.**') expression
+                    WHERE part.key ~ '(Cond|Filter|Key|Sets|Call|Order By|Output)$'
+                      AND jsonb_typeof(expression) = 'string'
+                      AND (part.key <> 'Output' OR node->>'Node Type' IN ('SetOp', 'Recursive Union')
+                           OR node ? 'Subplan Name' AND node->>'Subplan Name' NOT LIKE 'CTE %'
+                           OR expression #>> '{}' !~ format('^(%1$s\.)?(%1$s|\*)$', a_name)))
+                SELECT 'uses a column by * or as part of a whole row, and only those that it names leave the source'
+                INTO problem
+                FROM computed,
+                     regexp_matches(expression, format('(?<![:\w"])(?:(%1$s)\.)?(%1$s|(?<=\.)\*)(?![\w(".])', a_name),
+                                    'g') used
+                WHERE used[2] = '*' OR request->'filler' ? used[2]
+                   -- A list of aliases has given the column another name.
+                   OR used[1] IN (SELECT quote_ident(node->>'Alias') FROM node WHERE node ? 'Relation Name')
+                      AND used[2] NOT IN (SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = copy)
+                LIMIT 1;
+            END IF;
             EXIT WHEN problem IS NOT NULL OR NOT is_timed;
 
-            IF options <> '' THEN
+            IF options LIKE 'ANALYZE%' THEN
                 times := times || (plan->0->>'Planning Time')::float8 + (plan->0->>'Execution Time')::float8;
                 began := coalesce(began, clock_timestamp());
             END IF;
