@@ -98,7 +98,7 @@ func BenchmarkRecall(b *testing.B) {
 							"--ddl", fmt.Sprintf("CREATE INDEX ON items USING %s (embedding %s)", set.method, set.class), "--details"))
 					})
 					pick := search{store.Text(`SELECT candidate FROM pgdyno.recommend('s')`),
-						int(number(b, store, `SELECT search_settings->>$1 FROM pgdyno.recommend('s')`, set.setting))}
+						int(number(b, store, `SELECT search_settings->>$1 FROM pgdyno.definitions('s') WHERE picked`, set.setting))}
 					rivals := reaching[recall]
 					if !slices.Contains(rivals, pick) {
 						rivals = append([]search{pick}, rivals...)

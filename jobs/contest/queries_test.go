@@ -132,12 +132,12 @@ func TestTheScriptFailsIfAnIndexWithOtherOptionsHasTakenTheName(t *testing.T) {
 	db.Refuses(db.Text(`SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE '%pg_get_indexdef%'`), "another has its name")
 }
 
-func TestAPickThatExistsIsNotBuiltAgainAndOneThatIsNotUniqueSaysSo(t *testing.T) {
+func TestAPickThatExistsIsNotBuiltAgain(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	db.Exec(orders + `CREATE INDEX ranges ON orders USING brin (id)`)
-	sweeptest.Sweep(t, db, `ddl => 'CREATE UNIQUE INDEX ON orders (id)', alternatives => ARRAY['brin (id)'], `)
-	pgtest.Contains(t, db.Text(advice), "Use brin (id)", "does not keep the keys unique", "three rounds, not 1")
+	sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON orders (id)', alternatives => ARRAY['brin (id)'], `)
+	pgtest.Contains(t, db.Text(advice), "Use brin (id)", "three rounds, not 1")
 	pgtest.Contains(t, db.Text(sweeptest.Warning, "already_built"), "public.ranges")
 	paste(db, db)
 	db.Expect("brin (id)", realIndexes)

@@ -39,5 +39,6 @@ CREATE TYPE _pgdyno.recommendation AS (
     temp_bytes   bigint,
     wal_bytes    bigint,
     -- In a contest:
-    definition_id bigint,
-    search        _pgdyno.setting); -- that reaches the recall
+    definition_id  bigint,
+    search         _pgdyno.setting,  -- that reaches the recall
+    session_search _pgdyno.setting); -- the same, but never below the default

@@ -17,7 +17,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            advice.workers,
            round(100 * advice.gain::numeric, 1),
            nullif((_pgdyno.get_definition(advised.definition_id)).clause, ''),
-           _pgdyno.search_as_json(advice.search)
+           _pgdyno.search_as_json(advice.session_search)
     FROM _pgdyno.sweep_named(sweep) asked
     JOIN _pgdyno.subject ON subject.sweep_id = asked.id
     CROSS JOIN _pgdyno.recommendation_for(subject.id) advice

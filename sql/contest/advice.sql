@@ -15,9 +15,26 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT (_pgdyno.traits(p_definition.method)).search_setting, p_value::text WHERE p_value > 0
 $$;
 
+-- The setting for a role or a session. Their other queries have other limits and filters, which lose rows below the
+-- default.
+CREATE FUNCTION _pgdyno.session_search(p_definition _pgdyno.definition, p_value int) RETURNS _pgdyno.setting
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.search_of(p_definition, greatest(p_value, _pgdyno.default_search_value(p_definition)))
+    WHERE p_value > 0
+$$;
+
+-- NULL unless the search that reaches the recall has less than the default.
+CREATE FUNCTION _pgdyno.lower_search_note(p_advice _pgdyno.recommendation) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT format('Use %s only by SET LOCAL, for a query with LIMIT %s and no filter. '
+                  'Others would lose rows, so a role or a session keeps at least the default of %s.',
+                  (p_advice.search).value, _pgdyno.neighbours(), (p_advice.session_search).value)
+    WHERE p_advice.search <> p_advice.session_search
+$$;
+
 CREATE FUNCTION _pgdyno.describe_search(p_entrant _pgdyno.entrant) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('With %s = %s ', setting.name, setting.value) || CASE
+    SELECT format('With %s = %s and LIMIT %s ', setting.name, setting.value, _pgdyno.neighbours()) || CASE
         WHEN share = 1 THEN format('it found %s of the exact neighbours, in %s.',
                                    _pgdyno.show_recall(recall), _pgdyno.milliseconds(median_ms))
         ELSE format('it should find %s of the exact neighbours on all rows, or %s with a margin. '
@@ -66,7 +83,7 @@ DECLARE
     place   text := (SELECT concat('On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
                                    || ' rows ' || take) FROM unnest(p_lookups));
     without text := _pgdyno.show_total(bare, p_lookups);
-    quickest float8 := (SELECT min(_pgdyno.total_ms(entrant)) FROM unnest(p_field) entrant);
+    quickest float8 := (SELECT min(_pgdyno.total_ms(entrant)) FROM unnest(_pgdyno.eligible_entrants(p_field)) entrant);
 BEGIN
     place := coalesce(nullif(place, ''), upper(left(take, 1)) || substr(take, 2));
     IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
@@ -76,6 +93,10 @@ BEGIN
         RETURN format('No index helps %s%s. %s %s with no new index.', queries,
                       CASE WHEN NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE used_index)
                            THEN ': the planner used none' END, place, without);
+    ELSIF (bare.definition).changes_constraint
+          AND NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE definition_id = (pick.definition).id AND used_index) THEN
+        RETURN format('Use %s for its constraint: the planner does not use it for %s. %s %s with no new index.',
+                      (pick.definition).label, queries, place, without);
     END IF;
     RETURN format('Use %s: %s. %s %s%s.', (pick.definition).label,
         CASE WHEN pick.serves THEN format('it is the smallest that serves %s within %s of the best',
@@ -93,6 +114,7 @@ LANGUAGE sql STABLE AS $$
                   _pgdyno.percent(noise - 1), (_pgdyno.get_definition(rival.definition_id)).label)
     FROM _pgdyno.unsteadiness(p_lookups) noise, unnest(p_lookups) own JOIN unnest(p_lookups) rival USING (query)
     WHERE own.definition_id = (p_pick.definition).id AND rival.used_index AND 2 * rival.buffers < own.buffers
+      AND NOT (_pgdyno.get_definition(rival.definition_id)).changes_constraint
       AND rival.median_ms BETWEEN own.median_ms / 1.2 AND own.median_ms * noise / 1.2
     ORDER BY own.median_ms DESC LIMIT 1
 $$;
@@ -121,6 +143,17 @@ RETURNS text LANGUAGE sql STABLE AS $$
          (SELECT (SELECT entrant FROM unnest(p_field) entrant WHERE is_picked) AS pick) picked
 $$;
 
+-- Names the indexes that were measured but could not be picked. NULL for none.
+CREATE FUNCTION _pgdyno.constraint_note(p_field _pgdyno.entrant[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT format('Only a definition that enforces the same uniqueness or exclusion as the first can be picked, '
+                  'which rules out %s.',
+                  CASE WHEN count(*) > 3 THEN count(*) || ' others'
+                       ELSE string_agg((definition).label, '; ' ORDER BY (definition).id) END)
+    FROM unnest(p_field) WHERE (definition).changes_constraint AND (advice).pick IS NOT NULL
+    HAVING count(*) > 0
+$$;
+
 -- What there is to say of the settings, once the definition is chosen.
 CREATE FUNCTION _pgdyno.settings_reason(p_sweep _pgdyno.sweep, p_advice _pgdyno.recommendation) RETURNS text
 LANGUAGE sql STABLE AS $$
@@ -144,19 +177,20 @@ DECLARE
     is_kept     boolean := p_sweep.index_name IS NOT NULL AND (pick.definition).is_asked AND EXISTS (
         SELECT FROM _pgdyno.real_index WHERE definition_id = (pick.definition).id AND position = 0 AND state = 'valid');
 BEGIN
-    IF NOT EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL) THEN
+    IF NOT EXISTS (SELECT FROM unnest(_pgdyno.eligible_entrants(field)) WHERE (advice).pick IS NOT NULL) THEN
         RETURN NULL;
     END IF;
     result.definition_id := (pick.definition).id;
     result.search := _pgdyno.search_of(pick.definition, (pick.search).search_value);
+    result.session_search := _pgdyno.session_search(pick.definition, (pick.search).search_value);
     result.verdict := CASE WHEN reservation IS NULL THEN 'clear' ELSE 'provisional' END;
     result.reason := concat_ws(' ',
         CASE WHEN p_sweep.recall IS NOT NULL THEN _pgdyno.recall_reason(p_sweep, field)
              WHEN p_sweep.queries IS NOT NULL THEN _pgdyno.query_reason(p_sweep, field, lookups)
              ELSE format('Use %s: it is the smallest, and of equal sizes the quickest to build. '
                          'No query was given, so nothing says how well it serves.', (pick.definition).label) END,
-        CASE WHEN (_pgdyno.asked_definition(p_series.subject_id)).is_unique AND NOT (pick.definition).is_unique
-             THEN 'Unlike the first definition, that does not keep the keys unique.' END,
+        _pgdyno.lower_search_note(result),
+        _pgdyno.constraint_note(field),
         CASE WHEN is_kept THEN 'That is the index that you have, so there is nothing to build. '
                                'Its figures are those of a fresh one.'
              ELSE _pgdyno.settings_reason(p_sweep, pick.advice) END,

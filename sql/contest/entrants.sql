@@ -7,7 +7,8 @@ LANGUAGE sql IMMUTABLE AS $$
             OR p_own.median_ms <= p_best.most_ms * p_within AND p_own.buffers <= p_best.buffers * p_within) IS TRUE
 $$;
 
--- An index that a plan does not use leaves the query as it is with none, whatever the noise says.
+-- An index that a plan does not use leaves the query as it is with none, whatever the noise says. The best is that
+-- of the definitions that can be picked.
 CREATE FUNCTION _pgdyno.query_costs(p_lookups _pgdyno.lookup[], p_within float8)
 RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sql STABLE AS $$
     WITH bare AS (
@@ -20,7 +21,8 @@ RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sq
     SELECT counted.definition_id, array_agg((lookup).median_ms ORDER BY query),
            bool_and(_pgdyno.keeps_up(lookup, best, p_within))
     FROM counted
-    JOIN (SELECT DISTINCT ON (query) query, lookup AS best FROM counted ORDER BY query, (lookup).median_ms) quickest
+    JOIN (SELECT DISTINCT ON (query) query, lookup AS best FROM counted
+          ORDER BY query, (_pgdyno.get_definition(definition_id)).changes_constraint, (lookup).median_ms) quickest
         USING (query)
     GROUP BY counted.definition_id
 $$;
@@ -96,6 +98,12 @@ LANGUAGE sql IMMUTABLE AS $$
                 p_b.costs || ARRAY[(p_b.advice).index_bytes, (p_b.advice).seconds]) counts (a, b)
 $$;
 
+-- The others are measured and shown, but never picked.
+CREATE FUNCTION _pgdyno.eligible_entrants(p_field _pgdyno.entrant[]) RETURNS _pgdyno.entrant[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(SELECT entrant FROM unnest(p_field) entrant WHERE NOT (definition).changes_constraint)
+$$;
+
 -- Of those that serve, the smallest. Of equal sizes an index that exists, or else the quickest to build. Where each
 -- query has another best, some index helps, and it is the one with the least time for all together.
 CREATE FUNCTION _pgdyno.entrants(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
@@ -104,22 +112,23 @@ DECLARE
     equal_size constant float8 := 1.01;
     asked_exists boolean := (_pgdyno.sweep_of_subject(p_subject_id)).index_name IS NOT NULL;
     field        _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.field(p_subject_id, p_on_samples) each);
+    eligible     _pgdyno.entrant[] := _pgdyno.eligible_entrants(field);
     pick         bigint;
 BEGIN
     -- "No new index" wins only against some index.
-    IF EXISTS (SELECT FROM unnest(field) WHERE (advice).pick IS NOT NULL) THEN
+    IF EXISTS (SELECT FROM unnest(eligible) WHERE (advice).pick IS NOT NULL) THEN
         pick := coalesce(
-            (SELECT (definition).id FROM unnest(field)
+            (SELECT (definition).id FROM unnest(eligible)
              WHERE serves AND (advice).index_bytes <= equal_size * (
-                 SELECT min((advice).index_bytes) FROM unnest(field) WHERE serves)
+                 SELECT min((advice).index_bytes) FROM unnest(eligible) WHERE serves)
              ORDER BY asked_exists AND (definition).is_asked DESC, (advice).seconds, (definition).id LIMIT 1),
-            (SELECT (definition).id FROM unnest(field) own WHERE (advice).pick IS NOT NULL AND costs IS NOT NULL
+            (SELECT (definition).id FROM unnest(eligible) own WHERE (advice).pick IS NOT NULL AND costs IS NOT NULL
              ORDER BY _pgdyno.total_ms(own), (advice).index_bytes LIMIT 1));
     END IF;
 
     RETURN QUERY
     SELECT own.definition, own.advice, own.search, own.costs, own.serves,
-           own.costs IS NOT NULL AND NOT EXISTS (SELECT FROM unnest(field) other WHERE _pgdyno.beats(other, own)),
+           own.costs IS NOT NULL AND NOT EXISTS (SELECT FROM unnest(eligible) other WHERE _pgdyno.beats(other, own)),
            ((own.definition).id = pick) IS TRUE
     FROM unnest(field) own ORDER BY (own.definition).id;
 END $$;
@@ -129,7 +138,7 @@ END $$;
 CREATE FUNCTION _pgdyno.contest_finalists(p_sweep _pgdyno.sweep, p_series _pgdyno.series)
 RETURNS TABLE (candidate_id bigint, seconds float8) LANGUAGE sql STABLE AS $$
     (SELECT (advice).pick, (advice).seconds FROM _pgdyno.entrants(p_series.subject_id, true) entrant
-     WHERE (advice).pick IS NOT NULL
+     WHERE (advice).pick IS NOT NULL AND NOT (definition).changes_constraint
      ORDER BY is_picked DESC, _pgdyno.total_ms(entrant), (search).low_recall DESC, (advice).index_bytes
      LIMIT _pgdyno.most_finalists() - (p_sweep.recall IS NOT NULL)::int)
     UNION ALL

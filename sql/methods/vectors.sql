@@ -36,6 +36,10 @@ LANGUAGE sql IMMUTABLE AS $$
         WHERE value >= _pgdyno.neighbours() OR _pgdyno.family_of(p_definition) = 'clusters' ORDER BY 1)
 $$;
 
+-- pgvector's own value of the search setting.
+CREATE FUNCTION _pgdyno.default_search_value(p_definition _pgdyno.definition) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE _pgdyno.family_of(p_definition) WHEN 'graph' THEN 40 ELSE 1 END $$;
+
 -- For a sweep that asks for a recall and varies nothing: graphs from sparse to dense, or three numbers of clusters.
 -- Searches are quickest with some times the root of the rows, but k-means takes time and memory by their square.
 CREATE FUNCTION _pgdyno.options_to_try(p_method _pgdyno.method, p_rows float8)

@@ -63,6 +63,7 @@ BEGIN
     added.repeats_matter := _pgdyno.keys_of_a_row(p_wanted.probed) IS NOT NULL OR method.family = 'inverted';
     added.keys_query := p_keys_query;
     added.is_counted := false;
+    added.changes_constraint := false;
     added.has_expressions := probed.has_expressions;
     added.predicate := probed.predicate;
     added.first_key := (probed.columns[1]).expression;

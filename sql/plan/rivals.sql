@@ -134,11 +134,23 @@ LANGUAGE sql AS $$
                            substr(_pgdyno.probed_clause(p_wanted), length('USING ') + 1)))
 $$;
 
+-- Whether two indexes accept and refuse the same rows, at the same moment. A new index is never an exclusion
+-- constraint, and never deferrable.
+CREATE FUNCTION _pgdyno.enforces_the_same(p_asked _pgdyno.wanted_index, p_rival _pgdyno.wanted_index) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.exclusion_of(p_asked) IS NULL
+       AND NOT EXISTS (SELECT FROM unnest(p_asked.members) WHERE constraint_sql ~ ' DEFERRABLE')
+       AND (p_asked.probed).unique_keys = (p_rival.probed).unique_keys
+       AND (NOT _pgdyno.is_unique(p_asked)
+            OR (p_asked.probed).predicate IS NOT DISTINCT FROM (p_rival.probed).predicate)
+$$;
+
 -- Gives a subject that has its asked definition the others, and labels all that compete. Two that the server prints
 -- alike are one.
 CREATE FUNCTION _pgdyno.add_rivals(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_table _pgdyno.table_facts)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    asked  _pgdyno.wanted_index := (SELECT each FROM _pgdyno.wanted_indexes(p_sweep, p_table) each WHERE NOT is_rival);
     wanted _pgdyno.wanted_index;
     known  _pgdyno.definition;
 BEGIN
@@ -156,14 +168,15 @@ BEGIN
         END IF;
         UPDATE _pgdyno.definition
         SET label = _pgdyno.rival_label(p_sweep, wanted), varied_options = wanted.options,
+            changes_constraint = NOT is_asked AND NOT _pgdyno.enforces_the_same(asked, wanted),
             -- A variation of an index that exists belongs where that is.
             tablespace = coalesce(tablespace, (_pgdyno.asked_definition(p_subject.id)).tablespace)
         WHERE id = known.id AND label IS NULL;
     END LOOP;
     INSERT INTO _pgdyno.definition (id, subject_id, is_asked, method, clause, is_unique, index_bytes, temp_bytes,
-                                    repeats_matter, label)
+                                    repeats_matter, label, changes_constraint)
     SELECT nextval(pg_get_serial_sequence('_pgdyno.definition', 'id')), p_subject.id, false, 'none', '', false, 0, 0,
-           false, 'no new index'
+           false, 'no new index', _pgdyno.is_unique(asked) OR _pgdyno.exclusion_of(asked) IS NOT NULL
     WHERE p_sweep.queries IS NOT NULL;
 END $$;
 

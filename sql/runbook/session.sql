@@ -146,6 +146,20 @@ BEGIN
     RETURN QUERY SELECT * FROM unnest(resets) WHERE (p_job.sweep).indexes_of IS NOT NULL;
 END $$;
 
+CREATE FUNCTION _pgdyno.search_line(p_sweep _pgdyno.sweep, p_query _pgdyno.setting, p_session _pgdyno.setting)
+RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.line('setting', concat_ws(E'\n',
+        CASE WHEN p_query = p_session
+            THEN format(E'-- For a recall of %s with LIMIT %s and no filter, each session that searches, or its role,\n'
+                        '-- needs at least this. A larger LIMIT or a filter needs more.',
+                        p_sweep.recall, _pgdyno.neighbours())
+            ELSE format(E'-- A query with LIMIT %s and no filter reaches a recall of %s, in its own transaction, with\n'
+                        '--   SET LOCAL %s = %s;\n'
+                        '-- Other queries would lose rows, so give a session or a role no less than the default.',
+                        _pgdyno.neighbours(), p_sweep.recall, p_query.name, p_query.value) END,
+        format('SET %s = %s', p_session.name, p_session.value)))
+$$;
+
 -- What the queries of a contest need after the build.
 CREATE FUNCTION _pgdyno.query_lines(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
@@ -159,9 +173,7 @@ BEGIN
             p_purpose => 'Gives the planner statistics of the index''s expressions.');
     END IF;
     IF (p_advice.search).name IS NOT NULL THEN
-        RETURN NEXT _pgdyno.line('setting', format(
-            E'-- For a recall of %s, each session that searches needs this, or its role does.\nSET %s = %s',
-            sweep.recall, (p_advice.search).name, (p_advice.search).value));
+        RETURN NEXT _pgdyno.search_line(sweep, p_advice.search, p_advice.session_search);
     END IF;
 END $$;
 

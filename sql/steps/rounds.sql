@@ -25,12 +25,13 @@ LANGUAGE sql STABLE AS $$
              abs(ln(1024.0::float8 * memory_kb / own_bytes)), id LIMIT 1
 $$;
 
--- A series has failed if all of its candidates have.
+-- A series has failed if all of its candidates have that build an index and could be picked.
 CREATE FUNCTION _pgdyno.close_series(p_series_id bigint, p_out_of_budget boolean) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     best _pgdyno.candidate := (SELECT candidate FROM _pgdyno.candidate WHERE series_id = p_series_id
                                  AND NOT _pgdyno.builds_nothing(_pgdyno.get_definition(definition_id))
+                                 AND NOT (_pgdyno.get_definition(definition_id)).changes_constraint
                                ORDER BY _pgdyno.has_failed(candidate), id LIMIT 1);
 BEGIN
     IF _pgdyno.has_failed(best) THEN

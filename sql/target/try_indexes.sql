@@ -72,6 +72,19 @@ BEGIN
                        foreign_function,
                        keys.*,
                        pg_get_expr(index.indpred, probe) AS predicate,
+                       -- All collations that are deterministic agree on what is equal.
+                       ARRAY(SELECT DISTINCT concat_ws(' ',
+                                 pg_get_indexdef(class.oid, number, false),
+                                 coalesce(amopopr::regoperator::text, opcname),
+                                 (SELECT oid::regcollation FROM pg_collation
+                                  WHERE oid = index.indcollation[number - 1] AND NOT collisdeterministic),
+                                 -- PostgreSQL 14 lacks this column.
+                                 to_jsonb(index)->>'indnullsnotdistinct')
+                             FROM generate_series(1, index.indnkeyatts) number
+                             JOIN pg_opclass ON pg_opclass.oid = index.indclass[number - 1]
+                             LEFT JOIN pg_amop ON (amopfamily, amoplefttype, amoprighttype, amopstrategy)
+                                                = (opcfamily, opcintype, opcintype, 3)
+                             WHERE index.indisunique ORDER BY 1) AS unique_keys,
                        index.indexprs IS NOT NULL AS has_expressions,
                        index.indkey::int[] || ARRAY(
                            SELECT refobjsubid FROM pg_depend
