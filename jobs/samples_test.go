@@ -108,12 +108,27 @@ func TestFailedFinalistsLeaveTheForecast(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	store := pgtest.Store(t)
-	// Every build that spills fails, but only at full size.
+	// Every build that spills fails, but only at full size, and the plan's estimate hides that.
+	store.Exec(`CREATE FUNCTION too_low() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.temp_bytes := NEW.temp_bytes / 10; RETURN NEW; END $$;
+		CREATE TRIGGER too_low BEFORE INSERT ON _pgdyno.definition FOR EACH ROW EXECUTE FUNCTION too_low()`)
 	Sweep(t, store, `rows => 400000, sample => '5%', confirm => true, settings => '{"temp_file_limit": "2MB", "max_parallel_maintenance_workers": 0}', `+
 		`vary => '{"maintenance_work_mem": ["2MB", "3MB", "4MB", "5MB"]}', `+OneSubject)
 	store.Expect("done|provisional|forecast", `SELECT s.state, verdict, c.state FROM pgdyno.sweeps s, pgdyno.recommend('s') JOIN pgdyno.candidates c USING (settings)`)
 	pgtest.Contains(t, store.Text(`SELECT reason FROM pgdyno.recommend('s')`), "By samples")
-	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s') WHERE picked`), "will pass temp_file_limit")
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s', 4000000) WHERE picked`), "will pass temp_file_limit")
+}
+
+func TestABuildThatWouldPassTheTempFileLimitAtFullSizeIsNotAdvised(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	const limited = `rows => 400000, sample => '2%', settings => '{"temp_file_limit": "2MB", "max_parallel_maintenance_workers": 0}', ` + OneSubject
+	Sweep(t, store, limited+TwoValues)
+	store.Expect("1MB|failed\n64MB|forecast", `SELECT candidate, state FROM pgdyno.candidates ORDER BY position`)
+
+	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	Sweep(t, store, limited+OneValue)
+	pgtest.Contains(t, store.Text(SweepState), "failed|", "at full size its temp files of about 7.6MB would pass temp_file_limit")
+	store.Expect("f", `SELECT bool_and(passes) FROM pgdyno.gate('s', 'time=1h')`)
 }
 
 func TestTinySamplesGiveNoTinyIndex(t *testing.T) {

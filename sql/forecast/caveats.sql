@@ -11,6 +11,15 @@ LANGUAGE sql IMMUTABLE AS $$
         'with ' || _pgdyno.plural(nullif((p_estimate.build).workers, 0), 'worker')), '')
 $$;
 
+-- The limit is for each process.
+CREATE FUNCTION _pgdyno.passes_temp_limit(p_estimate _pgdyno.estimate, p_server _pgdyno.server) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT p_estimate.temp_bytes > 1024 * nullif(limit_kb, -1) * ((p_estimate.model).workers_launched + 1)
+    FROM _pgdyno.read_quantity(coalesce(
+        _pgdyno.value_in((_pgdyno.get_candidate(p_estimate.candidate_id)).settings, 'temp_file_limit'),
+        _pgdyno.server_setting(p_server, 'temp_file_limit')), 'kB') limit_kb
+$$;
+
 -- p_observations are those that the estimate's model was fitted to.
 CREATE FUNCTION _pgdyno.caveat(
     p_estimate _pgdyno.estimate, p_observations _pgdyno.observation[], p_bytes_are_rough boolean)
@@ -20,9 +29,6 @@ DECLARE
     definition    _pgdyno.definition := _pgdyno.get_definition(model.definition_id);
     server        _pgdyno.server := _pgdyno.real_server((_pgdyno.get_subject(definition.subject_id)).sweep_id);
     is_other_size boolean := p_estimate.doublings > 0.1;
-    temp_limit_kb numeric := nullif(_pgdyno.read_quantity(coalesce(
-        _pgdyno.value_in((_pgdyno.get_candidate(p_estimate.candidate_id)).settings, 'temp_file_limit'),
-        _pgdyno.server_setting(server, 'temp_file_limit')), 'kB'), -1);
     caveats       text[] := '{}';
 BEGIN
     caveats := caveats || _pgdyno.disk_caveat(_pgdyno.get_sweep(server.sweep_id), p_estimate.disk);
@@ -62,11 +68,12 @@ BEGIN
         caveats := caveats || format('At this size the server asks for %s, and the time is for %s.',
                                      _pgdyno.plural(p_estimate.wanted_workers, 'worker'), model.workers_launched);
     END IF;
-    IF p_estimate.doublings > 1 AND (SELECT max(seconds) FROM unnest(p_observations)) < 0.1 THEN
+    IF _pgdyno.startup_caveat(p_estimate) IS NOT NULL THEN
+        caveats := caveats || _pgdyno.startup_caveat(p_estimate);
+    ELSIF p_estimate.doublings > 1 AND (SELECT max(seconds) FROM unnest(p_observations)) < 0.1 THEN
         caveats := caveats || text 'The measured builds took under a tenth of a second, too little to scale well.';
     END IF;
-    -- The limit is for each process.
-    IF p_estimate.temp_bytes > 1024 * temp_limit_kb * (model.workers_launched + 1) THEN
+    IF _pgdyno.passes_temp_limit(p_estimate, server) THEN
         caveats := caveats || text 'Its temp files will pass temp_file_limit, and the build will then fail.';
     END IF;
     RETURN nullif(array_to_string(caveats, ' '), '');

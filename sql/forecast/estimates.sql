@@ -68,6 +68,7 @@ BEGIN
     estimate.disk := _pgdyno.disk_use(
         _pgdyno.get_subject(definition.subject_id), scale, p_model.largest_rows / p_rows,
         _pgdyno.free_share(dataset, p_observations), estimate.temp_bytes, estimate.merge_passes);
+    estimate.bounds := _pgdyno.bounds_from_startup(estimate, p_behaviour, p_observations);
     estimate.caveat := _pgdyno.caveat(estimate, p_observations, (files.index).is_rough);
     RETURN estimate;
 END $$;

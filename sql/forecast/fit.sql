@@ -44,7 +44,8 @@ END $$;
 
 -- The prior for a factor is the overall speed: all measured seconds over all usual costs. That includes how dear the
 -- keys are, which says nothing of moving a page to the disk or into shared buffers. Nor do very dear keys, such as
--- long documents, make the start dear, which would hide their cost on small samples.
+-- long documents, make the start dear, which would hide their cost on small samples. A start that the sizes show to be
+-- most of the smallest build is taken as it was measured.
 CREATE FUNCTION _pgdyno.fit_prices(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -58,7 +59,13 @@ DECLARE
     starting  float8 := (SELECT sum(costs[1]) FROM unnest(equations)); -- the first kind of each family
     start     float8 := least(seconds / usual, dearest_start);
     overall   float8 := (seconds - start * starting) / (usual - starting);
+    startup   _pgdyno.startup := _pgdyno.startup_of(p_observations);
 BEGIN
+    IF startup.of_smallest > 0.5 THEN
+        start := startup.seconds * cardinality(p_observations) / starting;
+        -- Where nothing is left for the rows, their usual prices are all that is known.
+        overall := greatest((seconds - start * starting) / (usual - starting), least(1, overall));
+    END IF;
     RETURN _pgdyno.least_squares(equations, ARRAY(
         SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 WHEN kind = 'start' THEN start
                     ELSE overall END

@@ -26,6 +26,7 @@ RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
                candidate.memory_kb,
                summary.n,
                timed.seconds,
+               timed.least_seconds,
                timed.sum_of_squares,
                timed.seconds * timed.scan_share AS scan_seconds,
                timed.seconds * timed.sort_share AS sort_seconds,
@@ -41,6 +42,7 @@ RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
         JOIN _pgdyno.candidate ON candidate.id = summary.candidate_id
         CROSS JOIN LATERAL (
             SELECT avg(capped) AS seconds,
+                   min(trial.seconds) AS least_seconds,
                    var_pop(ln(capped)) * count(*) AS sum_of_squares,
                    avg((trial.phases->>'scan')::float8 / trial.seconds) AS scan_share,
                    avg((trial.phases->>'sort')::float8 / trial.seconds) AS sort_share,

@@ -37,6 +37,8 @@ BEGIN
     -- The low end is for a disk that reads ahead of the build, and so costs nothing.
     p_prediction.low_seconds := model_seconds * exp(-half_width);
     p_prediction.high_seconds := (model_seconds + coalesce((estimate.disk).most_seconds, 0)) * exp(half_width);
+    p_prediction.low_seconds := least(p_prediction.low_seconds, (estimate.bounds).least_seconds);
+    p_prediction.high_seconds := greatest(p_prediction.high_seconds, exp(half_width) * (estimate.bounds).most_seconds);
     IF (estimate.disk).outgrows_cache AND (estimate.disk).seconds IS NULL THEN
         p_prediction.high_seconds := p_prediction.high_seconds * slow_disk;
     END IF;

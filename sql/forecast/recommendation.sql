@@ -15,6 +15,7 @@ CREATE FUNCTION _pgdyno.reservation(
     p_series _pgdyno.series, p_predictions _pgdyno.prediction[], p_choice _pgdyno.choice)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
+        WHEN startup_caveat IS NOT NULL THEN startup_caveat
         WHEN p_choice.rivals IS NOT NULL THEN _pgdyno.open_question(p_choice, 'the samples')
         WHEN missing > 0 THEN format('%s failed or had no time.', _pgdyno.plural(missing, 'candidate'))
         WHEN builds = 1 THEN NULL
@@ -26,6 +27,7 @@ RETURNS text LANGUAGE sql STABLE AS $$
                  - count(*) AS missing,
                  count(DISTINCT (standing).twin) AS builds,
                  bool_or((estimate).disk.outgrows_cache) AS outgrows_cache,
+                 min(_pgdyno.startup_caveat(estimate)) AS startup_caveat,
                  min((standing).rounds) AS rounds
           FROM unnest(p_predictions)) field,
          _pgdyno.least_sampled_rounds(_pgdyno.get_sweep((_pgdyno.get_subject(p_series.subject_id)).sweep_id))

@@ -8,7 +8,7 @@
 --
 -- models.sql keeps the fits, bytes.sql gives the sizes of the files, with the repeats.sql of the keys, disk.sql adds
 -- the time to read them, caveats.sql says what to distrust, and recommendation.sql turns the predictions into advice.
--- docs/forecasting.md has the method in prose.
+-- startup.sql tells whether the samples were large enough. docs/forecasting.md has the method in prose.
 --
 -- A variant is a definition with all of its settings but memory and workers; its number is unique in a subject.
 -- A finalist is a candidate that "confirm" builds at full size after the samples.
@@ -27,6 +27,7 @@ CREATE TYPE _pgdyno.observation AS (
     memory_kb        bigint,
     n                int,
     seconds          float8,   -- their mean
+    least_seconds    float8,
     sum_of_squares   float8,   -- of the deviations of the times' logarithms
     scan_seconds     float8,   -- NULL where the trace has no phases
     sort_seconds     float8,
@@ -36,6 +37,11 @@ CREATE TYPE _pgdyno.observation AS (
     temp_bytes       bigint,
     wal_bytes        bigint,
     index_bytes      bigint);
+
+-- The seconds that a build takes on no rows, and their share of its time at two sizes.
+CREATE TYPE _pgdyno.startup AS (seconds float8, of_smallest float8, of_largest float8);
+
+CREATE TYPE _pgdyno.time_bounds AS (least_seconds float8, most_seconds float8);
 
 -- How a definition's builds go, whatever their size.
 CREATE TYPE _pgdyno.behaviour AS (
@@ -104,6 +110,7 @@ CREATE TYPE _pgdyno.estimate AS (
     wal_bytes      bigint,
     index_bytes    bigint,
     disk           _pgdyno.disk_use,
+    bounds         _pgdyno.time_bounds, -- NULL unless the samples were mostly start-up
     caveat         text);
 
 CREATE TYPE _pgdyno.prediction AS (

@@ -130,6 +130,22 @@ BEGIN
     END LOOP;
 END $$;
 
+-- "No new index" is timed only on a sample that may decide, which is the largest.
+CREATE FUNCTION _pgdyno.add_sample_series(
+    p_sweep _pgdyno.sweep, p_subject_id bigint, p_sample _pgdyno.dataset, p_is_largest boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    added _pgdyno.series;
+BEGIN
+    INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
+    VALUES (p_subject_id, p_sample.id, true, _pgdyno.most_sampled_rounds(p_sweep))
+    RETURNING * INTO added;
+    PERFORM _pgdyno.add_sample_candidates(p_sweep, added, definition)
+    FROM _pgdyno.definition
+    WHERE subject_id = p_subject_id AND (p_is_largest OR NOT _pgdyno.builds_nothing(definition))
+    ORDER BY id;
+END $$;
+
 -- Gives a source its samples: the largest that is allowed, a half and a quarter of that. A listing does without
 -- the half.
 CREATE FUNCTION _pgdyno.add_samples(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset, p_share float8) RETURNS void
@@ -138,7 +154,6 @@ DECLARE
     full_series bigint[] := ARRAY(SELECT id FROM _pgdyno.series WHERE dataset_id = p_whole.id);
     divisor     int;
     sample      _pgdyno.dataset;
-    new_series  _pgdyno.series;
 BEGIN
     -- So few rows are more likely a share without its % sign.
     IF _pgdyno.has_many_tables(p_sweep) AND coalesce(p_sweep.sample, '') !~ '^\d\d?$' THEN
@@ -162,17 +177,8 @@ BEGIN
         CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample(p_sweep)
                    OR divisor = 2 AND _pgdyno.is_listing(p_sweep);
         sample := _pgdyno.add_sample_dataset(p_whole, p_share / divisor);
-        FOR new_series IN
-            INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
-            SELECT id, sample.id, true, _pgdyno.most_sampled_rounds(p_sweep)
-            FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY subject.id
-            RETURNING *
-        LOOP
-            PERFORM _pgdyno.add_sample_candidates(p_sweep, new_series, definition)
-            FROM _pgdyno.definition
-            WHERE subject_id = new_series.subject_id AND (divisor = 1 OR NOT _pgdyno.builds_nothing(definition))
-            ORDER BY id;
-        END LOOP;
+        PERFORM _pgdyno.add_sample_series(p_sweep, id, sample, divisor = 1)
+        FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY id;
     END LOOP;
     UPDATE _pgdyno.dataset
     SET drawn_from = sample.id, pieces = _pgdyno.pieces_for(sample.heap_bytes + sample.toast_bytes)

@@ -16,16 +16,32 @@ RETURNS TABLE (candidate_id bigint, seconds float8) LANGUAGE sql STABLE AS $$
     WHERE place <= CASE WHEN is_rival THEN _pgdyno.most_finalists() ELSE 2 END
 $$;
 
+-- A sample writes less, and so builds where the full size would not.
+CREATE FUNCTION _pgdyno.fail_over_temp_limit(p_sweep _pgdyno.sweep, p_estimates _pgdyno.estimate[]) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.candidate
+    SET state = 'failed',
+        reason = format('at full size its temp files of about %s would pass temp_file_limit',
+                        _pgdyno.size(estimate.temp_bytes)),
+        hint = 'Raise temp_file_limit, or give the build enough memory not to spill.'
+    FROM unnest(p_estimates) estimate
+    WHERE candidate.id = estimate.candidate_id AND _pgdyno.passes_temp_limit(estimate, _pgdyno.real_server(p_sweep.id))
+$$;
+
 -- Finalists are built only if the load, a warm-up and one round fit the budget.
 CREATE FUNCTION _pgdyno.end_sampling(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    estimates   _pgdyno.estimate[];
     predictions _pgdyno.prediction[];
     finalists   bigint[];
     building    interval;
     loading     interval;
 BEGIN
     PERFORM _pgdyno.keep_models(p_series.subject_id);
+    estimates := ARRAY(SELECT estimate FROM _pgdyno.predictions(p_series.subject_id));
+    PERFORM _pgdyno.warn_of_startup(p_sweep, _pgdyno.get_subject(p_series.subject_id), estimates);
+    PERFORM _pgdyno.fail_over_temp_limit(p_sweep, estimates);
     IF p_sweep.confirm THEN
         predictions := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
         SELECT array_agg(candidate_id), make_interval(secs => least(1e9, sum(seconds) + max(seconds)))

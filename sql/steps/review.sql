@@ -49,7 +49,10 @@ BEGIN
     THEN
         RETURN;
     END IF;
-    WITH in_doubt AS MATERIALIZED (SELECT * FROM _pgdyno.models_in_doubt(p_sweep, p_series.subject_id)),
+    -- Rounds are better spent on a larger sample, if one is to come.
+    WITH in_doubt AS MATERIALIZED (
+        SELECT * FROM _pgdyno.models_in_doubt(p_sweep, p_series.subject_id)
+        WHERE (SELECT _pgdyno.next_share(p_sweep, p_series.subject_id)) IS NULL),
     ended AS (
         UPDATE _pgdyno.series SET last_round = round WHERE id = ANY (samples) AND NOT EXISTS (SELECT FROM in_doubt))
     UPDATE _pgdyno.candidate

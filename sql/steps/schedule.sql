@@ -103,7 +103,9 @@ BEGIN
         PERFORM _pgdyno.conclude(p_sweep.id);
     ELSIF NOT series.is_sample AND _pgdyno.is_sampled(series.subject_id)
           AND NOT _pgdyno.has_finalists(series.subject_id) THEN
-        PERFORM _pgdyno.end_sampling(p_sweep, series);
+        IF NOT _pgdyno.grow_samples(p_sweep, series.subject_id) THEN
+            PERFORM _pgdyno.end_sampling(p_sweep, series);
+        END IF;
     ELSIF _pgdyno.settle(p_sweep, series) THEN
         PERFORM _pgdyno.enqueue_series_step(p_sweep, series);
     ELSIF NOT series.is_sample AND _pgdyno.is_sampled(series.subject_id) THEN
