@@ -94,6 +94,9 @@ func sourceEffects(sweep store.Sweep) (notes []note) {
 		rows := "All rows of " + subject.Source
 		if len(subject.Samples) > 0 && !sweep.Confirm {
 			rows = fmt.Sprintf("About %s rows of %s", text.Count(subject.Samples[len(subject.Samples)-1].TableRows), subject.Source)
+			if isAuto(sweep) {
+				rows += ", and more if the samples must grow,"
+			}
 		}
 		values := "with no column's values"
 		if len(subject.CopiedColumns) > 0 {
@@ -155,6 +158,8 @@ func samplePlan(sweep store.Sweep, subject store.Subject) string {
 	}
 	if _, asked := sweep.Arguments["sample"]; !asked {
 		plan += ", chosen to fit the budget (--sample 100% builds at full size)"
+	} else if isAuto(sweep) {
+		plan += "; larger ones, up to half of the rows, if their builds are mostly start-up (" + autoNote + ")"
 	}
 	if sweep.Confirm {
 		return plan + "; then the finalists at full size"

@@ -37,7 +37,7 @@ func screen(sweep store.Sweep) (out string) {
 
 // countedFooter ends a report that leaves these warnings out.
 func countedFooter(sweep store.Sweep, leftOut warningGroup) string {
-	ending := outcome(sweep) + leftOnTarget(sweep)
+	ending := outcome(sweep) + sampleNote(sweep) + leftOnTarget(sweep)
 	if len(leftOut.notes) == 0 {
 		return paragraph(ending + " --details has more.")
 	}

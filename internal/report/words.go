@@ -147,7 +147,21 @@ func outcome(sweep store.Sweep) string {
 }
 
 func summary(sweep store.Sweep) string {
-	return outcome(sweep) + " " + server(sweep) + leftOnTarget(sweep)
+	return outcome(sweep) + sampleNote(sweep) + " " + server(sweep) + leftOnTarget(sweep)
+}
+
+const autoNote = "--sample auto is the default for a table over 1GB; --sample 100% builds on all rows"
+
+func isAuto(sweep store.Sweep) bool {
+	return strings.EqualFold(string(sweep.Arguments["sample"]), `"auto"`)
+}
+
+// sampleNote tells of the samples of a user's table, which may have been taken unasked.
+func sampleNote(sweep store.Sweep) string {
+	if sweep.IsRehearsal() && isAuto(sweep) && slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast }) {
+		return " It built on samples (" + autoNote + ")."
+	}
+	return ""
 }
 
 func leftOnTarget(sweep store.Sweep) string {

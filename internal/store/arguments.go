@@ -70,7 +70,7 @@ var Arguments = []Argument{
 	{"keep", Switch, "keep the scratch tables afterwards", asBoolean},
 	{"target", Single, "the server to measure: a `NAME` or a URL (default: the store)", asText},
 	{"seed", Single, "`N` decides the data and the order of trials (default: random)", asCount},
-	{"sample", Single, "build on samples of at most `SIZE` (auto, 5%, 1/8 or 2M rows), and answer for the full size", asText},
+	{"sample", Single, "build on samples of at most `SIZE` (auto, 5%, 1/8 or 2M rows), and answer for the full size (default: auto for a table over 1GB; 100% is all rows)", asText},
 	{"confirm", Switch, "after the samples, build the finalists at full size", asBoolean},
 	{"concurrently", Switch, "rehearse, and print, the form of the build that lets writes go on", asBoolean},
 	{"source", Single, "the server that has the table, and is only read: a `NAME` or a URL (default: the target)", asText},

@@ -62,7 +62,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                nullif(unlogged, false) AS unlogged,
                nullif(keep, false) AS keep,
                nullif(target_name, 'store') AS target,
-               seed, sample,
+               seed, _pgdyno.sample_to_repeat(sweep) AS sample,
                nullif(confirm AND num_nonnulls(sample, budget) > 0, false) AS confirm,
                nullif(is_concurrent, false) AS concurrently,
                source_name AS source,

@@ -174,7 +174,8 @@ BEGIN
                                'Give a percentage above 0 and up to 100.');
     END IF;
     PERFORM _pgdyno.read_sample(p_sweep.sample, 1) WHERE NOT _pgdyno.is_auto(p_sweep);
-    IF p_sweep.confirm AND p_sweep.sample IS NULL AND p_sweep.budget IS NULL THEN
+    -- Whether a table of the user's gets samples depends on its size.
+    IF p_sweep.confirm AND p_sweep.sample IS NULL AND p_sweep.budget IS NULL AND NOT _pgdyno.is_rehearsal(p_sweep) THEN
         PERFORM _pgdyno.refuse('confirm checks the answer of samples, and this sweep takes none',
                                'Add a sample, such as auto or 5%, or leave out confirm.');
     END IF;

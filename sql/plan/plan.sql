@@ -153,6 +153,7 @@ DECLARE
 BEGIN
     UPDATE _pgdyno.sweep
     SET vary = planned.vary, settings = planned.settings, search_path = (_pgdyno.real_facts(p_facts)).search_path,
+        sample = _pgdyno.sample_for(planned, tables),
         migration_settings = _pgdyno.settings_of_migration(p_sweep_id, target.catalog)
     WHERE id = p_sweep_id RETURNING * INTO planned;
     DELETE FROM _pgdyno.source WHERE sweep_id = p_sweep_id;

@@ -1,5 +1,30 @@
 -- Whether a sweep takes samples, and how large: as it was told, as its budget allows, or as pgdyno sees fit.
 
+-- A table that is copied whole only if the sweep says so.
+CREATE FUNCTION _pgdyno.is_large_table(p_bytes numeric) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_bytes > pg_size_bytes('1GB') $$;
+
+-- The sweep's own, or auto if it has no budget either and one of its tables is large.
+CREATE FUNCTION _pgdyno.sample_for(p_sweep _pgdyno.sweep, p_tables _pgdyno.table_facts[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(p_sweep.sample, CASE WHEN p_sweep.budget IS NULL AND EXISTS (
+        SELECT FROM unnest(p_tables) each
+        WHERE each.problem IS NULL
+          AND _pgdyno.is_large_table((SELECT sum(heap_bytes + toast_bytes) FROM unnest(each.relations))))
+        THEN 'auto' END)
+$$;
+
+-- The sample with which a new sweep does as this one did. A large table may have been built whole without one: by an
+-- earlier revision, or within a budget that extend has lifted.
+CREATE FUNCTION _pgdyno.sample_to_repeat(p_sweep _pgdyno.sweep) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(p_sweep.sample, CASE WHEN p_sweep.budget IS NULL AND EXISTS (
+        SELECT FROM _pgdyno.source JOIN _pgdyno.relation ON relation.source_id = source.id
+        WHERE source.sweep_id = p_sweep.id
+        GROUP BY source.id HAVING _pgdyno.is_large_table(sum(heap_bytes + toast_bytes)))
+        THEN '100%' END)
+$$;
+
 -- Samples, finalists and contests have no rule for stopping early, but for that of sample = auto in steps/review.sql.
 -- A recall rests on hundreds of searches in each round.
 CREATE FUNCTION _pgdyno.sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
