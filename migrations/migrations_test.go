@@ -241,8 +241,9 @@ func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
 	expectSameViews := watchViews(db, "samples", "sweeps")
 	db.Install()
 	expectSameViews()
-	// The times come from today's model.
-	db.Expect("t|t\nt|t", `SELECT today.seconds BETWEEN told.low_seconds AND told.high_seconds, (today.index_bytes, today.temp_bytes) = (told.index_bytes, told.temp_bytes)
+	// The times come from today's model, which sees that these samples of 3 to 5 ms were mostly start-up.
+	db.Expect("3|t|t\n3|t|t", `SELECT round(today.seconds), told.seconds BETWEEN today.low_seconds AND today.high_seconds,
+		(today.index_bytes, today.temp_bytes) = (told.index_bytes, told.temp_bytes)
 		FROM told JOIN pgdyno.forecast('sampled', 1000000) today USING (candidate)`)
 
 	db.Exec(`SELECT pgdyno.resume('stopped')`)
