@@ -284,3 +284,25 @@ func TestWhatCannotBeScheduledIsRefusedAtOnce(t *testing.T) {
 	pgtest.Contains(t, r.exits(1, append(all, "--format", "make", "-o", taken)...).stderr.String(), "has other files")
 	r.store.Expect("0", `SELECT count(*) FROM pgdyno.sweeps`)
 }
+
+func TestAPlanThatLacksAnIndexDoesNotSucceed(t *testing.T) {
+	t.Parallel()
+	r := newRebuild(t, pgtest.Shared(t, pgtest.Default), `
+		CREATE TABLE t (id int PRIMARY KEY, n int, CONSTRAINT apart EXCLUDE (n WITH =)); INSERT INTO t VALUES (1, 1);`+noteFiles)
+	r.run("run", "--name", "s", "--source", r.db.Conninfo(), "--indexes-of", "t", "--concurrently", "--rounds", "1", "--format", "make", "-o", r.folder)
+	pgtest.Contains(t, r.make(false), "the sweep has no script for apart")
+	r.db.Expect("t_pkey", rebuilt)
+
+	psql := exec.CommandContext(t.Context(), r.db.Server.Binaries.Program("psql"), "--no-psqlrc", r.db.Conninfo())
+	psql.Stdin = strings.NewReader(r.run("report", "s", "--format", "sql"))
+	output, err := psql.CombinedOutput()
+	if pgtest.Contains(t, string(output), "the sweep has no script for apart"); err == nil {
+		t.Error("the script succeeded")
+	}
+
+	// No runner has listed the indexes of this one.
+	r.store.Exec(`SELECT pgdyno.add_target('shop', $1)`, r.db.Conninfo())
+	r.store.Exec(`SELECT pgdyno.sweep(name => 'queued', target => 'shop', indexes_of => '*')`)
+	r.run("report", "queued", "--format", "make", "-o", r.folder)
+	pgtest.Contains(t, r.make(false), "the sweep has no script for any index")
+}

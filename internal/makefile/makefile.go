@@ -65,7 +65,7 @@ func Write(folder string, scripts store.Scripts) error {
 	if err := writeFile(folder, file{"Makefile", firstLine}); err != nil {
 		return err
 	}
-	for _, earlier := range []string{"indexes", "versions.sql", "check.sql", "unplanned.sql", "refresh.sql"} {
+	for _, earlier := range []string{"indexes", "versions.sql", "left_out.sql", "check.sql", "unplanned.sql", "refresh.sql"} {
 		if err := os.RemoveAll(filepath.Join(folder, earlier)); err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func filesOf(scripts store.Scripts) ([]file, error) {
 		last.Scripts, plan.Jobs = append(last.Scripts, name), max(plan.Jobs, build.Lane)
 	}
 
-	for _, script := range scripts.Collations {
+	for _, script := range scripts.Others {
 		files = append(files, file{script.Name + ".sql", script.Script})
 	}
 

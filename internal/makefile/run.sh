@@ -169,6 +169,7 @@ end() {
     find_left indexes/*.sql
     count indexes/*.sql
     if [ -z "$left" ]; then
+        [ ! -e left_out.sql ] || sql --set=SHOW_CONTEXT=never --file=left_out.sql || fail "Other indexes are built: $count."
         echo "All indexes of the plan are built: $count."
         if [ -e refresh.sql ]; then
             echo 'To check the database and record the new versions of the collations, run the same with: make refresh'

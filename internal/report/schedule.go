@@ -20,6 +20,10 @@ func scheduleAnswer(sweep store.Sweep) answerFor {
 	if len(s.Builds) == 0 {
 		return answerFor{Title: "No index to build", Facts: slices.Concat(nothingToBuild(sweep), versions(sweep), catalogs(sweep))}
 	}
+	if len(ofUnknownSize(s)) == len(s.Builds) {
+		return answerFor{Title: indexes(len(s.Builds)) + " of unknown size",
+			Facts: slices.Concat([]fact{{"No answer", "There is no figure for time or disk: see below."}}, versions(sweep))}
+	}
 	tables := map[string]bool{}
 	for _, build := range s.Builds {
 		tables[build.TableName] = true
@@ -27,7 +31,7 @@ func scheduleAnswer(sweep store.Sweep) answerFor {
 	return answerFor{
 		Title: fmt.Sprintf("%s on %s, with %s", indexes(len(s.Builds)), plural(len(tables), "table"), plural(s.Chosen.Lanes, "job")),
 		Table: new(jobsTable(s)),
-		Facts: slices.Concat([]fact{
+		Facts: slices.Concat(unknownSizes(s), []fact{
 			{"Blocks", blockedTables(s)},
 			{"Takes", takes(s)},
 			{"Needs", fmt.Sprintf("At the peak, %s of disk and %s of memory%s.",
@@ -74,13 +78,20 @@ func jobsTable(s store.Schedule) table {
 	return t
 }
 
+func knownSpan(seconds *float64) string {
+	if seconds == nil {
+		return "an unknown time"
+	}
+	return text.Span(*seconds)
+}
+
 func blockedTables(s store.Schedule) string {
 	if len(s.Blocked) == 0 {
 		return "It blocks nothing: reads and writes go on."
 	}
 	var tables []string
 	for _, blocked := range s.Blocked {
-		tables = append(tables, blocked.TableName+" for "+text.Span(blocked.Seconds))
+		tables = append(tables, blocked.TableName+" for "+knownSpan(blocked.Seconds))
 	}
 	return fmt.Sprintf("It blocks %s on %s: %s.", s.Blocked[0].Blocks, plural(len(tables), "table"), someOf(tables, 2))
 }
@@ -117,6 +128,24 @@ func longestBuilds(s store.Schedule) string {
 	return someOf(names, 3) + " decide the end."
 }
 
+func ofUnknownSize(s store.Schedule) (names []string) {
+	for _, build := range s.Builds {
+		if build.Basis == "unknown" {
+			names = append(names, build.Subject)
+		}
+	}
+	return names
+}
+
+func unknownSizes(s store.Schedule) []fact {
+	names := ofUnknownSize(s)
+	if names == nil {
+		return nil
+	}
+	return []fact{{"No answer", fmt.Sprintf("No figure here includes %s of unknown size, which the plan rebuilds too: %s.",
+		indexes(len(names)), someOf(names, 3))}}
+}
+
 func roughFigures(s store.Schedule) []fact {
 	var rough, all float64
 	var count int
@@ -125,7 +154,7 @@ func roughFigures(s store.Schedule) []fact {
 		if all += build.Seconds; build.Basis == "rough" {
 			count, rough = count+1, rough+build.Seconds
 		}
-		if build.Reason != "" {
+		if build.Basis == "rough" && build.Reason != "" {
 			unrehearsable = append(unrehearsable, build.Subject)
 		}
 	}
@@ -193,8 +222,12 @@ func commandsToRun(sweep store.Sweep) string {
 func buildsTable(builds []store.ScheduledBuild) table {
 	t := table{Columns: []string{"lane", "from", "to", "memory", "workers", "figure"}, Align: "rrrrrl"}
 	for _, b := range builds {
+		end := text.Span(b.EndsAtSeconds)
+		if b.Basis == "unknown" {
+			end = "?"
+		}
 		t.Rows = append(t.Rows, row{Label: b.Subject,
-			Cells: []string{strconv.Itoa(b.Lane), text.Span(b.StartsAtSeconds), text.Span(b.EndsAtSeconds), b.Memory, b.Workers, b.Basis}})
+			Cells: []string{strconv.Itoa(b.Lane), text.Span(b.StartsAtSeconds), end, b.Memory, b.Workers, b.Basis}})
 	}
 	return t
 }
@@ -203,7 +236,7 @@ func blockedTable(tables []store.BlockedTable) table {
 	t := table{Columns: []string{"blocks", "for", "at most", "from", "until"}, Align: "lrrrr"}
 	for _, b := range tables {
 		t.Rows = append(t.Rows, row{Label: b.TableName,
-			Cells: []string{b.Blocks, text.Span(b.Seconds), text.Span(b.HighSeconds), text.Span(b.FromSeconds), text.Span(b.UntilSeconds)}})
+			Cells: []string{b.Blocks, knownSpan(b.Seconds), knownSpan(b.HighSeconds), text.Span(b.FromSeconds), knownSpan(b.UntilSeconds)}})
 	}
 	return t
 }

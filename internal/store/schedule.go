@@ -43,14 +43,17 @@ type ScheduledBuild struct {
 	Lane                                      int
 	Memory, Workers                           string
 	StartsAtSeconds, EndsAtSeconds            float64
-	Seconds, LowSeconds, HighSeconds          float64
-	IsDecisive                                bool
+	// Seconds is 0 where the basis is unknown.
+	Seconds    float64
+	IsDecisive bool
 }
 
 // BlockedTable is a row of pgdyno.blocked_tables().
 type BlockedTable struct {
-	TableName, Blocks                               string
-	Seconds, HighSeconds, FromSeconds, UntilSeconds float64
+	TableName, Blocks string
+	FromSeconds       float64
+	// These are nil for a table of unknown size.
+	Seconds, HighSeconds, UntilSeconds *float64
 }
 
 // ListedIndex is a row of pgdyno.indexes().
@@ -74,15 +77,15 @@ type BuildScript struct {
 	StartsAtSeconds, EndsAtSeconds float64
 }
 
-// CollationScript is a row of pgdyno.collation_scripts().
-type CollationScript struct{ Name, Script string }
+// PlanScript is a row of pgdyno.plan_scripts().
+type PlanScript struct{ Name, Script string }
 
 // Scripts are a schedule as it is run.
 type Scripts struct {
 	// Identity tells the sweep from any other of its name.
-	Identity   string
-	Builds     []BuildScript
-	Collations []CollationScript
+	Identity string
+	Builds   []BuildScript
+	Others   []PlanScript
 }
 
 const (
@@ -94,7 +97,7 @@ const (
 	scheduleQuery = `
 		SELECT subject, table_name, blocks, basis, concat(reason) AS reason, lane,
 		       settings->>'maintenance_work_mem' AS memory, settings->>'max_parallel_maintenance_workers' AS workers,
-		       starts_at_seconds, ends_at_seconds, seconds, low_seconds, high_seconds, is_decisive
+		       starts_at_seconds, ends_at_seconds, coalesce(seconds, 0) AS seconds, is_decisive
 		FROM pgdyno.schedule($1, $2, $3)`
 	blockedTablesQuery = `
 		SELECT table_name, blocks, seconds, high_seconds, from_seconds, until_seconds FROM pgdyno.blocked_tables($1, $2, $3)`
@@ -146,7 +149,7 @@ func ReadScripts(ctx context.Context, conn *pgx.Conn, name string, resources Res
 		if scripts.Builds, err = collect[BuildScript](ctx, q, scriptsQuery, name, resources.Jobs, resources.MemoryLimit); err != nil {
 			return err
 		}
-		if scripts.Collations, err = collect[CollationScript](ctx, q, `SELECT name, script FROM pgdyno.collation_scripts($1)`, name); err != nil {
+		if scripts.Others, err = collect[PlanScript](ctx, q, `SELECT name, script FROM pgdyno.plan_scripts($1)`, name); err != nil {
 			return err
 		}
 		sweep, err := one[struct{ Identity string }](ctx, q, `concat(name, ' ', extract(epoch FROM created_at)) AS identity`, name)

@@ -7,9 +7,11 @@ RETURNS TABLE (subject text, lane int, settings jsonb, starts_at_seconds float8,
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 100 AS $$
     SELECT (item).subject, run.lane, _pgdyno.as_json(_pgdyno.settings_of(named, way)), starts_at, ends_at,
            run.ordinality::int, run.task, (item).index_name, (item).table_name, (item).blocks, (item).basis,
-           (item).reason, (way).seconds, (way).low_seconds, (way).high_seconds,
-           (way).seconds >= max(ends_at) OVER () / 10 OR rank() OVER (ORDER BY (way).seconds DESC, run.ordinality) = 1
-    FROM _pgdyno.sweep_named(sweep) named, unnest(_pgdyno.plan_of(named, jobs, memory_limit)) WITH ORDINALITY run
+           (item).reason, figures.seconds, figures.low_seconds, figures.high_seconds,
+           (figures.seconds >= max(ends_at) OVER () / 10) IS TRUE
+           OR rank() OVER (ORDER BY figures.seconds DESC NULLS LAST, run.ordinality) = 1
+    FROM _pgdyno.sweep_named(sweep) named, unnest(_pgdyno.plan_of(named, jobs, memory_limit)) WITH ORDINALITY run,
+         _pgdyno.figures_of(item, way) figures
     ORDER BY run.ordinality
 $$;
 COMMENT ON FUNCTION pgdyno.schedule IS
@@ -54,8 +56,15 @@ CREATE FUNCTION pgdyno.blocked_tables(sweep text, jobs int DEFAULT NULL, memory_
 RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8,
                from_seconds float8, until_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 30 AS $$
-    SELECT * FROM _pgdyno.blocked_by(_pgdyno.plan_of(_pgdyno.sweep_named(sweep), jobs, memory_limit))
-    ORDER BY seconds DESC, table_name
+    WITH planned AS MATERIALIZED (
+        SELECT runs, ARRAY(SELECT (item).table_name FROM unnest(runs) WHERE (item).basis = 'unknown') AS unknown_tables
+        FROM (SELECT _pgdyno.plan_of(_pgdyno.sweep_named(sweep), jobs, memory_limit) AS runs OFFSET 0) made)
+    SELECT blocked.table_name, blocked.blocks,
+           CASE WHEN is_known THEN blocked.seconds END, CASE WHEN is_known THEN blocked.high_seconds END,
+           blocked.from_seconds, CASE WHEN is_known THEN blocked.until_seconds END
+    FROM planned, _pgdyno.blocked_by(runs) blocked,
+         LATERAL (SELECT blocked.table_name <> ALL (unknown_tables) AS is_known) judged
+    ORDER BY 3 DESC, 1
 $$;
 COMMENT ON FUNCTION pgdyno.blocked_tables IS
     'A row for each table that the schedule blocks: for how long in all, and between which times.';

@@ -65,9 +65,10 @@ LANGUAGE sql SET enable_nestloop = off SET jit = off AS $$
            key_type, key_modifier, is_valid, is_constraint, is_exclusion, is_computed, calls_own_function,
            rows, heap_bytes, toast_bytes, index_bytes, parallel_workers, collations,
            (members[1]).leftovers, NULL,
-           CASE WHEN is_exclusion AND p_sweep.is_concurrent
+           CASE WHEN problem IS NOT NULL THEN problem
+                WHEN is_exclusion AND p_sweep.is_concurrent
                 THEN 'PostgreSQL cannot rebuild the index of an exclusion constraint concurrently' END,
-           (members[1]).file_path
+           (members[1]).file_path, has_size
     FROM (SELECT listed, listed.*, row_number() OVER (ORDER BY index_oid) AS place
           FROM _pgdyno.listed_in(p_sweep, p_facts) listed) numbered
     JOIN unnest(p_facts.located_indexes) WITH ORDINALITY located ON located.ordinality = numbered.place

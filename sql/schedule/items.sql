@@ -130,11 +130,11 @@ BEGIN
         IF (example.index).position = listed.position THEN
             item.basis := example.basis;
             item.ways := example.ways;
-        ELSIF example.ways IS NOT NULL THEN
+        ELSIF example.ways IS NOT NULL AND listed.problem IS NULL THEN
             item.basis := 'scaled';
             item.ways := _pgdyno.ways_like(example, listed);
         ELSE
-            item.basis := 'rough';
+            item.basis := CASE WHEN listed.has_size THEN 'rough' ELSE 'unknown' END;
             item.reason := _pgdyno.why_rough(p_sweep, listed);
             item.ways := ARRAY[_pgdyno.rough_way(listed, item, lessons, current_kb, ceiling_kb)];
         END IF;

@@ -9,6 +9,10 @@ BEGIN
     RETURN _pgdyno.with_workers(_pgdyno.with_memory(others, p_way.memory_kb), p_way.workers);
 END $$;
 
+-- An index of unknown size has a way, so that it gets a turn and settings, but that way's figures say nothing.
+CREATE FUNCTION _pgdyno.figures_of(p_item _pgdyno.item, p_way _pgdyno.way) RETURNS _pgdyno.way
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_item.basis <> 'unknown' THEN p_way END $$;
+
 -- A listed index needs no definition to be rebuilt.
 CREATE FUNCTION _pgdyno.listed_job(p_sweep _pgdyno.sweep, p_item _pgdyno.item) RETURNS _pgdyno.real_job
 LANGUAGE plpgsql STABLE AS $$
@@ -59,6 +63,7 @@ BEGIN
     pick.workers := way.workers;
     job.pick := pick;
     costed.subject := (p_run.item).subject;
+    way := _pgdyno.figures_of(p_run.item, way);
     costed.keeps_settings := false;
     SELECT array_agg(each), nullif(sum(share), 0) INTO lines, built FROM _pgdyno.job_runbook(job, false) each;
     FOREACH line IN ARRAY lines LOOP
@@ -76,18 +81,38 @@ BEGIN
     END LOOP;
 END $$;
 
+-- What follows the line p_last in a file for psql, if some index is left out.
+CREATE FUNCTION _pgdyno.left_out_line(p_sweep _pgdyno.sweep, p_scripted text[], p_last _pgdyno.costed_line)
+RETURNS SETOF _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    failing text := _pgdyno.check_none_left_out(p_sweep, p_scripted);
+    costed  _pgdyno.costed_line;
+BEGIN
+    IF failing IS NOT NULL THEN
+        costed.subject := p_last.subject;
+        costed.place := p_last.place + 1;
+        costed.line := _pgdyno.line('psql', failing, p_purpose => 'Fails, since the script lacks some indexes.');
+        RETURN NEXT costed;
+    END IF;
+END $$;
+
 -- That of a listing is its plan for one job.
 CREATE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    run    _pgdyno.run;
-    costed _pgdyno.costed_line;
-    place  bigint := 0;
+    run      _pgdyno.run;
+    costed   _pgdyno.costed_line;
+    scripted text[] := '{}';
+    place    bigint := 0;
 BEGIN
     IF p_sweep.is_migration THEN
         RETURN QUERY SELECT * FROM _pgdyno.migration_runbook(p_sweep);
     ELSIF NOT _pgdyno.is_listing(p_sweep) THEN
-        RETURN QUERY SELECT * FROM _pgdyno.subjects_runbook(p_sweep);
+        FOR costed IN SELECT * FROM _pgdyno.subjects_runbook(p_sweep) LOOP
+            scripted := scripted || costed.subject;
+            RETURN NEXT costed;
+        END LOOP;
+        RETURN QUERY SELECT * FROM _pgdyno.left_out_line(p_sweep, scripted, costed) WHERE scripted <> '{}';
     ELSE
         FOREACH run IN ARRAY _pgdyno.plan_of(p_sweep, 1, NULL) LOOP
             FOR costed IN SELECT * FROM _pgdyno.run_lines(p_sweep, run) LOOP

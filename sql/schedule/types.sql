@@ -23,7 +23,7 @@ CREATE TYPE _pgdyno.way AS (
     wal_bytes    bigint);
 
 -- basis is where its figures come from: 'measured' on a copy, 'forecast' from samples, 'scaled' from another part of
--- its partitioned index, or 'rough'.
+-- its partitioned index, 'rough', or 'unknown' if not even its size is known.
 CREATE TYPE _pgdyno.item AS (
     number         int,
     subject        text,
@@ -32,7 +32,7 @@ CREATE TYPE _pgdyno.item AS (
     table_number   int,
     family         text,
     basis          text,
-    reason         text,    -- why it is rough
+    reason         text,    -- why it is rough or unknown
     blocks         text,
     is_concurrent  boolean,
     needs_table    boolean, -- no other build may run on its table meanwhile

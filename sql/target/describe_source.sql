@@ -85,6 +85,12 @@ BEGIN
     ELSIF EXISTS (SELECT FROM pg_class WHERE oid = ANY (members) AND relkind = 'f') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('%s has a foreign table among its partitions', source),
             HINT = 'Rehearse the index on a local partition instead.';
+    ELSIF pg_is_in_recovery()
+          AND EXISTS (SELECT FROM pg_class WHERE oid = ANY (members) AND relkind = 'r' AND relpersistence = 'u') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s %s, and so cannot be read on a standby', source,
+                             CASE kind WHEN 'p' THEN 'has an unlogged partition' ELSE 'is unlogged' END),
+            HINT = 'Use the primary as the source.';
     END IF;
 
     SELECT jsonb_agg(seen ORDER BY seen.position) INTO relations FROM (

@@ -43,6 +43,7 @@ BEGIN
     in_scope AS MATERIALIZED (
         SELECT pg_index.*, nspname, index.relname, index.relkind, index.relam, index.reloptions, heap.reltoastrelid,
                heap.reloptions AS table_options,
+               heap.relpersistence = 'u' AND heap.relkind = 'r' AND pg_is_in_recovery() AS is_on_primary_only,
                CASE WHEN heap.relpages > 0 AND heap.reltuples > 0 THEN heap.reltuples / heap.relpages
                     ELSE block_size / 100 END AS rows_per_page,
                CASE WHEN indpred IS NOT NULL AND indisvalid AND index.reltuples >= 0 AND heap.reltuples > 0
@@ -56,9 +57,11 @@ BEGIN
           AND heap.relnamespace = coalesce(only_schema, heap.relnamespace)
           AND (only_table IS NULL OR indrelid IN (SELECT member FROM tree WHERE root = only_table))),
     sized AS MATERIALIZED (
-        SELECT oid, coalesce(CASE WHEN oid <> ALL (locked) THEN pg_relation_size(oid) END,
-                             block_size * greatest(0, relpages)) AS bytes
-        FROM pg_class
+        SELECT oid, coalesce(on_disk, block_size * greatest(0, relpages)) AS bytes,
+               on_disk IS NOT NULL OR relpages > 0 AS is_known
+        FROM pg_class, LATERAL (
+            SELECT CASE WHEN oid <> ALL (locked) AND NOT (relpersistence = 'u' AND pg_is_in_recovery())
+                        THEN pg_relation_size(oid) END AS on_disk OFFSET 0) file
         WHERE oid IN (SELECT unnest(ARRAY[indexrelid, indrelid, reltoastrelid]) FROM in_scope))
     SELECT coalesce(jsonb_agg(seen), '[]') INTO listed FROM (
         SELECT CASE WHEN indexrelid < first_user_oid THEN 'catalog'
@@ -89,7 +92,12 @@ BEGIN
                coalesce(toast.bytes, 0) AS toast_bytes,
                index.bytes AS index_bytes,
                (SELECT option_value::int FROM pg_options_to_table(table_options)
-                WHERE option_name = 'parallel_workers') AS parallel_workers
+                WHERE option_name = 'parallel_workers') AS parallel_workers,
+               heap.is_known AS has_size,
+               CASE WHEN is_on_primary_only
+                        THEN 'its table is unlogged, and so cannot be read on a standby: use the primary as the source'
+                    WHEN NOT heap.is_known
+                        THEN 'its table was locked and has no statistics, so its size is not known' END AS problem
         FROM in_scope
         JOIN pg_am ON pg_am.oid = relam
         JOIN pg_attribute ON attrelid = indexrelid AND attnum = 1
