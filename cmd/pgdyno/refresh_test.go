@@ -180,6 +180,22 @@ func TestRefreshRefusesRowsThatNoLongerFit(t *testing.T) {
 	r.db.Expect("0", oldVersions)
 }
 
+// Its database has no version to record.
+func TestARebuildIsCheckedOnTheOldestServer(t *testing.T) {
+	t.Parallel()
+	r := newRebuild(t, pgtest.Shared(t, 14), `CREATE COLLATION own (provider = icu, locale = 'en');
+		CREATE TABLE t (word text COLLATE own PRIMARY KEY CHECK (word < '50')); INSERT INTO t VALUES ('100');
+		UPDATE pg_collation SET collcollate = `+newLocale+`, collctype = `+newLocale+` WHERE collname = 'own'`)
+	r.plan("--which", "collated")
+	r.db.Exec(`CREATE INDEX late ON t (lower(word))`)
+	pgtest.Contains(t, r.make(true), "make check")
+	pgtest.Contains(t, r.make(false, "check"), "public.late")
+	pgtest.Contains(t, r.make(true, "unplanned"), "Rebuilt late")
+	pgtest.Contains(t, r.make(false, "check"), "fail the constraint t_word_check: 1.")
+	r.db.Exec(`DELETE FROM t`)
+	r.make(true, "check")
+}
+
 func TestWhatMakeDidBeforeAnUpgradeDoesNotCount(t *testing.T) {
 	t.Parallel()
 	r := newRebuild(t, pgtest.Shared(t, 18), `CREATE TABLE t (id int PRIMARY KEY)`)
