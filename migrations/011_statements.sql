@@ -1,3 +1,33 @@
 -- What the gate and a migration's script need to know of each statement.
 
-SELECT;
+ALTER TABLE _pgdyno.statement
+    ADD tool text,                                  -- the one that runs its file
+    ADD is_wrapped boolean NOT NULL DEFAULT false,  -- that tool runs it in a transaction, even if it is alone there
+    ADD is_ignored boolean NOT NULL DEFAULT false,  -- by the gate
+    ADD why_no_script text,
+    ADD is_reshaped boolean NOT NULL DEFAULT false, -- the script has the concurrent form in its place
+    ADD moved text CHECK (moved IN ('before', 'after')); -- where that form stands, outside the transaction
+
+ALTER TABLE _pgdyno.effect
+    ADD keeps_form boolean NOT NULL DEFAULT false, -- its concurrent form would do something else
+    ADD namesake text;                             -- what another search_path could take its name for
+
+UPDATE _pgdyno.statement
+SET is_reshaped = true
+FROM _pgdyno.effect
+JOIN _pgdyno.subject ON subject.effect_id = effect.id
+JOIN _pgdyno.source ON source.id = subject.source_id
+WHERE (effect.sweep_id, effect.position) = (statement.sweep_id, statement.position)
+  AND subject.is_concurrent
+  AND (NOT effect.is_concurrent OR effect.kind = 'index' AND source.is_partitioned);
+
+-- These sweeps have lost the transactions of their files.
+WITH unsafe AS (
+    UPDATE _pgdyno.statement
+    SET why_no_script = 'an earlier pgdyno did not note the transactions of its files'
+    FROM _pgdyno.sweep
+    WHERE sweep.id = sweep_id AND sweep.is_concurrent AND position = 1
+    RETURNING sweep_id, why_no_script)
+INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
+SELECT sweep_id, 'no_script', 'The migration has no script, since ' || why_no_script || '.', 'Start a new sweep.'
+FROM unsafe;

@@ -43,5 +43,8 @@ func addFile(migration *ddlfile.Migration, path string, stdin io.Reader) error {
 		return hint.With(fmt.Errorf("cannot read the migration: %w", err), "Give the path of a file of SQL, or - for standard input.")
 	}
 	defer file.Close()
-	return migration.Add(path, file)
+	if err := migration.Add(path, file); err != nil {
+		return err
+	}
+	return migration.AddSettingsOf(path)
 }

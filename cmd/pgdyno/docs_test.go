@@ -144,18 +144,39 @@ func TestTheJobForCIInTheDocsWorks(t *testing.T) {
 	self, err := os.Executable()
 	pgtest.Must(t, err)
 	pgtest.Must(t, os.Symlink(self, filepath.Join(folder, "pgdyno")))
-	shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", `
-		commit() { git add migrations && git -c user.name=test -c user.email=test@example.com commit --quiet --message test; }
-		git init --quiet; mkdir migrations
-		echo 'CREATE TABLE crate (id int);' >migrations/V1__crate.sql; commit
-		BASE=$(git rev-parse HEAD)
-		echo 'ALTER TABLE crate ADD size int;' >'migrations/V9__add size.sql'
-		echo 'CREATE INDEX by_size ON crate (size);' >migrations/V10__index.sql; commit
-		`+step)
-	shell.Dir = folder
-	shell.Env = append(os.Environ(), beMain+"=1", "PGDYNO_DB="+pgtest.Store(t).Conninfo(), "REPLICA="+db.Conninfo(), "PATH="+folder+":"+os.Getenv("PATH"))
-	if out, err := shell.CombinedOutput(); err != nil {
+	store := pgtest.Store(t)
+	// As GitHub runs a step.
+	run := func(base, script string) (string, error) {
+		shell := exec.CommandContext(t.Context(), "bash", "-eo", "pipefail", "-c", script)
+		shell.Dir = folder
+		shell.Env = append(os.Environ(), beMain+"=1", "PGDYNO_DB="+store.Conninfo(), "REPLICA="+db.Conninfo(), "BASE="+base,
+			"TMPDIR="+t.TempDir(), "PATH="+folder+":"+os.Getenv("PATH"))
+		out, err := shell.CombinedOutput()
+		return string(out), err
+	}
+	// The base moves on while the request is open, and the job checks out the merge of the two.
+	out, err := run("", `
+		git init --quiet --initial-branch main; git config user.name test; git config user.email test@example.com; mkdir migrations
+		commit() { git add migrations && git commit --quiet --message test; }
+		echo 'CREATE TABLE crate (id int);' >migrations/V1__crate.sql; echo 'SHOW work_mem;' >migrations/R__views.sql; commit
+		git switch --quiet --create request
+		echo 'ALTER TABLE crate ADD size int;' >'migrations/V7__add size.sql'
+		echo 'ALTER TABLE crate RENAME size TO width;' >migrations/V7_1__rename.sql
+		touch migrations/V8__nothing.sql
+		echo 'CREATE INDEX by_width ON crate (width);' >migrations/V10__index.sql
+		echo 'CREATE VIEW wide AS SELECT width FROM crate;' >migrations/R__views.sql; commit
+		git switch --quiet main; echo 'CLUSTER crate;' >migrations/V2__others.sql; commit
+		git switch --quiet --detach; git merge --quiet --no-edit request`)
+	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	pgtest.Contains(t, readFile(t, filepath.Join(folder, "report.md")), "**Passes:**", "add size.sql, line 1", "ON crate (size)")
+	if out, err := run("gone", step); err == nil {
+		t.Errorf("the step passes though git fails:\n%s", out)
+	}
+	if out, err := run("main", step); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	store.Expect("migrations/V7__add size.sql\nmigrations/V7_1__rename.sql\nmigrations/V10__index.sql\nmigrations/R__views.sql",
+		`SELECT file FROM pgdyno.statements((SELECT name FROM pgdyno.sweeps))`)
+	pgtest.Contains(t, readFile(t, filepath.Join(folder, "report.md")), "**Passes:**", "add size.sql, line 1", "ON crate (width)")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/pgdyno/pgdyno/internal/store"
@@ -34,11 +35,19 @@ type gateError struct{ error }
 // gate is the error of a sweep that does not pass --fail-over, or nil.
 func (a *app) gate(ctx context.Context, name string, out output) error {
 	verdicts, err := store.Gate(ctx, a.conn, name, out.detail(nil))
-	var reasons []string
+	const mostReasons = 5
+	var reasons, others []string
 	for _, verdict := range verdicts {
-		if !verdict.Passes {
+		if verdict.IsReason() {
 			reasons = append(reasons, verdict.Message)
+		} else if !verdict.Passes {
+			others = append(others, verdict.Message)
 		}
+	}
+	if len(reasons) > mostReasons {
+		reasons = append(reasons[:mostReasons], fmt.Sprintf("The report has %d more.", len(reasons)-mostReasons))
+	} else if len(reasons) == 0 {
+		reasons = others
 	}
 	if len(reasons) > 0 {
 		return gateError{errors.New("--fail-over: " + strings.Join(reasons, " "))}

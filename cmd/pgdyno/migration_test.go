@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,7 +11,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-const crateMigration = "ALTER TABLE crate ADD größe int;\nUPDATE crate SET id = id + 1;\nCREATE INDEX by_size ON crate (größe);\n"
+const crateMigration = "ALTER TABLE crate ADD größe int;\n-- pgdyno: ignore\nUPDATE crate SET id = id + 1;\nCREATE INDEX by_size ON crate (größe);\n"
 
 func crateStore(t *testing.T) (*pgtest.DB, cli) {
 	t.Helper()
@@ -25,11 +27,16 @@ func TestTheGateEndsWithStatus3(t *testing.T) {
 	pgtest.Contains(t, c.exits(exitUsage, "run", "--ddl-file", file, "--fail-over", "time=10").stderr.String(), "no unit")
 	db.Expect("0", `SELECT count(*) FROM pgdyno.sweeps`)
 
+	rewrite := c.exits(exitOverLimit, "run", "--ddl-file", writeFile(t, "V1__wide.sql", "ALTER TABLE crate ALTER id TYPE bigint;"), "--fail-over", "time=1ms")
+	pgtest.Contains(t, rewrite.stderr.String(), "There is no answer for line 1", "was not timed")
+	pgtest.Contains(t, strings.Join(strings.Fields(rewrite.stdout.String()), " "),
+		"reads and writes NO ANSWER - Total reads and writes not known", `put "-- pgdyno: ignore" on the line before it`)
+
 	run := c.exits(exitOverLimit, "run", "--name", "m", "--ddl-file", file, "--rounds", "1", "--fail-over", "time=1h", "--fail-over", "blocking=0")
-	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 3 (CREATE INDEX by_size")
+	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 4 (CREATE INDEX by_size")
 	pgtest.Contains(t, strings.Join(strings.Fields(run.stdout.String()), " "),
-		"line 2 UPDATE crate SET id = id + 1 reads and writes MAY SCAN", "The totals leave out 2 statements", "Passes Its builds may take", "Fails Its builds may block",
-		"does not judge what MAY REWRITE OR SCAN A TABLE: line 2.")
+		"line 3 UPDATE crate SET id = id + 1 reads and writes ignored", "did not time 1 statement", "Passes Its builds may take", "Fails Its builds may block",
+		"Ignored The gate leaves out line 3 (UPDATE crate")
 	for _, format := range []string{"markdown", "html", "json"} {
 		pgtest.Contains(t, c.run("report", "m", "--fail-over", "disk=1GB", "--format", format), "within disk=1GB", "by_size ON crate")
 	}
@@ -62,11 +69,26 @@ func TestMigrationFilesAsPeopleSaveThem(t *testing.T) {
 		"bad.sql, line 2: this is not UTF-8": {"--ddl-file", writeFile(t, "bad.sql", "\n-- gr\xf6\xdfe")},
 		"larger than 1MB":                    {"--ddl-file", file, "--ddl-file", writeFile(t, "big.sql", strings.Repeat(" ", 1<<20))},
 		"cannot read the migration":          {"--ddl-file", t.TempDir()},
-		"none.sql is empty":                  {"--ddl-file", file, "--ddl-file", writeFile(t, "none.sql", "\n")},
+		"none.sql is empty":                  {"--ddl-file", writeFile(t, "down.sql", "DROP TABLE crate;"), "--ddl-file", writeFile(t, "none.sql", "\n")},
 		"are both given":                     {"--ddl-file", file, "--ddl", "SELECT 1"},
 		"would overwrite the migration":      {"--ddl-file", file, "-o", file},
 		"Put --ddl-file before":              {file},
 	} {
 		pgtest.Contains(t, c.exits(exitUsage, with(arguments, "run")...).stderr.String(), want)
+	}
+}
+
+func TestAToolsSettingsBesideItsFileAreFollowed(t *testing.T) {
+	t.Parallel()
+	db, c := crateStore(t)
+	db.Exec(`CREATE INDEX by_id ON crate (id)`)
+	for name, beside := range map[string][2]string{
+		"V1__x.sql": {"V1__x.sql.conf", "executeInTransaction=false\r\n"},
+		"up.sql":    {"metadata.toml", "\uFEFFrun_in_transaction = false"},
+	} {
+		file := writeFile(t, name, "REINDEX INDEX CONCURRENTLY by_id;")
+		pgtest.Contains(t, c.exits(exitUsage, "enqueue", "--ddl-file", file).stderr.String(), "will fail")
+		pgtest.Must(t, os.WriteFile(filepath.Join(filepath.Dir(file), beside[0]), []byte(beside[1]), 0o600))
+		c.run("enqueue", "--ddl-file", file)
 	}
 }

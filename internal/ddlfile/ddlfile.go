@@ -3,8 +3,13 @@ package ddlfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -46,6 +51,25 @@ func (m *Migration) Add(name string, file io.Reader) error {
 		}
 	}
 	fmt.Fprintf(&m.ddl, "%s%s\n%s\n", fileMark, text.Clean(strings.ToValidUTF8(name, "?")), sql)
+	return nil
+}
+
+// Flyway and Diesel have this setting in a file beside the migration's. The store reads it as a comment.
+var unwrapped = regexp.MustCompile(`(?m)^\s*(executeInTransaction|run_in_transaction)\s*=\s*false\b`)
+
+// AddSettingsOf follows Add for a file that has a path.
+func (m *Migration) AddSettingsOf(path string) error {
+	beside := path + ".conf"
+	if filepath.Base(path) == "up.sql" {
+		beside = filepath.Join(filepath.Dir(path), "metadata.toml")
+	}
+	settings, err := os.ReadFile(beside)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read the settings of the migration: %w", err)
+	}
+	if found := unwrapped.FindSubmatch(bytes.TrimPrefix(settings, []byte("\uFEFF"))); found != nil {
+		fmt.Fprintf(&m.ddl, "-- %s=false\n", found[1])
+	}
 	return nil
 }
 

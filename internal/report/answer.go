@@ -8,6 +8,8 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
+const notKnown = "not known"
+
 // fact is one part of the answer for a real index.
 type fact struct{ Label, Words string }
 
@@ -74,23 +76,38 @@ func differences(sweep store.Sweep) (facts []fact) {
 	return facts
 }
 
-// verdicts are those of --fail-over.
+// verdicts are those of --fail-over. A long list is cut, so that it fits a pull request's comment.
 func verdicts(sweep store.Sweep) (facts []fact) {
-	// A sum that lacks a build passes nothing.
-	isWhole := !slices.ContainsFunc(sweep.Gate, func(verdict store.Verdict) bool { return verdict.Measure == "answer" })
+	const mostOfAKind = 20
+	counts := map[string]int{}
 	for _, verdict := range sweep.Gate {
-		if !verdict.Passes {
-			facts = append(facts, fact{"Fails", verdict.Message})
-		} else if isWhole {
+		if counts[verdict.Measure]++; counts[verdict.Measure] > mostOfAKind {
+			continue
+		}
+		switch {
+		case verdict.Measure == "ignored":
+			facts = append(facts, fact{"Ignored", verdict.Message})
+		case verdict.Measure == "script":
+			facts = append(facts, fact{"Script", verdict.Message})
+		case verdict.Passes:
 			facts = append(facts, fact{"Passes", verdict.Message})
+		case verdict.IsReason():
+			facts = append(facts, fact{"Fails", verdict.Message})
 		}
 	}
-	facts = append(facts, notJudged(sweep.Migration)...)
+	if more := counts["answer"] - mostOfAKind; more > 0 {
+		facts = append(facts, fact{"Fails", fmt.Sprintf("There is no answer for %d more.", more)})
+	}
+	if more := counts["ignored"] - mostOfAKind; more > 0 {
+		facts = append(facts, fact{"Ignored", fmt.Sprintf("The gate leaves out %d more.", more)})
+	}
 	return facts
 }
 
 func costs(total store.Total, isForecast bool) []fact {
-	if total.IndexBytes == nil && total.Seconds == 0 {
+	if total.IsUnknown {
+		return []fact{{"Takes", "Not known, since a part of the work was not timed."}}
+	} else if total.IndexBytes == nil && total.Seconds == 0 {
 		return []fact{{"Takes", "No time: the index is there already, so the script builds nothing."}}
 	}
 	takes := "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as measured on a copy."
@@ -115,7 +132,7 @@ func blocking(total store.Total) string {
 func disk(total store.Total) string {
 	bytes := func(value *int64) string {
 		if value == nil {
-			return "not known"
+			return notKnown
 		}
 		return text.Bytes(*value)
 	}
@@ -142,10 +159,17 @@ func isWarnedOf(sweep store.Sweep, message string) bool {
 	return slices.ContainsFunc(sweep.Warnings, func(w store.Warning) bool { return w.Message == message })
 }
 
+func totalTime(total store.Total) string {
+	if total.IsUnknown {
+		return notKnown
+	}
+	return text.Span(total.Seconds)
+}
+
 func totalsTable(sweep store.Sweep) table {
 	t := table{Columns: []string{"blocks", "time", "index", "temp", "WAL", "settings"}, Align: "lrrrrl"}
 	add := func(label string, total store.Total, settings string) {
-		t.Rows = append(t.Rows, row{Label: label, Cells: []string{total.Blocks, text.Span(total.Seconds),
+		t.Rows = append(t.Rows, row{Label: label, Cells: []string{total.Blocks, totalTime(total),
 			text.Maybe(total.IndexBytes, text.Bytes), text.Maybe(total.TempBytes, text.Bytes), text.Maybe(total.WALBytes, text.Bytes), settings}})
 	}
 	for _, subject := range sweep.Subjects {

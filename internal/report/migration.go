@@ -30,7 +30,7 @@ func migrationAnswer(sweep store.Sweep, width int, listsAll bool) answerFor {
 	listed := sweep.Migration
 	if len(listed) > mostListed && !listsAll {
 		listed = slices.DeleteFunc(slices.Clone(listed), func(s store.WrittenStatement) bool {
-			return !s.MayScan && (s.State == "not_rehearsed" || s.State == "no_work")
+			return s.State == "not_rehearsed" || s.State == "no_work"
 		})
 		listed = listed[:min(len(listed), 3*mostListed)]
 		a.Title += ". Only what may take time is listed; --details lists all."
@@ -54,11 +54,19 @@ func oneLine(statement store.WrittenStatement, width int) string {
 func statementsTable(statements []store.WrittenStatement, total store.Total, width int) table {
 	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr"}
 	for _, s := range statements {
+		blocks := s.Blocks
+		if blocks == "nothing" && s.MayScan {
+			blocks = notKnown
+		}
 		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
-			Cells: []string{oneLine(s, width), s.Blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
+			Cells: []string{oneLine(s, width), blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
 	}
-	t.Rows = append(t.Rows, row{Label: "Builds",
-		Cells: []string{"", total.Blocks, text.Span(total.Seconds), text.Maybe(total.IndexBytes, text.Bytes)}})
+	label := "Builds"
+	if total.IsUnknown {
+		label = "Total"
+	}
+	t.Rows = append(t.Rows, row{Label: label,
+		Cells: []string{"", cmp.Or(total.Blocks, notKnown), totalTime(total), text.Maybe(total.IndexBytes, text.Bytes)}})
 	return t
 }
 
@@ -66,12 +74,10 @@ func timeOf(s store.WrittenStatement) string {
 	switch {
 	case s.State == "no_answer":
 		return "NO ANSWER"
-	case s.Seconds != nil && s.MayScan:
-		return text.Span(*s.Seconds) + " + A SCAN"
-	case s.Seconds != nil:
+	case s.State == "ignored" && s.Seconds != nil && !s.MayScan:
+		return text.Span(*s.Seconds) + ", ignored"
+	case s.State == "rehearsed" && s.Seconds != nil:
 		return text.Span(*s.Seconds)
-	case s.MayScan:
-		return "MAY SCAN"
 	case s.Place == "":
 		return ""
 	}
@@ -80,7 +86,9 @@ func timeOf(s store.WrittenStatement) string {
 
 func migrationCosts(sweep store.Sweep) []fact {
 	total := *sweep.Total
-	if total.IndexBytes == nil {
+	if total.IsUnknown {
+		return costs(total, false)
+	} else if total.IndexBytes == nil {
 		return []fact{{"Takes", "No build was timed."}}
 	}
 	facts := costs(total, isForecast(sweep))
@@ -95,48 +103,22 @@ func migrationCosts(sweep store.Sweep) []fact {
 	return facts
 }
 
-// notJudged names the statements that may be slow, and that a gate leaves out.
-func notJudged(statements []store.WrittenStatement) []fact {
-	const mostNamed = 5
-	var places []string
-	for _, s := range statements {
-		if s.MayScan {
-			places = append(places, s.Place)
-		}
-	}
-	if places == nil {
-		return nil
-	} else if len(places) > mostNamed {
-		places = append(places[:mostNamed], fmt.Sprint(len(places)-mostNamed, " more"))
-	}
-	return []fact{{"Left out", "The gate does not judge what MAY REWRITE OR SCAN A TABLE: " + strings.Join(places, "; ") + "."}}
-}
-
 var takesNoTime = regexp.MustCompile(`(?i)^(begin|start|commit|end|set|reset)\b`)
 
-// leftOut says what the totals do not count.
+// leftOut says what has no time.
 func leftOut(written []store.WrittenStatement) (facts []fact) {
-	var unrehearsed, scanning int
+	const mostNamed = 10
+	var light int
 	for _, s := range written {
-		if s.State == "no_answer" && len(facts) < 10 {
-			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + ". The totals leave that out."})
-		}
-		if s.State == "not_rehearsed" && !takesNoTime.MatchString(s.Text) {
-			unrehearsed++
-		}
-		if s.MayScan {
-			scanning++
+		switch {
+		case s.State == "no_answer" && len(facts) < mostNamed:
+			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + "."})
+		case s.State == "not_rehearsed" && !takesNoTime.MatchString(s.Text):
+			light++
 		}
 	}
-	var sentences []string
-	if unrehearsed > 0 {
-		sentences = append(sentences, fmt.Sprintf("The totals leave out %s that pgdyno did not rehearse.", plural(unrehearsed, "statement")))
-	}
-	if scanning > 0 {
-		sentences = append(sentences, fmt.Sprintf("%s MAY REWRITE OR SCAN A TABLE, in a time that is not counted.", plural(scanning, "statement")))
-	}
-	if sentences != nil {
-		facts = append(facts, fact{"Left out", strings.Join(sentences, " ")})
+	if light > 0 {
+		facts = append(facts, fact{"Left out", fmt.Sprintf("pgdyno did not time %s whose work does not grow with a table.", plural(light, "statement"))})
 	}
 	return facts
 }
@@ -147,6 +129,10 @@ func runsAsWritten(sweep store.Sweep) bool {
 	return sweep.Total == nil || len(sweep.Subjects) == 0 || sweep.Total.KeepsSettings && !isReshaped
 }
 
+func hasScript(sweep store.Sweep) bool {
+	return !slices.ContainsFunc(sweep.Warnings, func(w store.Warning) bool { return w.Code == "no_script" })
+}
+
 func migrationText(sweep store.Sweep, details bool) string {
 	longestPlace := len("implied")
 	for _, s := range sweep.Migration {
@@ -154,7 +140,7 @@ func migrationText(sweep store.Sweep, details bool) string {
 	}
 	answer := migrationAnswer(sweep, max(24, columns-48-longestPlace), details)
 	out := answer.text(sweep)
-	if !runsAsWritten(sweep) {
+	if !runsAsWritten(sweep) && hasScript(sweep) {
 		out += "\n" + text.Wrap("The figures are for the migration as this script has it:", "  ", "  ", columns) + scriptCommand(sweep)
 	}
 	return out
@@ -172,9 +158,10 @@ func migrationScript(sweep store.Sweep) []block {
 	}
 	all := strings.Join(statements, "\n")
 	switch {
-	case runsAsWritten(sweep):
+	case runsAsWritten(sweep) || !hasScript(sweep):
 		return nil
-	case len(all) > mostScriptSize:
+	case len(all) > mostScriptSize || text.CleanLines(all) != all:
+		// A page would not keep such a constant as it is.
 		return []block{{Paragraph: "The figures are for the script that --format sql gives."}}
 	}
 	return []block{{Code: &code{"sql", all}}, {Aside: "The figures are for these statements. --format sql gives them as a script for psql."}}

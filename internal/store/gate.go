@@ -6,8 +6,13 @@ import "context"
 type Verdict struct {
 	Measure string
 	Passes  bool
-	Message string
+	// UpperEnd is nil for a limit of which it is not known, and for a row that is about no limit.
+	UpperEnd *float64
+	Message  string
 }
+
+// IsReason reports whether the row tells why the gate fails. A limit that is not known only follows from such a row.
+func (v Verdict) IsReason() bool { return !v.Passes && (v.UpperEnd != nil || v.Measure == "answer") }
 
 // CheckLimits returns the store's refusal of a value of --fail-over, if one is given.
 func CheckLimits(ctx context.Context, q Querier, limits *string) error {
@@ -24,6 +29,6 @@ func Gate(ctx context.Context, q Querier, name string, detail Detail) ([]Verdict
 	if detail.Limits == nil {
 		return nil, nil
 	}
-	return collect[Verdict](ctx, q, `SELECT measure, passes, message FROM pgdyno.gate($1, $2, $3, $4)`,
+	return collect[Verdict](ctx, q, `SELECT measure, passes, upper_end, message FROM pgdyno.gate($1, $2, $3, $4)`,
 		name, detail.Limits, detail.Resources.Jobs, detail.Resources.MemoryLimit)
 }

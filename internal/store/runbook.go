@@ -29,7 +29,9 @@ const statementsQuery = `
 
 // Total is a row of pgdyno.totals().
 type Total struct {
-	Subject                                    *string
+	Subject *string
+	// IsUnknown says that some of the work was not timed. No time counts then, and Blocks may be empty.
+	IsUnknown                                  bool
 	Blocks, BlocksBriefly                      string
 	Seconds, LowSeconds, HighSeconds           float64
 	IndexBytes, TempBytes, WALBytes, PeakBytes *int64
@@ -39,8 +41,11 @@ type Total struct {
 }
 
 const totalsQuery = `
-	SELECT subject, blocks, blocks_briefly, seconds, low_seconds, high_seconds, index_bytes, temp_bytes, wal_bytes, peak_bytes,
-	       has_concurrent_form, keeps_settings, blocking_seconds, blocking_low_seconds, blocking_high_seconds
+	SELECT subject, seconds IS NULL AS is_unknown, concat(blocks) AS blocks, blocks_briefly,
+	       coalesce(seconds, 0) AS seconds, coalesce(low_seconds, 0) AS low_seconds, coalesce(high_seconds, 0) AS high_seconds,
+	       index_bytes, temp_bytes, wal_bytes, peak_bytes, has_concurrent_form, keeps_settings,
+	       coalesce(blocking_seconds, 0) AS blocking_seconds, coalesce(blocking_low_seconds, 0) AS blocking_low_seconds,
+	       coalesce(blocking_high_seconds, 0) AS blocking_high_seconds
 	FROM pgdyno.totals($1)`
 
 func readRunbook(ctx context.Context, q Querier, sweep *Sweep) error {

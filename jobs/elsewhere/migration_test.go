@@ -51,11 +51,10 @@ func TestAMigrationIsRehearsedAndItsScriptRuns(t *testing.T) {
 		p.store.Expect("done|6|6|", SweepState)
 		p.source.Expect("2|0", `SELECT relnatts, (SELECT count(*) FROM pg_type WHERE typname = 'shade') FROM pg_class WHERE relname = 'crate'`)
 		p.store.Expect("3|reads and writes\n8|reads and writes\n9|reads and writes\n11|reads and writes\n12|nothing",
-			`SELECT line, blocks FROM pgdyno.statements('s') WHERE state = 'rehearsed' AND seconds > 0`)
-		p.store.Expect("t|t", `
-			SELECT abs(total.seconds - sum(each.seconds)) < 1e-9,
-			       abs(total.blocking_seconds - sum(each.seconds) FILTER (WHERE each.blocks <> 'nothing')) < 1e-9
-			FROM pgdyno.totals('s') total, pgdyno.statements('s') each WHERE total.subject IS NULL GROUP BY total.seconds, total.blocking_seconds`)
+			`SELECT line, blocks FROM pgdyno.statements('s') WHERE seconds > 0`)
+		// The default rewrites the table, and the key's column has no name that is known to be NOT NULL.
+		p.store.Expect("6\n11", `SELECT line FROM pgdyno.statements('s') WHERE state = 'no_answer'`)
+		p.store.Expect("reads and writes|", `SELECT blocks, seconds FROM pgdyno.totals('s') WHERE subject IS NULL`)
 
 		p.source.Restore(p.store.Text(`SELECT pgdyno.script('s')`))
 		p.store.Expect(p.source.Text(`SELECT sum(pg_relation_size(coalesce(relid, name))) FROM unnest('{by_id,by_shade,by_token,crate_code,crate_id,pallet_pkey}'::regclass[]) name
@@ -71,6 +70,7 @@ func TestAMigrationCanBeGivenItsConcurrentForm(t *testing.T) {
 	Sweep(t, p.store, `concurrently => true, `+p.arguments(`
 		REINDEX TABLE crate; ALTER TABLE crate ADD CONSTRAINT crate_key UNIQUE (id);
 		ALTER TABLE pallet ADD PRIMARY KEY (id); CREATE INDEX by_tag ON pallet (tag)`))
+	pgtest.Contains(t, p.store.Text(`SELECT message FROM pgdyno.gate('s', 'blocking=0') WHERE passes`), "judged the script")
 	p.store.Expect("nothing|reads and writes|0", `SELECT blocks, blocks_briefly, blocking_seconds FROM pgdyno.totals('s') WHERE subject IS NULL`)
 	p.source.Restore(p.store.Text(`SELECT pgdyno.script('s')`))
 	p.source.Expect("crate_key\npallet_0_pkey\npallet_1_pkey\npallet_pkey",
@@ -100,6 +100,10 @@ func TestTheGate(t *testing.T) {
 	pgtest.Contains(t, p.store.Text(failing, "time=1h"), "its state is queued")
 	Work(t, p.store)
 	p.store.Expect("", failing, "time=1h,blocking=1h,disk=1GB")
+	p.store.Expect("t|t", `
+		SELECT abs(total.seconds - sum(each.seconds)) < 1e-9,
+		       abs(total.blocking_seconds - sum(each.seconds) FILTER (WHERE each.blocks <> 'nothing')) < 1e-9
+		FROM pgdyno.totals('s') total, pgdyno.statements('s') each WHERE total.subject IS NULL GROUP BY total.seconds, total.blocking_seconds`)
 	pgtest.Contains(t, p.store.Text(failing, "blocking=0"), "over the limit blocking=0", "line 2 (CREATE INDEX ON pallet (tag))")
 	pgtest.Contains(t, p.store.Text(failing, "disk=1MB"), "over the limit disk=1MB", "line 1 (")
 	// The middle of the range is within this limit, and its upper end is not.
@@ -107,14 +111,15 @@ func TestTheGate(t *testing.T) {
 		FROM pgdyno.totals('s') WHERE subject IS NULL`)), "over the limit time=")
 
 	for ddl, want := range map[string]string{
-		"CREATE UNIQUE INDEX ON pallet (id, tag); CREATE UNIQUE INDEX ON crate (left(code, 1))": "its build failed",
-		"CREATE INDEX ON crate (missing); SELECT 1":                                             "cannot be built on a copy",
-		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                       "its name is in use",
-		"CREATE INDEX ON crate (id); REINDEX TABLE crate":                                       "also rebuilds what line 1 has built",
-		"SET statement_timeout = 1; CREATE INDEX ON crate (code)":                               "own statement_timeout of 1",
-		"SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)":                        "not timed at the current settings",
-		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                               "there already",
-		"DO $$ BEGIN CREATE INDEX ON crate (id); END $$":                                        "cannot see",
+		"CREATE UNIQUE INDEX ON pallet (id, tag); CREATE UNIQUE INDEX ON crate (left(code, 1))":       "its build failed",
+		"CREATE INDEX ON crate (missing); SELECT 1":                                                   "cannot be built on a copy",
+		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                             "its name is in use",
+		"CREATE INDEX ON crate (id); REINDEX TABLE crate":                                             "also rebuilds what line 1 has built",
+		"SET statement_timeout = 1; CREATE INDEX ON crate (code)":                                     "own statement_timeout of 1",
+		"SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)":                              "not timed at the current settings",
+		"CREATE INDEX ON pallet (tag); SET maintenance_work_mem = '9MB'; CREATE INDEX ON pallet (id)": "another maintenance_work_mem",
+		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                                     "there already",
+		"DO $$ BEGIN CREATE INDEX ON crate (id); END $$":                                              "cannot see",
 	} {
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 		Sweep(t, p.store, p.arguments(ddl))
@@ -122,6 +127,11 @@ func TestTheGate(t *testing.T) {
 			t.Errorf("%s: the gate says %q", ddl, got)
 		}
 	}
+
+	p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	Sweep(t, p.store, p.arguments("-- pgdyno: ignore\nCREATE INDEX ON pallet (tag);\n-- pgdyno: ignore\nCREATE UNIQUE INDEX ON pallet (id, (id / 0))"))
+	p.store.Expect("", failing, "time=0,disk=0,blocking=0")
+	p.store.Expect("ignored|t\nignored|f", `SELECT state, seconds IS NOT NULL FROM pgdyno.statements('s')`)
 
 	p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	Sweep(t, p.store, p.arguments("CREATE TABLE label (id int); CREATE INDEX ON label (id)"))
@@ -146,7 +156,7 @@ func TestANewColumnsDomainRunsNoCode(t *testing.T) {
 	onBoth(t, func(t *testing.T, p pair, arguments func(string) string) {
 		p.source.Exec(`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers') CHECK (nextval('numbers') > 0)`)
 		Sweep(t, p.store, arguments("ALTER TABLE crate ADD n numbered; CREATE INDEX ON crate (n)"))
-		p.store.Expect("t|not_rehearsed\nf|no_answer", `SELECT may_scan, state FROM pgdyno.statements('s')`)
+		p.store.Expect("t|no_answer\nf|no_answer", `SELECT may_scan, state FROM pgdyno.statements('s')`)
 		p.store.Expect("done|1|1|", SweepState)
 		p.source.Expect("f", `SELECT is_called FROM numbers`)
 	})

@@ -39,6 +39,11 @@ LANGUAGE sql STABLE AS $$
         p_subject)
 $$;
 
+CREATE FUNCTION _pgdyno.is_ignored(p_subject _pgdyno.subject) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (_pgdyno.statement_of(_pgdyno.get_effect(p_subject.effect_id))).is_ignored IS TRUE
+$$;
+
 -- A migration is run as it is written, without the advised settings.
 CREATE FUNCTION _pgdyno.why_not_judged(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS text
 LANGUAGE sql STABLE AS $$
@@ -63,21 +68,21 @@ LANGUAGE sql STABLE AS $$
         (SELECT (estimate).temp_bytes FROM _pgdyno.predictions(subject.id) WHERE (estimate).candidate_id = current.id))
         - coalesce(advice.temp_bytes, 0)))
     FROM _pgdyno.subject, _pgdyno.recommendation_for(subject.id) advice, _pgdyno.candidate current
-    WHERE sweep_id = p_sweep.id AND p_sweep.is_migration
+    WHERE sweep_id = p_sweep.id AND p_sweep.is_migration AND NOT _pgdyno.is_ignored(subject)
       AND current.series_id = (_pgdyno.full_series(subject.id)).id AND current.baseline AND current.id <> advice.pick
 $$;
 
--- The builds of which nothing can be promised.
-CREATE FUNCTION _pgdyno.unanswered_builds(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
+-- The statements and builds of which nothing can be promised.
+CREATE FUNCTION _pgdyno.unanswered(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.culprit(p_sweep, position, subject), why
-    FROM (SELECT position, NULL::bigint AS subject_id, NULL AS subject, note AS why FROM _pgdyno.effect
-          WHERE sweep_id = p_sweep.id AND _pgdyno.is_unanswered(effect)
-             OR sweep_id = p_sweep.id AND kind = 'create_table' AND note IS NOT NULL
+    FROM (SELECT (written).position, NULL::bigint AS subject_id, NULL AS subject, note AS why
+          FROM _pgdyno.judged_statements(p_sweep.id) WHERE state = 'no_answer'
           UNION
           SELECT (_pgdyno.get_effect(effect_id)).position, subject.id, subject.name, why
           FROM _pgdyno.subject, _pgdyno.why_not_judged(p_sweep, subject) why
           WHERE sweep_id = p_sweep.id AND why IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep)
+            AND NOT _pgdyno.is_ignored(subject)
           ORDER BY 1, 2) listed
     UNION ALL
     SELECT subject, 'it was left out' FROM _pgdyno.warning
@@ -97,10 +102,11 @@ RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean
                high_seconds / (1 - lost_gain) AS seconds, lost_gain > 0 AS lacks_settings
         FROM _pgdyno.summed_lines(p_sweep),
              greatest(0, CASE WHEN p_sweep.is_migration THEN gain END) lost_gain
-        WHERE high_seconds IS NOT NULL)
+        WHERE high_seconds IS NOT NULL AND (written_at = ANY (_pgdyno.ignored_positions(p_sweep.id))) IS NOT TRUE)
     SELECT measure,
            coalesce(CASE measure WHEN 'disk'
-               THEN (SELECT peak_bytes FROM pgdyno.totals(p_sweep.name) WHERE subject IS NULL)
+               THEN (SELECT peak_bytes FROM _pgdyno.timed_totals(p_sweep, _pgdyno.ignored_positions(p_sweep.id))
+                     WHERE subject IS NULL)
                     + _pgdyno.temp_without_advice(p_sweep)
                ELSE sum(part) END, 0),
            _pgdyno.culprit(p_sweep, (array_agg(written_at ORDER BY part DESC))[1],
@@ -131,27 +137,57 @@ BEGIN
     FROM _pgdyno.blocked_by(runs);
 END $$;
 
+-- 'Its builds may take 12 s'
+CREATE FUNCTION _pgdyno.upper_end_in_words(p_measure text, p_amount float8, p_lacks_settings boolean) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT concat(CASE p_measure WHEN 'disk' THEN 'It may need ' || _pgdyno.size(p_amount::numeric) || ' of disk'
+                                 WHEN 'time' THEN 'Its builds may take ' || _pgdyno.seconds(p_amount)
+                                 ELSE 'Its builds may block for ' || _pgdyno.seconds(p_amount) END,
+                  CASE WHEN p_lacks_settings THEN ' without the advised settings' END)
+$$;
+
+-- What a verdict does not speak for.
+CREATE FUNCTION _pgdyno.gate_notes(p_sweep _pgdyno.sweep) RETURNS TABLE (measure text, culprit text, message text)
+LANGUAGE sql STABLE AS $$
+    (SELECT 'ignored', culprit, format('The gate leaves out %s, as "-- pgdyno: ignore" asks.', culprit)
+     FROM _pgdyno.statement, _pgdyno.culprit(p_sweep, position, NULL) culprit
+     WHERE sweep_id = p_sweep.id AND is_ignored ORDER BY position)
+    UNION ALL
+    SELECT 'script', NULL, 'The gate judged the script that --format sql gives, with its concurrent builds. '
+                           'The file as it is written does not have those.'
+    WHERE EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND is_reshaped)
+$$;
+
+-- A sum that lacks a statement can be over a limit, but never within one.
 CREATE FUNCTION pgdyno.gate(sweep text, fail_over text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (measure text, passes boolean, upper_end float8, allowed float8, statement text, message text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
-    (SELECT measure, reached.amount <= asked.amount, reached.amount, asked.amount, culprit, concat(
-                CASE measure
-                    WHEN 'disk' THEN 'It may need ' || _pgdyno.size(reached.amount::numeric) || ' of disk'
-                    WHEN 'time' THEN 'Its builds may take ' || _pgdyno.seconds(reached.amount)
-                    ELSE 'Its builds may block for ' || _pgdyno.seconds(reached.amount) END,
-                CASE WHEN lacks_settings THEN ' without the advised settings' END,
-                CASE WHEN reached.amount <= asked.amount THEN format(', within %s=%s.', measure, given)
-                     ELSE format(', over the limit %s=%s. The largest part is %s.', measure, given, culprit) END)
-     FROM _pgdyno.read_limits(fail_over) WITH ORDINALITY asked
-     JOIN (SELECT ends.* FROM _pgdyno.sweep_named(sweep) named, LATERAL (
-               SELECT * FROM _pgdyno.upper_ends(named) WHERE NOT _pgdyno.is_scheduled(named, jobs, memory_limit)
-               UNION ALL
-               SELECT * FROM _pgdyno.scheduled_upper_ends(named, jobs, memory_limit)
-               WHERE _pgdyno.is_scheduled(named, jobs, memory_limit)) ends) reached USING (measure)
-     ORDER BY asked.ordinality)
+    WITH unanswered AS MATERIALIZED (SELECT * FROM _pgdyno.unanswered(_pgdyno.sweep_named(sweep))),
+    reached AS (
+        SELECT ends.* FROM _pgdyno.sweep_named(sweep) named, LATERAL (
+            SELECT * FROM _pgdyno.upper_ends(named) WHERE NOT _pgdyno.is_scheduled(named, jobs, memory_limit)
+            UNION ALL
+            SELECT * FROM _pgdyno.scheduled_upper_ends(named, jobs, memory_limit)
+            WHERE _pgdyno.is_scheduled(named, jobs, memory_limit)) ends),
+    judged AS (
+        SELECT measure, asked.ordinality, given, asked.amount AS allowed, reached.amount, culprit,
+               _pgdyno.upper_end_in_words(measure, reached.amount, lacks_settings) AS words,
+               CASE WHEN reached.amount > asked.amount THEN 'over'
+                    WHEN reached.amount IS NULL OR EXISTS (SELECT FROM unanswered) THEN 'unknown'
+                    ELSE 'within' END AS verdict
+        FROM _pgdyno.read_limits(fail_over) WITH ORDINALITY asked JOIN reached USING (measure))
+    (SELECT measure, verdict = 'within', CASE WHEN verdict <> 'unknown' THEN amount END, allowed, culprit,
+            CASE verdict
+                WHEN 'over' THEN format('%s, over the limit %s=%s. The largest part is %s.',
+                                        words, measure, given, culprit)
+                WHEN 'within' THEN format('%s, within %s=%s.', words, measure, given)
+                ELSE format('Whether it stays within %s=%s is not known.', measure, given) END
+     FROM judged ORDER BY ordinality)
     UNION ALL
     SELECT 'answer', false, NULL, NULL, culprit, format('There is no answer for %s: %s.', culprit, rtrim(why, '.'))
-    FROM _pgdyno.unanswered_builds(_pgdyno.sweep_named(sweep))
+    FROM unanswered
+    UNION ALL
+    SELECT measure, true, NULL, NULL, culprit, message FROM _pgdyno.gate_notes(_pgdyno.sweep_named(sweep))
 $$;
 COMMENT ON FUNCTION pgdyno.gate IS
     'Holds the upper end of the real run to limits such as time=10m,disk=50GB,blocking=5s. All rows must pass.';

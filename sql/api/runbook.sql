@@ -1,4 +1,4 @@
--- What to run on the real table, what it blocks, and what it takes.
+-- What to run on the real table, and what it blocks.
 
 CREATE FUNCTION pgdyno.runbook(sweep text)
 RETURNS TABLE (subject text, "position" int, statement text, blocks text,
@@ -16,55 +16,6 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
 $$;
 COMMENT ON FUNCTION pgdyno.runbook IS
     'The statements for the real table, to run one by one in one session: what each blocks, and each build''s figures.';
-
-CREATE FUNCTION pgdyno.totals(sweep text)
-RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, low_seconds float8, high_seconds float8,
-               index_bytes bigint, temp_bytes bigint, wal_bytes bigint, peak_bytes bigint,
-               has_concurrent_form boolean, keeps_settings boolean,
-               blocking_seconds float8, blocking_low_seconds float8, blocking_high_seconds float8)
-LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
-    WITH asked AS (
-        SELECT named AS sweep, _pgdyno.most_wal_kept(named.id) AS most_wal_kept FROM _pgdyno.sweep_named(sweep) named),
-    -- An exclusion constraint has none.
-    with_concurrent_form AS (
-        SELECT name FROM asked, _pgdyno.subject
-        WHERE sweep_id = (asked.sweep).id AND NOT is_concurrent
-          AND NOT EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = subject.id AND is_exclusion)
-        UNION
-        SELECT name FROM asked, _pgdyno.listed_index
-        WHERE sweep_id = (asked.sweep).id AND NOT (asked.sweep).is_concurrent AND NOT is_exclusion),
-    lines AS (
-        SELECT listed.*, (line).blocks, (line).kind = 'build' AS is_build,
-               CASE WHEN NOT (line).replaces THEN index_bytes ELSE 0 END AS added_bytes,
-               index_bytes + coalesce(temp_bytes, 0) AS working_bytes
-        FROM asked, _pgdyno.sweep_runbook(asked.sweep) WITH ORDINALITY listed),
-    -- While an index is built, the new ones before it are there too.
-    stacked AS (
-        SELECT *, working_bytes + sum(added_bytes) OVER (PARTITION BY subject ORDER BY place) - added_bytes AS alone,
-                  working_bytes + sum(added_bytes) OVER (ORDER BY place) - added_bytes AS after_others,
-                  blocks <> 'nothing' AS is_blocking
-        FROM lines)
-    SELECT stacked.subject,
-           _pgdyno.most_blocking(array_agg(blocks) FILTER (WHERE is_build)),
-           _pgdyno.most_blocking(array_agg(blocks) FILTER (WHERE NOT is_build)),
-           coalesce(sum(seconds), 0), coalesce(sum(low_seconds), 0), coalesce(sum(high_seconds), 0),
-           sum(stacked.index_bytes)::bigint, max(stacked.temp_bytes), sum(wal_bytes)::bigint,
-           (CASE WHEN stacked.subject IS NULL THEN max(after_others) ELSE max(alone) END
-            + least(sum(wal_bytes), min(asked.most_wal_kept)))::bigint,
-           count(with_concurrent_form.name) > 0,
-           bool_and(keeps_settings) IS NOT FALSE,
-           coalesce(sum(seconds) FILTER (WHERE is_blocking), 0),
-           coalesce(sum(low_seconds) FILTER (WHERE is_blocking), 0),
-           coalesce(sum(high_seconds) FILTER (WHERE is_blocking), 0)
-    FROM asked, stacked LEFT JOIN with_concurrent_form ON with_concurrent_form.name = stacked.subject
-    GROUP BY ROLLUP (stacked.subject)
-    -- A migration's other statements count only in the sum, and a build with no answer has no row.
-    HAVING CASE GROUPING(stacked.subject) WHEN 1 THEN count(*) > 0
-                                          ELSE stacked.subject IS NOT NULL AND count(keeps_settings) > 0 END
-    ORDER BY stacked.subject IS NULL, min(place), min(ordinality)
-$$;
-COMMENT ON FUNCTION pgdyno.totals IS
-    'The runbook in sum: a row for each subject, and one with NULL for all. peak_bytes is the disk that it needs.';
 
 CREATE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8) RETURNS text
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -96,6 +47,7 @@ CREATE FUNCTION pgdyno.script(sweep text) RETURNS text
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     asked          _pgdyno.sweep := _pgdyno.sweep_named(sweep);
+    why_none       text := (SELECT min(why_no_script) FROM _pgdyno.statement WHERE sweep_id = asked.id);
     statements     text;
     scripted       text[];
     left_out       text;
@@ -110,9 +62,9 @@ BEGIN
     IF statements IS NULL OR asked.is_migration AND asked.state <> 'done' THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('sweep "%s" has no script', sweep), HINT = 'Its report says why.';
-    ELSIF EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = asked.id AND sql ~* '^copy\M.*\mfrom\s+stdin\M') THEN
+    ELSIF why_none IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('sweep "%s" has no script, since pgdyno keeps no rows of a COPY', sweep),
+            MESSAGE = format('sweep "%s" has no script, since %s', sweep, why_none),
             HINT = 'Run your own file, with the settings of the report.';
     END IF;
     SELECT string_agg(format(E'-- %s is left out: the report says why.\n', _pgdyno.identifier(name)), '' ORDER BY id)
@@ -137,6 +89,8 @@ BEGIN
              THEN E'-- It is the whole migration, and does not tell your migration tool that it has run.\n'
              WHEN is_repeatable OR _pgdyno.is_listing(asked)
              THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
+        (SELECT E'-- A concurrent build stands outside its transaction, and stays if that fails.\n'
+         FROM _pgdyno.statement WHERE sweep_id = asked.id AND moved IS NOT NULL LIMIT 1),
         CASE WHEN has_partitions
              THEN E'-- If partitions were added or dropped since the rehearsal, rehearse again.\n' END,
         left_out,

@@ -24,7 +24,8 @@ ROWS 10 AS $$
     files AS (SELECT count(DISTINCT file) FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked))
     SELECT (written).position, (written).file, (written).line,
            _pgdyno.place(CASE WHEN (SELECT count > 1 FROM files) THEN (written).file END, (written).line),
-           (written).sql, CASE WHEN trouble IS NULL THEN state ELSE 'no_answer' END, coalesce(trouble, note),
+           (written).sql, CASE WHEN trouble IS NULL OR state = 'ignored' THEN state ELSE 'no_answer' END,
+           coalesce(trouble, note),
            may_scan, subjects, coalesce(built.blocks, judged.blocks), seconds, low_seconds, high_seconds,
            index_bytes::bigint, temp_bytes, wal_bytes::bigint
     FROM _pgdyno.judged_statements((SELECT id FROM asked)) judged

@@ -17,7 +17,7 @@
 --   extension       creates the extension new_name
 --   setting         sets new_name to detail; NULL resets it
 --   code            runs what pgdyno cannot see into
---   lock            anything else
+--   lock            anything else. detail is 'partition' where the table gains one, and 'detach' where it loses one
 
 CREATE FUNCTION _pgdyno.effect_of(
     p_kind text, p_word text, p_blocks text DEFAULT 'nothing', p_may_scan boolean DEFAULT false,
@@ -36,6 +36,7 @@ BEGIN
     effect.detail := _pgdyno.as_sql(p_detail);
     effect.is_concurrent := false;
     effect.is_only := false;
+    effect.keeps_form := false;
     RETURN effect;
 END $$;
 
@@ -111,7 +112,7 @@ BEGIN
         RETURN NEXT _pgdyno.effect_of('rows', name, p_may_scan => true);
         RETURN NEXT _pgdyno.effect_of('lock', NULL, p_may_scan => true);
     ELSIF parent IS NOT NULL THEN
-        RETURN NEXT _pgdyno.effect_of('lock', parent, 'reads and writes');
+        RETURN NEXT _pgdyno.effect_of('lock', parent, 'reads and writes', p_detail => 'partition');
     END IF;
     RETURN QUERY SELECT * FROM _pgdyno.referenced_tables(rest);
 END $$;
@@ -166,6 +167,8 @@ BEGIN
         RETURN NEXT _pgdyno.effect_of('enum', _pgdyno.first_word(rest), p_detail => _pgdyno.word_after(rest, 'enum'));
     ELSIF kind IN ('function', 'procedure') AND _pgdyno.may_build(_pgdyno.as_sql(rest)) THEN
         RETURN NEXT _pgdyno.effect_of('builder', NULL, p_new_name => _pgdyno.bare_name(_pgdyno.first_word(rest)));
+    ELSIF kind IN ('database', 'subscription') THEN
+        RETURN NEXT _pgdyno.effect_of('lock', NULL, p_may_scan => true);
     ELSIF kind = 'extension' THEN
         RETURN NEXT _pgdyno.effect_of('extension', NULL,
             p_new_name => _pgdyno.bare_name(_pgdyno.first_word(_pgdyno.past(rest, 'if not exists'))));
@@ -206,19 +209,6 @@ BEGIN
     END IF;
 END $$;
 
--- SET [SESSION | LOCAL] name {= | TO} value, RESET name, or pg_dump's call of set_config().
-CREATE FUNCTION _pgdyno.setting_effect(p_sql text) RETURNS SETOF _pgdyno.effect
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.effect_of('setting', NULL, p_new_name => lower(found[1]),
-                             p_detail => CASE WHEN lower(found[2]) <> 'default' THEN found[2] END)
-    FROM coalesce(regexp_match(regexp_replace(p_sql, '^(set (session |local )?)schema ', '\1search_path = ', 'i'),
-                               '^set (?:session |local )? ?"?([\w.]+)"? ?(?:=|\mto\M) ?(.*)$', 'i'),
-                  regexp_match(p_sql, '^reset ([\w.]+)$', 'i'),
-                  regexp_match(p_sql, '^select (?:pg_catalog\.)?set_config \( ?''([\w.]+)'', ?''([^'']*)'',', 'i'))
-             found
-    WHERE found IS NOT NULL
-$$;
-
 CREATE FUNCTION _pgdyno.lock_effects(p_rest text) RETURNS SETOF _pgdyno.effect
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.effects_on_each('lock', p_rest, CASE
@@ -228,15 +218,26 @@ LANGUAGE sql IMMUTABLE AS $$
         ELSE 'nothing' END)
 $$;
 
+-- Whether some SQL reads no table: it has no query, and calls only what PostgreSQL itself has for single values.
+CREATE FUNCTION _pgdyno.is_self_contained(p_sql text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT code !~* '\m(select|table|from|using)\M'
+       AND _pgdyno.is_harmless_default(regexp_replace(code, '\m(values|conflict|row|in|and|or|not|where|set|any'
+           '|(pg_catalog\.)?(nextval|setval|pg_get_serial_sequence)|([\w.]+\.)?uuid_generate_v4)\s*\(', ',(', 'gi'))
+    FROM regexp_replace(_pgdyno.as_sql(p_sql), '''[^'']*''', '', 'g') code
+$$;
+
 -- It raises invalid_name or syntax_error for what it cannot read.
 CREATE FUNCTION _pgdyno.effects_of(p_outline text) RETURNS SETOF _pgdyno.effect
 LANGUAGE plpgsql AS $$
 DECLARE
-    harmless constant text[] := '{abort,begin,checkpoint,close,comment,commit,deallocate,declare,discard,end,fetch,
-                                  grant,import,listen,load,move,notify,prepare,reassign,release,revoke,rollback,
-                                  savepoint,security,show,start,unlisten,values}';
+    harmless constant text[] := '{abort,begin,checkpoint,close,comment,commit,deallocate,discard,end,grant,import,
+                                  listen,load,notify,prepare,reassign,release,revoke,rollback,savepoint,security,
+                                  show,start,unlisten}';
+    running  constant text[] := '{call,copy,declare,do,execute,explain,fetch,move,select,table,values,with}';
     command text := lower(_pgdyno.first_word(p_outline));
     rest    text := _pgdyno.after_first_word(p_outline);
+    head    text := _pgdyno.as_sql(left(p_outline, 2000));
 BEGIN
     CASE
     WHEN command = 'create' THEN
@@ -247,16 +248,18 @@ BEGIN
         RETURN QUERY SELECT * FROM _pgdyno.drop_effects(rest);
     WHEN command = 'reindex' THEN
         RETURN NEXT _pgdyno.reindex_effect(rest);
-    WHEN command IN ('set', 'reset') OR command = 'select' AND left(rest, 30) ~* '^(pg_catalog\.)?set_config ' THEN
-        RETURN QUERY SELECT * FROM _pgdyno.setting_effect(_pgdyno.as_sql(left(p_outline, 2000)));
+    WHEN command IN ('set', 'reset') OR command = 'select' AND EXISTS (SELECT FROM _pgdyno.setting_effect(head)) THEN
+        RETURN QUERY SELECT * FROM _pgdyno.setting_effect(head);
     WHEN command IN ('insert', 'copy') AND rest NOT LIKE '(%' THEN
         -- What stands in the file itself is too little to count.
         RETURN QUERY
         SELECT * FROM _pgdyno.effect_of('rows', _pgdyno.first_word(_pgdyno.past(rest, 'into')), p_may_scan => true)
-        WHERE NOT _pgdyno.has_phrase(rest, 'values') AND NOT _pgdyno.has_phrase(rest, 'from stdin');
+        WHERE NOT _pgdyno.has_phrase(rest, 'from stdin') AND NOT (
+            _pgdyno.has_phrase(rest, 'values')
+            AND _pgdyno.is_self_contained(regexp_replace(rest, '^into [^ ]+( as [^ ]+)?( \([^ ]*)?', '', 'i')));
     WHEN command IN ('update', 'delete', 'merge') THEN
         RETURN NEXT _pgdyno.effect_of(
-            'rows', _pgdyno.first_word(_pgdyno.past(rest, 'from', 'into', 'only')), p_may_scan => true);
+            'rows', _pgdyno.first_word(_pgdyno.past(rest, 'from', 'into', 'only')), 'writes', p_may_scan => true);
     WHEN command = 'truncate' THEN
         RETURN QUERY SELECT * FROM _pgdyno.effects_on_each('rows', _pgdyno.past(rest, 'table'), 'reads and writes');
     WHEN command = 'lock' THEN
@@ -273,12 +276,17 @@ BEGIN
         RETURN QUERY SELECT * FROM _pgdyno.new_table_effects(_pgdyno.first_word(_pgdyno.past(
             substr(rest, strpos(lower(rest COLLATE "C"), ' into ') + 6), 'temporary', 'temp', 'unlogged', 'table'))
             || ' as');
-    WHEN command = 'select' AND left(rest, 30) ~* '^(pg_catalog\.)?setval ' AND rest !~* '\mfrom\M' THEN
+    WHEN command = 'select' AND left(rest, 30) ~* '^(pg_catalog\.)?setval ' AND _pgdyno.is_self_contained(rest) THEN
         NULL;
-    WHEN command IN ('do', 'call', 'select', 'with', 'execute', 'explain', 'table', 'copy') OR command LIKE '(%' THEN
+    WHEN command = ANY (running) OR command LIKE '(%' THEN
         RETURN QUERY SELECT * FROM _pgdyno.code_effects(_pgdyno.as_sql(p_outline));
+    WHEN command LIKE '--%' THEN
+        -- A step in Python.
+        RETURN QUERY SELECT * FROM _pgdyno.code_effects('copy');
     WHEN command LIKE '\\%' THEN
-        RETURN QUERY SELECT * FROM _pgdyno.code_effects('copy') WHERE command ~ '^\\(i|ir|include\w*|copy|!)\x01';
+        RETURN QUERY SELECT * FROM _pgdyno.code_effects('copy')
+        WHERE command !~ '^\\((un)?(restrict|set)|q?echo|warn|pset|timing|encoding|if|elif|else|endif)\M'
+           OR command LIKE '%`%';
         RETURN QUERY SELECT * FROM _pgdyno.effect_of('hidden_build', NULL) WHERE command ~ '^\\(i|ir|include\w*)\x01';
     WHEN command = ANY (harmless) THEN
         NULL;

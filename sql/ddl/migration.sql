@@ -11,19 +11,6 @@ LANGUAGE sql IMMUTABLE AS $$
         ELSE 'sql' END
 $$;
 
-CREATE FUNCTION _pgdyno.needs_own_transaction(p_outline text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT left(p_outline, 200) ~* '^((create( unique)?|drop) index concurrently|vacuum)\M|^reindex .*\mconcurrently\M'
-$$;
-
--- Elsewhere "password" is most likely a column.
-CREATE FUNCTION _pgdyno.holds_password(p_sql text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_sql ~* '://[^/@\s]*:[^/@\s]+@'
-        OR p_sql ~* '^(do\M|(create|alter)\s+(role|user|group|subscription|server)\M|\\c)|dblink'
-           AND p_sql ~* '\mpassword\s*(e?''|\$|=)'
-$$;
-
 CREATE FUNCTION _pgdyno.checked_effects(p_file text, p_statement _pgdyno.written_statement)
 RETURNS _pgdyno.effect[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -31,12 +18,9 @@ DECLARE
     head    text := lower(left(outline, 30));
     hint    text;
 BEGIN
-    IF _pgdyno.holds_password(p_statement.sql) THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'this statement holds a password, which pgdyno never stores',
-                                            HINT = 'Leave the statement out. It builds no index.';
-    ELSIF head !~ '^(create schema|grant|revoke|alter default|explain) '
-          AND (_pgdyno.has_phrase(_pgdyno.after_first_word(outline), 'create')
-               OR _pgdyno.has_phrase(_pgdyno.after_first_word(outline), 'alter table')) THEN
+    IF head !~ '^(create schema|grant|revoke|alter default|explain) '
+       AND (_pgdyno.has_phrase(_pgdyno.after_first_word(outline), 'create')
+            OR _pgdyno.has_phrase(_pgdyno.after_first_word(outline), 'alter table')) THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a second statement begins before this one has ended',
                                             HINT = 'End each statement with a semicolon.';
     END IF;
@@ -64,83 +48,88 @@ BEGIN
     END LOOP;
 END $$;
 
+-- What the store lacks of a statement, or NULL.
+CREATE FUNCTION _pgdyno.why_no_script(p_written _pgdyno.written_statement) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN _pgdyno.is_python_step(p_written.sql) THEN 'a step of it is written in Python'
+                WHEN _pgdyno.begins(p_written.outline, 'copy') AND _pgdyno.has_phrase(p_written.outline, 'from stdin')
+                    THEN 'pgdyno keeps no rows of a COPY' END
+$$;
+
 -- Appends a statement to p_last, in the transaction that is open after that.
-CREATE FUNCTION _pgdyno.add_statement(p_last _pgdyno.statement, p_kind text, p_line int, p_sql text)
+CREATE FUNCTION _pgdyno.add_statement(p_last _pgdyno.statement, p_written _pgdyno.written_statement)
 RETURNS _pgdyno.statement LANGUAGE plpgsql AS $$
 DECLARE
     added _pgdyno.statement := p_last;
 BEGIN
     added.position := p_last.position + 1;
-    added.kind := p_kind;
-    added.line := p_line;
-    added.sql := p_sql;
+    added.kind := _pgdyno.statement_kind(p_written);
+    added.line := p_written.line;
+    added.sql := p_written.sql;
+    added.is_ignored := p_written.is_ignored;
+    added.why_no_script := _pgdyno.why_no_script(p_written);
+    added.is_reshaped := false;
     added.transaction := coalesce(CASE WHEN p_last.kind <> 'commit' THEN p_last.transaction END,
-                                  CASE WHEN p_kind = 'begin' THEN added.position END);
+                                  CASE WHEN added.kind = 'begin' THEN added.position END);
     INSERT INTO _pgdyno.statement SELECT added.*;
     RETURN added;
 END $$;
 
+-- The BEGIN or the COMMIT that a tool adds.
+CREATE FUNCTION _pgdyno.implied(p_sql text) RETURNS _pgdyno.written_statement
+LANGUAGE sql IMMUTABLE AS $$ SELECT NULL::int, p_sql, p_sql, false $$;
+
 CREATE FUNCTION _pgdyno.leaves_transaction_open(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_statement.transaction IS NOT NULL AND p_statement.kind <> 'commit' $$;
 
--- SET takes each schema as a name or as a string, and set_config() takes the list as it is.
-CREATE FUNCTION _pgdyno.path_in(p_value text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT AS $$
-    SELECT coalesce(string_agg(CASE WHEN item LIKE '''%' THEN quote_ident(btrim(item, '''')) ELSE item END, ', '),
-                    'pg_catalog')
-    FROM regexp_split_to_table(btrim(p_value), '\s*,\s*') item WHERE btrim(item, '''') <> ''
-$$;
-
--- Adds one file's statements after p_last, and returns the last of them. A concurrent build cannot be in a
--- transaction, so a tool that needs no mark for that is taken not to wrap a file that has one.
-CREATE FUNCTION _pgdyno.add_file(p_sweep _pgdyno.sweep, p_file _pgdyno.migration_file, p_last _pgdyno.statement)
+-- Adds one file's statements after p_last, and returns the last of them. It refuses a file that its tool cannot run.
+CREATE FUNCTION _pgdyno.add_file(p_file _pgdyno.migration_file, p_last _pgdyno.statement)
 RETURNS _pgdyno.statement LANGUAGE plpgsql AS $$
 DECLARE
-    statements _pgdyno.written_statement[] := ARRAY(SELECT each FROM _pgdyno.written_statements(p_file) each);
-    lone_line  int := (SELECT min(line) FROM unnest(statements) WHERE _pgdyno.needs_own_transaction(outline));
-    is_wrapped boolean := p_file.is_wrapped AND cardinality(statements) > 1 AND NOT p_sweep.is_concurrent
-                          AND lone_line IS NULL;
-    kept_path  text; -- the search_path that outlasts a transaction
-    last       _pgdyno.statement := p_last;
-    written    _pgdyno.written_statement;
-    kind       text;
-    effects    _pgdyno.effect[];
+    statements  _pgdyno.written_statement[] := ARRAY(SELECT each FROM _pgdyno.written_statements(p_file) each);
+    tool        text := _pgdyno.tool_of(p_file);
+    batches     _pgdyno.batch[] := ARRAY(SELECT each FROM _pgdyno.batches_of(p_file, tool, statements) each);
+    first_lines int[] := ARRAY(SELECT first_line FROM unnest(batches));
+    kept_path   text; -- the search_path that outlasts a transaction
+    last        _pgdyno.statement := p_last;
+    next        record;
+    effects     _pgdyno.effect[];
 BEGIN
-    IF p_file.is_wrapped AND p_file.is_marked AND lone_line IS NOT NULL THEN
-        PERFORM _pgdyno.refuse_at(p_file.name, lone_line,
-            'its tool runs this file in a transaction, where PostgreSQL runs nothing CONCURRENTLY, and no VACUUM',
-            'Add "-- +goose NO TRANSACTION", or put transaction:false (dbmate) or notransaction (sql-migrate) '
-            'after the mark of the up part.');
-    END IF;
     last.file := p_file.name;
+    last.tool := tool;
     last.search_path := NULL;
-    FOREACH written IN ARRAY statements LOOP
-        kind := _pgdyno.statement_kind(written);
-        effects := _pgdyno.checked_effects(p_file.name, written);
-        IF is_wrapped AND kind = 'sql' AND NOT _pgdyno.leaves_transaction_open(last) THEN
-            last := _pgdyno.add_statement(last, 'begin', NULL, 'BEGIN');
+    FOR next IN
+        SELECT ROW(line, sql, outline, is_ignored)::_pgdyno.written_statement AS written, (batches[batch]).sending,
+               count(*) OVER own = 1 AS is_alone, ordinality = max(ordinality) OVER own AS ends_batch
+        FROM unnest(statements) WITH ORDINALITY, width_bucket(line, first_lines) batch
+        WINDOW own AS (PARTITION BY batch) ORDER BY ordinality
+    LOOP
+        effects := _pgdyno.checked_effects(p_file.name, next.written);
+        last.is_wrapped := next.sending = 'transaction' OR next.sending = 'message' AND NOT next.is_alone;
+        IF last.is_wrapped AND NOT next.is_alone AND _pgdyno.statement_kind(next.written) = 'sql'
+           AND NOT _pgdyno.leaves_transaction_open(last) THEN
+            last := _pgdyno.add_statement(last, _pgdyno.implied('BEGIN'));
         END IF;
-        last := _pgdyno.add_statement(last, kind, written.line, written.sql);
-        IF last.transaction IS NOT NULL AND (_pgdyno.needs_own_transaction(written.outline)
-                                             OR p_sweep.is_concurrent AND _pgdyno.is_build(effects[1].kind)) THEN
-            PERFORM _pgdyno.refuse_at(p_file.name, written.line,
-                'PostgreSQL runs nothing CONCURRENTLY, and no VACUUM, inside a transaction',
-                'Take the statement out from between BEGIN and COMMIT.');
+        last := _pgdyno.add_statement(last, next.written);
+        IF _pgdyno.is_in_transaction(last) AND _pgdyno.needs_own_transaction((next.written).outline) THEN
+            PERFORM _pgdyno.refuse_in_transaction(last);
         END IF;
         PERFORM _pgdyno.insert_effects(last, effects) WHERE cardinality(effects) > 0;
         IF effects[1].kind = 'setting' AND effects[1].new_name IN ('search_path', 'all') THEN
             last.search_path := _pgdyno.path_in(effects[1].detail);
-            IF written.sql !~* '^set\s+local\M|^select.*,\s*true\s*\)$' THEN
-                kept_path := last.search_path;
-            END IF;
+            kept_path := CASE WHEN _pgdyno.sets_locally(last.sql) THEN kept_path ELSE last.search_path END;
+        END IF;
+        IF next.ends_batch AND last.is_wrapped AND _pgdyno.leaves_transaction_open(last) THEN
+            last := _pgdyno.add_statement(last, _pgdyno.implied('COMMIT'));
         END IF;
         IF NOT _pgdyno.leaves_transaction_open(last) THEN
             last.search_path := kept_path;
         END IF;
     END LOOP;
-    IF _pgdyno.leaves_transaction_open(last) THEN
-        last := _pgdyno.add_statement(last, 'commit', NULL, 'COMMIT');
-    END IF;
+    PERFORM _pgdyno.refuse_at(file, line, 'this transaction is never committed, so all of it would be undone',
+                              'End it with COMMIT.')
+    FROM _pgdyno.statement
+    WHERE sweep_id = last.sweep_id AND position = last.transaction AND _pgdyno.leaves_transaction_open(last);
     RETURN last;
 END $$;
 
@@ -148,24 +137,21 @@ END $$;
 CREATE FUNCTION _pgdyno.with_checked_ddl(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql AS $$
 DECLARE
-    files      _pgdyno.migration_file[] := ARRAY(SELECT file FROM _pgdyno.files_of(p_sweep.ddl) file);
-    kept       text := _pgdyno.text_of(files);
+    files      _pgdyno.migration_file[] := _pgdyno.checked_files(p_sweep.ddl);
     statements _pgdyno.written_statement[];
 BEGIN
+    PERFORM _pgdyno.check_no_password(file) FROM unnest(files) file;
     p_sweep.is_migration := cardinality(files) > 1 OR files[1].name IS NOT NULL
         OR length(p_sweep.ddl) > _pgdyno.limit_on('statement')
         OR p_sweep.ddl ~* '(?n)^\s*--\s*(\+goose|\+migrate|migrate:|-- create above|//@undo)';
     IF NOT p_sweep.is_migration THEN
         statements := ARRAY(SELECT each FROM _pgdyno.written_statements(files[1]) each);
-        p_sweep.is_migration := cardinality(statements) > 1 OR EXISTS (
+        p_sweep.is_migration := cardinality(statements) > 1 OR statements[1].is_ignored IS TRUE OR EXISTS (
             SELECT FROM unnest(statements) written, unnest(_pgdyno.checked_effects(NULL, written)) effect
             WHERE effect.kind <> 'index' AND _pgdyno.is_build(effect.kind));
     END IF;
-    IF p_sweep.is_migration THEN
-        p_sweep.ddl := kept;
-    ELSE
-        PERFORM _pgdyno.read_ddl(p_sweep.ddl);
-    END IF;
+    p_sweep.ddl := _pgdyno.text_of(files);
+    PERFORM _pgdyno.read_ddl(p_sweep.ddl) WHERE NOT p_sweep.is_migration;
     RETURN p_sweep;
 END $$;
 
@@ -195,8 +181,8 @@ DECLARE
 BEGIN
     last.sweep_id := p_sweep.id;
     last.position := 0;
-    FOR file IN SELECT * FROM _pgdyno.files_of(p_sweep.ddl) LOOP
-        last := _pgdyno.add_file(p_sweep, file, last);
+    FOR file IN SELECT * FROM _pgdyno.files_in(p_sweep.ddl) LOOP
+        last := _pgdyno.add_file(file, last);
     END LOOP;
     PERFORM _pgdyno.add_hidden_builds(p_sweep.id);
 END $$;

@@ -73,6 +73,12 @@ $$;
 CREATE FUNCTION _pgdyno.line_breaks(p_text text) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT octet_length(p_text) - octet_length(replace(p_text, E'\n', '')) $$;
 
+-- Django prints this comment in place of a step in Python, which counts as a statement.
+CREATE FUNCTION _pgdyno.is_python_step(p_lexeme text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT left(p_lexeme, 2) = '--' AND p_lexeme ~ '^-- (THIS|MIGRATION NOW PERFORMS) .*CANNOT BE WRITTEN AS SQL'
+$$;
+
 -- A statement ends with a semicolon outside parentheses, or with one of psql's commands.
 CREATE FUNCTION _pgdyno.written_statements(p_file _pgdyno.migration_file) RETURNS SETOF _pgdyno.written_statement
 LANGUAGE plpgsql SET work_mem = '32MB' AS $$
@@ -91,7 +97,10 @@ BEGIN
 
     FOR statement IN
         WITH marked AS (
-            SELECT place, lexeme, _pgdyno.is_blank_or_comment(lexeme) AS is_blank,
+            SELECT place, lexeme,
+                   _pgdyno.is_blank_or_comment(lexeme) AND NOT _pgdyno.is_python_step(lexeme) AS is_blank,
+                   left(lexeme, 1) = '\' OR _pgdyno.is_python_step(lexeme) AS is_last,
+                   left(lexeme, 2) = '--' AND lexeme ~* '^--\s*pgdyno:(?!\s*no transaction)' AS is_directive,
                    (lexeme IN ('(', '['))::int AS opens, (lexeme IN (')', ']'))::int AS closes
             FROM unnest(lexed.lexemes) WITH ORDINALITY listed (lexeme, place)),
         nested AS (
@@ -99,26 +108,35 @@ BEGIN
                    1 + sum(_pgdyno.line_breaks(lexeme)) OVER so_far - _pgdyno.line_breaks(lexeme) AS line
             FROM marked WINDOW so_far AS (ORDER BY place ROWS UNBOUNDED PRECEDING)),
         numbered AS (
-            SELECT *, count(*) FILTER (WHERE lexeme = ';' AND depth <= 0 OR left(lexeme, 1) = '\') OVER before AS number
+            SELECT *, count(*) FILTER (WHERE lexeme = ';' AND depth <= 0 OR is_last) OVER before AS number,
+                      max(line) FILTER (WHERE NOT is_blank) OVER before AS last_line_of_sql
             FROM nested WINDOW before AS (ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)),
         bounded AS (
             SELECT *, min(place) FILTER (WHERE NOT is_blank) OVER own AS first,
                       max(place) FILTER (WHERE NOT is_blank) OVER own AS last
             FROM numbered WHERE lexeme <> ';' OR depth > 0 WINDOW own AS (PARTITION BY number))
-        SELECT min(line)::int AS line,
+        SELECT min(line) FILTER (WHERE place >= first)::int AS line,
                -- A page that the statement was copied from may have given it other blanks.
                string_agg(CASE WHEN is_blank THEN translate(lexeme, U&'\00A0\FEFF', ' ') ELSE lexeme END, ''
-                          ORDER BY place) AS sql,
+                          ORDER BY place) FILTER (WHERE place >= first) AS sql,
                string_agg(_pgdyno.in_outline(lexeme, is_blank, depth), '' ORDER BY place) AS outline,
-               min(depth) >= 0 AND sum(opens - closes) = 0 AS is_balanced
-        FROM bounded WHERE place BETWEEN first AND last GROUP BY number ORDER BY number
+               min(depth) >= 0 AND sum(opens - closes) = 0 AS is_balanced,
+               bool_or(is_directive) AS is_ignored,
+               min(line) FILTER (WHERE is_directive AND (
+                   place < first AND line > coalesce(last_line_of_sql, 0) AND lexeme ~* '^--\s*pgdyno:\s*ignore\M'
+                   ) IS NOT TRUE)::int AS stray_line
+        FROM bounded WHERE place BETWEEN first AND last OR is_directive GROUP BY number ORDER BY number
     LOOP
-        IF NOT statement.is_balanced THEN
+        IF statement.stray_line IS NOT NULL THEN
+            PERFORM _pgdyno.refuse_at(p_file.name, statement.stray_line, 'pgdyno cannot follow this comment',
+                'To accept a statement that has no answer, put "-- pgdyno: ignore" on a line of its own before it.');
+        ELSIF NOT statement.is_balanced THEN
             PERFORM _pgdyno.refuse_at(p_file.name, statement.line,
                                       'the parentheses of this statement do not match', 'Close each one that is open.');
         END IF;
         RETURN NEXT ROW(statement.line, statement.sql,
                         btrim(regexp_replace(regexp_replace(statement.outline, ' {2,}', ' ', 'g'),
-                                             ' \. ?|\. (?![a-zA-Z])', '.', 'g')));
+                                             ' \. ?|\. (?![a-zA-Z])', '.', 'g')),
+                        statement.is_ignored);
     END LOOP;
 END $$;

@@ -14,6 +14,23 @@ LANGUAGE sql AS $$
                   FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND name IS NOT NULL) named)))
 $$;
 
+-- An effect's may_scan, now that its table is known.
+CREATE FUNCTION _pgdyno.may_scan_on(p_effect _pgdyno.effect, p_table _pgdyno.resolved_name) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        -- A new partition's rows are looked for in the default one, and a detached one's in the tables that point here.
+        WHEN p_effect.kind = 'lock' AND p_effect.detail = 'partition' THEN p_table.has_default_partition
+        WHEN p_effect.kind = 'lock' AND p_effect.detail = 'detach' THEN p_table.is_referenced
+        -- The search for NULLs is no part of the timed build.
+        WHEN p_effect.kind = 'constraint' AND _pgdyno.begins(p_effect.detail, 'primary key')
+            THEN p_table.is_tiny IS NOT TRUE
+             AND NOT _pgdyno.names_in(substring(p_effect.detail FROM '\(([^)]*)')) <@ p_table.not_null_columns
+        -- Such as the table in which a tool notes its version.
+        WHEN p_effect.may_scan AND p_table.is_tiny AND NOT p_table.has_triggers
+            THEN (SELECT sql !~* '^update\M' OR NOT _pgdyno.is_self_contained(sql) FROM _pgdyno.statement_of(p_effect))
+        ELSE p_effect.may_scan END IS NOT FALSE
+$$;
+
 -- What the names stand for before the migration. ON ONLY a partitioned table builds nothing.
 CREATE FUNCTION _pgdyno.note_names(p_sweep_id bigint, p_facts _pgdyno.facts, p_path text) RETURNS void
 LANGUAGE sql SET enable_nestloop = off AS $$
@@ -24,9 +41,9 @@ LANGUAGE sql SET enable_nestloop = off AS $$
             coalesce(detail, resolved.schema_name), coalesce(new_name, _pgdyno.bare_name(effect.name))) END,
         real_table = CASE WHEN kind NOT IN ('enum', 'reindex_schema') THEN resolved.table_name END,
         created_at = NULL,
-        -- Such as the table in which a tool notes its version.
-        may_scan = may_scan AND (resolved.is_tiny
-            AND (_pgdyno.statement_of(effect)).sql ~* '^update\M(?!.*\m(from|select)\M)') IS NOT TRUE,
+        keeps_form = false,
+        namesake = resolved.namesake,
+        may_scan = _pgdyno.may_scan_on(effect, resolved),
         state = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned THEN 'no_work' END,
         note = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned
                     THEN 'it is on the partitioned table only' END
@@ -232,17 +249,6 @@ LANGUAGE sql STABLE AS $$
         ORDER BY change.position, change.id)))
     FROM _pgdyno.column_changes((p_copy.sweep).id, p_copy.table_name) change, unnest(p_tables) copy
     HAVING count(*) > 0
-$$;
-
--- The value that the migration has given a setting by the time of a build, or NULL.
-CREATE FUNCTION _pgdyno.value_at(p_build _pgdyno.effect, p_name text) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT btrim(setting.detail, '''')
-    FROM _pgdyno.effect setting, _pgdyno.statement_of(setting) earlier, _pgdyno.statement_of(p_build) building
-    WHERE setting.sweep_id = p_build.sweep_id AND setting.kind = 'setting' AND setting.new_name IN (p_name, 'all')
-      AND setting.position < p_build.position AND earlier.file IS NOT DISTINCT FROM building.file
-      AND (earlier.sql !~* '^set\s+local\M' OR earlier.transaction = building.transaction)
-    ORDER BY setting.position DESC LIMIT 1
 $$;
 
 -- The values that the builds of a migration have of a setting that it changes, by their first position.

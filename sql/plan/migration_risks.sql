@@ -15,25 +15,29 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT p_effect.may_scan AND (p_effect.created_at IS NULL OR p_effect.kind = 'rows')
 $$;
 
--- A build that has no time, or none for a part of it, or that will fail.
+-- A build that has no time, or none for a part of it; or a statement that will fail.
 CREATE FUNCTION _pgdyno.is_unanswered(p_effect _pgdyno.effect) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.is_build(p_effect.kind) AND p_effect.note IS NOT NULL AND p_effect.state <> 'no_work'
+    SELECT p_effect.note IS NOT NULL
+       AND (_pgdyno.is_build(p_effect.kind) AND p_effect.state <> 'no_work' OR p_effect.kind = 'create_table')
 $$;
 
 CREATE FUNCTION _pgdyno.warn_of_statements(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'not_rehearsed',
-        format('The totals leave out a build (%s): %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
-        'If it needs what an earlier statement makes, run that part first, and rehearse the rest.')
+        format('A build has no answer (%s): %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
+        CASE WHEN note LIKE 'an INVALID %' THEN 'Then rehearse the file again.'
+             ELSE 'If it needs what an earlier statement makes, run that part first, and rehearse the rest.' END)
     FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND state = 'unrehearsed' AND _pgdyno.is_build(kind)
     GROUP BY note ORDER BY min(position) LIMIT 20;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'may_rewrite',
-        format('NOT REHEARSED, and may rewrite or scan a table: %s. The totals leave that out.',
-               _pgdyno.list_places(p_sweep.id, array_agg(position))),
-        'It can take longer, and block for longer, than all the builds. Time it on a clone.')
-    FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND _pgdyno.is_unmeasured_scan(effect) HAVING count(*) > 0;
+        format('NOT TIMED, and may rewrite or scan a table: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position))),
+        'It can take longer, and block for longer, than all the builds. Time it on a clone. For --fail-over to '
+        'accept it, put "-- pgdyno: ignore" on the line before it.')
+    FROM _pgdyno.effect
+    WHERE sweep_id = p_sweep.id AND _pgdyno.is_unmeasured_scan(effect) AND NOT (_pgdyno.statement_of(effect)).is_ignored
+    HAVING count(*) > 0;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'table_exists',
         format('The migration creates a table that is there already (%s), and pgdyno took that for new and empty.',
@@ -41,15 +45,45 @@ LANGUAGE sql AS $$
         'Rehearse against a database that has not had the migration.')
     FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'create_table' AND note IS NOT NULL HAVING count(*) > 0;
 
-    SELECT _pgdyno.warn(p_sweep.id, NULL, 'setting_differs',
-        format('The migration''s builds differ in %s, and all were rehearsed from the first one''s.', name),
-        'Rehearse the others apart, each with its SET.')
-    FROM unnest(_pgdyno.followed_settings()) name WHERE cardinality(_pgdyno.values_at_builds(p_sweep.id, name)) > 1;
-
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'statement_timeout',
         format('The migration sets statement_timeout to %s, which ends any build that takes longer.', timeout),
         'Compare it with the times, or set it to 0 before the builds.')
     FROM unnest(_pgdyno.values_at_builds(p_sweep.id, 'statement_timeout')) timeout WHERE timeout !~ '^0+ ?[a-z]*$';
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'lock_timeout',
+        format('A concurrent build waits for older transactions (%s). The migration''s lock_timeout of %s can end it '
+               'there, which leaves an INVALID index, and IF NOT EXISTS would pass over that on a retry.',
+               _pgdyno.list_places(p_sweep.id, array_agg(position)), timeout),
+        'Set lock_timeout to 0 before it. Those waits block no reads and no writes.')
+    FROM _pgdyno.effect, _pgdyno.value_at(effect, 'lock_timeout') timeout
+    WHERE sweep_id = p_sweep.id AND is_concurrent AND timeout !~ '^0+ ?[a-z]*$'
+    GROUP BY timeout;
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'search_path',
+        format('%s is taken for %s, by the search_path of role "%s". There is also %s.',
+               name, relation, (_pgdyno.real_server(p_sweep.id)).role, namesake),
+        'If the role that runs the migration has another path, write the schema, or give this role that path.')
+    FROM _pgdyno.effect
+    WHERE sweep_id = p_sweep.id AND namesake IS NOT NULL AND (_pgdyno.statement_of(effect)).search_path IS NULL
+    GROUP BY name, relation, namesake ORDER BY min(position) LIMIT 5;
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'tool_version',
+        format('Prisma before 7.4 runs a file in one transaction, where a concurrent build fails (%s).',
+               _pgdyno.list_places(p_sweep.id, array_agg(position))),
+        'For those versions, make it the only statement of its migration.')
+    FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
+    WHERE sweep_id = p_sweep.id AND tool = 'Prisma' AND is_concurrent
+      AND EXISTS (SELECT FROM _pgdyno.statement other
+                  WHERE other.sweep_id = p_sweep.id AND other.position <> statement.position
+                    AND other.file IS NOT DISTINCT FROM statement.file)
+    HAVING count(*) > 0;
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'empty_file', format('%s is empty.', name), 'Check what wrote it.')
+    FROM _pgdyno.files_in(p_sweep.ddl) file WHERE _pgdyno.is_empty_file(file) LIMIT 20;
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'no_script', format('The migration has no script, since %s.', why_no_script),
+                        'Run your own file, with the settings of the report.')
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND why_no_script IS NOT NULL GROUP BY why_no_script;
 
     -- A file that names no tool is read as psql runs it.
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'no_transaction',
@@ -85,6 +119,6 @@ BEGIN
             'It is rehearsed as it is written, and blocks.',
             CASE WHEN (p_wanted.probed).is_exclusion
                  THEN 'PostgreSQL cannot build an exclusion constraint concurrently.'
-                 ELSE 'Give the constraint an ALTER TABLE of its own, outside any transaction.' END);
+                 ELSE 'Give the constraint an ALTER TABLE of its own.' END);
     END IF;
 END $$;

@@ -30,12 +30,6 @@ BEGIN
             'The target has replicas or replication slots, which get the WAL of the scratch table and of every build.',
             'Watch their lag, or use unlogged, which leaves WAL out of the times.');
     END IF;
-    IF server.unfiltered_slot IS NOT NULL AND NOT p_sweep.unlogged THEN
-        PERFORM _pgdyno.warn(p_sweep.id, NULL, 'logical_slot',
-            format('The logical replication slot "%s" decodes every table, so each row of the scratch table '
-                   'goes to whoever reads that slot.', server.unfiltered_slot),
-            'Use unlogged (--unlogged): the rows of unlogged tables are not in the WAL.');
-    END IF;
     IF p_sweep.unlogged THEN
         PERFORM _pgdyno.warn(p_sweep.id, NULL, 'unlogged',
             'Unlogged scratch tables write no WAL, so a build on a logged table will take longer.',
@@ -141,8 +135,5 @@ BEGIN
                          format('%s is a setting of queries, and changes no build.', name), hint)
     FROM jsonb_object_keys(p_sweep.vary) name, _pgdyno.query_setting_hint(name) hint WHERE hint IS NOT NULL;
     PERFORM _pgdyno.warn_of_listing(p_sweep) WHERE _pgdyno.is_listing(p_sweep);
-    IF p_sweep.is_migration THEN
-        PERFORM _pgdyno.settle_effects(p_sweep, each) FROM unnest(p_tables) each;
-        PERFORM _pgdyno.warn_of_statements(p_sweep);
-    END IF;
+    PERFORM _pgdyno.settle_migration(p_sweep, p_tables) WHERE p_sweep.is_migration;
 END $$;

@@ -9,29 +9,6 @@ LANGUAGE sql STABLE AS $$
     WHERE effect.sweep_id = p_statement.sweep_id AND effect.position = p_statement.position
 $$;
 
--- Whether the statement gives way to those that build its index concurrently.
-CREATE FUNCTION _pgdyno.is_reshaped(p_subject _pgdyno.subject) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT p_subject.is_concurrent
-       AND (NOT build.is_concurrent OR build.kind = 'index' AND source.is_partitioned)
-    FROM _pgdyno.get_effect(p_subject.effect_id) build, _pgdyno.get_source(p_subject.source_id) source
-$$;
-
--- With p_undoes, the lines that give back what the migration had set. In a transaction both end with it.
-CREATE FUNCTION _pgdyno.setting_lines(p_advised _pgdyno.advised_subject, p_undoes boolean)
-RETURNS SETOF _pgdyno.runbook_line LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.line('setting', regexp_replace(
-        CASE WHEN wanted IS NULL THEN format('SET %I = DEFAULT', setting.name)
-             ELSE _pgdyno.set_statement(setting.name, wanted) END,
-        '^SET', CASE WHEN (_pgdyno.statement_of(build)).transaction IS NULL THEN 'SET' ELSE 'SET LOCAL' END))
-    FROM _pgdyno.get_effect((p_advised.subject).effect_id) build,
-         _pgdyno.build_settings(_pgdyno.job_for(p_advised.subject, p_advised.advice),
-                                _pgdyno.keeps_settings((p_advised.advice).ground)) setting,
-         LATERAL (SELECT CASE WHEN p_undoes THEN _pgdyno.value_at(build, setting.name) ELSE value END AS wanted) chosen
-    WHERE (p_advised.advice).pick IS NOT NULL
-      AND (setting.name <> 'default_tablespace' OR _pgdyno.is_reshaped(p_advised.subject))
-$$;
-
 -- The lines for one subject. p_is_alone says that the statement builds no other, so that an old index's disk is
 -- free when it ends.
 CREATE FUNCTION _pgdyno.migrated_lines(p_advised _pgdyno.advised_subject, p_blocks text, p_is_alone boolean)
@@ -41,8 +18,13 @@ DECLARE
     written _pgdyno.statement := _pgdyno.statement_of(_pgdyno.get_effect((job.subject).effect_id));
 BEGIN
     job.definition := _pgdyno.asked_definition((job.subject).id);
-    RETURN QUERY SELECT * FROM _pgdyno.setting_lines(p_advised, false);
-    IF _pgdyno.is_reshaped(job.subject) THEN
+    RETURN QUERY SELECT * FROM _pgdyno.carried_lines(written, false);
+    RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_advised, written, false);
+    IF written.is_reshaped AND _pgdyno.sets_lock_timeout(written.sweep_id) THEN
+        -- The migration's own timeout is for statements that block, and would throw a concurrent build away.
+        RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(ARRAY(SELECT _pgdyno.building_lines(job)));
+        RETURN NEXT _pgdyno.restoring_line(_pgdyno.place_in_session(written), 'lock_timeout', false);
+    ELSIF written.is_reshaped THEN
         RETURN QUERY SELECT * FROM _pgdyno.building_lines(job);
     ELSE
         -- REINDEX of a partitioned table cannot stand in the block that has the option.
@@ -52,7 +34,8 @@ BEGIN
             CASE WHEN NOT _pgdyno.exists_now(job) OR p_is_alone AND (job.tree[1]).is_leaf
                  THEN _pgdyno.tables_needing_option(job) END, (job.pick).workers);
     END IF;
-    RETURN QUERY SELECT * FROM _pgdyno.setting_lines(p_advised, true);
+    RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_advised, written, true);
+    RETURN QUERY SELECT * FROM _pgdyno.carried_lines(written, true);
 END $$;
 
 -- Each row's place is 1 if it begins a line, and 0 if it adds another subject's figures to the line before it.
@@ -60,7 +43,7 @@ CREATE FUNCTION _pgdyno.build_statement_lines(p_statement _pgdyno.statement, p_b
 RETURNS SETOF _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
     subjects    _pgdyno.advised_subject[] := _pgdyno.subjects_at(p_statement);
-    is_reshaped boolean := (SELECT bool_and(_pgdyno.is_reshaped(subject)) FROM unnest(subjects));
+    is_reshaped boolean := p_statement.is_reshaped;
     slowest     _pgdyno.advised_subject;
     other       _pgdyno.advised_subject;
     line        _pgdyno.runbook_line;
@@ -91,47 +74,69 @@ BEGIN
     RETURN costed;
 END $$;
 
-CREATE FUNCTION _pgdyno.unrehearsed_line(p_statement _pgdyno.statement, p_blocks text, p_may_scan boolean)
+CREATE FUNCTION _pgdyno.unrehearsed_line(p_statement _pgdyno.statement, p_blocks text, p_is_untimed boolean)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line(
         CASE p_statement.kind WHEN 'psql' THEN 'psql' ELSE 'written' END, p_statement.sql, p_blocks,
-        CASE WHEN p_may_scan OR p_blocks <> 'nothing' THEN concat(
-            'Not rehearsed', CASE WHEN p_may_scan THEN ', and may rewrite or scan a table' END,
-            '. Blocks ', p_blocks, '.')
+        CASE WHEN p_is_untimed OR p_blocks <> 'nothing' THEN concat(
+            'Not rehearsed', CASE WHEN p_is_untimed THEN ', and may take long' END, '.',
+            ' Blocks ' || nullif(p_blocks, 'nothing') || '.')
         END)
 $$;
 
--- Each file starts from the same settings, as it would in a session of its own.
+-- Each file starts from the same settings, as it would in a session of its own. The search_path is left alone: a name
+-- means what it does for the role that runs the file.
+CREATE FUNCTION _pgdyno.file_preamble(p_sweep_id bigint, p_is_first boolean) RETURNS SETOF _pgdyno.runbook_line
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    made text[] := ARRAY(SELECT new_name FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND kind = 'setting');
+BEGIN
+    IF p_is_first OR made <> '{}' THEN
+        RETURN QUERY SELECT line.*
+                     FROM unnest('{session_authorization,role,all}'::text[]) name,
+                          _pgdyno.line('preamble', 'RESET ' || upper(name)) line
+                     WHERE NOT p_is_first AND (name = 'all' OR name = ANY (made));
+        RETURN QUERY SELECT * FROM _pgdyno.preamble(_pgdyno.real_server(p_sweep_id), NULL);
+    END IF;
+    IF p_is_first THEN
+        RETURN QUERY SELECT * FROM _pgdyno.name_checks(p_sweep_id);
+    END IF;
+END $$;
+
 CREATE FUNCTION _pgdyno.migration_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    has_settings boolean := EXISTS (SELECT FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'setting');
-    built_at     int[] := ARRAY(SELECT position FROM _pgdyno.effect JOIN _pgdyno.subject ON effect_id = effect.id
-                                WHERE effect.sweep_id = p_sweep.id);
-    judged       record;
-    written      _pgdyno.statement;
-    last_file    text;
-    costed       _pgdyno.costed_line;
+    built_at int[] := ARRAY(SELECT position FROM _pgdyno.effect JOIN _pgdyno.subject ON effect_id = effect.id
+                            WHERE effect.sweep_id = p_sweep.id);
+    judged   record;
+    written  _pgdyno.statement;
+    last     _pgdyno.statement;
+    costed   _pgdyno.costed_line;
 BEGIN
-    FOR judged IN SELECT * FROM _pgdyno.judged_statements(p_sweep.id) LOOP
+    FOR judged IN
+        SELECT * FROM _pgdyno.judged_statements(p_sweep.id) each
+        ORDER BY coalesce((each.written).transaction, (each.written).position),
+                 CASE (each.written).moved WHEN 'before' THEN -1 WHEN 'after' THEN 1 ELSE 0 END,
+                 (each.written).position
+    LOOP
         written := judged.written;
-        IF written.position = 1 OR has_settings AND written.file IS DISTINCT FROM last_file THEN
-            IF written.position > 1 THEN
-                RETURN NEXT _pgdyno.plain_costed(_pgdyno.line('preamble', 'RESET ALL'));
-            END IF;
+        IF last.position IS NULL OR written.file IS DISTINCT FROM last.file THEN
             RETURN QUERY SELECT (_pgdyno.plain_costed(line)).*
-                         FROM _pgdyno.preamble(_pgdyno.real_server(p_sweep.id), p_sweep.search_path) line;
+                         FROM _pgdyno.file_preamble(p_sweep.id, last.position IS NULL) line;
         END IF;
-        last_file := written.file;
-        IF judged.state <> 'not_rehearsed' AND written.position = ANY (built_at) THEN
+        last := written;
+        IF written.position = ANY (built_at) THEN
             FOR costed IN SELECT * FROM _pgdyno.build_statement_lines(written, judged.blocks) LOOP
                 costed.written_at := written.position;
                 RETURN NEXT costed;
             END LOOP;
         ELSE
-            costed := _pgdyno.plain_costed(_pgdyno.unrehearsed_line(written, judged.blocks, judged.may_scan));
+            costed := _pgdyno.plain_costed(_pgdyno.unrehearsed_line(written, judged.blocks, judged.is_untimed));
             costed.written_at := written.position;
             RETURN NEXT costed;
+        END IF;
+        IF judged.state <> 'not_rehearsed' THEN
+            RETURN QUERY SELECT (_pgdyno.plain_costed(line)).* FROM _pgdyno.validity_checks(written) line;
         END IF;
     END LOOP;
 END $$;
@@ -140,8 +145,7 @@ END $$;
 CREATE FUNCTION _pgdyno.migration_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    has_own   boolean := EXISTS (SELECT FROM _pgdyno.effect
-                                 WHERE sweep_id = p_sweep.id AND kind = 'setting' AND new_name = 'lock_timeout');
+    has_own   boolean := _pgdyno.sets_lock_timeout(p_sweep.id);
     in_effect text := '';
     wanted    text;
     costed    _pgdyno.costed_line;

@@ -1,8 +1,8 @@
--- One statement of a runbook.
+-- One statement of a runbook. One of the kind psql is only in the script for psql.
 CREATE TYPE _pgdyno.runbook_line AS (
     statement text,
     blocks    text,
-    kind      text,    -- preamble, setting, build, step, check, written (a migration's own), or psql (only psql has it)
+    kind      text,    -- preamble, guard, setting, build, step, check, written (a migration's own), or psql
     purpose   text,    -- for a statement that does not explain itself
     share     float8,  -- of the subject's rows that a build indexes
     replaces  boolean, -- the build frees an old index's disk

@@ -32,7 +32,17 @@ BEGIN
                        coalesce(indrelid, class.oid)::regclass::text AS table_name,
                        class.relkind = 'p' AS is_partitioned,
                        class.relkind = 'r' AND NOT class.relhassubclass AND pg_relation_size(class.oid) <= 65536
-                           AS is_tiny
+                           AS is_tiny,
+                       class.relhastriggers OR class.relhasrules AS has_triggers,
+                       EXISTS (SELECT FROM pg_constraint WHERE confrelid = class.oid) AS is_referenced,
+                       EXISTS (SELECT FROM pg_partitioned_table JOIN pg_class part ON part.oid = partdefid
+                               WHERE partrelid = class.oid AND (part.relkind <> 'r' OR pg_relation_size(part.oid) > 0))
+                           AS has_default_partition,
+                       ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = class.oid AND attnum > 0 AND attnotnull)
+                           AS not_null_columns,
+                       (SELECT min(other.oid::regclass::text) FROM pg_class other
+                        WHERE cardinality(asked.parts) = 1 AND other.relname = class.relname
+                          AND other.oid <> class.oid AND other.relpersistence <> 't') AS namesake
                 FROM (SELECT) one
                 LEFT JOIN pg_class class ON class.oid = relation
                 LEFT JOIN pg_namespace ON pg_namespace.oid = class.relnamespace

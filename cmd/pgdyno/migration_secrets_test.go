@@ -1,0 +1,54 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+func TestNoPasswordInAMigrationIsKept(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	const secret, build = "hunter-marker", "\nCREATE INDEX ON t (note);"
+	_, reader := markedSource(t)
+	c := localCLI(t)
+	arguments := func(flag, sql string) []string {
+		sql = strings.ReplaceAll(sql, "SECRET", secret)
+		if flag == "--ddl-file" {
+			sql = writeFile(t, "m.sql", sql)
+		}
+		return []string{"run", "--source", reader.Conninfo(), "--rounds", "1", "--vary", "work_mem=4MB", flag, sql}
+	}
+	for _, sql := range []string{
+		"\\set pw SECRET\nALTER ROLE app PASSWORD :'pw';",
+		"\\set admin_password 'SECRET'",
+		"\\set x SECRET\nCREATE USER app WITH ENCRYPTED PASSWORD :'x';",
+		"DO $$ BEGIN EXECUTE format('ALTER ROLE %I PASSWORD %L', 'app', 'SECRET'); END $$;",
+		"SELECT 'CREATE ROLE app LOGIN PASSWORD ' || quote_literal('SECRET') \\gexec",
+		"ALTER SYSTEM SET primary_conninfo = 'host=db password=SECRET';",
+		"CREATE SUBSCRIPTION s CONNECTION 'postgresql://db/shop?password=SECRET' PUBLICATION p;",
+		"CREATE USER MAPPING FOR app SERVER s OPTIONS (user 'app', password 'SECRET');",
+		"COMMENT ON TABLE t IS 'from postgres://app:SECRET@db/shop';",
+		"\\! PGPASSWORD=SECRET psql",
+		"UPDATE users SET password = 'SECRET';",
+		"INSERT INTO users (name, hash) VALUES ('admin', crypt('SECRET', gen_salt('bf')));",
+		"INSERT INTO users (name, password) VALUES ('admin', 'SECRET');",
+		"SET app.jwt_secret = 'SECRET';",
+	} {
+		stderr := c.exits(exitUsage, arguments("--ddl-file", sql+build)...).stderr.String()
+		pgtest.Contains(t, stderr, "m.sql, line ", "never stores")
+		expectNone(t, "the refusal", stderr, secret)
+	}
+	query := append(arguments("--query", "SELECT FROM t WHERE password = 'SECRET'"), "--ddl", build)
+	pgtest.Contains(t, c.exits(exitUsage, query...).stderr.String(), "never stores")
+
+	const comments = "-- psql postgres://app:SECRET@db/shop\nCREATE INDEX /* the password is\nSECRET */ ON t (note) -- PGPASSWORD=SECRET\n;"
+	c.run(append(arguments("--ddl", comments), "--name", "index")...)
+	c.run(append(arguments("--ddl-file", comments+`
+		ALTER TABLE t ADD password text, ADD token text DEFAULT ''; COMMENT ON COLUMN t.password IS 'The user''s password';
+		ALTER ROLE app PASSWORD NULL; UPDATE t SET password = NULL WHERE password = '';`), "--name", "file")...)
+	expectNoFileWith(t, c.privateServer().Dir, secret)
+	c.expectNoTrace("index", secret)
+	c.expectNoTrace("file", secret)
+}
