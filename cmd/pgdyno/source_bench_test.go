@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"testing"
 
@@ -25,24 +24,21 @@ func BenchmarkStream(b *testing.B) {
 	source.Exec(fmt.Sprintf(table+`; INSERT INTO t SELECT n, now() + n * interval '1 s', n / 100.0, md5(n::text), repeat('note ', n %% 33) FROM generate_series(1, %d) n`, *benchRows))
 	source.Exec(`VACUUM (FREEZE) t`)
 	m.add("table-MB", number(b, source, `SELECT pg_relation_size('t') >> 20`))
-	binary, psql := builtBinary(b), filepath.Join(store.Server.Binaries.Dir, "psql")
+	binary := builtBinary(b)
 
 	for b.Loop() {
 		store.Exec(table + ` WITH (autovacuum_enabled = off); CHECKPOINT`)
-		piped := seconds(func() {
-			pgtest.Must(b, exec.CommandContext(b.Context(), "bash", "-o", "pipefail", "-c",
-				`"$0" -X "$1" -c 'COPY t TO STDOUT' | "$0" -X "$2" -c 'COPY t FROM STDIN'`, psql, source.Conninfo(), store.Conninfo()).Run())
-		})
+		piped := seconds(func() { pipe(b, source, store) })
 		m.add("psql-s", piped)
 		store.Exec(`DROP TABLE t`)
 		// The predicate keeps the trials, which are not measured here, short.
 		for name, columns := range map[string]string{"all": "id, at, amount, code, note", "filler": "id"} {
 			store.Exec(`TRUNCATE _pgdyno_river.river_job; CHECKPOINT`)
 			run := exec.CommandContext(b.Context(), binary, "run", "--source", source.Conninfo(), "--ddl", "CREATE INDEX ON t ("+columns+") WHERE id < 0",
-				"--vary", "work_mem=4MB", "--rounds", "1")
+				"--vary", "work_mem=4MB", "--rounds", "1", "--sample", "100%")
 			run.Env = append(os.Environ(), "PGDYNO_DB="+store.Conninfo())
 			pgtest.Must(b, run.Run())
-			own := number(b, store, `SELECT extract(epoch FROM max(finalized_at) - min(created_at)) FROM _pgdyno_river.river_job WHERE kind = 'pgdyno_load'`)
+			own := loadSeconds(b, store)
 			m.add(name+"-s", own)
 			m.add(name+"/psql", own/piped)
 			m.add(name+"-runner-MB", float64(run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
