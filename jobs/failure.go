@@ -132,7 +132,7 @@ func condition(code string) string {
 // SQLSTATE would not tell: a function can raise any, and the types' input functions use many.
 var valueFreeFiles = regexp.MustCompile(`^(` +
 	`postgres|standby|parallel|lock|proc|deadlock|aclchk|rls|` + // cancels, workers, locks and privileges
-	`mcxt|aset|dsa|dsm\w*|fd|md|buffile|logtape|` + // memory and files
+	`mcxt|aset|dsa|dsm\w*|fd|md|buffile|logtape|xlog|` + // memory and files
 	`tuplesort\w*|execIndexing|indextuple|nbt\w+|gin\w+|gist\w*|spg\w+|hash(|insert|page|ovfl)|brin\w*|ivf\w+|hnsw\w*` + // index builds
 	`)\.c$`)
 

@@ -22,6 +22,7 @@ type lane struct {
 	row    targetRow
 	// untold is a failure that the store was not there to hear.
 	untold *failure
+	disks  targetDisks
 }
 
 func newLane(r *runner, row targetRow) *lane { return &lane{runner: r, row: row} }

@@ -65,10 +65,15 @@ func (s *shift) reachTarget(ctx context.Context) (err error) {
 	if s.spares.Target, err = s.runner.targets.Resolve(s.row.Address); err == nil {
 		s.watcher, err = target.NewWatcher(ctx, s.spares.Target)
 	}
+	if err == nil {
+		if err = s.watcher.Look(ctx, s.disks.find); err != nil {
+			s.watcher.Close()
+		}
+	}
 	var problem *string
 	if err != nil {
 		message, advice := hint.Split(err)
-		problem = new(strings.TrimSuffix(message+". "+advice, ". "))
+		problem = new(strings.TrimSuffix(message+". "+cmp.Or(s.disks.outageHint(), advice), ". "))
 	}
 	// Should this fail, so will the first heartbeat.
 	_ = ask(ctx, func(ctx context.Context) error {
@@ -106,11 +111,11 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 	workers := river.NewWorkers()
 	addStep[inspectArgs](workers, s, inspect)
 	addStep[censusArgs](workers, s, census)
-	addStep[loadArgs](workers, s, loadPiece)
-	addStep[freezeArgs](workers, s, freeze)
-	addStep[trialArgs](workers, s, trial)
+	addStep[loadArgs](workers, s, writing(loadPiece))
+	addStep[freezeArgs](workers, s, writing(freeze))
+	addStep[trialArgs](workers, s, writing(trial))
 	addStep[cleanupArgs](workers, s, cleanup)
-	addStep[crowdArgs](workers, s, crowd)
+	addStep[crowdArgs](workers, s, writing(crowd))
 
 	client, err := river.NewClient(riverpgxv5.New(s.pool), &river.Config{
 		ID:      s.client,

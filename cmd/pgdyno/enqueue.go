@@ -123,11 +123,6 @@ func (a *app) enqueue(command *cobra.Command, request store.Request, out output)
 		return sweep, false, refusedAsUsage(err)
 	}
 	submission.Targets = target.Addresses{Store: a.config, URLs: targetURLs(request["target"], request["source"])}
-	if a.local != nil {
-		if free, err := a.local.FreeBytes(); err == nil {
-			submission.FreeBytes = &free
-		}
-	}
 
 	if sweep, err = store.Enqueue(command.Context(), a.conn, submission); err != nil {
 		return sweep, false, refusedAsUsage(err)

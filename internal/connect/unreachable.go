@@ -67,6 +67,8 @@ func wayIn(config *pgx.ConnConfig, code, reason string) string {
 		return "The server may insist on TLS. Write sslmode=require in the connection string."
 	case strings.Contains(reason, "pg_hba.conf"):
 		return "The server's pg_hba.conf must let this role into this database from this host."
+	case code == pgerrcode.CannotConnectNow:
+		return "The server is starting, stopping or recovering. If that does not end, see its log, and whether its disk is full."
 	case code == pgerrcode.InvalidAuthorizationSpecification:
 		return "Check the role's name, and that it may log in."
 	case code == pgerrcode.InvalidPassword:

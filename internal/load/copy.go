@@ -3,8 +3,6 @@ package load
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -12,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
-	"github.com/pgdyno/pgdyno/internal/quote"
 	"github.com/pgdyno/pgdyno/internal/scratch"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
@@ -26,6 +23,7 @@ type Original struct {
 	// NeedsUniqueness says that a row that was copied twice would fail a build.
 	NeedsUniqueness bool    `json:"needs_uniqueness"`
 	Sample          *Sample `json:"sample"`
+	Reading         Reading `json:"reading"`
 	// Stream is nil for a table on the target.
 	Stream *Stream `json:"stream"`
 	// Preparation is run before the table is made, and Changes once it has its rows. Either may be empty.
@@ -48,8 +46,11 @@ type origin struct {
 	leaves        []string
 }
 
+// isDrawn reports whether the rows come from a larger sample, and not from the user's table.
+func (o Original) isDrawn() bool { return o.Stream != nil && o.Stream.DrawnFrom != nil }
+
 func (o Original) origin() origin {
-	if o.Stream != nil && o.Stream.DrawnFrom != nil {
+	if o.isDrawn() {
 		return o.drawnOrigin()
 	}
 	from := origin{rows: o.Relations[0].Name}
@@ -102,47 +103,8 @@ func (p piece) copy(ctx context.Context, conn *pgx.Conn) error {
 		}
 		return blameSource(err)
 	}
-	_, err := conn.Exec(ctx, begin+"; "+p.closing("INSERT INTO "+p.table.String()+" "+p.rows()))
+	_, err := conn.Exec(ctx, begin+"; "+p.closing("INSERT INTO "+p.table.String()+" "+p.rows(0)))
 	return target.OnPrivateRows(blameSource(err))
-}
-
-// rows is the query for the piece: a range of blocks, the same in every partition.
-func (p piece) rows() string {
-	if p.Original.Sample != nil {
-		return p.sampledRows()
-	}
-	first, end := p.part(p.Original.Blocks)
-	blocks := fmt.Sprintf("ctid >= '(%d,0)'", first)
-	// The last piece takes what the table has grown by.
-	if p.mark.Pieces < p.Pieces-1 {
-		blocks += fmt.Sprintf(" AND ctid < '(%d,0)'", end)
-	}
-	return p.rowsWhere(blocks)
-}
-
-// sampledRows draws single rows as BERNOULLI does, but by a hash of their place: TABLESAMPLE would
-// read the whole table for each piece.
-func (p piece) sampledRows() string {
-	sample := p.Original.Sample
-	first, end := p.part((p.Original.Blocks + sample.Period - 1) / sample.Period)
-	drawn := p.rowsWhere(fmt.Sprintf(`ctid >= format('(%%s,0)', pgdyno_strip.block)::tid
-		AND ctid < format('(%%s,0)', pgdyno_strip.block + %d)::tid
-		AND hashtidextended(ctid, %d # tableoid::int8) & %d < %.0f`,
-		sample.Length, sample.Seed, uint32(math.MaxUint32), sample.Chance*(math.MaxUint32+1)))
-	return fmt.Sprintf(`SELECT drawn.*
-		FROM generate_series(%d::int8, %d::int8 - 1, %d) pgdyno_strip (block), LATERAL (%s OFFSET 0) drawn`,
-		first*sample.Period, end*sample.Period, sample.Period, drawn)
-}
-
-func (p piece) rowsWhere(condition string) string {
-	// Pieces have different snapshots, so a row that an UPDATE moves could be copied twice. Where that
-	// matters, rows written since the copy began are left out.
-	if p.Original.NeedsUniqueness && !p.isFirst() {
-		condition += fmt.Sprintf(` AND age(xmin) NOT BETWEEN -100000 AND age(pg_snapshot_xmax(%[1]s)::xid)
-			AND xmin <> ALL (ARRAY(SELECT pg_snapshot_xip(%[1]s)::xid))`, quote.Literal(p.mark.Snapshot))
-	}
-	from := p.Original.origin()
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", from.columns, from.rows, condition)
 }
 
 // blameSource marks the errors that come of a source that was dropped, altered or closed to the role.

@@ -28,6 +28,10 @@ type Report struct {
 	WasRewritten bool `json:"was_rewritten"`
 	// LacksOrigin says that nothing was loaded, since the sample to draw from is no longer whole.
 	LacksOrigin bool `json:"lacks_origin"`
+	// WrittenShare is that of the source's rows which were written between the first piece and the last.
+	WrittenShare float64 `json:"written_share"`
+	// MendedRows is how many of the piece's rows had bytes that are no UTF-8.
+	MendedRows int64 `json:"mended_rows"`
 }
 
 // A local commit, so that no lock on the source waits for a standby. Without sequential scans, a range of
@@ -64,22 +68,37 @@ func nextPiece(ctx context.Context, conn *pgx.Conn, origin *target.Session, tabl
 
 // Piece adds the table's next piece, if it lacks one.
 func Piece(ctx context.Context, session *target.Session, table scratch.Table, order Order, addresses target.Addresses) (Report, error) {
+	origin := session
 	if order.isStreamed() {
-		return streamPiece(ctx, session, table, order, addresses)
+		var err error
+		if origin, err = order.Original.Stream.open(ctx, session, addresses); err != nil || origin == nil {
+			return Report{LacksOrigin: true}, err
+		}
+		defer origin.Close()
 	}
-	next, err := nextPiece(ctx, session.Conn(), session, table, order)
-	if err != nil || next.mark.Pieces == order.Pieces {
-		return Report{PiecesDone: next.mark.Pieces}, err
+	next, err := nextPiece(ctx, session.Conn(), origin, table, order)
+	report := Report{PiecesDone: next.mark.Pieces}
+	if err == nil && next.mark.Pieces < order.Pieces {
+		report, err = next.add(ctx, session, origin)
 	}
-	if err = next.prepare(ctx, session.Conn()); err != nil {
+	if err == nil {
+		session.Await(func() { report.WrittenShare, err = next.writtenShare(ctx, origin.Conn(), report.PiecesDone) })
+		err = origin.Blame(err)
+	}
+	return report, err
+}
+
+func (p piece) add(ctx context.Context, session, origin *target.Session) (Report, error) {
+	if err := p.prepare(ctx, session.Conn()); err != nil {
 		return Report{}, err
 	}
-	if order.Original != nil {
-		err = next.copy(ctx, session.Conn())
-	} else {
-		err = next.generate(ctx, session)
+	switch {
+	case p.isStreamed():
+		return p.stream(ctx, session, origin)
+	case p.Original != nil:
+		return p.done(), p.copy(ctx, session.Conn())
 	}
-	return next.done(), err
+	return p.done(), p.generate(ctx, session)
 }
 
 func (o Order) isStreamed() bool { return o.Original != nil && o.Original.Stream != nil }

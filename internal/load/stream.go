@@ -25,8 +25,18 @@ type Stream struct {
 	DrawnFrom *scratch.Table  `json:"drawn_from"`
 }
 
-// Both ends write and read values in one way, whatever their roles have set.
-const textSettings = "SET lc_monetary = 'C'; SET xmloption = content; SET bytea_output = hex"
+// textSettings has both ends write and read values in one way, whatever their roles have set.
+func textSettings(end *target.Session) string {
+	settings := "SET lc_monetary = 'C'; SET xmloption = content; SET bytea_output = hex"
+	if holdsAnyBytes(end) {
+		settings += "; SET client_encoding = SQL_ASCII"
+	}
+	return settings
+}
+
+func holdsAnyBytes(end *target.Session) bool {
+	return end.Conn().PgConn().ParameterStatus("server_encoding") == "SQL_ASCII"
+}
 
 // reading is the column in a select list. A value of more than a quarter of a page is in TOAST, and leaves 18 bytes
 // in its row. A value's header has one byte up to 127, and four beyond.
@@ -79,53 +89,51 @@ func (s Stream) open(ctx context.Context, session *target.Session, addresses tar
 	return session.Another(ctx)
 }
 
-func streamPiece(ctx context.Context, session *target.Session, table scratch.Table, order Order, addresses target.Addresses) (Report, error) {
-	reader, err := order.Original.Stream.open(ctx, session, addresses)
-	if err != nil || reader == nil {
-		return Report{LacksOrigin: true}, err
-	}
-	defer reader.Close()
-	next, err := nextPiece(ctx, session.Conn(), reader, table, order)
-	if err != nil || next.mark.Pieces == order.Pieces {
-		return Report{PiecesDone: next.mark.Pieces}, err
-	}
-	if err := next.prepare(ctx, session.Conn()); err != nil {
+func (p piece) stream(ctx context.Context, session, reader *target.Session) (Report, error) {
+	if _, err := session.Conn().Exec(ctx, textSettings(session)+"; "+p.opening(p.createCopy)); err != nil {
 		return Report{}, err
 	}
-	if _, err := session.Conn().Exec(ctx, textSettings+"; "+next.opening(next.createCopy)); err != nil {
-		return Report{}, err
-	}
-	rows, err := next.transfer(ctx, reader, session)
+	rows, mended, err := p.transfer(ctx, reader, session)
 	if err != nil {
 		return Report{}, target.OnPrivateRows(err)
 	}
 
-	if order.Pieces > 1 {
-		now, err := order.Original.origin().survey(ctx, reader.Conn())
+	if p.Pieces > 1 {
+		now, err := p.Original.origin().survey(ctx, reader.Conn())
 		if err != nil {
 			return Report{}, reader.Blame(err)
 		}
 		// The next step finds that too, unless this piece was the first.
-		if now.SourceFiles != next.mark.SourceFiles {
+		if now.SourceFiles != p.mark.SourceFiles {
 			_, err = session.Conn().Exec(ctx, "ROLLBACK")
-			return Report{PiecesDone: next.mark.Pieces, WasRewritten: next.isFirst()}, err
+			return Report{PiecesDone: p.mark.Pieces, WasRewritten: p.isFirst()}, err
 		}
 	}
-	next.mark.Rows += rows
-	_, err = session.Conn().Exec(ctx, next.closing(""))
-	return next.done(), err
+	p.mark.Rows += rows
+	_, err = session.Conn().Exec(ctx, p.closing(""))
+	report := p.done()
+	report.MendedRows = mended
+	return report, err
 }
 
 var errWriterStopped = errors.New("the target takes no more rows")
 
-// transfer pipes one COPY into another, and returns the number of rows. Of two errors it returns the first.
-func (p piece) transfer(ctx context.Context, reader, writer *target.Session) (int64, error) {
+// transfer pipes one COPY into another, and counts the rows. Of two errors it returns the first.
+func (p piece) transfer(ctx context.Context, reader, writer *target.Session) (rows, mended int64, err error) {
 	pipeOut, pipeIn := io.Pipe()
+	buffered := bufio.NewWriterSize(pipeIn, 1<<16)
+	to, mender := io.Writer(buffered), &utf8Mender{to: buffered}
+	if holdsAnyBytes(reader) && !holdsAnyBytes(writer) {
+		to = mender
+	}
 	readCtx, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
 	failure := make(chan error, 1)
 	go func() {
-		err := p.read(readCtx, reader, pipeIn)
+		err := p.read(readCtx, reader, to)
+		if err == nil {
+			err = buffered.Flush()
+		}
 		if errors.Is(context.Cause(readCtx), errWriterStopped) {
 			err = nil
 		}
@@ -137,13 +145,13 @@ func (p piece) transfer(ctx context.Context, reader, writer *target.Session) (in
 	stopReading(errWriterStopped)
 	pipeOut.Close()
 	if readErr := <-failure; readErr != nil {
-		return 0, readErr
+		return 0, 0, readErr
 	}
 	// A new label of an enum, a new partition, or a wider column.
 	if code := hint.Code(err); pgerrcode.IsDataException(code) || pgerrcode.IsIntegrityConstraintViolation(code) {
-		return 0, target.OnSource(err)
+		return 0, 0, target.OnSource(err)
 	}
-	return tag.RowsAffected(), err
+	return tag.RowsAffected(), mender.rows, err
 }
 
 // read sends the piece's rows. It is one statement, so that no lock or snapshot outlasts it.
@@ -155,7 +163,11 @@ func (p piece) read(ctx context.Context, reader *target.Session, to io.Writer) e
 			return err
 		}
 	}
-	if _, err := conn.Exec(ctx, textSettings+"; SET enable_seqscan = off; SET jit = off"); err != nil {
+	if _, err := conn.Exec(ctx, textSettings(reader)); err != nil {
+		return err
+	}
+	seconds, err := p.Original.Reading.prepare(ctx, conn)
+	if err != nil {
 		return err
 	}
 	if p.Original.Stream.Source != nil {
@@ -165,11 +177,8 @@ func (p piece) read(ctx context.Context, reader *target.Session, to io.Writer) e
 		}
 		defer stop()
 	}
-	buffered := bufio.NewWriterSize(to, 1<<16)
-	if _, err := conn.PgConn().CopyTo(ctx, buffered, "COPY ("+p.rows()+") TO STDOUT"); err != nil {
-		return err
-	}
-	return buffered.Flush()
+	_, err = conn.PgConn().CopyTo(ctx, to, "COPY ("+p.rows(seconds)+") TO STDOUT")
+	return err
 }
 
 // awaited is a reader that a session has to wait for.

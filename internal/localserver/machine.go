@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/mem"
 )
 
@@ -26,13 +25,4 @@ func machineSettings() map[string]string {
 		}
 	}
 	return map[string]string{"effective_cache_size": fmt.Sprintf("%dMB", total*3/4>>20)}
-}
-
-// FreeBytes is the room left on the server's disk.
-func (s *Server) FreeBytes() (uint64, error) {
-	usage, err := disk.Usage(s.Dir)
-	if err != nil {
-		return 0, err
-	}
-	return usage.Free, nil
 }

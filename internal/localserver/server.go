@@ -22,6 +22,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/disk"
 	"github.com/pgdyno/pgdyno/internal/hint"
 )
 
@@ -245,5 +246,9 @@ func (s *Server) withLog(err error) error {
 	if err == nil {
 		return nil
 	}
-	return hint.With(fmt.Errorf("the local server does not start: %w", err), "Its log is "+s.LogFile()+".")
+	advice := "Its log is " + s.LogFile() + "."
+	if full := disk.In(s.DataDir()).Room().Full(nil); full != "" {
+		advice = "Its disk is full: " + full + ". " + advice
+	}
+	return hint.With(fmt.Errorf("the local server does not start: %w", err), advice)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgdyno/pgdyno/internal/connect"
+	"github.com/pgdyno/pgdyno/internal/disk"
 	"github.com/pgdyno/pgdyno/internal/target"
 	"github.com/pgdyno/pgdyno/migrations"
 )
@@ -16,8 +17,6 @@ type Submission struct {
 	Request Request
 	// Targets leads to the target and the source, with the passwords of the request's URLs.
 	Targets target.Addresses
-	// FreeBytes is the room on the store's disk, where that is known.
-	FreeBytes *uint64
 	// Limits are those that the sweep will be held to, if any. They are only checked.
 	Limits *string
 	// Resources are those that it will be scheduled with, if it is sure to be. They too are only checked.
@@ -86,17 +85,21 @@ func preflight(ctx context.Context, tx pgx.Tx, name string, submission Submissio
 		SELECT s.id, t.name, t.token, t.conninfo, to_jsonb(_pgdyno.source_address(s.id))
 		FROM _pgdyno.sweep s JOIN _pgdyno.target t ON t.id = s.target_id WHERE s.name = $1`,
 		name).Scan(&id, &address.Name, &address.Token, &address.Conninfo, &source)
-	if err == nil && (address.Conninfo != nil || source != nil) {
-		err = plan(ctx, tx, id, address, target.Inquiry{Addresses: submission.Targets, Source: source})
+	if err != nil {
+		return err
 	}
-	if err == nil && address.Conninfo == nil {
-		_, err = tx.Exec(ctx, `SELECT _pgdyno.check_disk($1, $2, 'the local server''s disk has only',
-			'Free some, use fewer rows, or set PGDYNO_DIR to a larger disk.')`, id, submission.FreeBytes)
+	if address.Conninfo != nil || source != nil {
+		return plan(ctx, tx, id, address, source, submission)
+	}
+	disks, err := disk.Of(ctx, tx.Conn())
+	if err == nil {
+		_, err = tx.Exec(ctx, `SELECT _pgdyno.check_free_disk($1, $2, $3)`, id, disks.Room().Total(), submission.DryRun)
 	}
 	return err
 }
 
-func plan(ctx context.Context, tx pgx.Tx, id int64, address target.Address, inquiry target.Inquiry) error {
+func plan(ctx context.Context, tx pgx.Tx, id int64, address target.Address, source *target.Address, submission Submission) error {
+	inquiry := target.Inquiry{Addresses: submission.Targets, Source: source}
 	server, err := inquiry.Addresses.Resolve(address)
 	if err != nil {
 		return err
@@ -110,7 +113,9 @@ func plan(ctx context.Context, tx pgx.Tx, id int64, address target.Address, inqu
 	}
 	replies, err := inquiry.Run(ctx)
 	if err == nil {
-		_, err = tx.Exec(ctx, `SELECT _pgdyno.plan($1, _pgdyno.facts_in($2))`, id, replies)
+		_, err = tx.Exec(ctx, `
+			SELECT _pgdyno.plan($1, facts), _pgdyno.check_free_disk($1, facts.free_bytes, $3)
+			FROM _pgdyno.facts_in($2) facts`, id, replies, submission.DryRun)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pgdyno/pgdyno/internal/cache"
+	"github.com/pgdyno/pgdyno/internal/disk"
 )
 
 // Question is for the "target" or the "source". Only the store looks inside it, or inside its reply: see
@@ -40,7 +41,11 @@ func (i Inquiry) Run(ctx context.Context) (replies []Reply, err error) {
 		}
 		defer sessions["source"].Close()
 	}
-	replies = []Reply{{"sweep", fmt.Appendf(nil, `{"has_runner": true, "is_proxied": %t}`, i.Target.pid != i.Target.conn.PgConn().PID())}}
+	own, err := i.Target.runnerFacts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	replies = []Reply{{"sweep", own}}
 	for {
 		var round []Question
 		if i.Target.Await(func() { round, err = i.NextRound(ctx, replies) }); err != nil || len(round) == 0 {
@@ -62,6 +67,19 @@ func (i Inquiry) Run(ctx context.Context) (replies []Reply, err error) {
 			replies = append(replies, reply)
 		}
 	}
+}
+
+// runnerFacts is what only this process can tell of a target.
+func (s *Session) runnerFacts(ctx context.Context) (json.RawMessage, error) {
+	disks, err := disk.Of(ctx, s.conn)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(struct {
+		HasRunner bool    `json:"has_runner"`
+		IsProxied bool    `json:"is_proxied"`
+		FreeBytes *uint64 `json:"free_bytes"`
+	}{true, s.pid != s.conn.PgConn().PID(), disks.Room().Total()})
 }
 
 // Ask gives the value of the last statement, and rolls them all back. It sends one message, so that no lock waits for

@@ -39,18 +39,15 @@ func TestATableThatAnEventTriggerPublishesIsNeverCommitted(t *testing.T) {
 	s.admin.ExpectTidy()
 }
 
-func TestASlotThatDecodesEveryTableIsNamedBeforeTheCopy(t *testing.T) {
+func TestASlotThatDecodesEveryTableGetsNoRow(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Start(t, pgtest.Default, pgtest.Logical).Store(t)
 	store.Exec(orders)
 	store.Exec(`SELECT pg_create_logical_replication_slot('tap', 'test_decoding')`)
-	Enqueue(store, OneValue+`index => 'orders_pkey', `)
-	pgtest.Contains(t, store.Text(Warning, "logical_slot"), `slot "tap"`, "--unlogged")
-	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	store.Refuses(`SELECT pgdyno.sweep(index => 'orders_pkey')`, `slot "tap"`, "--unlogged")
 
 	Sweep(t, store, OneValue+`index => 'orders_pkey', unlogged => true, `)
 	store.Expect("done|1|1|", SweepState)
-	store.Expect("", Warning, "logical_slot")
 	store.Expect("t|0", `SELECT count(*) > 0, count(*) FILTER (WHERE data LIKE '%hush-%') FROM pg_logical_slot_get_changes('tap', NULL, NULL)`)
 }
 

@@ -79,3 +79,22 @@ LANGUAGE sql AS $$
          LATERAL (SELECT table_bytes + index_bytes + temp_bytes + wal_bytes AS total) summed
     WHERE total > p_available
 $$;
+
+CREATE FUNCTION _pgdyno.full_disk_hint() RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 'Free some, or build on fewer rows or on a smaller sample. PGDYNO_DIR puts a private server on another disk.'
+$$;
+
+-- p_free_bytes is NULL if the runner cannot see the target's disks. A dry run is asked for to learn what a sweep
+-- needs, so it shows its plan all the same.
+CREATE FUNCTION _pgdyno.check_free_disk(p_sweep_id bigint, p_free_bytes bigint, p_is_dry_run boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM _pgdyno.check_disk(p_sweep_id, p_free_bytes, 'the target''s disk has only', _pgdyno.full_disk_hint());
+EXCEPTION WHEN invalid_parameter_value THEN
+    IF NOT p_is_dry_run THEN
+        RAISE;
+    END IF;
+    PERFORM _pgdyno.warn(p_sweep_id, NULL, 'too_little_disk', format('A run would be refused: %s.', SQLERRM),
+                         _pgdyno.full_disk_hint());
+END $$;

@@ -39,6 +39,12 @@ BEGIN
             format('publication "%s" is FOR ALL TABLES or covers the scratch schema: it would send scratch tables '
                    'to subscribers, and stop those that lack them', p_server.publications[1]),
             'Use unlogged (--unlogged): unlogged tables are never published.');
+    ELSIF p_server.unfiltered_slot IS NOT NULL AND NOT p_sweep.unlogged THEN
+        PERFORM _pgdyno.refuse(
+            format('the logical replication slot "%s" decodes every table, so whoever reads it would get each row '
+                   'of the scratch tables', p_server.unfiltered_slot),
+            'Use unlogged (--unlogged): the rows of unlogged tables are not in the WAL. '
+            'Or give the server as --source, which is only read.');
     ELSIF p_server.connection_limit BETWEEN 0 AND 4 THEN
         PERFORM _pgdyno.refuse(format('role "%s" may have only %s, and a runner needs more',
                                       p_server.role, _pgdyno.plural(p_server.connection_limit, 'connection')),
@@ -104,13 +110,14 @@ LANGUAGE sql AS $$
           WHERE NOT _pgdyno.has_many_tables(p_sweep)) tables (name, first_position, lists_indexes, number, subjects)
 $$;
 
-CREATE FUNCTION _pgdyno.locating_question(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
-LANGUAGE sql AS $$
+CREATE FUNCTION _pgdyno.locating_question(p_sweep _pgdyno.sweep, p_server _pgdyno.server, p_table _pgdyno.table_facts)
+RETURNS text LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.locate_indexes', jsonb_build_object(
         'relations', p_table.relations,
         'indexes', ARRAY(
             SELECT jsonb_build_object(
-                'existing', (existing).qualified_name,
+                'existing', CASE WHEN NOT _pgdyno.has_stray_bytes(p_server, (existing).qualified_name)
+                                 THEN (existing).qualified_name END,
                 'asked_name', CASE WHEN (existing).name IS NULL THEN (asked).index_name END,
                 'columns', CASE WHEN (probed).constraint_sql NOT LIKE 'PRIMARY KEY%' OR constraint_sql IS NULL THEN
                     (SELECT coalesce(string_agg(name, '_'), 'expr') FROM unnest((probed).columns)) END,
@@ -164,6 +171,7 @@ BEGIN
     IF _pgdyno.is_rehearsal(p_sweep) AND (p_table.owner).name IS NULL THEN
         PERFORM _pgdyno.check_some_are_wanted(p_sweep, p_table);
     ELSIF p_table.probed_indexes IS NULL THEN
+        PERFORM _pgdyno.check_names((_pgdyno.real_facts(p_facts)).server, p_table);
         PERFORM _pgdyno.check_can_leave(p_table) WHERE _pgdyno.has_own_source(p_sweep);
     ELSIF p_table.probed_rows IS NULL THEN
         PERFORM _pgdyno.check_probe(p_sweep, p_facts, p_table);
@@ -182,6 +190,7 @@ BEGIN
         BEGIN
             IF each.problem IS NULL THEN
                 each.imports := _pgdyno.imports_for(p_sweep, p_facts, each);
+                each.probed_indexes := _pgdyno.probed_unless_stray(p_sweep, (_pgdyno.real_facts(p_facts)).server, each);
                 PERFORM _pgdyno.check_table(p_sweep, p_facts, each);
             END IF;
         EXCEPTION WHEN invalid_parameter_value THEN
@@ -198,6 +207,7 @@ CREATE FUNCTION _pgdyno.table_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.f
 RETURNS SETOF _pgdyno.question LANGUAGE plpgsql AS $$
 DECLARE
     is_rehearsal boolean := _pgdyno.is_rehearsal(p_sweep);
+    home         _pgdyno.server := (_pgdyno.real_facts(p_facts)).server;
     server       text := 'source';
     questions    text[];
 BEGIN
@@ -213,7 +223,7 @@ BEGIN
         questions := ARRAY[_pgdyno.probe_question(p_sweep, p_facts, p_table)];
     ELSE
         questions := ARRAY[_pgdyno.measuring_question(p_sweep, p_facts, p_table),
-                           CASE WHEN is_rehearsal THEN _pgdyno.locating_question(p_sweep, p_table) END];
+                           CASE WHEN is_rehearsal THEN _pgdyno.locating_question(p_sweep, home, p_table) END];
     END IF;
     RETURN QUERY SELECT question.*
                  FROM unnest(array_remove(questions, NULL)) statements,
@@ -257,7 +267,10 @@ BEGIN
     ELSIF must_list AND p_facts.located_indexes IS NULL THEN
         RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.listed_locating_question(sweep, p_facts));
     ELSIF p_facts.tables = '{}' AND _pgdyno.is_rehearsal(sweep) THEN
-        PERFORM _pgdyno.note_listing(sweep, p_facts), _pgdyno.share_out_effort(p_sweep_id) WHERE must_list;
+        PERFORM _pgdyno.note_listing(sweep, p_facts),
+                _pgdyno.note_stray_names(p_sweep_id, (_pgdyno.real_facts(p_facts)).server),
+                _pgdyno.share_out_effort(p_sweep_id)
+        WHERE must_list;
         PERFORM _pgdyno.resolve_effects(sweep, p_facts, path) WHERE is_fresh;
         RETURN QUERY SELECT * FROM _pgdyno.source_questions(sweep, p_facts);
     ELSIF p_facts.tables = '{}' THEN

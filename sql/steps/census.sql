@@ -47,13 +47,16 @@ BEGIN
 END $$;
 
 -- Up to 32 strips of 32MB at random places: long enough for the system to read ahead, as it will in the build.
+-- None is longer than the source's buffers can spare.
 CREATE FUNCTION _pgdyno.strips_to_time(p_whole _pgdyno.dataset, OUT first_blocks bigint[], OUT length bigint)
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(SELECT number * length FROM generate_series(0, longest / length - 1) number
                  ORDER BY _pgdyno.seeded((_pgdyno.get_sweep(p_whole.sweep_id)).seed, 'read ' || number) LIMIT 32),
            length
-    FROM (SELECT max(blocks) AS longest, greatest(1, least(max(blocks), 4096 * max(blocks) / greatest(1, sum(blocks))))
-          FROM unnest(_pgdyno.leaf_blocks(p_whole)) blocks) leaves (longest, exact_length),
+    FROM least(4096, _pgdyno.buffer_allowance(_pgdyno.get_sweep(p_whole.sweep_id)) / 8192) strip_blocks,
+         LATERAL (SELECT max(blocks),
+                         greatest(1, least(max(blocks), strip_blocks * max(blocks) / greatest(1, sum(blocks))))
+                  FROM unnest(_pgdyno.leaf_blocks(p_whole)) blocks) leaves (longest, exact_length),
          CAST(exact_length AS bigint) length
 $$;
 
@@ -84,19 +87,21 @@ DECLARE
     whole   _pgdyno.dataset := _pgdyno.whole_dataset(subject.source_id);
     query   text := (_pgdyno.counted_definition(subject.id)).keys_query;
     plan    _pgdyno.census_plan;
+    timed   record;
 BEGIN
     IF subject.id IS NULL OR p_facts.tables <> '{}' THEN
         RETURN;
     END IF;
     plan := _pgdyno.census_plan_for(subject);
     IF _pgdyno.needs_read_rate(whole) THEN
+        timed := _pgdyno.strips_to_time(whole);
         RETURN NEXT _pgdyno.ask_in_time(plan, _pgdyno.call_of('_pgdyno.time_reads',
-            to_jsonb(_pgdyno.strips_to_time(whole)) || jsonb_build_object(
+            to_jsonb(timed) || _pgdyno.strip_limit(sweep, whole, timed.length) || jsonb_build_object(
                 'rows', _pgdyno.source_rows(_pgdyno.get_source(whole.source_id)), 'seconds', plan.seconds / 2)));
     END IF;
     IF query IS NOT NULL THEN
         RETURN NEXT _pgdyno.ask_in_time(plan, _pgdyno.call_of('_pgdyno.count_keys',
-            to_jsonb(plan) || jsonb_build_object(
+            to_jsonb(plan) || _pgdyno.strip_limit(sweep, whole, plan.length) || jsonb_build_object(
                 'keys_query', query, 'search_path', _pgdyno.build_path(sweep), 'seed', sweep.seed)));
     END IF;
 END $$;

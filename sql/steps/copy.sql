@@ -87,5 +87,6 @@ BEGIN
         strips := _pgdyno.strips_of(leaf_blocks, p_dataset.share);
         original.sample := ROW(strips.length, strips.period, p_dataset.share / strips.reach, seed);
     END IF;
+    original.reading := _pgdyno.reading_of(p_sweep, p_dataset, coalesce(strips.reach, 1));
     RETURN original;
 END $$;

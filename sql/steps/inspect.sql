@@ -22,6 +22,7 @@ BEGIN
         PERFORM _pgdyno.look_again(step.sweep_id, p_facts);
     ELSE
         PERFORM _pgdyno.plan(step.sweep_id, p_facts);
+        PERFORM _pgdyno.check_free_disk(step.sweep_id, p_facts.free_bytes, false);
     END IF;
     UPDATE _pgdyno.sweep SET inspected = true WHERE id = step.sweep_id;
     PERFORM _pgdyno.prune_jobs();

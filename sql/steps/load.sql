@@ -67,6 +67,7 @@ END $$;
 CREATE FUNCTION _pgdyno.finish_load(p_job_id bigint, p_report _pgdyno.load_report) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    most_written_share constant float8 := 0.01;
     step   _pgdyno.step := _pgdyno.hold_step(p_job_id);
     loaded _pgdyno.dataset := _pgdyno.dataset_of(step);
 BEGIN
@@ -78,6 +79,17 @@ BEGIN
         PERFORM _pgdyno.unload(loaded.drawn_from);
     ELSIF p_report.was_rewritten AND loaded.drawn_from IS NULL THEN
         PERFORM _pgdyno.note_restart(loaded, 'rewritten', 'as by REFRESH MATERIALIZED VIEW or TRUNCATE');
+    ELSIF p_report.written_share > most_written_share THEN
+        -- A row that moves between two pieces is missed, or copied twice. One piece has one snapshot.
+        PERFORM _pgdyno.start_dataset_anew(loaded.id);
+        UPDATE _pgdyno.dataset SET pieces = 1 WHERE id = loaded.id;
+    END IF;
+    IF p_report.mended_rows > 0 THEN
+        PERFORM _pgdyno.warn(step.sweep_id, NULL, 'copy_differs',
+            format('%s has values with bytes that are no UTF-8, as its encoding SQL_ASCII allows. '
+                   'In the copy, a character of two bytes stands for each.',
+                   (_pgdyno.get_source(loaded.source_id)).table_name),
+            'For the very same bytes, give a --target whose database is SQL_ASCII too.');
     END IF;
     PERFORM _pgdyno.end_step(step);
 END $$;

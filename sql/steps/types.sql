@@ -27,6 +27,10 @@ CREATE TYPE _pgdyno.column_order AS (
 -- load.Stream, for a table on another server. The rows come from there, or from a larger sample of it.
 CREATE TYPE _pgdyno.stream AS (template text, source _pgdyno.address, drawn_from _pgdyno.scratch_table);
 
+-- load.Reading: see buffers.sql. A piece is picked from a scan, or else is spread over so many seconds if the query
+-- says that the source is in use.
+CREATE TYPE _pgdyno.source_reading AS (is_scan boolean, piece_seconds float8, in_use_query text);
+
 -- load.Original. The statements are made of the routines of target/, which the probe has run too.
 CREATE TYPE _pgdyno.original AS (
     relations        _pgdyno.relation[],
@@ -35,6 +39,7 @@ CREATE TYPE _pgdyno.original AS (
     needs_uniqueness boolean, -- a row that is copied twice would fail a build
     sample           _pgdyno.sampling,
     stream           _pgdyno.stream,
+    reading          _pgdyno.source_reading,
     preparation      text,    -- makes the imports, before the table
     changes          text);   -- gives the loaded table a migration's columns
 
@@ -49,8 +54,12 @@ CREATE TYPE _pgdyno.load_order AS (
     original    _pgdyno.original,
     hold_out    _pgdyno.hold_out_order);
 
--- lacks_origin says that the sample to draw from is no longer whole.
-CREATE TYPE _pgdyno.load_report AS (pieces_done int, was_rewritten boolean, lacks_origin boolean);
+CREATE TYPE _pgdyno.load_report AS (
+    pieces_done   int,
+    was_rewritten boolean,
+    lacks_origin  boolean, -- the sample to draw from is no longer whole
+    written_share float8,  -- of the source's rows, between the first piece and the last
+    mended_rows   bigint); -- they had bytes that are no UTF-8
 
 CREATE TYPE _pgdyno.freeze_report AS (
     is_whole         boolean, -- if not, nothing was frozen

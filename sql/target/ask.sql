@@ -20,17 +20,31 @@ $$;
 CREATE FUNCTION _pgdyno.run_and_undo() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    -- A run of characters in UTF-8, by their first bytes and then their last, or else any one byte.
+    utf8_or_byte constant text := $re$(?x) (
+        (?: [\x01-\x7f]
+          | (?: [\xc2-\xdf]
+              | \xe0[\xa0-\xbf] | \xed[\x80-\x9f] | [\xe1-\xec\xee\xef][\x80-\xbf]
+              | (?: \xf0[\x90-\xbf] | [\xf1-\xf3][\x80-\xbf] | \xf4[\x80-\x8f] ) [\x80-\xbf] ) [\x80-\xbf] )+ ) | .$re$;
     reply text;
 BEGIN
-    EXECUTE current_setting('pgdyno.request')::jsonb->>'statements' INTO reply;
-    RAISE SQLSTATE 'DY000';
-EXCEPTION WHEN SQLSTATE 'DY000' THEN
-    PERFORM set_config('pgdyno.reply', reply, true);
-WHEN OTHERS THEN
-    IF (current_setting('pgdyno.request')::jsonb->>'may_fail')::boolean IS NOT TRUE THEN
-        RAISE;
+    BEGIN
+        EXECUTE current_setting('pgdyno.request')::jsonb->>'statements' INTO reply;
+        RAISE SQLSTATE 'DY000';
+    EXCEPTION WHEN SQLSTATE 'DY000' THEN
+        NULL;
+    WHEN OTHERS THEN
+        IF (current_setting('pgdyno.request')::jsonb->>'may_fail')::boolean IS NOT TRUE THEN
+            RAISE;
+        END IF;
+        reply := jsonb_build_object('problem', SQLERRM);
+    END;
+    -- Such a database may hold bytes that are no UTF-8, which could not be sent. Each becomes U+FFFD.
+    IF getdatabaseencoding() = 'SQL_ASCII' AND reply COLLATE "C" ~ E'[\\x80-\\xff]' THEN
+        reply := (SELECT string_agg(coalesce(part[1], convert_from(decode('efbfbd', 'hex'), 'SQL_ASCII')), '')
+                  FROM regexp_matches(reply COLLATE "C", utf8_or_byte, 'g') part);
     END IF;
-    PERFORM set_config('pgdyno.reply', jsonb_build_object('problem', SQLERRM)::text, true);
+    PERFORM set_config('pgdyno.reply', reply, true);
 END $$;
 
 -- A question that leaves nothing on its server. With p_may_fail, an error is its reply.

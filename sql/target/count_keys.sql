@@ -14,7 +14,7 @@ DECLARE
             FROM (SELECT *
                   FROM (SELECT number * $1 AS first_block, (number + 1) * $1 AS next_block
                         FROM pg_catalog.generate_series(0, $2 - 1) number
-                        ORDER BY pg_catalog.hashint8extended(number, $3) OFFSET 0) shuffled
+                        ORDER BY pg_catalog.hashint8extended(number, $3) LIMIT $6) shuffled
                   WHERE pg_catalog.clock_timestamp() < $4 OFFSET 0) pgdyno_strip
             LEFT JOIN LATERAL (
                 SELECT hash, pg_catalog.count(*) AS rows, pg_catalog.max(bytes) AS bytes,
@@ -46,6 +46,7 @@ DECLARE
     strips   bigint := request->>'strips';
     seed     bigint := request->>'seed';
     followed bigint := (request->>'followed')::float8 * 2 ^ 32;
+    in_use   boolean;
     reply    jsonb := '{"strips_read": 0}';
 BEGIN
     SET LOCAL lock_timeout = '2s';
@@ -54,10 +55,12 @@ BEGIN
     SET LOCAL enable_seqscan = off;
     SET LOCAL jit = off;
     SET LOCAL work_mem = '32MB';
+    EXECUTE request->>'in_use_query' INTO in_use;
     BEGIN
         census := format(census, format(request->>'keys_query', trigrams));
         PERFORM set_config('search_path', 'pg_catalog, ' || (request->>'search_path'), true);
-        EXECUTE census INTO reply USING length, strips, seed, deadline, followed;
+        EXECUTE census INTO reply
+        USING length, strips, seed, deadline, followed, CASE WHEN in_use THEN (request->>'most_strips')::bigint END;
         SET LOCAL search_path = pg_catalog, pg_temp;
     EXCEPTION
         WHEN lock_not_available OR transaction_rollback THEN

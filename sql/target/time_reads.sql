@@ -8,6 +8,7 @@ DECLARE
     deadline    timestamptz := clock_timestamp() + (request->>'seconds')::float8 * interval '1 s';
     seconds     float8[] := '{0,0}';
     strips_read int := 0;
+    in_use      boolean;
     strip       record;
     began       timestamptz;
 BEGIN
@@ -15,6 +16,7 @@ BEGIN
     SET LOCAL enable_seqscan = off;
     SET LOCAL jit = off;
     SET LOCAL max_parallel_workers_per_gather = 0;
+    EXECUTE request->>'in_use_query' INTO in_use;
     EXECUTE reading USING tid '(0,0)', tid '(0,0)'; -- the locks and the catalogs are no part of the time
     FOR strip IN
         SELECT format('(%s,0)', first_block)::tid AS first,
@@ -27,7 +29,7 @@ BEGIN
             seconds[turn] := seconds[turn] + extract(epoch FROM clock_timestamp() - began);
         END LOOP;
         strips_read := strips_read + 1;
-        EXIT WHEN clock_timestamp() > deadline;
+        EXIT WHEN clock_timestamp() > deadline OR in_use AND strips_read >= (request->>'most_strips')::bigint;
     END LOOP;
     PERFORM set_config('pgdyno.reply', jsonb_build_object(
         'strips_timed', strips_read,

@@ -124,6 +124,7 @@ CREATE TYPE _pgdyno.facts AS (
     -- the runner
     has_runner       boolean,
     is_proxied       boolean,
+    free_bytes       bigint, -- on the target's disks, if it sees them
     lock_file_digest text, -- of what it finds in the target's data_directory
     -- describe_server
     target           _pgdyno.server_facts,

@@ -1,0 +1,105 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/quote"
+)
+
+// Reading says how to spare the source's shared buffers: see sql/steps/buffers.sql.
+type Reading struct {
+	// IsScan has each piece pick its rows from a sequential scan, which uses a ring of buffers.
+	IsScan bool `json:"is_scan"`
+	// PieceSeconds is the time to spread a piece over, if InUseQuery says that the source has other work.
+	PieceSeconds float64 `json:"piece_seconds"`
+	InUseQuery   string  `json:"in_use_query"`
+}
+
+// prepare has the session plan the reading as it is meant, and returns the least seconds that a piece is to take.
+func (r Reading) prepare(ctx context.Context, conn *pgx.Conn) (seconds float64, err error) {
+	_, err = conn.Exec(ctx, fmt.Sprintf("SET enable_seqscan = %t; SET enable_tidscan = %t; SET jit = off", r.IsScan, !r.IsScan))
+	var isInUse bool
+	if err == nil && r.PieceSeconds > 0 {
+		err = conn.QueryRow(ctx, r.InUseQuery).Scan(&isInUse)
+	}
+	if !isInUse {
+		return 0, err
+	}
+	return r.PieceSeconds, err
+}
+
+// rows is the query for the piece: a range of blocks, the same in every partition. It takes at least so many seconds.
+func (p piece) rows(seconds float64) string {
+	// A whole copy is paced by strips that leave nothing out.
+	sample := Sample{Length: 16, Period: 16, Chance: 1}
+	first, end := p.part(p.Original.Blocks)
+	limit := end
+	if p.Original.Sample != nil {
+		sample = *p.Original.Sample
+		first, end = p.part((p.Original.Blocks + sample.Period - 1) / sample.Period)
+		first, end, limit = first*sample.Period, end*sample.Period, end*sample.Period
+	} else if p.mark.Pieces == p.Pieces-1 {
+		// The last piece takes what the table has grown by.
+		end, limit = max(end, first+1), math.MaxUint32
+	}
+
+	if p.Original.Reading.IsScan || p.Original.Sample == nil && seconds == 0 {
+		condition := fmt.Sprintf("ctid >= '(%d,0)' AND ctid < '(%d,0)'", first, limit)
+		if sample.Length < sample.Period {
+			condition += fmt.Sprintf(" AND (ctid::text::point)[0]::int8 %% %d < %d", sample.Period, sample.Length)
+		}
+		return p.rowsWhere(condition + sample.drawing())
+	}
+	strips := fmt.Sprintf(`
+		SELECT format('(%%s,0)', block)::tid AS pgdyno_first,
+		       format('(%%s,0)', CASE WHEN block + %[4]d < %[2]d THEN block + %[4]d ELSE %[5]d END)::tid AS pgdyno_next,
+		       pg_sleep_until(statement_timestamp() + (block - %[1]d) * interval '1 s' * %[6]g)
+		FROM generate_series(%[1]d::int8, %[2]d::int8 - 1, %[3]d) block`,
+		first, end, sample.Period, sample.Length, limit, seconds/float64(max(1, end-first)))
+	return fmt.Sprintf("SELECT drawn.* FROM (%s) pgdyno_strip, LATERAL (%s OFFSET 0) drawn",
+		strips, p.rowsWhere("ctid >= pgdyno_first AND ctid < pgdyno_next"+sample.drawing()))
+}
+
+// drawing is the condition, after another, that draws single rows as BERNOULLI does. It goes by a hash of their place:
+// TABLESAMPLE would read the whole table for each piece.
+func (s Sample) drawing() string {
+	if s.Chance >= 1 {
+		return ""
+	}
+	return fmt.Sprintf(" AND hashtidextended(ctid, %d # tableoid::int8) & %d < %.0f",
+		s.Seed, uint32(math.MaxUint32), s.Chance*(math.MaxUint32+1))
+}
+
+func (p piece) rowsWhere(condition string) string {
+	// Pieces have different snapshots, so a row that an UPDATE moves could be copied twice. Where that
+	// matters, rows written since the copy began are left out.
+	if p.Original.NeedsUniqueness && !p.isFirst() {
+		condition += " AND NOT " + p.isWrittenSince()
+	}
+	from := p.Original.origin()
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", from.columns, from.rows, condition)
+}
+
+// isWrittenSince is the condition that a row is newer than the start of the copy.
+func (p piece) isWrittenSince() string {
+	return fmt.Sprintf(`(age(xmin) BETWEEN -100000 AND age(pg_snapshot_xmax(%[1]s)::xid)
+		OR xmin = ANY (ARRAY(SELECT pg_snapshot_xip(%[1]s)::xid)))`, quote.Literal(p.mark.Snapshot))
+}
+
+// writtenShare estimates, from about a thousand blocks, the share of the rows that were written during the copy. It
+// looks only after the last of several pieces.
+func (p piece) writtenShare(ctx context.Context, conn *pgx.Conn, piecesDone int) (share float64, err error) {
+	if p.Original == nil || p.Pieces == 1 || piecesDone < p.Pieces || p.Original.isDrawn() {
+		return 0, nil
+	}
+	from := p.Original.origin()
+	// Each partition has the same blocks drawn, so there must be some dozens of them.
+	blocks := max(64, 1000/len(from.leaves))
+	err = conn.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(avg(%s::int), 0) FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0)",
+		p.isWrittenSince(), from.rows, min(100, 100*float64(blocks)/float64(p.Original.Blocks)))).Scan(&share)
+	return share, blameSource(err)
+}
