@@ -180,12 +180,12 @@ func TestRefreshRefusesRowsThatNoLongerFit(t *testing.T) {
 	r.db.Expect("0", oldVersions)
 }
 
-// Its database has no version to record.
+// The new locale knows more capitals, and has no version to record.
 func TestARebuildIsCheckedOnTheOldestServer(t *testing.T) {
 	t.Parallel()
-	r := newRebuild(t, pgtest.Shared(t, 14), `CREATE COLLATION own (provider = icu, locale = 'en');
-		CREATE TABLE t (word text COLLATE own PRIMARY KEY CHECK (word < '50')); INSERT INTO t VALUES ('100');
-		UPDATE pg_collation SET collcollate = `+newLocale+`, collctype = `+newLocale+` WHERE collname = 'own'`)
+	r := newRebuild(t, pgtest.Shared(t, 14), `CREATE COLLATION own (locale = 'C');
+		CREATE TABLE t (word text COLLATE own PRIMARY KEY CHECK (word = lower(word))); INSERT INTO t VALUES ('É');
+		UPDATE pg_collation SET collcollate = 'C.UTF-8', collctype = 'C.UTF-8' WHERE collname = 'own'`)
 	r.plan("--which", "collated")
 	r.db.Exec(`CREATE INDEX late ON t (lower(word))`)
 	pgtest.Contains(t, r.make(true), "make check")
