@@ -81,6 +81,9 @@ BEGIN
     -- Whatever their bounds and dimensions were, they count from 1.
     p_sweep.alternatives := nullif(ARRAY(SELECT unnest(p_sweep.alternatives)), '{}');
     p_sweep.queries := nullif(ARRAY(SELECT unnest(p_sweep.queries)), '{}');
+    p_sweep.alternatives := _pgdyno.without_secrets('an alternative', p_sweep.alternatives);
+    p_sweep.queries := _pgdyno.without_secrets('a query', p_sweep.queries);
+    p_sweep.definition := (_pgdyno.without_secrets('definition', ARRAY[p_sweep.definition]))[1];
     p_sweep.sample := btrim(p_sweep.sample);
     p_sweep.disk_limit := _pgdyno.read_size('disk_limit', p_disk_limit);
     p_sweep.is_cold := _pgdyno.asks_for_cold(p_cache);

@@ -1,4 +1,6 @@
--- What the gate and a migration's script need to know of each statement.
+-- What the gate, the scripts and the choice among definitions need in order to fail closed.
+
+-- A migration's statements
 
 ALTER TABLE _pgdyno.statement
     ADD tool text,                                  -- the one that runs its file
@@ -31,3 +33,28 @@ WITH unsafe AS (
 INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
 SELECT sweep_id, 'no_script', 'The migration has no script, since ' || why_no_script || '.', 'Start a new sweep.'
 FROM unsafe;
+
+-- Rebuilds
+
+-- A file's number is unique only within one database and tablespace, so its path takes its place. It is NULL for an
+-- earlier sweep, whose script then skips no rebuild.
+ALTER TABLE _pgdyno.real_index DROP filenode, ADD file_path text;
+ALTER TABLE _pgdyno.listed_index DROP filenode, ADD file_path text;
+
+-- False if the table's files could not be read and it has no statistics either. Its sizes then say nothing.
+ALTER TABLE _pgdyno.listed_index ADD has_size boolean NOT NULL DEFAULT true;
+
+-- The choice among definitions
+
+-- It would accept or refuse other rows than the asked definition, and so is never picked.
+ALTER TABLE _pgdyno.definition ADD changes_constraint boolean NOT NULL DEFAULT false;
+
+-- Earlier plans did not compare unique keys, so only a variation of the options is sure to have the same.
+UPDATE _pgdyno.definition rival SET changes_constraint = true
+FROM _pgdyno.definition asked
+JOIN _pgdyno.subject ON subject.id = asked.subject_id
+JOIN _pgdyno.sweep ON sweep.id = subject.sweep_id
+WHERE asked.is_asked AND rival.subject_id = asked.subject_id AND NOT rival.is_asked
+  AND (rival.is_unique <> asked.is_unique OR asked.exclusion IS NOT NULL
+       OR asked.is_unique AND sweep.alternatives IS NOT NULL
+       OR EXISTS (SELECT FROM _pgdyno.real_index WHERE definition_id = asked.id AND constraint_sql ~ ' DEFERRABLE'));

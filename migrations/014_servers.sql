@@ -1,3 +1,0 @@
--- What a copy needs to know of its servers.
-
-SELECT;
