@@ -105,13 +105,17 @@ func TestAnIndexsFunctionsNeverGainTheRunnersRights(t *testing.T) {
 		CREATE TABLE app.parted (id int) PARTITION BY LIST (app.spy(id));
 		CREATE TABLE app.part PARTITION OF app.parted DEFAULT; INSERT INTO app.parted VALUES (1);
 		GRANT USAGE ON SCHEMA app TO PUBLIC; GRANT SELECT ON app.t TO PUBLIC`)
+	admin.Exec(`CREATE FUNCTION "Trusted"(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN app.SPY($1); END $$;
+		CREATE FUNCTION outermost(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN public."Trusted" ($1); END $$`)
+	app.Exec(`CREATE INDEX by_body ON app.t (public.outermost(id))`)
 	const folded = `ddl => 'CREATE INDEX ON app.t ((id + app.spy(1)))', `
 	on := func(role *pgtest.DB) string { return OneValue + `target => '` + role.Conninfo() + `', ` }
 	const outcome = `SELECT state, error FROM pgdyno.sweeps WHERE name = $1`
 
 	Sweep(t, admin, OneValue+`name => 'superuser', indexes_of => 'app.t', `)
 	Sweep(t, admin, OneValue+`name => 'folded', `+folded)
-	admin.Expect("4", `SELECT count(*) FROM pgdyno.results`)
+	Sweep(t, admin, OneValue+`name => 'nested', index => 'app.by_body', `)
+	admin.Expect("6", `SELECT count(*) FROM pgdyno.results`)
 	admin.Refuses(`SELECT pgdyno.sweep(ddl => 'CREATE INDEX ON app.parted (id)')`, "app.spy(integer) would run with the rights", "Connect as")
 
 	// This role has more than the owner, and cannot act as it.

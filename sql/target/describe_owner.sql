@@ -28,12 +28,14 @@ BEGIN
         'may_be_given_tables', pg_has_role(owner.oid, 'USAGE') AND pg_has_role(owner.oid, may_set)))::text, true);
 END $$;
 
--- A function that the relations $1 use, or that has one of the names $2, and whose owner could gain the
--- runner's rights through it. This body travels as a query.
+-- A function that the relations $1 use, or that has one of the names $2, or that those call in turn, and whose owner
+-- could gain the runner's rights through it. This body travels as a query.
 CREATE FUNCTION _pgdyno.foreign_function(oid[], text[]) RETURNS text
 LANGUAGE sql STABLE AS $$
     WITH RECURSIVE used (catalog, object) AS (
         SELECT 'pg_class'::regclass::oid, unnest($1)
+        UNION ALL
+        SELECT 'pg_proc'::regclass::oid, oid FROM pg_proc WHERE proname = ANY ($2)
         UNION
         SELECT next.*
         FROM used, LATERAL (
@@ -42,9 +44,15 @@ LANGUAGE sql STABLE AS $$
               AND d.refclassid = ANY ('{pg_proc,pg_operator,pg_type}'::regclass[])
             UNION ALL
             SELECT 'pg_constraint'::regclass::oid, k.oid FROM pg_constraint k
-            WHERE used.catalog = 'pg_type'::regclass AND k.contypid = used.object) next)
+            WHERE used.catalog = 'pg_type'::regclass AND k.contypid = used.object
+            UNION ALL
+            -- The catalog has no dependencies for a body that is a string.
+            SELECT 'pg_proc'::regclass::oid, callee.oid
+            FROM pg_proc caller, regexp_matches(caller.prosrc, '(?:"((?:[^"]|"")+)"|([[:alnum:]_$]+))\s*\(', 'g') named
+            JOIN pg_proc callee ON callee.proname = coalesce(replace(named[1], '""', '"'), lower(named[2]))::name
+            WHERE used.catalog = 'pg_proc'::regclass AND caller.oid = used.object) next)
     SELECT min(p.oid::regprocedure::text)
     FROM pg_proc p
-    WHERE (p.proname = ANY ($2) OR p.oid IN (SELECT object FROM used WHERE catalog = 'pg_proc'::regclass))
+    WHERE p.oid IN (SELECT object FROM used WHERE catalog = 'pg_proc'::regclass)
       AND NOT pg_has_role(p.proowner, current_user, 'USAGE')
 $$;
