@@ -204,43 +204,19 @@ func watchViews(db *pgtest.DB, more ...string) (expectSame func()) {
 	}
 }
 
-func TestAFunctionWhoseSignatureHasChangedIsReplaced(t *testing.T) {
-	t.Parallel()
-	db := pgtest.Store(t)
-	caller := db.NewRole("")
-	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 10, ordering => '{random}');
-		DROP FUNCTION pgdyno.sweep, pgdyno.forecast, pgdyno.extend;
-		CREATE FUNCTION pgdyno.sweep(name text DEFAULT NULL) RETURNS text LANGUAGE sql AS 'SELECT ''old''';
-		CREATE FUNCTION pgdyno.forecast(sweep text) RETURNS TABLE (subject text) LANGUAGE sql AS 'SELECT ''old''';
-		CREATE FUNCTION pgdyno.extend(sweep text) RETURNS void LANGUAGE sql AS '';
-		GRANT EXECUTE ON FUNCTION pgdyno.extend TO ` + caller.User + ` WITH GRANT OPTION;
-		CREATE VIEW starts AS SELECT pgdyno.sweep();
-		CREATE VIEW forecasts AS SELECT DISTINCT * FROM pgdyno.forecast('s')`)
-	for _, next := range []string{"sweep-2", "sweep-3"} {
-		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'older'`)
-		db.Install()
-		db.Expect(next+"|random", `SELECT * FROM starts, forecasts`)
-		db.Expect("t|f", `SELECT has_function_privilege($1, 'pgdyno.extend(text, int)', 'EXECUTE WITH GRANT OPTION'),
-			has_function_privilege($1, 'pgdyno.sweep'::regproc, 'EXECUTE')`, caller.User)
-	}
-
-	db.Exec(`DROP VIEW starts, forecasts; UPDATE _pgdyno.installation SET checksum = 'older'`)
-	db.Install()
-	if got, want := schemaOf(db), schemaOf(pgtest.Store(t)); got != want {
-		t.Error(firstDifference(got, want))
-	}
-}
-
 // Revision 2 noted less of a real table than a script needs.
-func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
+func TestRehearsalsOfRevision2KeepTheirResultsAndGoOn(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.Restore(readSnapshot(t, "testdata/rehearsals-2.sql.gz"))
 	db.Exec(`CREATE TABLE told AS SELECT * FROM pgdyno.forecast('sampled', 1000000)`)
-	expectSameViews := watchViews(db, "samples", "sweeps")
+	expectSameViews := watchViews(db, "samples")
+	const sweeps = `SELECT name, state, trials_done, spent, vary, settings, jsonb_strip_nulls(server) FROM pgdyno.sweeps ORDER BY 1`
+	sweepsBefore := db.Text(sweeps)
 	db.Install()
 	expectSameViews()
+	db.Expect(sweepsBefore, sweeps)
 	// The times come from today's model, which sees that these samples of 3 to 5 ms were mostly start-up.
 	db.Expect("3|t|t\n3|t|t", `SELECT round(today.seconds), told.seconds BETWEEN today.low_seconds AND today.high_seconds,
 		(today.index_bytes, today.temp_bytes) = (told.index_bytes, told.temp_bytes)
@@ -249,13 +225,13 @@ func TestRehearsalsOfRevision2KeepTheirAnswersAndGoOn(t *testing.T) {
 	db.Exec(`SELECT pgdyno.resume('stopped')`)
 	work(t, db)
 	db.Expect("done|7", `SELECT state, count(*) FROM pgdyno.sweeps GROUP BY 1`)
-	db.Expect("hollow\nonly", `SELECT sweep FROM pgdyno.warnings WHERE code = 'no_script' ORDER BY 1`)
-	for _, name := range []string{"copied", "partitioned", "sampled", "kept", "stopped"} {
-		db.Restore(db.Text(`SELECT pgdyno.script($1)`, name))
-	}
-	// The scripts for named indexes can be run again.
-	db.Expect("t", `SELECT bool_and(statement LIKE '%IF NOT EXISTS by\_%index not valid%')
-		FROM pgdyno.sweeps, pgdyno.recommend(name) WHERE subject LIKE 'by\_%'`)
+	db.Expect("7|0", `SELECT count(DISTINCT name) FILTER (WHERE seconds > 0), count(statement) FROM pgdyno.sweeps, pgdyno.recommend(name)`)
+	db.Expect("7", `SELECT count(DISTINCT sweep) FROM pgdyno.warnings WHERE code = 'no_script'`)
+	db.Refuses(`SELECT pgdyno.script('copied')`, "has no script")
+	db.Expect("", `SELECT name FROM pgdyno.sweeps, pgdyno.gate(name, 'time=1h') WHERE passes`)
+	db.Exec(`SELECT pgdyno.extend('hollow', 1)`)
+	work(t, db)
+	db.Expect("no_script", `SELECT code FROM pgdyno.warnings WHERE sweep = 'hollow' AND concerns = 'real build'`)
 	db.Exec(`SELECT pgdyno.drop_sweep('kept')`)
 	work(t, db)
 	db.ExpectTidy()

@@ -85,7 +85,8 @@ func Retire() string {
 // Script returns the statements that install all code. In a store that has some, Retire comes first.
 var Script = sync.OnceValue(func() string {
 	return fmt.Sprintf("SET LOCAL check_function_bodies = off;\nSET LOCAL pgdyno.public_functions = '%s';", publicNames("FUNCTION")) +
-		read("install/put_aside.sql") + code() + read("install/replace.sql") + read("install/privileges.sql")
+		read("install/put_aside.sql") + code() + read("install/replace.sql") + read("install/user_views.sql") +
+		read("install/privileges.sql")
 })
 
 // Checksum identifies the text of Script.

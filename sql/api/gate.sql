@@ -49,6 +49,7 @@ CREATE FUNCTION _pgdyno.why_not_judged(p_sweep _pgdyno.sweep, p_subject _pgdyno.
 LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN advice.pick IS NULL THEN _pgdyno.why_unanswered(p_subject)
+        WHEN NOT _pgdyno.has_script(p_subject) THEN 'it has no script'
         WHEN NOT p_sweep.is_migration THEN NULL
         WHEN advice.ground = 'needed' THEN 'it fails or times out with the current settings'
         WHEN advice.gain IS NULL AND NOT (_pgdyno.get_candidate(advice.pick)).baseline

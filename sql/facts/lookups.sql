@@ -63,3 +63,10 @@ END $$;
 -- "No new index" competes as a definition does.
 CREATE FUNCTION _pgdyno.builds_nothing(p_definition _pgdyno.definition) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_definition.clause = '' $$;
+
+-- A script for a real table needs what the plan has noted of its indexes.
+CREATE FUNCTION _pgdyno.has_script(p_subject _pgdyno.subject) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (_pgdyno.get_source(p_subject.source_id)).table_name IS NULL
+        OR EXISTS (SELECT FROM _pgdyno.real_index WHERE subject_id = p_subject.id)
+$$;

@@ -11,6 +11,6 @@ BEGIN
           AND proname = ANY (current_setting('pgdyno.public_functions')::name[])
     LOOP
         EXECUTE format('ALTER FUNCTION pgdyno.%1$I RENAME TO %2$I; ALTER FUNCTION pgdyno.%2$I SET SCHEMA _pgdyno',
-                       function.proname, 'waiting_' || function.proname);
+                       function.proname, function.proname || '_until_upgraded');
     END LOOP;
 END $$;

@@ -21,30 +21,27 @@ BEGIN
     END LOOP;
 END $$;
 
--- Private functions and types go, but for the migrations' own. A function that a user depends on gives up its name.
+-- Private functions and types go, but for the migrations' own, and for public ones that an upgrade has put aside.
 DO $$
 DECLARE
     generators constant name[] :=
         '{seeded,bits_for,slots,shuffle_query,scatter_query,key_expression,keys_query,filler}';
-    unused    text;
-    statement text;
+    unused     text;
+    dependents text;
 BEGIN
-    SELECT string_agg(function.oid::regprocedure::text, ', ') INTO unused
-    FROM pg_proc function
-    WHERE function.pronamespace = '_pgdyno'::regnamespace AND function.proname <> ALL (generators)
-      AND NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_proc'::regclass AND refobjid = function.oid);
-    IF unused IS NOT NULL THEN
-        EXECUTE 'DROP FUNCTION ' || unused;
-    END IF;
-
-    FOR statement IN
-        SELECT format('ALTER FUNCTION %s RENAME TO %I', oid::regprocedure,
-                      proname || '_until_' || left(md5(gen_random_uuid()::text), 8))
-        FROM pg_proc
-        WHERE pronamespace = '_pgdyno'::regnamespace AND proname <> ALL (generators) AND proname !~ '_until_'
-    LOOP
-        EXECUTE statement;
-    END LOOP;
+    SELECT string_agg(oid::regprocedure::text, ', ') INTO unused
+    FROM pg_proc
+    WHERE pronamespace = '_pgdyno'::regnamespace AND proname <> ALL (generators) AND proname NOT LIKE '%\_until\_%';
+    BEGIN
+        IF unused IS NOT NULL THEN
+            EXECUTE 'DROP FUNCTION ' || unused;
+        END IF;
+    EXCEPTION WHEN dependent_objects_still_exist THEN
+        GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;
+        RAISE dependent_objects_still_exist USING
+            MESSAGE = format('%s, which is private to pgdyno', split_part(dependents, E'\n', 1)),
+            HINT = 'Nothing was changed. Drop it, upgrade, and make it again on the schema pgdyno.';
+    END;
 
     -- One type can hold another, so each pass may free more.
     LOOP

@@ -51,7 +51,7 @@ BEGIN
         PERFORM _pgdyno.start_dataset_anew(id) FROM _pgdyno.dataset WHERE source_id = p_known.id;
     END IF;
 
-    FOR planned IN SELECT * FROM _pgdyno.subject WHERE source_id = p_known.id AND earlier_statement IS NULL LOOP
+    FOR planned IN SELECT * FROM _pgdyno.subject WHERE source_id = p_known.id AND _pgdyno.has_script(subject) LOOP
         SELECT * INTO wanted FROM _pgdyno.wanted_indexes(p_sweep, p_table) found_now
         WHERE (probed).problem IS NULL AND _pgdyno.stands_for(planned, found_now);
         IF NOT FOUND OR NOT _pgdyno.is_same_index(_pgdyno.asked_definition(planned.id), wanted) THEN
@@ -100,6 +100,5 @@ BEGIN
     END LOOP;
     -- The script knows the index's files only on that life of the server.
     UPDATE _pgdyno.server SET started_at = ((_pgdyno.real_facts(p_facts)).server).started_at
-    WHERE id = (_pgdyno.real_server(p_sweep_id)).id
-      AND EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND earlier_statement IS NULL);
+    WHERE id = (_pgdyno.real_server(p_sweep_id)).id;
 END $$;

@@ -1,29 +1,20 @@
 -- A subject's whole runbook: the session's settings around its statements. It needs nothing of another subject's.
 
--- The real_index rows of a definition, by default the asked one. Without any, rows that know only of its tables.
+-- The real_index rows of a definition, by default the asked one. Generated rows have one that knows only their size.
 CREATE FUNCTION _pgdyno.tree_of(p_subject _pgdyno.subject, p_definition_id bigint DEFAULT NULL)
 RETURNS _pgdyno.real_index[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     tree   _pgdyno.real_index[] := ARRAY(
         SELECT real_index FROM _pgdyno.real_index
         WHERE definition_id = coalesce(p_definition_id, (_pgdyno.asked_definition(p_subject.id)).id) ORDER BY position);
-    source _pgdyno.source := _pgdyno.get_source(p_subject.source_id);
     leaf   _pgdyno.real_index;
 BEGIN
     IF cardinality(tree) > 0 THEN
         RETURN tree;
     END IF;
     leaf.is_leaf := true;
-    leaf.index_name := (_pgdyno.lone_index(_pgdyno.get_sweep(p_subject.sweep_id))).index_name;
-    -- What an earlier revision noted is enough for an index with a name, on a table without partitions.
-    IF leaf.index_name IS NOT NULL AND NOT source.is_partitioned THEN
-        leaf.subject_id := p_subject.id;
-        leaf.position := 0;
-        leaf.schema_name := (parse_ident(source.table_name))[1];
-        leaf.state := 'missing';
-    END IF;
     FOR leaf.table_name, leaf.heap_bytes, leaf.parallel_workers IN
-        SELECT name, heap_bytes, parallel_workers FROM _pgdyno.leaves(_pgdyno.whole_dataset(source.id))
+        SELECT name, heap_bytes, parallel_workers FROM _pgdyno.leaves(_pgdyno.whole_dataset(p_subject.source_id))
     LOOP
         tree := tree || leaf;
     END LOOP;
@@ -126,7 +117,7 @@ BEGIN
         building := ARRAY(SELECT _pgdyno.building_lines(p_job));
     ELSE
         building := ARRAY(SELECT _pgdyno.with_workers_option(
-            _pgdyno.bare_build(p_job), _pgdyno.tables_needing_option(p_job), (p_job.pick).workers));
+            _pgdyno.example_build(p_job), _pgdyno.tables_needing_option(p_job), (p_job.pick).workers));
     END IF;
     SELECT array_agg(_pgdyno.line('setting', _pgdyno.set_statement(name, value))),
            array_agg(_pgdyno.line('setting', format('RESET %I', name)))
@@ -180,7 +171,7 @@ END $$;
 CREATE FUNCTION _pgdyno.subject_runbook(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF p_advice.pick IS NOT NULL AND NOT _pgdyno.lacks_facts(_pgdyno.get_sweep(p_subject.sweep_id), p_subject) THEN
+    IF p_advice.pick IS NOT NULL AND _pgdyno.has_script(p_subject) THEN
         RETURN QUERY SELECT * FROM _pgdyno.job_runbook(
             _pgdyno.job_for(p_subject, p_advice), _pgdyno.keeps_settings(p_advice.ground));
         RETURN QUERY SELECT * FROM _pgdyno.query_lines(p_subject, p_advice);

@@ -139,26 +139,11 @@ BEGIN
     END IF;
 END $$;
 
--- Revisions 1 and 2 noted no real_index. That suffices for one statement, but not to build partition by partition.
-CREATE FUNCTION _pgdyno.lacks_facts(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT p_subject.earlier_statement IS NOT NULL AND (_pgdyno.get_source(p_subject.source_id)).is_partitioned
-       AND coalesce((_pgdyno.lone_index(p_sweep)).is_only, p_subject.earlier_statement LIKE 'DROP INDEX%')
+-- The one statement for generated rows, which have no real table.
+CREATE FUNCTION _pgdyno.example_build(p_job _pgdyno.real_job) RETURNS _pgdyno.runbook_line
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.build_line(
+        _pgdyno.printable(_pgdyno.create_index(
+            (p_job.definition).is_unique, (p_job.subject).is_concurrent, NULL, 'your_table', (p_job.definition).clause)),
+        CASE WHEN (p_job.subject).is_concurrent THEN 'nothing' ELSE 'writes' END, 1, false)
 $$;
-
--- The one statement for generated rows, which have no real table, and for a subject without a real_index.
-CREATE FUNCTION _pgdyno.bare_build(p_job _pgdyno.real_job) RETURNS _pgdyno.runbook_line
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    subject    _pgdyno.subject := p_job.subject;
-    definition _pgdyno.definition := p_job.definition;
-    real_table text := coalesce((_pgdyno.get_source(subject.source_id)).table_name, 'your_table');
-BEGIN
-    IF subject.earlier_statement LIKE 'REINDEX%' THEN
-        RETURN _pgdyno.build_line(_pgdyno.printable(subject.earlier_statement), 'reads and writes', 1, true);
-    END IF;
-    RETURN _pgdyno.build_line(
-        _pgdyno.printable(_pgdyno.create_index(definition.is_unique, subject.is_concurrent,
-            (_pgdyno.lone_index(p_job.sweep)).index_name, real_table, definition.clause)),
-        CASE WHEN subject.is_concurrent THEN 'nothing' ELSE 'writes' END, 1, false);
-END $$;

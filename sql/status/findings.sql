@@ -80,10 +80,6 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     UNION ALL
     SELECT NULL, code, message, hint FROM _pgdyno.sweep_findings(_pgdyno.get_sweep(p_sweep_id))
     UNION ALL
-    SELECT name, 'no_script', 'An earlier pgdyno planned this sweep, and did not note what a safe script needs.',
-           'Start a new sweep to get one.'
-    FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND _pgdyno.lacks_facts(_pgdyno.get_sweep(p_sweep_id), subject)
-    UNION ALL
     SELECT name, finding.* FROM _pgdyno.subject, _pgdyno.spill_differs(subject) finding WHERE sweep_id = p_sweep_id
     UNION ALL
     (SELECT subject, code, message, hint FROM _pgdyno.warning
