@@ -1,5 +1,6 @@
 # For run.sh. Anyone on the machine can read a program's arguments, so a password in DB reaches psql as PGPASSWORD.
 # This reads both of libpq's forms. It starts no program, and its messages repeat nothing of DB.
+# shellcheck shell=sh
 
 refuse_db() { fail "DB is no connection string that the plan can use: $1." 'Nothing was changed.'; }
 
@@ -23,7 +24,7 @@ decode() {
         00* | [!0-9A-Fa-f]* | ?[!0-9A-Fa-f]* | ? | '') refuse_db 'a % must be written as %25' ;;
         esac
         # The dot keeps a line break.
-        byte=$(printf "\\$(printf %o "0x${1%"${1#??}"}").")
+        byte=$(printf %b. "\\0$(printf %o "0x${1%"${1#??}"}")")
         decoded=$decoded$2${byte%.}
         set -- "${1#??}"
     done

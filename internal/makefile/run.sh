@@ -8,6 +8,9 @@
 #   libraries     a digest of the versions of the C library and of ICU on the server of this run
 #   present       such a line for each index in the database of this run
 #   running       the process of make, and when the plan's clock started
+#
+# No name has a space, so lists of names are split into words.
+# shellcheck disable=SC2086,SC2013 source-path=SCRIPTDIR
 set -u
 export PGAPPNAME='pgdyno plan'
 
@@ -51,18 +54,21 @@ check_versions() {
         fail 'Nothing was changed. Check DB. If that server is yet to be upgraded, do that first, and plan anew.'
 }
 
-# A build counts only while the database has that very index, so a trial on a clone does not count for production.
-# Nor does one that came before an upgrade.
-find_done() {
-    mkdir -p state/built state/failed || exit 1
+ask_for_files() {
     sql --command="SELECT md5(concat(string_agg(pg_collation_actual_version(oid), ' ' ORDER BY oid)))
                    FROM (SELECT min(oid) AS oid FROM pg_catalog.pg_collation
                          WHERE collnamespace = 'pg_catalog'::regnamespace AND collversion IS NOT NULL
                          GROUP BY collprovider) one_of_each" >state/libraries &&
         read -r libraries <state/libraries &&
         sql --command="SELECT concat_ws('/', oid, pg_relation_filepath(oid), md5(relname)) || ' $libraries'
-                       FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" >state/present ||
-        fail 'Nothing was changed. Check DB, and put any password in ~/.pgpass or PGPASSWORD.'
+                       FROM pg_catalog.pg_class WHERE relkind IN ('i', 'I')" >state/present
+}
+
+# A build counts only while the database has that very index, so a trial on a clone does not count for production.
+# Nor does one that came before an upgrade.
+find_done() {
+    mkdir -p state/built state/failed || exit 1
+    ask_for_files || fail 'Nothing was changed. Check DB, and put any password in ~/.pgpass or PGPASSWORD.'
     rm -rf state/done && mkdir state/done || exit 1
     for mark in state/built/*; do
         name=${mark##*/}
