@@ -12,7 +12,10 @@ ALTER TABLE _pgdyno.statement
 
 ALTER TABLE _pgdyno.effect
     ADD keeps_form boolean NOT NULL DEFAULT false, -- its concurrent form would do something else
+    ADD is_light boolean NOT NULL DEFAULT false,   -- its table is new or tiny, so may_scan costs nothing
     ADD namesake text;                             -- what another search_path could take its name for
+
+UPDATE _pgdyno.effect SET is_light = true WHERE created_at IS NOT NULL AND kind <> 'rows';
 
 UPDATE _pgdyno.statement
 SET is_reshaped = true
@@ -23,12 +26,11 @@ WHERE (effect.sweep_id, effect.position) = (statement.sweep_id, statement.positi
   AND subject.is_concurrent
   AND (NOT effect.is_concurrent OR effect.kind = 'index' AND source.is_partitioned);
 
--- These sweeps have lost the transactions of their files.
+-- These sweeps were read by rules that missed transactions and heavy statements. Their statements have no tool.
 WITH unsafe AS (
     UPDATE _pgdyno.statement
-    SET why_no_script = 'an earlier pgdyno did not note the transactions of its files'
-    FROM _pgdyno.sweep
-    WHERE sweep.id = sweep_id AND sweep.is_concurrent AND position = 1
+    SET why_no_script = 'an earlier pgdyno read it, and may have missed transactions and heavy statements'
+    WHERE position = 1
     RETURNING sweep_id, why_no_script)
 INSERT INTO _pgdyno.warning (sweep_id, code, message, hint)
 SELECT sweep_id, 'no_script', 'The migration has no script, since ' || why_no_script || '.', 'Start a new sweep.'
@@ -58,3 +60,15 @@ WHERE asked.is_asked AND rival.subject_id = asked.subject_id AND NOT rival.is_as
   AND (rival.is_unique <> asked.is_unique OR asked.exclusion IS NOT NULL
        OR asked.is_unique AND sweep.alternatives IS NOT NULL
        OR EXISTS (SELECT FROM _pgdyno.real_index WHERE definition_id = asked.id AND constraint_sql ~ ' DEFERRABLE'));
+
+-- Rehearsals of revisions 1 and 2 keep their results. They noted too little of the real table for a safe script.
+
+INSERT INTO _pgdyno.warning (sweep_id, subject, code, message, hint)
+SELECT subject.sweep_id, subject.name, 'no_script',
+       'An earlier pgdyno planned this sweep, and did not note what a safe script needs.',
+       'Start a new sweep to get one.'
+FROM _pgdyno.subject JOIN _pgdyno.source ON source.id = subject.source_id
+WHERE subject.earlier_statement IS NOT NULL AND source.table_name IS NOT NULL
+ORDER BY subject.id;
+
+ALTER TABLE _pgdyno.subject DROP earlier_statement;

@@ -19,6 +19,9 @@ func warehouse(t *testing.T) *pgtest.DB {
 		CREATE TABLE pallet_rest PARTITION OF pallet DEFAULT; CREATE TABLE pallet_low PARTITION OF pallet FOR VALUES FROM (-9) TO (0);
 		INSERT INTO pallet SELECT id, 1 FROM crate; CREATE TABLE trip (pallet int REFERENCES pallet); INSERT INTO trip SELECT id FROM crate;
 		CREATE TABLE log (day int) PARTITION BY RANGE (day);
+		CREATE TABLE watched (n int); CREATE SCHEMA tenant; CREATE TABLE tenant.twice AS TABLE crate; CREATE TABLE twice (id int);
+		CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE crate SET id = id; RETURN NEW; END';
+		CREATE TRIGGER touch BEFORE INSERT ON watched FOR EACH ROW EXECUTE FUNCTION touch();
 		CREATE FUNCTION tally() RETURNS int LANGUAGE sql AS 'SELECT sum(length(code))::int FROM crate'`)
 	return db
 }
@@ -46,7 +49,7 @@ func TestWhatMayScanOrRewriteHasNoAnswerAndWhatIsLightHasOne(t *testing.T) {
 			"INSERT INTO label SELECT * FROM crate UNION ALL VALUES (0, '')", "UPDATE version SET n = tally()", "VALUES (tally())",
 			"SELECT set_config('app.n', tally()::text, true)", "WITH changed AS (DELETE FROM kind WHERE false) DELETE FROM label",
 			"UPDATE kind SET id = 2", "CREATE TABLE pallet_high PARTITION OF pallet FOR VALUES FROM (9000) TO (9999)",
-			"CREATE MATERIALIZED VIEW kept AS TABLE crate",
+			"CREATE MATERIALIZED VIEW kept AS TABLE crate", `ALTER TABLE label ADD n "serial"`, "INSERT INTO watched VALUES (1)",
 		},
 		false: {
 			"ALTER TABLE crate ADD n int", "ALTER TABLE crate ADD n int NOT NULL DEFAULT 0", "ALTER TABLE label ADD n int REFERENCES crate",
@@ -69,10 +72,31 @@ func TestWhatMayScanOrRewriteHasNoAnswerAndWhatIsLightHasOne(t *testing.T) {
 	for _, statement := range []string{
 		"ALTER TABLE label ADD n int NOT NULL", "ALTER TABLE pallet DETACH PARTITION pallet_low", "ALTER TABLE trip ALTER CONSTRAINT c ENFORCED",
 		"VACUUM FULL crate", "ALTER EXTENSION postgis UPDATE", "DECLARE c CURSOR WITH HOLD FOR TABLE crate", "\\connect other",
-		"SELECT 'ANALYZE' \\gexec", "-- THIS OPERATION CANNOT BE WRITTEN AS SQL",
+		"SELECT 'ANALYZE' \\gexec", `\echo done \\ DELETE FROM crate`, "-- THIS OPERATION CANNOT BE WRITTEN AS SQL",
 	} {
 		if planned(db, file("m.sql", statement), unanswered) != "1" {
 			t.Errorf("%s has an answer", statement)
+		}
+	}
+}
+
+func TestAStatementIsLightOnlyWhileNoEarlierOneMayHaveChangedThat(t *testing.T) {
+	t.Parallel()
+	db := warehouse(t)
+	const ignore, trigger = "-- pgdyno: ignore\n", " FOR EACH ROW EXECUTE FUNCTION touch();\n"
+	for _, test := range []struct{ ddl, want string }{
+		{"CREATE DOMAIN public.positive AS int CHECK (VALUE > 0);\nALTER TABLE crate ADD n positive;\nALTER TABLE crate ADD m int", "2"},
+		{"ALTER TABLE version RENAME TO old;\nALTER TABLE label RENAME TO version;\nUPDATE version SET id = 0", "3"},
+		{"CREATE TABLE box (id int);\nALTER TABLE box ADD CHECK (id > 0);\n" + ignore + "INSERT INTO box SELECT id FROM crate;\nALTER TABLE box SET UNLOGGED", "5"},
+		{"CREATE TABLE base (id int);\nALTER TABLE label INHERIT base;\nALTER TABLE base ADD n serial", "3"},
+		{ignore + "INSERT INTO version SELECT id FROM crate;\nUPDATE version SET n = 0", "3"},
+		{ignore + "UPDATE crate SET id = id;\nUPDATE version SET n = 0;\nINSERT INTO version VALUES (3)", ""},
+		{"INSERT INTO version VALUES (2);\nCREATE TRIGGER t BEFORE INSERT ON version" + trigger + "INSERT INTO version VALUES (3)", "3"},
+		{"SET ROLE postgres;\nCREATE INDEX ON twice (id);\nUPDATE twice SET id = 0;\nCREATE INDEX ON public.twice (id)", "2,3"},
+		{ignore + "SELECT set_config('search_path', lower('TENANT'), false);\nCREATE INDEX ON twice (id);\nCREATE INDEX ON crate (id)", "3"},
+	} {
+		if got := planned(db, file("m.sql", test.ddl), unanswered+` AND note <> 'it has no timed build'`); got != test.want {
+			t.Errorf("%s\nhas no answer in the lines %q, not %q", test.ddl, got, test.want)
 		}
 	}
 }

@@ -73,7 +73,7 @@ var migrations = []struct{ name, ddl, want string }{
 	{"Prisma", "-- AlterTable\nALTER TABLE \"crate\" ADD COLUMN \"n\" INTEGER NOT NULL DEFAULT 0;\n\n-- CreateIndex\nCREATE INDEX \"a\" ON \"crate\"(\"n\");",
 		":n: 2:r: 5:r:a :n:"},
 	{"Django", "BEGIN;\n--\n-- Create index\n--\nCREATE INDEX \"a\" ON \"crate\" (\"code\" varchar_pattern_ops);\nCOMMIT;", "1:n: 5:w:a 6:n:"},
-	{"Alembic", "BEGIN;\n-- Running upgrade 1 -> 2\nCREATE INDEX a ON crate (code);\nUPDATE hollow SET id = 2;\nCOMMIT;", "1:n: 3:w:a 4:w: 5:n:"},
+	{"Alembic", "BEGIN;\n-- Running upgrade 1 -> 2\nCREATE INDEX a ON crate (code);\nUPDATE pallet SET id = 2;\nCOMMIT;", "1:n: 3:w:a 4:w: 5:n:"},
 	{"goose", "-- +goose Up\nCREATE INDEX a ON crate (id);\n-- +goose Down\nCREATE INDEX b ON gone (id);", "2:w:a"},
 	{"dbmate", "-- migrate:up transaction:false\nLOCK crate;\nCREATE INDEX a ON crate (id);\n-- migrate:down\nDROP INDEX a;", ":n: 2:r: 3:r:a :n:"},
 	{"pg_dump", "\\restrict k\nSELECT pg_catalog.set_config('search_path', '', false);\nCOPY public.hollow (id) FROM stdin;\n1;'\n\\.\n" +

@@ -83,7 +83,8 @@ func TestWhereAConcurrentBuildStandsBesideItsTransaction(t *testing.T) {
 	db := yardStore(t)
 	for ddl, want := range map[string]string{
 		"DELETE FROM crate; CREATE INDEX a ON crate (id);":                            "before",
-		"DELETE FROM pallet; CREATE UNIQUE INDEX a ON crate (id);":                    "before",
+		"DELETE FROM pallet; CREATE UNIQUE INDEX a ON crate (id);":                    "Split the file",
+		"CREATE INDEX a ON crate (id) WHERE crate.id > 0;":                            "Write the columns without",
 		"CREATE INDEX a ON crate (id); DROP INDEX crate_code;":                        "before",
 		addColumn + "CREATE INDEX a ON crate (n); CREATE INDEX b ON pallet (id);":     "after before",
 		addColumn + "CREATE UNIQUE INDEX a ON crate (n); CREATE INDEX ON crate (id);": "after after",

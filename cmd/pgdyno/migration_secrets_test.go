@@ -34,6 +34,14 @@ func TestNoPasswordInAMigrationIsKept(t *testing.T) {
 		"UPDATE users SET password = 'SECRET';",
 		"INSERT INTO users (name, hash) VALUES ('admin', crypt('SECRET', gen_salt('bf')));",
 		"INSERT INTO users (name, password) VALUES ('admin', 'SECRET');",
+		"CREATE /* for the app */ ROLE app PASSWORD 'SECRET';",
+		"INSERT INTO users (name, password) SELECT 'admin', 'SECRET' WHERE NOT EXISTS (TABLE users);",
+		"UPDATE users SET user_password = 'SECRET';",
+		"INSERT INTO users (name, password_hash) VALUES ('admin', md5('SECRET'));",
+		"INSERT INTO settings (key, value) VALUES ('smtp_password', 'SECRET');",
+		"DO $$ DECLARE pw text := 'SECRET'; BEGIN PERFORM make_login(pw); END $$;",
+		"SELECT vault.create_secret('SECRET', 'mail');",
+		"COPY t FROM PROGRAM 'curl -u app:SECRET files/t.csv';",
 		"SET app.jwt_secret = 'SECRET';",
 	} {
 		stderr := c.exits(exitUsage, arguments("--ddl-file", sql+build)...).stderr.String()
@@ -47,8 +55,14 @@ func TestNoPasswordInAMigrationIsKept(t *testing.T) {
 	c.run(append(arguments("--ddl", comments), "--name", "index")...)
 	c.run(append(arguments("--ddl-file", comments+`
 		ALTER TABLE t ADD password text, ADD token text DEFAULT ''; COMMENT ON COLUMN t.password IS 'The user''s password';
-		ALTER ROLE app PASSWORD NULL; UPDATE t SET password = NULL WHERE password = '';`), "--name", "file")...)
+		ALTER ROLE app PASSWORD NULL; CREATE ROLE other PASSWORD '${pw}'; UPDATE t SET password = NULL WHERE password = '';
+		INSERT INTO t (note, password) SELECT note, password FROM t WHERE note = 'old'; CREATE TYPE login AS ENUM ('password', 'key');`), "--name", "file")...)
 	expectNoFileWith(t, c.privateServer().Dir, secret)
 	c.expectNoTrace("index", secret)
 	c.expectNoTrace("file", secret)
+
+	// Nothing names this one as a password, so the store has it until its sweep is dropped.
+	c.run(append(arguments("--ddl-file", "INSERT INTO t (note) VALUES ('SECRET');"), "--name", "unnamed")...)
+	c.run("drop", "unnamed")
+	expectNoFileWith(t, c.privateServer().Dir, secret)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Scrub removes what dropped tables have left of their rows in the server's folder. conn is its superuser's.
+// Scrub removes what dropped tables and sweeps have left of their rows in the server's folder. conn is its superuser's.
 func (s *Server) Scrub(ctx context.Context, conn *pgx.Conn) error {
 	// Once the transactions of this moment have ended, a file that no table has will never get one.
 	rows, _ := conn.Query(ctx, tableFiles)
@@ -22,8 +22,12 @@ func (s *Server) Scrub(ctx context.Context, conn *pgx.Conn) error {
 	if err := awaitTransactions(ctx, conn); err != nil {
 		return err
 	}
-	// ANALYZE keeps the common values of each column, and a deleted row stays in its page.
-	if _, err := conn.Exec(ctx, "VACUUM FULL pg_statistic, pg_statistic_ext_data"); err != nil {
+	var tables string
+	if err := conn.QueryRow(ctx, tablesWithValues).Scan(&tables); err != nil {
+		return err
+	}
+	// A deleted row stays in its page.
+	if _, err := conn.Exec(ctx, "VACUUM FULL "+tables); err != nil {
 		return err
 	}
 	if err := overwriteWAL(ctx, conn); err != nil {
@@ -43,6 +47,12 @@ const tableFiles = `
 SELECT format('base/%s/%s', oid, name)
 FROM pg_database, pg_ls_dir('base/' || oid) name
 WHERE datname = current_database() AND name ~ '^\d+'`
+
+// ANALYZE keeps the common values of each column, and the store the constants of users' statements.
+const tablesWithValues = `
+SELECT string_agg(to_regclass(name)::text, ', ')
+FROM unnest('{pg_statistic, pg_statistic_ext_data, _pgdyno.sweep, _pgdyno.statement, _pgdyno.effect, _pgdyno.definition,
+              _pgdyno.warning}'::text[]) name`
 
 const olderTransaction = `
 SELECT (SELECT 'process ' || pid FROM pg_stat_activity

@@ -16,7 +16,7 @@ func screenLines(indexes int) int { return 20 + 10*indexes }
 
 // screen is a rehearsal's report without its tables. To fit its room it gives up, in this order, the hints
 // about the rehearsal, the warnings about it, the other hints with all but the start of the reasons, and only
-// then the script.
+// then the script, unless that is of a single build.
 func screen(sweep store.Sweep) (out string) {
 	ofRealBuild, others := groupWarnings(sweep)
 	footer, counted := countedFooter(sweep, warningGroup{}), countedFooter(sweep, others)
@@ -31,8 +31,15 @@ func screen(sweep store.Sweep) (out string) {
 				return out
 			}
 		}
+		if isOneBuild(sweep) {
+			break
+		}
 	}
 	return out
+}
+
+func isOneBuild(sweep store.Sweep) bool {
+	return len(sweep.Subjects) == 1 && sweep.Total.BlocksBriefly == "nothing" && !sweep.IsMigration
 }
 
 // countedFooter ends a report that leaves these warnings out.

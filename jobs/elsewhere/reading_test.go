@@ -28,7 +28,7 @@ func TestAnApplicationsPagesStayInTheSourcesBuffers(t *testing.T) {
 		}
 		Work(t, p.store)
 		p.store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
-		p.source.Expect("500", cached)
+		p.source.Expect(p.source.Text(`SELECT pg_relation_size('hot') / 8192`), cached)
 		if sample == "100%" {
 			p.store.Expect("30000", `SELECT table_rows FROM pgdyno.results`)
 		} else {
@@ -67,4 +67,16 @@ func TestATableThatIsUpdatedDuringItsCopyIsCopiedInOneSnapshot(t *testing.T) {
 		p.store.Expect("30000", `SELECT table_rows FROM pgdyno.results`)
 		p.expectTidy()
 	}
+}
+
+func TestNoSnapshotIsHeldForLong(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, crates)
+	Enqueue(p.store, p.arguments("CREATE INDEX ON crate (id)"))
+	PauseAfterTwoPieces(t, p.store)
+	p.store.Exec(`UPDATE _pgdyno.dataset SET spent = '1 h'`)
+	p.source.Exec(`UPDATE crate SET code = upper(code) WHERE id % 3 = 0`)
+	Work(t, p.store)
+	pgtest.Contains(t, p.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), "failed|", "would hold that for 01:00:", "smaller sample")
+	p.expectTidy()
 }

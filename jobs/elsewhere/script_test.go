@@ -22,6 +22,7 @@ const depot = `
 	CREATE TABLE public.pallet_0 PARTITION OF public.pallet FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 	CREATE TABLE public.pallet_1 PARTITION OF public.pallet FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 	INSERT INTO public.pallet TABLE public.crate;
+	CREATE TABLE public.visit AS SELECT date '2024-01-01' AS day, timestamptz '2024-01-01 00:00Z' AS at;
 	CREATE TABLE public.version (n int PRIMARY KEY);
 	CREATE FUNCTION public.fold(text) RETURNS text IMMUTABLE LANGUAGE sql RETURN lower($1);
 	CREATE FUNCTION tenant.fold(text) RETURNS text IMMUTABLE LANGUAGE sql RETURN upper($1);
@@ -117,6 +118,9 @@ func TestAScriptDoesWhatItsFileDoes(t *testing.T) {
 		{"V10__partitions.sql", inTransaction, "CREATE INDEX by_tag ON pallet (tag); ALTER TABLE pallet ADD PRIMARY KEY (id); TRUNCATE crate;", 4},
 		{"11/up.sql", inTransaction, "UPDATE label SET code = 'x' WHERE id < 9; REINDEX TABLE label; COMMENT ON INDEX label_code IS 'new';", 1},
 		{"V12__renamed.sql", inTransaction, "ALTER TABLE public.crate RENAME TO box; CREATE INDEX by_code ON public.box (public.fold(code), id); SET LOCAL work_mem = 64;", 0},
+		{"V13__own_names.sql", inTransaction, "CREATE INDEX by_fold ON label (fold(code)); DELETE FROM crate;", 1},
+		{"V14__zone.sql", inTransaction, "SET LOCAL timezone = 'Asia/Tokyo'; CREATE UNIQUE INDEX lately ON visit (day) WHERE at >= '2024-01-01';", 1},
+		{"retyped.sql", withPsql, "ALTER TABLE visit ALTER day TYPE timestamp;\nCREATE INDEX ON visit (at) WHERE day >= '2024-01-01 12:00';", 1},
 		{"plain.sql", withPsql, "CREATE INDEX ON label (id, code);\nSET search_path = public;\nDELETE FROM crate WHERE id > 9;\nCREATE UNIQUE INDEX ON crate (id);", 2},
 	} {
 		text := file.text + "\n" + lastStatement
@@ -160,9 +164,8 @@ func TestAScriptThatFailsOrWouldMeanSomethingElseChangesNoRow(t *testing.T) {
 	t.Parallel()
 	d := newDepots(t)
 	for _, file := range []struct{ text, change, want string }{
-		{"DELETE FROM crate; CREATE UNIQUE INDEX ON label (id);", "INSERT INTO label VALUES (1)", "could not create unique index"},
+		{"CREATE UNIQUE INDEX ON label (id); DELETE FROM crate;", "INSERT INTO label VALUES (1)", "could not create unique index"},
 		{"DELETE FROM label; CREATE INDEX ON crate (code);", "", "may stand for other objects"},
-		{"DELETE FROM crate; CREATE INDEX ON label (fold(code));", "", "may stand for other objects"},
 	} {
 		script := d.script(t, "V1__x.sql", file.text, true)
 		d.ofFile.Exec(fmt.Sprintf(depot, d.owner) + file.change)
@@ -171,6 +174,29 @@ func TestAScriptThatFailsOrWouldMeanSomethingElseChangesNoRow(t *testing.T) {
 			t.Errorf("rows were changed by:\n%s", script)
 		}
 	}
+}
+
+func TestAMigrationsReindexIsNeverSkipped(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, `CREATE TABLE crate AS SELECT generate_series(1, 300) AS id; CREATE INDEX by_id ON crate (id)`)
+	Sweep(t, p.store, `concurrently => true, `+p.arguments("COMMENT ON TABLE crate IS 'new'; REINDEX INDEX by_id"))
+	const file = `SELECT pg_relation_filenode('by_id')`
+	p.source.Exec(`REINDEX INDEX by_id`)
+	before := p.source.Text(file)
+	pgtest.Must(t, withPsql(p.source, p.store.Text(`SELECT pgdyno.script('s')`)))
+	if p.source.Text(file) == before {
+		t.Error("the index was not rebuilt")
+	}
+}
+
+func TestAConstantIsReadAsTheSourceReadsIt(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, `CREATE TABLE visit AS SELECT now() AS at`)
+	p.source.Exec(fmt.Sprintf("ALTER DATABASE %s SET timezone = 'Asia/Tokyo'; ALTER DATABASE %[1]s SET datestyle = 'German, DMY'", p.source.Name))
+	Sweep(t, p.store, p.arguments("CREATE INDEX lately ON visit (at) WHERE at >= '1.2.2024'"))
+	pgtest.Must(t, withPsql(p.source, p.store.Text(`SELECT pgdyno.script('s')`)))
+	p.source.Expect("(at >= '2024-01-31 15:00:00+00'::timestamp with time zone)",
+		`SET timezone = UTC; SET datestyle = ISO; SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indexrelid = 'lately'::regclass`)
 }
 
 func TestARetryDoesNotPassOverAnInvalidIndex(t *testing.T) {

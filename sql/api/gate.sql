@@ -92,6 +92,9 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT subject, reason FROM _pgdyno.listed_items(p_sweep) WHERE reason IS NOT NULL AND _pgdyno.is_listing(p_sweep)
     UNION ALL
+    SELECT 'the migration', why_no_script FROM _pgdyno.statement
+    WHERE sweep_id = p_sweep.id AND position = 1 AND tool IS NULL
+    UNION ALL
     SELECT 'the sweep', concat('its state is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
 $$;
 

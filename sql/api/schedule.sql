@@ -82,9 +82,6 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- make has its own marks, which also hold after a restart and on the primary of a standby.
-CREATE FUNCTION _pgdyno.never_skipped(p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
-LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.done_if := NULL; RETURN p_line; END $$;
-
 CREATE FUNCTION pgdyno.schedule_scripts(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (subject text, "position" int, task int, lane int, label text,
                starts_at_seconds float8, ends_at_seconds float8, script text)

@@ -36,7 +36,7 @@ DECLARE
 BEGIN
     added.column_name := _pgdyno.bare_name(column_word);
     added.column_type := added.detail;
-    added.may_scan := clauses[1] ~* '^(small|big)?serial[248]?$';
+    added.may_scan := clauses[1] ~* '^"?(small|big)?serial[248]?"?$';
     FOREACH clause IN ARRAY clauses[2:] LOOP
         IF _pgdyno.begins(clause, 'default') THEN
             -- Only a default that is the same for all rows is kept in the catalog.
@@ -139,7 +139,7 @@ BEGIN
     ELSE
         RAISE syntax_error USING MESSAGE = format('ALTER TABLE has no action "%s"', left(_pgdyno.as_sql(verb), 40));
     END IF;
-    effect.detail := CASE verb WHEN 'detach' THEN 'detach' ELSE effect.detail END;
+    effect.detail := CASE WHEN verb IN ('detach', 'inherit') THEN verb ELSE effect.detail END;
     RETURN NEXT effect;
 END $$;
 

@@ -17,7 +17,8 @@
 --   extension       creates the extension new_name
 --   setting         sets new_name to detail; NULL resets it
 --   code            runs what pgdyno cannot see into
---   lock            anything else. detail is 'partition' where the table gains one, and 'detach' where it loses one
+--   lock            anything else. detail is 'partition' where the table gains one, 'detach' where it loses one,
+--                   'inherit' where it gains a parent, 'trigger' for a new trigger or rule, 'insert' for given rows
 
 CREATE FUNCTION _pgdyno.effect_of(
     p_kind text, p_word text, p_blocks text DEFAULT 'nothing', p_may_scan boolean DEFAULT false,
@@ -37,6 +38,7 @@ BEGIN
     effect.is_concurrent := false;
     effect.is_only := false;
     effect.keeps_form := false;
+    effect.is_light := false;
     RETURN effect;
 END $$;
 
@@ -157,10 +159,11 @@ BEGIN
     ELSIF kind IN ('table', 'materialized') THEN
         RETURN QUERY SELECT * FROM _pgdyno.new_table_effects(_pgdyno.past(object, 'table', 'materialized view'));
     ELSIF kind = 'trigger' THEN
-        RETURN NEXT _pgdyno.effect_of('lock', _pgdyno.word_after(rest, 'on'), 'writes');
+        RETURN NEXT _pgdyno.effect_of('lock', _pgdyno.word_after(rest, 'on'), 'writes', p_detail => 'trigger');
     ELSIF kind IN ('policy', 'rule') THEN
         RETURN NEXT _pgdyno.effect_of(
-            'lock', _pgdyno.word_after(rest, CASE kind WHEN 'rule' THEN 'to' ELSE 'on' END), 'reads and writes');
+            'lock', _pgdyno.word_after(rest, CASE kind WHEN 'rule' THEN 'to' ELSE 'on' END), 'reads and writes',
+            p_detail => CASE kind WHEN 'rule' THEN 'trigger' END);
     ELSIF kind = 'view' AND _pgdyno.begins(p_outline, 'create or replace') THEN
         RETURN NEXT _pgdyno.effect_of('lock', _pgdyno.first_word(rest), 'reads and writes', p_is_conditional => true);
     ELSIF kind = 'type' AND _pgdyno.has_phrase(rest, 'as enum') THEN
@@ -251,12 +254,15 @@ BEGIN
     WHEN command IN ('set', 'reset') OR command = 'select' AND EXISTS (SELECT FROM _pgdyno.setting_effect(head)) THEN
         RETURN QUERY SELECT * FROM _pgdyno.setting_effect(head);
     WHEN command IN ('insert', 'copy') AND rest NOT LIKE '(%' THEN
-        -- What stands in the file itself is too little to count.
+        -- What stands in the file itself is too little to count, unless a trigger takes it up.
         RETURN QUERY
-        SELECT * FROM _pgdyno.effect_of('rows', _pgdyno.first_word(_pgdyno.past(rest, 'into')), p_may_scan => true)
-        WHERE NOT _pgdyno.has_phrase(rest, 'from stdin') AND NOT (
-            _pgdyno.has_phrase(rest, 'values')
-            AND _pgdyno.is_self_contained(regexp_replace(rest, '^into [^ ]+( as [^ ]+)?( \([^ ]*)?', '', 'i')));
+        SELECT effect.*
+        FROM (SELECT _pgdyno.has_phrase(rest, 'from stdin') OR _pgdyno.has_phrase(rest, 'values')
+                     AND _pgdyno.is_self_contained(regexp_replace(rest, '^into [^ ]+( as [^ ]+)?( \([^ ]*)?', '', 'i'))
+                     AS is_given) given,
+             _pgdyno.effect_of(CASE WHEN is_given THEN 'lock' ELSE 'rows' END,
+                               _pgdyno.first_word(_pgdyno.past(rest, 'into')),
+                               p_may_scan => true, p_detail => CASE WHEN is_given THEN 'insert' END) effect;
     WHEN command IN ('update', 'delete', 'merge') THEN
         RETURN NEXT _pgdyno.effect_of(
             'rows', _pgdyno.first_word(_pgdyno.past(rest, 'from', 'into', 'only')), 'writes', p_may_scan => true);
@@ -286,7 +292,7 @@ BEGIN
     WHEN command LIKE '\\%' THEN
         RETURN QUERY SELECT * FROM _pgdyno.code_effects('copy')
         WHERE command !~ '^\\((un)?(restrict|set)|q?echo|warn|pset|timing|encoding|if|elif|else|endif)\M'
-           OR command LIKE '%`%';
+           OR command ~ '`|.\\';
         RETURN QUERY SELECT * FROM _pgdyno.effect_of('hidden_build', NULL) WHERE command ~ '^\\(i|ir|include\w*)\x01';
     WHEN command = ANY (harmless) THEN
         NULL;

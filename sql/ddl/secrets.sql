@@ -2,11 +2,11 @@
 
 -- All that the two rules below can find has one of these words.
 CREATE FUNCTION _pgdyno.may_hold_secret(p_text text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~* 'pass|pw|secret|token|crypt|://' $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~* 'pass|pw|secret|token|crypt|://|program' $$;
 
 CREATE FUNCTION _pgdyno.holds_password(p_sql text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $fn$
-    SELECT p_sql ~* '://[^/@\s]*:[^@\s]+@|[?&]\w*password=|pgpassword\s*='
+    SELECT p_sql ~* '://[^/@\s]*:[^@\s]+@|[?&]\w*password=|pgpassword\s*=|\mprogram\M.*\s(-u|--user)\s+\S+:\S'
         -- That of a role or a foreign server, however the statement is put together.
         OR p_sql ~* '\m(create|alter)\s+(role|user|group|server|foreign)\M'
            AND p_sql ~* '\m(ssl)?password\M(?!\s+null\M)'
@@ -16,9 +16,14 @@ LANGUAGE sql IMMUTABLE AS $fn$
         -- A variable of psql's, or a setting, that is named like one.
         OR p_sql ~* '\\set(env)?\s+\w*(pass|pw|secret|token)\w*[ \t]+\S'
         OR p_sql ~* '\m(set\s+(local\s+|session\s+)?|set_config\s*\(\s*'')\w+\.\w*(pass|pw|secret|token)'
-        -- That of an application's user.
-        OR p_sql ~* '\m(password|passwd|pwd)"?\s*:?=\s*(e?''[^'']|\$\w*\$)|\mcrypt\s*\(\s*e?''[^'']'
-        OR p_sql ~* '\minsert\s+into\s[^(]*\([^)]*\m(password|passwd|pwd)\M[^)]*\)\s*values[^;]*''[^'']'
+        -- That of an application's user, in a column, a variable or a call.
+        OR p_sql ~* (a_name || '"?(\s+(text|varchar[\d()]*))?\s*:?=\s*(\w+\s*\(\s*)*(e?''[^'']|\$\w*\$)')
+        OR p_sql ~* '\m(crypt|\w*_(password|secret))\s*\(\s*e?''[^'']'
+        OR p_sql ~* (an_insert || a_name || '[^)]*\)\s*(values[^;]*|select\M((?!\m(from|where)\M)[^;])*)''[^'']')
+        -- A row of a table of settings.
+        OR p_sql ~* (an_insert || '\m(value|val|v)\M[^;]*''[\w.-]*(password|secret)''\s*,\s*e?''[^'']')
+    FROM (SELECT '\m(\w*_)?(password|passwd|pwd?)(_hash|_digest)?\M' AS a_name,
+                 '\minsert\s+into\s[^(]*\([^)]*' AS an_insert) patterns
 $fn$;
 
 -- The lines stay where they are, and so does what pgdyno is told in a comment.
@@ -50,13 +55,21 @@ BEGIN
             FROM unnest(lexed.lexemes) WITH ORDINALITY listed (lexeme, place));
 END $$;
 
+-- A constant such as '${password}' is filled in by the migration's tool.
+CREATE FUNCTION _pgdyno.without_placeholders(p_sql text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $fn$
+    SELECT regexp_replace(p_sql, '''(\$\{[\w.]+\}|\{\{ ?[\w.]+ ?\}\})''', 'NULL', 'g')
+$fn$;
+
 -- This comes before the sweep is inserted: a row that is rolled back is in the WAL all the same.
 CREATE FUNCTION _pgdyno.check_no_password(p_file _pgdyno.migration_file) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse_at(p_file.name, line, 'this statement may hold a password, which pgdyno never stores',
-                             'Rehearse a copy of the file without it.')
+                             'Put a placeholder such as ''${password}'' there, or rehearse the file without it.')
     FROM _pgdyno.written_statements(p_file)
-    WHERE _pgdyno.may_hold_secret(p_file.text) AND _pgdyno.holds_password(sql)
+    WHERE _pgdyno.may_hold_secret(p_file.text)
+      AND (_pgdyno.holds_password(_pgdyno.without_placeholders(sql))
+           OR _pgdyno.holds_password(_pgdyno.without_placeholders(_pgdyno.as_sql(outline))))
 $$;
 
 -- For the other arguments that are SQL. p_what names one of them in a refusal.

@@ -37,9 +37,9 @@ BEGIN
         RAISE dependent_objects_still_exist USING
             MESSAGE = format('%s calls a function of pgdyno that has changed, and cannot follow it: %s',
                              dependent.name, problem),
-            HINT = concat('Nothing was changed. Drop it, upgrade, and make it again.',
-                          CASE WHEN dependent.relkind = 'v' AND NOT pg_has_role(session_user, dependent.owner, 'MEMBER')
-                               THEN format(' Or upgrade as a role that is also a member of "%s".', dependent.owner) END);
+            HINT = 'Nothing was changed. Drop it, upgrade, and make it again.' || CASE
+                WHEN dependent.relkind = 'v' AND NOT pg_has_role(session_user, dependent.owner, 'MEMBER')
+                THEN format(' Or upgrade as a role that is also a member of "%s".', dependent.owner) ELSE '' END;
     END LOOP;
 
     IF outdated <> '{}' THEN

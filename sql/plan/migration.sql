@@ -23,12 +23,21 @@ LANGUAGE sql STABLE AS $$
         WHEN p_effect.kind = 'lock' AND p_effect.detail = 'detach' THEN p_table.is_referenced
         -- The search for NULLs is no part of the timed build.
         WHEN p_effect.kind = 'constraint' AND _pgdyno.begins(p_effect.detail, 'primary key')
-            THEN p_table.is_tiny IS NOT TRUE
-             AND NOT _pgdyno.names_in(substring(p_effect.detail FROM '\(([^)]*)')) <@ p_table.not_null_columns
-        -- Such as the table in which a tool notes its version.
-        WHEN p_effect.may_scan AND p_table.is_tiny AND NOT p_table.has_triggers
-            THEN (SELECT sql !~* '^update\M' OR NOT _pgdyno.is_self_contained(sql) FROM _pgdyno.statement_of(p_effect))
+            THEN NOT _pgdyno.names_in(substring(p_effect.detail FROM '\(([^)]*)')) <@ p_table.not_null_columns
         ELSE p_effect.may_scan END IS NOT FALSE
+$$;
+
+-- Whether the table, as it is before the migration, leaves an effect that may scan little to do.
+CREATE FUNCTION _pgdyno.is_light_on(p_effect _pgdyno.effect, p_table _pgdyno.resolved_name) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT CASE
+        WHEN p_effect.kind = 'lock' AND p_effect.detail = 'insert' THEN p_table.has_insert_triggers IS NOT TRUE
+        -- The role that runs the file may find a larger table of that name.
+        WHEN p_table.is_tiny IS NOT TRUE OR p_table.namesake IS NOT NULL THEN false
+        WHEN p_effect.kind = 'constraint' THEN true
+        -- Such as the table in which a tool notes its version.
+        ELSE NOT p_table.has_triggers
+         AND (SELECT sql ~* '^update\M' AND _pgdyno.is_self_contained(sql) FROM _pgdyno.statement_of(p_effect)) END
 $$;
 
 -- What the names stand for before the migration. ON ONLY a partitioned table builds nothing.
@@ -44,6 +53,7 @@ LANGUAGE sql SET enable_nestloop = off AS $$
         keeps_form = false,
         namesake = resolved.namesake,
         may_scan = _pgdyno.may_scan_on(effect, resolved),
+        is_light = _pgdyno.is_light_on(effect, resolved),
         state = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned THEN 'no_work' END,
         note = CASE WHEN _pgdyno.is_build(kind) AND is_only AND resolved.is_partitioned
                     THEN 'it is on the partitioned table only' END
@@ -60,6 +70,13 @@ LANGUAGE sql SET enable_nestloop = off AS $$
     UPDATE _pgdyno.effect SET state = 'unrehearsed', note = 'there is no such schema, or it has no index yet'
     WHERE sweep_id = p_sweep_id AND kind = 'reindex_schema'
       AND _pgdyno.bare_name(name) NOT IN (SELECT schema_name FROM unnest(p_facts.indexed_tables));
+
+    -- The source knows nothing yet of a domain that the migration makes or changes.
+    UPDATE _pgdyno.effect SET may_scan = true
+    FROM _pgdyno.statement, regexp_matches(sql, '\m(?:create|alter)\s+domain\s+((?:"[^"]+"|[\w.])+)', 'gi') domain
+    WHERE statement.sweep_id = p_sweep_id AND effect.sweep_id = p_sweep_id AND effect.kind = 'add_column'
+      AND effect.position > statement.position
+      AND _pgdyno.words_in(column_type) @> _pgdyno.words_in(regexp_replace(domain[1], '^.*\.', ''));
 
     -- A domain's default and checks may call anything, so the copy's column gets the type that it rests on.
     UPDATE _pgdyno.effect
@@ -123,15 +140,47 @@ LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.place_of(statement) FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND position = p_position
 $$;
 
--- The first statement between two that may add rows to a table without naming it.
-CREATE FUNCTION _pgdyno.hidden_rows_between(p_sweep_id bigint, p_after int, p_before int) RETURNS int
+-- The statements that may give many rows to a table. By partitions, parents and triggers, that can be any table.
+CREATE FUNCTION _pgdyno.filling_positions(p_sweep_id bigint) RETURNS int[]
 LANGUAGE sql STABLE AS $$
-    SELECT min(position) FROM _pgdyno.effect
-    WHERE sweep_id = p_sweep_id AND kind = 'hidden_rows' AND position > p_after AND position < p_before
+    SELECT ARRAY(
+        SELECT DISTINCT position FROM _pgdyno.effect
+        WHERE sweep_id = p_sweep_id AND CASE kind
+            WHEN 'hidden_rows' THEN true
+            WHEN 'lock' THEN detail = 'inherit'
+            WHEN 'rows' THEN detail = 'attach'
+                          OR may_scan AND (_pgdyno.statement_of(effect)).sql !~* '^(update|delete|alter)\M' END
+        ORDER BY 1)
+$$;
+
+-- The first of those that may have filled the effect's table before it, or NULL.
+CREATE FUNCTION _pgdyno.filled_at(p_effect _pgdyno.effect, p_filling int[]) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT position
+    FROM (SELECT p_filling[width_bucket(coalesce(p_effect.created_at, 0) - 1, p_filling) + 1] AS position) first
+    WHERE position < p_effect.position
+$$;
+
+-- A table that the migration creates is light too. None stays so once it may have other rows, or a new trigger.
+CREATE FUNCTION _pgdyno.settle_light_effects(p_sweep_id bigint, p_filling int[]) RETURNS void
+LANGUAGE sql SET enable_nestloop = off AS $$
+    UPDATE _pgdyno.effect SET is_light = kind <> 'rows'
+    WHERE sweep_id = p_sweep_id AND may_scan AND created_at IS NOT NULL;
+
+    UPDATE _pgdyno.effect SET is_light = false
+    WHERE sweep_id = p_sweep_id AND may_scan AND is_light AND detail IS DISTINCT FROM 'insert'
+      AND (_pgdyno.filled_at(effect, p_filling) IS NOT NULL OR real_table <> relation);
+
+    UPDATE _pgdyno.effect SET is_light = false
+    FROM _pgdyno.effect trigger
+    WHERE effect.sweep_id = p_sweep_id AND effect.is_light AND (effect.kind = 'rows' OR effect.detail = 'insert')
+      AND trigger.sweep_id = p_sweep_id AND trigger.kind = 'lock' AND trigger.detail = 'trigger'
+      AND trigger.relation = effect.relation AND trigger.position < effect.position;
 $$;
 
 -- For a build on no table that the source has.
-CREATE FUNCTION _pgdyno.settle_tableless(p_build _pgdyno.effect, p_first_code int, OUT state text, OUT note text)
+CREATE FUNCTION _pgdyno.settle_tableless(
+    p_build _pgdyno.effect, p_first_code int, p_filling int[], OUT state text, OUT note text)
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     statement _pgdyno.statement;
@@ -141,10 +190,7 @@ BEGIN
     IF p_build.kind = 'hidden_build' THEN
         note := 'it may build an index that pgdyno cannot see';
     ELSIF p_build.created_at IS NOT NULL THEN
-        cause := (SELECT min(position) FROM _pgdyno.effect
-                  WHERE sweep_id = p_build.sweep_id AND created_at = p_build.created_at AND kind = 'rows' AND may_scan
-                    AND position < p_build.position);
-        cause := coalesce(cause, _pgdyno.hidden_rows_between(p_build.sweep_id, p_build.created_at, p_build.position));
+        cause := _pgdyno.filled_at(p_build, p_filling);
         state := CASE WHEN cause IS NULL THEN 'no_work' ELSE state END;
         note := coalesce('its table is new, and may be filled by ' || _pgdyno.place_at(p_build.sweep_id, cause),
                          'its table is new and empty');
@@ -205,10 +251,12 @@ CREATE FUNCTION _pgdyno.resolve_effects(p_sweep _pgdyno.sweep, p_facts _pgdyno.f
 LANGUAGE plpgsql AS $$
 DECLARE
     first_code int := (SELECT min(position) FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'code');
+    filling    int[] := _pgdyno.filling_positions(p_sweep.id);
     build      _pgdyno.effect;
 BEGIN
     PERFORM _pgdyno.note_names(p_sweep.id, p_facts, p_path);
     PERFORM _pgdyno.follow_tables(p_sweep.id);
+    PERFORM _pgdyno.settle_light_effects(p_sweep.id, filling);
     UPDATE _pgdyno.effect SET state = 'rehearsed'
     WHERE sweep_id = p_sweep.id AND _pgdyno.is_build(kind) AND real_table IS NOT NULL AND state IS NULL;
     PERFORM _pgdyno.check_count_of_builds(count(*))
@@ -218,7 +266,7 @@ BEGIN
         WHERE sweep_id = p_sweep.id AND _pgdyno.is_build(kind) AND kind <> 'reindex_schema' AND real_table IS NULL
         ORDER BY position
     LOOP
-        UPDATE _pgdyno.effect SET (state, note) = (SELECT * FROM _pgdyno.settle_tableless(build, first_code))
+        UPDATE _pgdyno.effect SET (state, note) = (SELECT * FROM _pgdyno.settle_tableless(build, first_code, filling))
         WHERE id = build.id;
     END LOOP;
     PERFORM _pgdyno.choose_replays(p_sweep.id);

@@ -44,6 +44,18 @@ LANGUAGE sql STABLE AS $$
       AND _pgdyno.finds_name_taken(p_wanted)
 $$;
 
+-- Code can change the search_path, and another role has another "$user". NULL if the name can stand for no other table.
+CREATE FUNCTION _pgdyno.why_table_is_in_doubt(p_build _pgdyno.effect) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('after %s the name may stand for %s; write its schema',
+                  _pgdyno.place_at(p_build.sweep_id, min(position)), p_build.namesake)
+    FROM _pgdyno.effect earlier
+    WHERE p_build.namesake IS NOT NULL AND sweep_id = p_build.sweep_id AND position < p_build.position
+      AND (kind = 'code' OR kind = 'setting' AND new_name IN ('role', 'session_authorization'))
+      AND (_pgdyno.statement_of(earlier)).file IS NOT DISTINCT FROM (_pgdyno.statement_of(p_build)).file
+    HAVING count(*) > 0
+$$;
+
 -- Why the time on the copy is not that of the statement as it will run, or NULL.
 CREATE FUNCTION _pgdyno.why_unlike(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts, p_build _pgdyno.effect)
 RETURNS text LANGUAGE sql STABLE AS $$
@@ -88,25 +100,23 @@ LANGUAGE sql AS $$
                 WHERE earlier.sweep_id = p_sweep.id AND earlier.real_table = effect.real_table
                   AND earlier.kind IN ('index', 'constraint') AND earlier.position < effect.position
                   AND effect.kind = 'reindex_table' AND no_work IS NULL) AS uncounted,
-               CASE WHEN no_work = 'its table is empty' THEN least(
-                   _pgdyno.hidden_rows_between(p_sweep.id, 0, effect.position),
-                   (SELECT min(position) FROM _pgdyno.effect filling
-                    WHERE filling.sweep_id = p_sweep.id AND filling.real_table = effect.real_table
-                      AND filling.kind = 'rows' AND filling.position < effect.position
-                      AND (filling.detail = 'attach'
-                           OR (_pgdyno.statement_of(filling)).sql ~* '^(insert|merge|refresh|copy)'))) END AS filled_at
+               CASE WHEN no_work = 'its table is empty'
+                    THEN _pgdyno.filled_at(effect, _pgdyno.filling_positions(p_sweep.id)) END AS filled_at,
+               _pgdyno.why_table_is_in_doubt(effect) AS doubt
         FROM _pgdyno.effect LEFT JOIN judged ON judged.effect_id = effect.id
         WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed')
     UPDATE _pgdyno.effect
-    SET keeps_form = coalesce(stays_invalid, problem, uncounted, CASE WHEN no_work IS NULL THEN clash END) IS NOT NULL,
+    SET keeps_form = coalesce(doubt, stays_invalid, problem, uncounted, CASE WHEN no_work IS NULL THEN clash END)
+                     IS NOT NULL,
         state = CASE WHEN has_subject THEN 'rehearsed'
-                     WHEN stays_invalid IS NOT NULL THEN 'unrehearsed'
+                     WHEN coalesce(doubt, stays_invalid) IS NOT NULL THEN 'unrehearsed'
                      WHEN filled_at IS NULL AND (no_work IS NOT NULL OR coalesce(problem, uncounted) IS NULL)
                          THEN 'no_work'
                      ELSE 'unrehearsed' END,
-        note = CASE WHEN has_subject THEN coalesce(problem, unlike, uncounted)
-                    ELSE coalesce(stays_invalid, 'its table is empty now, and may be filled by '
-                                                 || _pgdyno.place_at(p_sweep.id, filled_at),
+        note = CASE WHEN has_subject THEN coalesce(doubt, problem, unlike, uncounted)
+                    ELSE coalesce(doubt, stays_invalid,
+                                  'its table is empty now, and may be filled by '
+                                  || _pgdyno.place_at(p_sweep.id, filled_at),
                                   no_work, problem, uncounted, 'its table has no index') END
     FROM settled WHERE effect.id = settled.id;
 

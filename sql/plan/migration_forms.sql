@@ -65,7 +65,9 @@ LANGUAGE sql STABLE AS $$
     WHERE is_barrier OR other.position < p_build.position AND CASE
         WHEN is_passive OR moved = 'before' THEN false
         WHEN _pgdyno.names_index(other, p_build) THEN true
-        WHEN is_dml THEN depends_on_rows AND _pgdyno.concerns_table(other, p_build)
+        -- A view, a partition or a trigger can take rows to the build's table under another name.
+        WHEN depends_on_rows AND may_change_rows THEN true
+        WHEN is_dml THEN false
         WHEN drops_index AND NOT 'alter' = ANY (words) THEN p_build.kind = 'reindex_table'
         ELSE NOT is_on_tables OR _pgdyno.concerns_table(other, p_build) END
     LIMIT 1
@@ -127,7 +129,18 @@ LANGUAGE sql AS $$
     WHERE build.sweep_id = p_sweep_id AND is_reshaped AND build.kind IN ('index', 'constraint')
       AND build.new_name IS NULL AND earlier.position < build.position
       AND (earlier.kind IN ('rename_table', 'drop_column')
-           OR (_pgdyno.statement_of(earlier)).sql ~* '\m(drop|rename)\s+(index|constraint)\M')
+           OR (_pgdyno.statement_of(earlier)).sql ~* '\m(drop|rename)\s+(index|constraint)\M');
+
+    -- The script uses the definition as it is written, on partitions and on an empty table too.
+    SELECT _pgdyno.refuse_at(file, line, 'the script cannot use a definition that names its own table',
+                             'Write the columns without the table''s name.')
+    FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
+    WHERE sweep_id = p_sweep_id AND is_reshaped AND effect.kind = 'index' AND EXISTS (
+        SELECT FROM (SELECT token, lead(token) OVER (ORDER BY place) AS next
+                     FROM unnest(_pgdyno.tokens('ddl', (_pgdyno.read_ddl(detail)).clause))
+                          WITH ORDINALITY listed (token, place)) paired
+        WHERE next = '.' AND _pgdyno.unquoted(token) = _pgdyno.bare_name(name)
+          AND _pgdyno.unquoted(token) <> (parse_ident(relation))[1]);
 $$;
 
 -- A statement gives way only if the concurrent builds do all that it does.

@@ -11,9 +11,7 @@ $$;
 
 -- Whether it may read or rewrite all of a table that has rows, in a time that nothing measured.
 CREATE FUNCTION _pgdyno.is_unmeasured_scan(p_effect _pgdyno.effect) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_effect.may_scan AND (p_effect.created_at IS NULL OR p_effect.kind = 'rows')
-$$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_effect.may_scan AND NOT p_effect.is_light $$;
 
 -- A build that has no time, or none for a part of it; or a statement that will fail.
 CREATE FUNCTION _pgdyno.is_unanswered(p_effect _pgdyno.effect) RETURNS boolean

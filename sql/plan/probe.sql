@@ -158,6 +158,15 @@ LANGUAGE sql AS $$
     WHERE (p_table.owner).is_outranked AND NOT _pgdyno.has_own_source(p_copy.sweep)
 $$;
 
+-- Has the target read a constant such as '1/2/2024' as the source would, since the script gets what it has read.
+CREATE FUNCTION _pgdyno.date_settings(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(format('SET LOCAL %I = %L', name,
+                             regexp_replace(value, '^(SQL|Postgres|German),', 'ISO,')), '; ')
+    FROM unnest((p_facts.source).catalog)
+    WHERE lower(name) IN ('timezone', 'datestyle') AND strpos(_pgdyno.sql_on_copy(p_sweep, p_table), '''') > 0
+$$;
+
 CREATE FUNCTION _pgdyno.probe_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -184,5 +193,6 @@ BEGIN
     IF _pgdyno.guest_of(copy) IS NOT NULL THEN
         trying := trying || _pgdyno.raising_reply();
     END IF;
-    RETURN _pgdyno.room_statements(copy) || '; ' || _pgdyno.as_guest(copy, trying);
+    RETURN concat_ws('; ', _pgdyno.date_settings(p_sweep, p_facts, p_table), _pgdyno.room_statements(copy),
+                     _pgdyno.as_guest(copy, trying));
 END $$;

@@ -22,13 +22,18 @@ LANGUAGE sql IMMUTABLE AS $$
             'it has new partitions', 'Rehearse again for a script that has them.') END))
 $$;
 
+CREATE FUNCTION _pgdyno.has_only_columns(p_definition_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (_pgdyno.get_definition(p_definition_id)).clause ~ '^USING \w+ \([A-Za-z0-9_, ]+\)$'
+$$;
+
 -- IF NOT EXISTS also passes over another index that has taken the name, so a new one is held to its whole definition.
 -- How the server prints an expression, a constant or a schema depends on its version and on the session. For those it
 -- is asked to print the wanted index too, on an empty table that is rolled back.
 CREATE FUNCTION _pgdyno.check_created(p_index _pgdyno.real_index, p_definition _pgdyno.definition)
-RETURNS _pgdyno.runbook_line LANGUAGE plpgsql IMMUTABLE AS $$
+RETURNS _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    has_only_columns boolean := p_definition.clause ~ '^USING \w+ \([A-Za-z0-9_, ]+\)$';
+    has_only_columns boolean := _pgdyno.has_only_columns(p_definition.id);
     empty_table      text := format('%I.pgdyno_check', p_index.schema_name);
     is_alike         text := CASE WHEN has_only_columns
         THEN format('right(pg_get_indexdef(indexrelid), %s) = %s',
@@ -40,7 +45,7 @@ DECLARE
              '    WHERE empty.indrelid = %s)', _pgdyno.regclass_literal(empty_table)) END;
     comparison       text := _pgdyno.raise_unless_valid(
         p_index, concat(CASE WHEN NOT p_definition.is_unique THEN 'NOT ' END, 'indisunique AND ', is_alike),
-        'another has its name', 'Give the index a name of its own, or rehearse again for a free one.');
+        'another has its name: rehearse again', NULL);
 BEGIN
     IF has_only_columns THEN
         RETURN _pgdyno.line('check', _pgdyno.do_block(comparison));

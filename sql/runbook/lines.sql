@@ -136,3 +136,6 @@ BEGIN
         RETURN NEXT p_build;
     END IF;
 END $$;
+
+CREATE FUNCTION _pgdyno.never_skipped(p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
+LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.done_if := NULL; RETURN p_line; END $$;

@@ -9,6 +9,27 @@ LANGUAGE sql STABLE AS $$
     WHERE effect.sweep_id = p_statement.sweep_id AND effect.position = p_statement.position
 $$;
 
+-- The concurrent form of a statement. What a constant or a name means depends on the session and on the statements
+-- before, so a definition that has any stays as it is written. A REINDEX may be there for what those have changed.
+CREATE FUNCTION _pgdyno.reshaped_lines(p_job _pgdyno.real_job) RETURNS _pgdyno.runbook_line[]
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    build      _pgdyno.effect := _pgdyno.get_effect((p_job.subject).effect_id);
+    definition _pgdyno.definition := p_job.definition;
+BEGIN
+    IF build.kind = 'index' AND NOT _pgdyno.has_only_columns(definition.id) THEN
+        definition.clause := (_pgdyno.read_ddl((_pgdyno.statement_of(build)).sql)).clause;
+        p_job.definition := definition;
+    END IF;
+    -- A primary key looks for NULLs when it takes the index over.
+    RETURN ARRAY(
+        SELECT CASE WHEN _pgdyno.is_unmeasured_scan(build) AND line.statement LIKE '%ADD CONSTRAINT%'
+                    THEN _pgdyno.line('written', rtrim(line.statement, ';'), line.blocks,
+                                      format('Not timed, and may take long. Blocks %s.', line.blocks))
+                    ELSE _pgdyno.never_skipped(line) END
+        FROM _pgdyno.building_lines(p_job) line);
+END $$;
+
 -- The lines for one subject. p_is_alone says that the statement builds no other, so that an old index's disk is
 -- free when it ends.
 CREATE FUNCTION _pgdyno.migrated_lines(p_advised _pgdyno.advised_subject, p_blocks text, p_is_alone boolean)
@@ -22,10 +43,10 @@ BEGIN
     RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_advised, written, false);
     IF written.is_reshaped AND _pgdyno.sets_lock_timeout(written.sweep_id) THEN
         -- The migration's own timeout is for statements that block, and would throw a concurrent build away.
-        RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(ARRAY(SELECT _pgdyno.building_lines(job)));
+        RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(_pgdyno.reshaped_lines(job));
         RETURN NEXT _pgdyno.restoring_line(_pgdyno.place_in_session(written), 'lock_timeout', false);
     ELSIF written.is_reshaped THEN
-        RETURN QUERY SELECT * FROM _pgdyno.building_lines(job);
+        RETURN QUERY SELECT * FROM unnest(_pgdyno.reshaped_lines(job));
     ELSE
         -- REINDEX of a partitioned table cannot stand in the block that has the option.
         RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(

@@ -5,21 +5,14 @@
 CREATE FUNCTION _pgdyno.names_differ(p_build _pgdyno.effect, p_written _pgdyno.statement) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT concat_ws(' OR ',
-        CASE WHEN is_bare THEN format('to_regclass(%s) IS DISTINCT FROM to_regclass(%s)',
-                                      _pgdyno.literal(p_build.name), _pgdyno.literal(p_build.relation)) END,
-        CASE WHEN is_bare AND is_renamed OR has_other_names
-             THEN format('current_schemas(false) <> %s', _pgdyno.literal(schemas::text)) END)
-    FROM (SELECT cardinality(_pgdyno.name_parts(p_build.name)) = 1 AS is_bare,
-                 p_build.kind <> 'reindex' AND p_build.relation <> p_build.real_table AS is_renamed,
-                 -- Functions, operator classes and the like, to which the server has added a schema.
-                 EXISTS (SELECT FROM _pgdyno.subject JOIN _pgdyno.definition ON subject_id = subject.id,
-                                     regexp_matches(clause, '(?:"[^"]+"|\m[^\W\d]\w*)\.\S\w*', 'g') found
-                         WHERE effect_id = p_build.id AND p_written.is_reshaped AND p_build.kind NOT LIKE 'reindex%'
-                           AND strpos(p_written.sql, found[1]) = 0) AS has_other_names,
+        format('to_regclass(%s) IS DISTINCT FROM to_regclass(%s)',
+               _pgdyno.literal(p_build.name), _pgdyno.literal(p_build.relation)),
+        CASE WHEN is_renamed THEN format('current_schemas(false) <> %s', _pgdyno.literal(schemas::text)) END)
+    FROM (SELECT p_build.kind <> 'reindex' AND p_build.relation <> p_build.real_table AS is_renamed,
                  ARRAY(SELECT _pgdyno.unquoted(part[1])
                        FROM regexp_matches((_pgdyno.get_sweep(p_build.sweep_id)).search_path,
                                            '"(?:[^"]|"")+"|[^\s,]+', 'g') part) AS schemas) facts
-    WHERE (is_bare OR has_other_names)
+    WHERE cardinality(_pgdyno.name_parts(p_build.name)) = 1
       AND (p_written.search_path IS NULL OR strpos(p_written.search_path, '$user') > 0)
 $$;
 

@@ -143,7 +143,7 @@ END $$;
 CREATE FUNCTION _pgdyno.example_build(p_job _pgdyno.real_job) RETURNS _pgdyno.runbook_line
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.build_line(
-        _pgdyno.printable(_pgdyno.create_index(
-            (p_job.definition).is_unique, (p_job.subject).is_concurrent, NULL, 'your_table', (p_job.definition).clause)),
+        _pgdyno.printable(_pgdyno.create_index((p_job.definition).is_unique, (p_job.subject).is_concurrent,
+                                               NULL, 'your_table', (p_job.definition).clause)),
         CASE WHEN (p_job.subject).is_concurrent THEN 'nothing' ELSE 'writes' END, 1, false)
 $$;

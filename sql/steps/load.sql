@@ -68,6 +68,8 @@ CREATE FUNCTION _pgdyno.finish_load(p_job_id bigint, p_report _pgdyno.load_repor
 LANGUAGE plpgsql AS $$
 DECLARE
     most_written_share constant float8 := 0.01;
+    -- It holds back VACUUM in the whole database.
+    longest_snapshot   constant interval := '10 min';
     step   _pgdyno.step := _pgdyno.hold_step(p_job_id);
     loaded _pgdyno.dataset := _pgdyno.dataset_of(step);
 BEGIN
@@ -79,6 +81,12 @@ BEGIN
         PERFORM _pgdyno.unload(loaded.drawn_from);
     ELSIF p_report.was_rewritten AND loaded.drawn_from IS NULL THEN
         PERFORM _pgdyno.note_restart(loaded, 'rewritten', 'as by REFRESH MATERIALIZED VIEW or TRUNCATE');
+    ELSIF p_report.written_share > most_written_share AND loaded.spent > longest_snapshot THEN
+        PERFORM _pgdyno.fail_table(loaded,
+            format('%s of %s was written to while it was copied, and a copy in one snapshot would hold that for %s',
+                   _pgdyno.percent(p_report.written_share), (_pgdyno.get_source(loaded.source_id)).table_name,
+                   date_trunc('second', loaded.spent)),
+            'Rehearse on a smaller sample, at a quieter time, or on a clone.');
     ELSIF p_report.written_share > most_written_share THEN
         -- A row that moves between two pieces is missed, or copied twice. One piece has one snapshot.
         PERFORM _pgdyno.start_dataset_anew(loaded.id);

@@ -9,6 +9,7 @@ CREATE TYPE _pgdyno.resolved_name AS (
     is_partitioned        boolean,
     is_tiny               boolean,
     has_triggers          boolean, -- or rules, or foreign keys in either direction
+    has_insert_triggers   boolean, -- or rules, on it or on its partitions
     is_referenced         boolean,
     has_default_partition boolean, -- that may hold rows
     not_null_columns      text[],

@@ -3,6 +3,7 @@
 CREATE FUNCTION _pgdyno.resolve_names() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    on_insert constant smallint := 4; -- a bit of tgtype
     request  jsonb := current_setting('pgdyno.request')::jsonb;
     asked    record;
     relation oid;
@@ -34,6 +35,12 @@ BEGIN
                        class.relkind = 'r' AND NOT class.relhassubclass AND pg_relation_size(class.oid) <= 65536
                            AS is_tiny,
                        class.relhastriggers OR class.relhasrules AS has_triggers,
+                       EXISTS (SELECT FROM pg_rewrite WHERE ev_class = class.oid)
+                       OR EXISTS (SELECT FROM pg_trigger
+                                  WHERE NOT tgisinternal AND tgtype & on_insert <> 0
+                                    AND (tgrelid = class.oid OR class.relkind = 'p'
+                                         AND class.oid IN (SELECT pg_partition_ancestors(tgrelid))))
+                           AS has_insert_triggers,
                        EXISTS (SELECT FROM pg_constraint WHERE confrelid = class.oid) AS is_referenced,
                        EXISTS (SELECT FROM pg_partitioned_table JOIN pg_class part ON part.oid = partdefid
                                WHERE partrelid = class.oid AND (part.relkind <> 'r' OR pg_relation_size(part.oid) > 0))
