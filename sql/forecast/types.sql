@@ -8,7 +8,7 @@
 --
 -- models.sql keeps the fits, bytes.sql gives the sizes of the files, with the repeats.sql of the keys, disk.sql adds
 -- the time to read them, caveats.sql says what to distrust, and recommendation.sql turns the predictions into advice.
--- startup.sql tells whether the samples were large enough. docs/forecasting.md has the method in prose.
+-- startup.sql tells whether the samples were large enough. docs/forecasting.md has an outline for users.
 --
 -- A variant is a definition with all of its settings but memory and workers; its number is unique in a subject.
 -- A finalist is a candidate that "confirm" builds at full size after the samples.

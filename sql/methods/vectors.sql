@@ -65,7 +65,8 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A graph with few links loses its way among more rows sooner than its samples show, so its power is multiplied by a
--- further margin. That is 0.95 at m = 8, which the products in docs/benchmarks.md call for, and 1 for other indexes.
+-- further margin. That is 0.95 at m = 8, and 1 for other indexes. On the products of docs/benchmarks.md, m = 8 with
+-- ef_construction = 64 found 0.968 on an eighth and 0.862 on all rows.
 CREATE FUNCTION _pgdyno.sparse_margin(p_definition _pgdyno.definition) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT least(1, coalesce(_pgdyno.option_of(p_definition, 'm'), _pgdyno.default_m()) / ample_m) ^ steepness
