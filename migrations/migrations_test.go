@@ -161,7 +161,7 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 
 	for i, path := range slices.Concat(released, released) {
 		db := pgtest.Shared(t, pgtest.Default).Database(t)
-		db.Restore(readSnapshot(t, path))
+		db.RestoreSnapshot(path)
 		db.Expect("t", `SELECT revision < $1 OR checksum = $2 FROM pgdyno.version()`, fmt.Sprint(sql.Revision), sql.Checksum())
 		if t.Failed() {
 			t.Fatalf("sql/ has changed since %s was released: raise sql.Revision", path)
@@ -209,7 +209,7 @@ func TestRehearsalsOfRevision2KeepTheirResultsAndGoOn(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
-	db.Restore(readSnapshot(t, "testdata/rehearsals-2.sql.gz"))
+	db.RestoreSnapshot("testdata/rehearsals-2.sql.gz")
 	db.Exec(`CREATE TABLE told AS SELECT * FROM pgdyno.forecast('sampled', 1000000)`)
 	expectSameViews := watchViews(db, "samples")
 	const sweeps = `SELECT name, state, trials_done, spent, vary, settings, jsonb_strip_nulls(server) FROM pgdyno.sweeps ORDER BY 1`
@@ -234,6 +234,33 @@ func TestRehearsalsOfRevision2KeepTheirResultsAndGoOn(t *testing.T) {
 	db.Expect("no_script", `SELECT code FROM pgdyno.warnings WHERE sweep = 'hollow' AND concerns = 'real build'`)
 	db.Exec(`SELECT pgdyno.drop_sweep('kept')`)
 	work(t, db)
+	db.ExpectTidy()
+}
+
+// This store has a finished and a stopped sweep of each kind.
+func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	db := pgtest.Shared(t, pgtest.Default).Database(t)
+	db.RestoreSnapshot("testdata/rehearsals-9.sql.gz")
+	db.Exec(`UPDATE _pgdyno.target SET conninfo = $1 WHERE name = 'replica'`, db.Clone().Conninfo())
+	db.Exec(`UPDATE _pgdyno.server SET build = 'left out of the snapshot'`)
+	expectSameViews := watchViews(db, "samples", "sweeps", "queries", "definitions('choice')", "indexes('rebuild')")
+	const advice = `SELECT name, subject, candidate, seconds, verdict FROM pgdyno.sweeps, pgdyno.recommend(name)
+		WHERE state = 'done' AND sample IS NULL ORDER BY 1, 2`
+	adviceBefore := db.Text(advice)
+	db.Install()
+	expectSameViews()
+	db.Expect(adviceBefore, advice)
+
+	db.Exec(`SELECT pgdyno.resume(name) FROM pgdyno.sweeps WHERE state = 'paused'`)
+	work(t, db)
+	db.Expect("done||12", `SELECT state, error, count(*) FROM pgdyno.sweeps GROUP BY 1, 2`)
+	db.Expect("migration\nstopped-migration", `SELECT DISTINCT name FROM pgdyno.sweeps, pgdyno.gate(name, 'time=1h') WHERE NOT passes ORDER BY 1`)
+	db.Refuses(`SELECT pgdyno.script('migration')`, "an earlier pgdyno read it")
+	for _, name := range db.Column(`SELECT name FROM pgdyno.sweeps WHERE NOT is_migration ORDER BY 1`) {
+		db.Clone().Restore(db.Text(`SELECT pgdyno.script($1)`, name))
+	}
 	db.ExpectTidy()
 }
 
@@ -264,16 +291,4 @@ func writeSnapshot(t *testing.T) {
 	packed := gzip.NewWriter(file)
 	_, err = io.WriteString(packed, db.Dump("--no-owner"))
 	pgtest.Must(t, errors.Join(err, packed.Close(), file.Close()))
-}
-
-func readSnapshot(t *testing.T, path string) string {
-	t.Helper()
-	file, err := os.Open(path)
-	pgtest.Must(t, err)
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
-	pgtest.Must(t, err)
-	script, err := io.ReadAll(unpacked)
-	pgtest.Must(t, err)
-	return string(script)
 }
