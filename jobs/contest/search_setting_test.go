@@ -23,7 +23,7 @@ func TestASessionNeverGetsLessThanTheDefaultSearchSetting(t *testing.T) {
 	pgtest.Contains(t, script, "A query with LIMIT 10 and no filter")
 	paste(db, db)
 	db.Expect("40|40", `SELECT setting, boot_val FROM pg_settings WHERE name = 'hnsw.ef_search'`)
-	db.Exec(`SET enable_seqscan = off; BEGIN; ` + regexp.MustCompile(`SET LOCAL .*;`).FindString(script))
+	db.Exec(`SET enable_seqscan = off; BEGIN; ` + regexp.MustCompile(`SET LOCAL hnsw.*;`).FindString(script))
 	db.Expect("10", `SHOW hnsw.ef_search`)
 	db.Exec(`COMMIT`)
 	db.Expect("25", found)
