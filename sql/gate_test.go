@@ -92,6 +92,7 @@ func TestAStatementIsLightOnlyWhileNoEarlierOneMayHaveChangedThat(t *testing.T) 
 		{ignore + "INSERT INTO version SELECT id FROM crate;\nUPDATE version SET n = 0", "3"},
 		{ignore + "UPDATE crate SET id = id;\nUPDATE version SET n = 0;\nINSERT INTO version VALUES (3)", ""},
 		{"INSERT INTO version VALUES (2);\nCREATE TRIGGER t BEFORE INSERT ON version" + trigger + "INSERT INTO version VALUES (3)", "3"},
+		{ignore + "INSERT INTO watched VALUES (1);\nINSERT INTO watched VALUES (2)", "3"},
 		{"SET ROLE postgres;\nCREATE INDEX ON twice (id);\nUPDATE twice SET id = 0;\nCREATE INDEX ON public.twice (id)", "2,3"},
 		{ignore + "SELECT set_config('search_path', lower('TENANT'), false);\nCREATE INDEX ON twice (id);\nCREATE INDEX ON crate (id)", "3"},
 	} {

@@ -200,7 +200,8 @@ func BenchmarkReadMigration(b *testing.B) {
 			}
 			b.Run(fmt.Sprintf("%s-%dkB", shape, size/1000), func(b *testing.B) {
 				for b.Loop() {
-					planned(db, ddl.String()+";\nCREATE INDEX ON crate (id);", `SELECT count(*) FROM pgdyno.statements('m')`)
+					planned(db, ddl.String()+";\nCREATE INDEX ON crate (id);",
+						`SELECT count(*) FROM pgdyno.statements('m'); SELECT count(*) FROM pgdyno.gate('m', 'time=1s,disk=1GB')`)
 				}
 			})
 		}

@@ -56,7 +56,7 @@ func TestNoPasswordInAMigrationIsKept(t *testing.T) {
 	c.run(append(arguments("--ddl-file", comments+`
 		ALTER TABLE t ADD password text, ADD token text DEFAULT ''; COMMENT ON COLUMN t.password IS 'The user''s password';
 		ALTER ROLE app PASSWORD NULL; CREATE ROLE other PASSWORD '${pw}'; UPDATE t SET password = NULL WHERE password = '';
-		INSERT INTO t (note, password) SELECT note, password FROM t WHERE note = 'old'; CREATE TYPE login AS ENUM ('password', 'key');`), "--name", "file")...)
+		INSERT INTO t (note, password) SELECT 'copy', password FROM t WHERE note = 'old'; CREATE TYPE login AS ENUM ('password', 'key');`), "--name", "file")...)
 	expectNoFileWith(t, c.privateServer().Dir, secret)
 	c.expectNoTrace("index", secret)
 	c.expectNoTrace("file", secret)

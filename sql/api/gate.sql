@@ -101,16 +101,16 @@ $$;
 -- For each measure its upper end, and the statement that adds most to it.
 CREATE FUNCTION _pgdyno.upper_ends(p_sweep _pgdyno.sweep)
 RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE sql STABLE AS $$
-    WITH builds AS MATERIALIZED (
+    WITH ignored AS MATERIALIZED (SELECT _pgdyno.ignored_positions(p_sweep.id) AS positions),
+    builds AS MATERIALIZED (
         SELECT written_at, subject, (line).blocks, index_bytes + coalesce(temp_bytes, 0) AS bytes,
                high_seconds / (1 - lost_gain) AS seconds, lost_gain > 0 AS lacks_settings
-        FROM _pgdyno.summed_lines(p_sweep),
+        FROM ignored, _pgdyno.summed_lines(p_sweep),
              greatest(0, CASE WHEN p_sweep.is_migration THEN gain END) lost_gain
-        WHERE high_seconds IS NOT NULL AND (written_at = ANY (_pgdyno.ignored_positions(p_sweep.id))) IS NOT TRUE)
+        WHERE high_seconds IS NOT NULL AND (written_at = ANY (positions)) IS NOT TRUE)
     SELECT measure,
            coalesce(CASE measure WHEN 'disk'
-               THEN (SELECT peak_bytes FROM _pgdyno.timed_totals(p_sweep, _pgdyno.ignored_positions(p_sweep.id))
-                     WHERE subject IS NULL)
+               THEN (SELECT peak_bytes FROM ignored, _pgdyno.timed_totals(p_sweep, positions) WHERE subject IS NULL)
                     + _pgdyno.temp_without_advice(p_sweep)
                ELSE sum(part) END, 0),
            _pgdyno.culprit(p_sweep, (array_agg(written_at ORDER BY part DESC))[1],

@@ -259,7 +259,7 @@ BEGIN
         SELECT effect.*
         FROM (SELECT _pgdyno.has_phrase(rest, 'from stdin') OR _pgdyno.has_phrase(rest, 'values')
                      AND _pgdyno.is_self_contained(regexp_replace(rest, '^into [^ ]+( as [^ ]+)?( \([^ ]*)?', '', 'i'))
-                     AS is_given) given,
+                     AS is_given OFFSET 0) given,
              _pgdyno.effect_of(CASE WHEN is_given THEN 'lock' ELSE 'rows' END,
                                _pgdyno.first_word(_pgdyno.past(rest, 'into')),
                                p_may_scan => true, p_detail => CASE WHEN is_given THEN 'insert' END) effect;

@@ -94,6 +94,7 @@ DECLARE
     last        _pgdyno.statement := p_last;
     next        record;
     effects     _pgdyno.effect[];
+    seeded      text[] := '{}'; -- the tables of the INSERTs since the last other statement
 BEGIN
     last.file := p_file.name;
     last.tool := tool;
@@ -105,6 +106,14 @@ BEGIN
         WINDOW own AS (PARTITION BY batch) ORDER BY ordinality
     LOOP
         effects := _pgdyno.checked_effects(p_file.name, next.written);
+        -- Of thousands of rows for one table, the first tells whether they meet a trigger.
+        IF effects[1].detail IS DISTINCT FROM 'insert' THEN
+            seeded := '{}';
+        ELSIF effects[1].name = ANY (seeded) THEN
+            effects := '{}';
+        ELSIF NOT (next.written).is_ignored THEN
+            seeded := seeded || effects[1].name;
+        END IF;
         last.is_wrapped := next.sending = 'transaction' OR next.sending = 'message' AND NOT next.is_alone;
         IF last.is_wrapped AND NOT next.is_alone AND _pgdyno.statement_kind(next.written) = 'sql'
            AND NOT _pgdyno.leaves_transaction_open(last) THEN

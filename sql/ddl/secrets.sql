@@ -19,11 +19,14 @@ LANGUAGE sql IMMUTABLE AS $fn$
         -- That of an application's user, in a column, a variable or a call.
         OR p_sql ~* (a_name || '"?(\s+(text|varchar[\d()]*))?\s*:?=\s*(\w+\s*\(\s*)*(e?''[^'']|\$\w*\$)')
         OR p_sql ~* '\m(crypt|\w*_(password|secret))\s*\(\s*e?''[^'']'
-        OR p_sql ~* (an_insert || a_name || '[^)]*\)\s*(values[^;]*|select\M((?!\m(from|where)\M)[^;])*)''[^'']')
+        OR p_sql ~* (an_insert || a_name || '[^)]*\)\s*values[^;]*''[^'']')
+        -- The same by a SELECT that reads no table.
+        OR p_sql ~* (an_insert || a_name || format('[^)]*\)\s*select\M%1$s''[^'']%1$s(\mwhere\M|;|$)', no_clause))
         -- A row of a table of settings.
         OR p_sql ~* (an_insert || '\m(value|val|v)\M[^;]*''[\w.-]*(password|secret)''\s*,\s*e?''[^'']')
     FROM (SELECT '\m(\w*_)?(password|passwd|pwd?)(_hash|_digest)?\M' AS a_name,
-                 '\minsert\s+into\s[^(]*\([^)]*' AS an_insert) patterns
+                 '\minsert\s+into\s[^(]*\([^)]*' AS an_insert,
+                 '(?:(?!\m(?:from|where)\M)[^;])*' AS no_clause) patterns
 $fn$;
 
 -- The lines stay where they are, and so does what pgdyno is told in a comment.

@@ -72,11 +72,15 @@ LANGUAGE sql SET enable_nestloop = off AS $$
       AND _pgdyno.bare_name(name) NOT IN (SELECT schema_name FROM unnest(p_facts.indexed_tables));
 
     -- The source knows nothing yet of a domain that the migration makes or changes.
+    WITH domain AS MATERIALIZED (
+        SELECT position, _pgdyno.words_in(regexp_replace(named[1], '^.*\.', '')) AS name
+        FROM _pgdyno.statement, regexp_matches(sql, '\m(?:create|alter)\s+domain\s+((?:"[^"]+"|[\w.])+)', 'gi') named
+        WHERE sweep_id = p_sweep_id),
+    added AS MATERIALIZED (
+        SELECT id, position, _pgdyno.words_in(column_type) AS type
+        FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND kind = 'add_column')
     UPDATE _pgdyno.effect SET may_scan = true
-    FROM _pgdyno.statement, regexp_matches(sql, '\m(?:create|alter)\s+domain\s+((?:"[^"]+"|[\w.])+)', 'gi') domain
-    WHERE statement.sweep_id = p_sweep_id AND effect.sweep_id = p_sweep_id AND effect.kind = 'add_column'
-      AND effect.position > statement.position
-      AND _pgdyno.words_in(column_type) @> _pgdyno.words_in(regexp_replace(domain[1], '^.*\.', ''));
+    WHERE id = ANY (ARRAY(SELECT id FROM added JOIN domain ON domain.position < added.position AND type @> name));
 
     -- A domain's default and checks may call anything, so the copy's column gets the type that it rests on.
     UPDATE _pgdyno.effect
@@ -171,10 +175,12 @@ LANGUAGE sql SET enable_nestloop = off AS $$
     WHERE sweep_id = p_sweep_id AND may_scan AND is_light AND detail IS DISTINCT FROM 'insert'
       AND (_pgdyno.filled_at(effect, p_filling) IS NOT NULL OR real_table <> relation);
 
+    WITH trigger AS MATERIALIZED (
+        SELECT relation, min(position) AS position FROM _pgdyno.effect
+        WHERE sweep_id = p_sweep_id AND kind = 'lock' AND detail = 'trigger' GROUP BY relation)
     UPDATE _pgdyno.effect SET is_light = false
-    FROM _pgdyno.effect trigger
-    WHERE effect.sweep_id = p_sweep_id AND effect.is_light AND (effect.kind = 'rows' OR effect.detail = 'insert')
-      AND trigger.sweep_id = p_sweep_id AND trigger.kind = 'lock' AND trigger.detail = 'trigger'
+    FROM trigger
+    WHERE sweep_id = p_sweep_id AND is_light AND (kind = 'rows' OR detail = 'insert')
       AND trigger.relation = effect.relation AND trigger.position < effect.position;
 $$;
 
