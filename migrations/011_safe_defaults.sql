@@ -15,6 +15,9 @@ ALTER TABLE _pgdyno.effect
     ADD is_light boolean NOT NULL DEFAULT false,   -- its table is new or tiny, so may_scan costs nothing
     ADD namesake text;                             -- what another search_path could take its name for
 
+-- No query looks effects up by these any more.
+DROP INDEX _pgdyno.effect_sweep_id_created_at_position_idx, _pgdyno.effect_sweep_id_position_idx1;
+
 UPDATE _pgdyno.effect SET is_light = true WHERE created_at IS NOT NULL AND kind <> 'rows';
 
 UPDATE _pgdyno.statement

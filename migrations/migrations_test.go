@@ -127,9 +127,7 @@ func TestTheScriptInstallsWhatMigrateDoes(t *testing.T) {
 	admin.Restore(script)
 	pgtest.Must(t, migrations.Check(t.Context(), owner.Conn()))
 	migrated := pgtest.Store(t)
-	if got, want := schemaOf(admin), schemaOf(migrated); got != want {
-		t.Error(firstDifference(got, want))
-	}
+	pgtest.ExpectSameLines(t, "the script's schema", schemaOf(migrated), schemaOf(admin))
 	const versions = `SELECT line, version FROM _pgdyno_river.river_migration ORDER BY 2`
 	owner.Expect(migrated.Text(versions), versions)
 	owner.Exec(`SELECT pgdyno.sweep(rows => 100, rounds => 1)`)
@@ -179,9 +177,7 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 			(SELECT count(seconds) FROM pgdyno.forecast('done', 1000000)) FROM pg_class WHERE relnamespace = 'pgdyno'::regnamespace`)
 		db.Exec("DROP OWNED BY " + reader.User)
 		expectSameViews()
-		if got := schemaOf(db); got != fresh {
-			t.Errorf("%s upgrades to another schema than a fresh one: %s", path, firstDifference(got, fresh))
-		}
+		pgtest.ExpectSameLines(t, "the upgraded schema of "+path, fresh, schemaOf(db))
 		if i < len(released) {
 			expectUsable(t, db)
 		}
@@ -269,16 +265,6 @@ var notNullName = regexp.MustCompile(`CONSTRAINT \w+_not_null\d* `)
 
 func schemaOf(db *pgtest.DB) string {
 	return notNullName.ReplaceAllString(db.Dump("--schema-only", "--no-owner", "--no-privileges", "--schema=*pgdyno", "--schema=_pgdyno_river"), "")
-}
-
-func firstDifference(got, want string) string {
-	gotLines, wantLines := strings.Split(got, "\n"), strings.Split(want, "\n")
-	for i := range min(len(gotLines), len(wantLines)) {
-		if gotLines[i] != wantLines[i] {
-			return fmt.Sprintf("line %d is %q, not %q", i+1, gotLines[i], wantLines[i])
-		}
-	}
-	return "one is longer"
 }
 
 // The oldest server's dump restores on all the others.

@@ -46,9 +46,7 @@ func TestViewsFollowAFunctionThatHasChanged(t *testing.T) {
 	admin.Expect("t|f", `SELECT has_function_privilege($1, 'pgdyno.extend(text, int)', 'EXECUTE WITH GRANT OPTION'),
 		has_function_privilege($1, 'pgdyno.sweep'::regproc, 'EXECUTE')`, reader.User)
 	admin.Expect(owner.User, `SELECT DISTINCT proowner::regrole FROM pg_proc WHERE pronamespace::regnamespace::text ~ 'pgdyno$'`)
-	if got, want := schemaOf(admin), schemaOf(pgtest.Store(t)); got != want {
-		t.Error(firstDifference(got, want))
-	}
+	pgtest.ExpectSameLines(t, "the upgraded schema", schemaOf(pgtest.Store(t)), schemaOf(admin))
 }
 
 func TestAnotherRolesViewOnAnUnchangedFunctionStopsNoUpgrade(t *testing.T) {
@@ -81,9 +79,7 @@ func TestAnUpgradeThatAViewCannotFollowChangesNothing(t *testing.T) {
 		message, advice := hint.Split(err)
 		pgtest.Contains(t, message, test.named)
 		pgtest.Contains(t, advice, test.do)
-		if after := admin.Dump(); after != before {
-			t.Error(firstDifference(after, before))
-		}
+		pgtest.ExpectSameLines(t, "the store", before, admin.Dump())
 		test.maker.Exec("DROP " + test.object)
 	}
 	owner.Install()

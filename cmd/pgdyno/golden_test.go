@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
@@ -37,8 +35,6 @@ func TestReportsMatchTheirGoldenFiles(t *testing.T) {
 		if *update {
 			pgtest.Must(t, os.WriteFile(golden, []byte(report), 0o644))
 		}
-		if difference := cmp.Diff(strings.Split(readFile(t, golden), "\n"), strings.Split(report, "\n")); difference != "" {
-			t.Errorf("%s differs (-golden +now):\n%s", name, difference)
-		}
+		pgtest.ExpectSameLines(t, name, readFile(t, golden), report)
 	}
 }

@@ -266,14 +266,20 @@ func (db *DB) Dump(flags ...string) string {
 	return dump.String()
 }
 
-// Restore runs a script in psql.
-func (db *DB) Restore(script string) {
-	db.t.Helper()
+// TryScript runs a script in psql, up to its first error.
+func (db *DB) TryScript(script string) error {
 	psql := exec.Command(db.Server.Binaries.Program("psql"), "-qX", "-v", "ON_ERROR_STOP=1", db.Conninfo())
 	psql.Stdin = strings.NewReader(script)
 	if out, err := psql.CombinedOutput(); err != nil {
-		db.t.Fatalf("%v\n%s", err, out)
+		return fmt.Errorf("%w: %s", err, out)
 	}
+	return nil
+}
+
+// Restore runs a script that must succeed.
+func (db *DB) Restore(script string) {
+	db.t.Helper()
+	Must(db.t, db.TryScript(script))
 }
 
 // ExpectTidy checks that the database has no scratch schema and, if it is a store, no live job.

@@ -39,7 +39,7 @@ func screen(sweep store.Sweep) (out string) {
 }
 
 func isOneBuild(sweep store.Sweep) bool {
-	return len(sweep.Subjects) == 1 && sweep.Total.BlocksBriefly == "nothing" && !sweep.IsMigration
+	return len(sweep.Subjects) == 1 && sweep.Total.BlocksBriefly == "nothing"
 }
 
 // countedFooter ends a report that leaves these warnings out.

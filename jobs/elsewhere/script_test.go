@@ -2,7 +2,6 @@ package elsewhere_test
 
 import (
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -47,14 +46,7 @@ func inTransaction(session *pgtest.DB, file string) error {
 	return asOneMessage(session, "BEGIN;\n"+file+"\n;COMMIT")
 }
 
-func withPsql(session *pgtest.DB, file string) error {
-	psql := exec.Command(session.Server.Binaries.Program("psql"), "-qX", "-v", "ON_ERROR_STOP=1", session.Conninfo())
-	psql.Stdin = strings.NewReader(file)
-	if out, err := psql.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
-}
+func withPsql(session *pgtest.DB, file string) error { return session.TryScript(file) }
 
 // depots has the database that is rehearsed, and two more like it.
 type depots struct {

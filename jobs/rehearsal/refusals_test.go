@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
@@ -29,10 +27,7 @@ func TestOneOddIndexDoesNotStopTheOthers(t *testing.T) {
 		store.Refuses(`SELECT pgdyno.sweep(index => '`+index+`')`, "takes the whole row")
 	}
 	store.Exec(`CREATE TABLE files AS SELECT oid AS index, relfilenode AS file FROM pg_class WHERE relkind = 'i' AND relnamespace = 'public'::regnamespace`)
-	psql := exec.Command(store.Server.Binaries.Program("psql"), "-qX", store.Conninfo())
-	psql.Stdin = strings.NewReader(store.Text(`SELECT pgdyno.script('s')`))
-	said, err := psql.CombinedOutput()
-	pgtest.Contains(t, fmt.Sprintf("%v: %s", err, said), "exit status 3", "no script for bare_row, whole_row")
+	pgtest.Contains(t, fmt.Sprint(store.TryScript(store.Text(`SELECT pgdyno.script('s')`))), "exit status 3", "no script for bare_row, whole_row")
 	store.Expect("one_guest\nplain", `SELECT index::regclass::text FROM files WHERE file <> pg_relation_filenode(index) ORDER BY 1`)
 }
 

@@ -82,8 +82,8 @@ $$;
 
 -- Notes on a migration's effects what the probe and the table have shown. It comes last in a plan, since it changes
 -- which indexes are wanted.
-CREATE FUNCTION _pgdyno.settle_effects(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
-LANGUAGE sql AS $$
+CREATE FUNCTION _pgdyno.settle_effects(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts, p_filling int[])
+RETURNS void LANGUAGE sql AS $$
     WITH judged AS MATERIALIZED (
         SELECT effect_id,
                min(_pgdyno.why_no_work(p_table, wanted)) AS no_work,
@@ -100,8 +100,7 @@ LANGUAGE sql AS $$
                 WHERE earlier.sweep_id = p_sweep.id AND earlier.real_table = effect.real_table
                   AND earlier.kind IN ('index', 'constraint') AND earlier.position < effect.position
                   AND effect.kind = 'reindex_table' AND no_work IS NULL) AS uncounted,
-               CASE WHEN no_work = 'its table is empty'
-                    THEN _pgdyno.filled_at(effect, _pgdyno.filling_positions(p_sweep.id)) END AS filled_at,
+               CASE WHEN no_work = 'its table is empty' THEN _pgdyno.filled_at(effect, p_filling) END AS filled_at,
                _pgdyno.why_table_is_in_doubt(effect) AS doubt
         FROM _pgdyno.effect LEFT JOIN judged ON judged.effect_id = effect.id
         WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed')
@@ -145,7 +144,8 @@ $$;
 -- The last part of a migration's plan.
 CREATE FUNCTION _pgdyno.settle_migration(p_sweep _pgdyno.sweep, p_tables _pgdyno.table_facts[]) RETURNS void
 LANGUAGE sql AS $$
-    SELECT _pgdyno.settle_effects(p_sweep, each) FROM unnest(p_tables) each;
+    SELECT _pgdyno.settle_effects(p_sweep, each, filling)
+    FROM _pgdyno.filling_positions(p_sweep.id) filling, unnest(p_tables) each;
     SELECT _pgdyno.settle_forms(p_sweep.id);
     SELECT _pgdyno.refuse_failing_rebuilds(p_sweep, each) FROM unnest(p_tables) each;
     SELECT _pgdyno.warn_of_statements(p_sweep);

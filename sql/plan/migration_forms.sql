@@ -129,9 +129,12 @@ LANGUAGE sql AS $$
     WHERE build.sweep_id = p_sweep_id AND is_reshaped AND build.kind IN ('index', 'constraint')
       AND build.new_name IS NULL AND earlier.position < build.position
       AND (earlier.kind IN ('rename_table', 'drop_column')
-           OR (_pgdyno.statement_of(earlier)).sql ~* '\m(drop|rename)\s+(index|constraint)\M');
+           OR (_pgdyno.statement_of(earlier)).sql ~* '\m(drop|rename)\s+(index|constraint)\M')
+$$;
 
-    -- The script uses the definition as it is written, on partitions and on an empty table too.
+-- The script uses a definition as it is written, on partitions and on an empty table too.
+CREATE FUNCTION _pgdyno.check_definitions_fit_any_table(p_sweep_id bigint) RETURNS void
+LANGUAGE sql AS $$
     SELECT _pgdyno.refuse_at(file, line, 'the script cannot use a definition that names its own table',
                              'Write the columns without the table''s name.')
     FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
@@ -159,6 +162,7 @@ LANGUAGE sql AS $$
            AND bool_and(subject.is_concurrent AND (NOT build.is_concurrent OR kind = 'index' AND is_partitioned))
                FILTER (WHERE subject.id IS NOT NULL));
     SELECT _pgdyno.check_names_are_known(p_sweep_id);
+    SELECT _pgdyno.check_definitions_fit_any_table(p_sweep_id);
     SELECT _pgdyno.move_builds(p_sweep_id, transaction)
     FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND is_reshaped AND transaction IS NOT NULL
     GROUP BY transaction ORDER BY transaction;
