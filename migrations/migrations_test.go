@@ -207,12 +207,9 @@ func TestRehearsalsOfRevision2KeepTheirResultsAndGoOn(t *testing.T) {
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.RestoreSnapshot("testdata/rehearsals-2.sql.gz")
 	db.Exec(`CREATE TABLE told AS SELECT * FROM pgdyno.forecast('sampled', 1000000)`)
-	expectSameViews := watchViews(db, "samples")
-	const sweeps = `SELECT name, state, trials_done, spent, vary, settings, jsonb_strip_nulls(server) FROM pgdyno.sweeps ORDER BY 1`
-	sweepsBefore := db.Text(sweeps)
+	expectSameViews := watchViews(db, "samples", "sweeps")
 	db.Install()
 	expectSameViews()
-	db.Expect(sweepsBefore, sweeps)
 	// The times come from today's model, which sees that these samples of 3 to 5 ms were mostly start-up.
 	db.Expect("3|t|t\n3|t|t", `SELECT round(today.seconds), told.seconds BETWEEN today.low_seconds AND today.high_seconds,
 		(today.index_bytes, today.temp_bytes) = (told.index_bytes, told.temp_bytes)
@@ -240,7 +237,6 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.RestoreSnapshot("testdata/rehearsals-9.sql.gz")
 	db.Exec(`UPDATE _pgdyno.target SET conninfo = $1 WHERE name = 'replica'`, db.Clone().Conninfo())
-	db.Exec(`UPDATE _pgdyno.server SET build = 'left out of the snapshot'`)
 	expectSameViews := watchViews(db, "samples", "sweeps", "queries", "definitions('choice')", "indexes('rebuild')")
 	const advice = `SELECT name, subject, candidate, seconds, verdict FROM pgdyno.sweeps, pgdyno.recommend(name)
 		WHERE state = 'done' AND sample IS NULL ORDER BY 1, 2`

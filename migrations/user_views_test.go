@@ -38,8 +38,11 @@ func TestViewsFollowAFunctionThatHasChanged(t *testing.T) {
 		COMMENT ON VIEW "Forecasts" IS 'mine'; GRANT SELECT (what) ON "Forecasts" TO ` + owner.User + `;
 		CREATE MATERIALIZED VIEW kept AS TABLE "Forecasts"`)
 
-	admin.Install()
-	owner.Expect("sweep-2|random|random", `SELECT * FROM starts, advice, "Forecasts"`)
+	for _, next := range []string{"sweep-2", "sweep-3"} {
+		admin.Exec(`UPDATE _pgdyno.installation SET checksum = 'older'`)
+		admin.Install()
+		owner.Expect(next+"|random|random", `SELECT * FROM starts, advice, "Forecasts"`)
+	}
 	reader.Expect("old", `TABLE kept`)
 	admin.Expect(reader.User+"|{security_barrier=true}|mine",
 		`SELECT relowner::regrole, reloptions, obj_description(oid) FROM pg_class WHERE relname = 'Forecasts'`)

@@ -1,9 +1,11 @@
 -- Sweeps and targets. Columns are only ever appended.
 
--- The column "server".
+-- The column "server". A plan of revision 1 or 2 noted less.
 CREATE FUNCTION _pgdyno.server_as_json(p_server _pgdyno.server) RETURNS jsonb
 LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT to_jsonb(shown)
+        - CASE WHEN p_server.started_at IS NULL THEN '{started_at,vector_schema,unfiltered_slot}' ELSE '{}' END::text[]
+        - CASE WHEN p_server.build IS NULL THEN 'build' ELSE '' END
     FROM (SELECT p_server.version, p_server.version_num, p_server.build, p_server.pgvector, p_server.vector_schema,
                  p_server.started_at, p_server.database, p_server.default_collation AS collation, p_server.role,
                  p_server.connection_limit, p_server.is_standby AS standby, p_server.is_read_only AS read_only,
