@@ -1,6 +1,7 @@
 package sql_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -105,4 +106,15 @@ func TestWhereAConcurrentBuildStandsBesideItsTransaction(t *testing.T) {
 		}
 		db.Exec(`ROLLBACK`)
 	}
+}
+
+func TestAConcurrentFormLeavesOutNoIndexOfToast(t *testing.T) {
+	t.Parallel()
+	db := yardStore(t)
+	const sweep = `SELECT pgdyno.sweep(concurrently => true, ddl => 'REINDEX TABLE %s crate')`
+	db.Expect("sweep-1", fmt.Sprintf(sweep, ""))
+	db.Exec(`ALTER TABLE crate ADD note text;
+		UPDATE crate SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) n) WHERE id = 1`)
+	db.Refuses(fmt.Sprintf(sweep, ""), "TOAST index of public.crate", "Write CONCURRENTLY")
+	db.Expect("sweep-3", fmt.Sprintf(sweep, "CONCURRENTLY"))
 }

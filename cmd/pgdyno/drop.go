@@ -24,15 +24,12 @@ func (a *app) dropCommand() *cobra.Command {
 			if err := a.endSweep(command, "_pgdyno.release_tables", name); err != nil {
 				return err
 			}
-			var copiedRowsHere bool
-			err := a.conn.QueryRow(ctx, `
-				SELECT EXISTS (SELECT FROM _pgdyno.sweep JOIN _pgdyno.target ON target.id = target_id
-				               WHERE sweep.name = $1 AND _pgdyno.is_rehearsal(sweep) AND conninfo IS NULL)`,
-				name).Scan(&copiedRowsHere)
+			var hadRealRows bool
+			err := a.conn.QueryRow(ctx, `SELECT _pgdyno.is_rehearsal(_pgdyno.sweep_named($1))`, name).Scan(&hadRealRows)
 			if err == nil {
 				_, err = a.conn.Exec(ctx, `SELECT pgdyno.drop_sweep($1)`, name)
 			}
-			if err != nil || !copiedRowsHere || a.local == nil {
+			if err != nil || !hadRealRows || a.local == nil {
 				return err
 			}
 			if err := a.scrubBetweenSteps(ctx); err != nil {

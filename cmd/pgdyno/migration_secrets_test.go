@@ -11,7 +11,7 @@ func TestNoPasswordInAMigrationIsKept(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	const secret, build = "hunter-marker", "\nCREATE INDEX ON t (note);"
-	_, reader := markedSource(t)
+	source, reader := markedSource(t)
 	c := localCLI(t)
 	arguments := func(flag, sql string) []string {
 		sql = strings.ReplaceAll(sql, "SECRET", secret)
@@ -40,6 +40,8 @@ func TestNoPasswordInAMigrationIsKept(t *testing.T) {
 		"INSERT INTO users (name, password_hash) VALUES ('admin', md5('SECRET'));",
 		"INSERT INTO settings (key, value) VALUES ('smtp_password', 'SECRET');",
 		"DO $$ DECLARE pw text := 'SECRET'; BEGIN PERFORM make_login(pw); END $$;",
+		"DO $$ BEGIN\n-- the password is SECRET\nNULL; END $$;",
+		"CREATE FUNCTION f() RETURNS int LANGUAGE sql AS $$ /* pwd: SECRET */ SELECT 1 $$;",
 		"SELECT vault.create_secret('SECRET', 'mail');",
 		"COPY t FROM PROGRAM 'curl -u app:SECRET files/t.csv';",
 		"SET app.jwt_secret = 'SECRET';",
@@ -64,5 +66,8 @@ func TestNoPasswordInAMigrationIsKept(t *testing.T) {
 	// Nothing names this one as a password, so the store has it until its sweep is dropped.
 	c.run(append(arguments("--ddl-file", "INSERT INTO t (note) VALUES ('SECRET');"), "--name", "unnamed")...)
 	c.run("drop", "unnamed")
+	expectNoFileWith(t, c.privateServer().Dir, secret)
+	c.run("run", "--name", "far", "--target", source.Conninfo(), "--ddl-file", writeFile(t, "m.sql", "INSERT INTO t (note) VALUES ('"+secret+"');"))
+	c.run("drop", "far")
 	expectNoFileWith(t, c.privateServer().Dir, secret)
 }

@@ -22,6 +22,8 @@ LANGUAGE sql IMMUTABLE AS $fn$
         OR p_sql ~* (an_insert || a_name || '[^)]*\)\s*values[^;]*''[^'']')
         -- The same by a SELECT that reads no table.
         OR p_sql ~* (an_insert || a_name || format('[^)]*\)\s*select\M%1$s''[^'']%1$s(\mwhere\M|;|$)', no_clause))
+        -- A comment in a routine's body, which cannot be left out as others are.
+        OR p_sql ~* ('(--[^\n]*|/\*[^*]*)' || a_name || '[ \t]*(is\M|:|=)[ \t]*\S')
         -- A row of a table of settings.
         OR p_sql ~* (an_insert || '\m(value|val|v)\M[^;]*''[\w.-]*(password|secret)''\s*,\s*e?''[^'']')
     FROM (SELECT '\m(\w*_)?(password|passwd|pwd?)(_hash|_digest)?\M' AS a_name,

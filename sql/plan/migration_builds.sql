@@ -141,6 +141,20 @@ LANGUAGE sql AS $$
       AND _pgdyno.is_in_transaction(statement) AND NOT statement.is_reshaped;
 $$;
 
+-- The concurrent form rebuilds each index by its name, which for that of TOAST only a superuser may do.
+CREATE FUNCTION _pgdyno.refuse_partial_rebuilds(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
+LANGUAGE sql AS $$
+    SELECT _pgdyno.refuse_at(file, line,
+        format('the concurrent form of this statement would leave out the TOAST index of %s', real_table),
+        'Write CONCURRENTLY in the statement yourself, outside any transaction. Or name each index in a REINDEX INDEX.')
+    FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
+    WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND effect.kind = 'reindex_table'
+      -- An empty TOAST table has one page, which is its index's.
+      AND is_reshaped AND EXISTS (
+          SELECT FROM unnest(p_table.relations)
+          WHERE toast_bytes > _pgdyno.server_setting(_pgdyno.real_server(p_sweep.id), 'block_size')::int)
+$$;
+
 -- The last part of a migration's plan.
 CREATE FUNCTION _pgdyno.settle_migration(p_sweep _pgdyno.sweep, p_tables _pgdyno.table_facts[]) RETURNS void
 LANGUAGE sql AS $$
@@ -148,5 +162,6 @@ LANGUAGE sql AS $$
     FROM _pgdyno.filling_positions(p_sweep.id) filling, unnest(p_tables) each;
     SELECT _pgdyno.settle_forms(p_sweep.id);
     SELECT _pgdyno.refuse_failing_rebuilds(p_sweep, each) FROM unnest(p_tables) each;
+    SELECT _pgdyno.refuse_partial_rebuilds(p_sweep, each) FROM unnest(p_tables) each;
     SELECT _pgdyno.warn_of_statements(p_sweep);
 $$;
