@@ -109,8 +109,9 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 		return nil, err
 	}
 	workers := river.NewWorkers()
-	addStep[inspectArgs](workers, s, inspect)
+	addStep[inspectArgs](workers, s, writing(inspect))
 	addStep[censusArgs](workers, s, census)
+	addStep[twinArgs](workers, s, writing(makeTwin))
 	addStep[loadArgs](workers, s, writing(loadPiece))
 	addStep[freezeArgs](workers, s, writing(freeze))
 	addStep[trialArgs](workers, s, writing(trial))

@@ -3,10 +3,11 @@
 // A folder may call itself and those above it. A test insists on that.
 //
 //	input/     reading, refusing and quoting what users give
-//	ddl/       reading a migration into statements and their effects
+//	ddl/       reading a migration into statements, in their tool's transactions
 //	facts/     looking up the rows of the model, and what follows from one row
 //	methods/   the traits of each index method, and what follows from them
 //	target/    routines whose bodies run on a target or a source, most while a sweep is planned
+//	twin/      what a twin is made of, and how a migration is run and observed in one
 //	plan/      from a question to sources, subjects, series and candidates
 //	analysis/  statistics of trials, and the choice among candidates
 //	forecast/  the model of a build's time and bytes at other sizes
@@ -36,13 +37,13 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 10
+const Revision = 11
 
 //go:embed */*.sql
 var files embed.FS
 
 var folders = []string{
-	"input", "ddl", "facts", "methods", "target", "plan", "analysis", "forecast", "contest",
+	"input", "ddl", "facts", "methods", "target", "twin", "plan", "analysis", "forecast", "contest",
 	"runbook", "schedule", "steps", "status", "api", "views",
 }
 

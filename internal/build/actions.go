@@ -13,15 +13,15 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/quote"
-	"github.com/pgdyno/pgdyno/internal/scratch"
+	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 // Action is something to do before or after the build. Its kind says which fields count.
 type Action struct {
-	Kind       string            `json:"kind"`
-	Workers    *int              `json:"workers"`
-	Settings   []scratch.Setting `json:"settings"`
-	Statements string            `json:"statements"`
+	Kind       string           `json:"kind"`
+	Workers    *int             `json:"workers"`
+	Settings   []target.Setting `json:"settings"`
+	Statements string           `json:"statements"`
 }
 
 // After "set" the session has the user's search_path, so later statements name pg_catalog.
@@ -77,7 +77,10 @@ func (t *Trial) pinWorkers(ctx context.Context, action Action) error {
 
 // checkpoint does nothing if the role may not.
 func (t *Trial) checkpoint(ctx context.Context, _ Action) error {
-	err := t.exec(ctx, "CHECKPOINT")
+	err := t.AsAdmin(ctx, func(session *target.Session) error {
+		_, err := session.Conn().Exec(ctx, "CHECKPOINT")
+		return err
+	})
 	t.report.Checkpointed, t.report.SetupSeconds = err == nil, time.Since(t.began).Seconds()
 	if hint.Code(err) == pgerrcode.InsufficientPrivilege {
 		return nil
@@ -109,7 +112,7 @@ func (t *Trial) set(ctx context.Context, action Action) error {
 }
 
 // SET would take such a value for one element, and put it in quotes.
-func isList(setting scratch.Setting) bool {
+func isList(setting target.Setting) bool {
 	return strings.ContainsAny(*setting.Value, `,"`) || setting.Name == "search_path" || setting.Name == "temp_tablespaces"
 }
 
@@ -121,13 +124,13 @@ func (t *Trial) show(ctx context.Context, action Action) (err error) {
 	}
 	rows, _ := t.Session.Conn().Query(ctx,
 		`SELECT name, pg_catalog.current_setting(name) FROM pg_catalog.unnest($1::pg_catalog.text[]) name`, names)
-	t.report.Settings, err = pgx.CollectRows(rows, pgx.RowToStructByPos[scratch.Setting])
+	t.report.Settings, err = pgx.CollectRows(rows, pgx.RowToStructByPos[target.Setting])
 	return err
 }
 
 // survey reports what the build left.
 func (t *Trial) survey(ctx context.Context, _ Action) error {
-	return t.Watcher.Look(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+	return t.Look(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		table, err := t.Table.Survey(ctx, conn)
 		if err != nil {
 			return err

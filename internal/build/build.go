@@ -6,6 +6,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pgdyno/pgdyno/internal/scratch"
 	"github.com/pgdyno/pgdyno/internal/target"
 	"github.com/pgdyno/pgdyno/internal/trace"
@@ -13,7 +15,9 @@ import (
 
 // Order is one trial.
 type Order struct {
-	Before []Action `json:"before"`
+	// Defaults are those of a twin's session: the settings that its role may not make itself.
+	Defaults []target.Setting `json:"defaults"`
+	Before   []Action         `json:"before"`
 	// Index is nil where queries are timed without one.
 	Index *Index   `json:"index"`
 	After []Action `json:"after"`
@@ -27,8 +31,8 @@ type Order struct {
 
 // Report is what a trial measured and saw.
 type Report struct {
-	Checkpointed bool              `json:"checkpointed"`
-	Settings     []scratch.Setting `json:"settings"`
+	Checkpointed bool             `json:"checkpointed"`
+	Settings     []target.Setting `json:"settings"`
 	// SetupSeconds is the time of the actions up to the end of the checkpoint.
 	SetupSeconds float64 `json:"setup_seconds"`
 
@@ -61,6 +65,9 @@ type Trial struct {
 	// Session must be fresh, and is left with the trial's settings.
 	Session *target.Session
 	Watcher *target.Watcher
+	// AsAdmin does what Session's role may not do in a twin. Look runs queries in a session without the trial's settings.
+	AsAdmin func(context.Context, func(*target.Session) error) error
+	Look    func(context.Context, func(context.Context, *pgx.Conn) error) error
 
 	began  time.Time
 	report Report

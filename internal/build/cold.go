@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pgdyno/pgdyno/internal/cache"
+	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 // Reads are the times of reading the table twice.
@@ -30,7 +31,11 @@ func (t *Trial) countCached(ctx context.Context, action Action) (err error) {
 // cachedBytes has the server do its part, and does the rest to the files that it names: see sql/target/evict.sql.
 // A problem with either is reported, since it is none of the build's.
 func (t *Trial) cachedBytes(ctx context.Context, action Action, onFiles func([]string) (int64, error)) (*int64, error) {
-	reply, err := t.Session.Ask(ctx, action.Statements)
+	var reply json.RawMessage
+	err := t.AsAdmin(ctx, func(session *target.Session) (err error) {
+		reply, err = session.Ask(ctx, action.Statements)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

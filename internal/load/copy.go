@@ -24,11 +24,9 @@ type Original struct {
 	NeedsUniqueness bool    `json:"needs_uniqueness"`
 	Sample          *Sample `json:"sample"`
 	Reading         Reading `json:"reading"`
-	// Stream is nil for a table on the target.
-	Stream *Stream `json:"stream"`
-	// Preparation is run before the table is made, and Changes once it has its rows. Either may be empty.
-	Preparation string `json:"preparation"`
-	Changes     string `json:"changes"`
+	// A copy in a twin gets its rows from the Source, or from a larger sample that it is DrawnFrom.
+	Source    *target.Address `json:"source"`
+	DrawnFrom *scratch.Table  `json:"drawn_from"`
 }
 
 // Sample reads the first Length blocks of each Period, and keeps each row there with a Chance.
@@ -39,51 +37,37 @@ type Sample struct {
 	Seed   int64   `json:"seed"`
 }
 
-// origin is the table that a copy's rows are read from.
-type origin struct {
-	// rows stands after FROM, and columns after SELECT.
-	rows, columns string
-	leaves        []string
+// rows is what stands after FROM. Partitions are read through their parent, on which alone the role needs SELECT.
+// Children by plain inheritance are no part of an index on the parent.
+func (o Original) rows() string {
+	if o.Relations[0].PartitionKey == "" {
+		return "ONLY " + o.Relations[0].Name
+	}
+	return o.Relations[0].Name
 }
 
-// isDrawn reports whether the rows come from a larger sample, and not from the user's table.
-func (o Original) isDrawn() bool { return o.Stream != nil && o.Stream.DrawnFrom != nil }
-
-func (o Original) origin() origin {
-	if o.isDrawn() {
-		return o.drawnOrigin()
-	}
-	from := origin{rows: o.Relations[0].Name}
-	// Partitions are read through their parent, on which alone the role needs SELECT. Children by plain
-	// inheritance are no part of an index on the parent.
-	if o.Relations[0].PartitionKey == "" {
-		from.rows = "ONLY " + from.rows
-	}
-	for _, relation := range o.Relations {
-		if relation.PartitionKey == "" {
-			from.leaves = append(from.leaves, relation.Name)
-		}
-	}
+// columns is what stands after SELECT. A larger sample has its filler already.
+func (o Original) columns() string {
 	var columns []string
 	for _, column := range o.Columns {
+		column.IsCopied = column.IsCopied || o.DrawnFrom != nil
 		if !column.IsVirtual {
 			columns = append(columns, column.reading())
 		}
 	}
-	from.columns = strings.Join(columns, ", ")
-	return from
+	return strings.Join(columns, ", ")
 }
 
 // A standby's snapshot lists no transactions, so there all from the oldest one count as under way.
 const surveyQuery = `
-SELECT coalesce(sum(pg_relation_filenode(to_regclass(leaf))::bigint), 0)::bigint,
+SELECT coalesce(sum(pg_relation_filenode(member)::bigint), 0)::bigint,
        CASE WHEN pg_is_in_recovery() THEN format('%1$s:%1$s:', pg_snapshot_xmin(pg_current_snapshot()))
             ELSE pg_current_snapshot()::text END
-FROM unnest($1::text[]) leaf`
+FROM (SELECT to_regclass($1) UNION SELECT relid FROM pg_partition_tree(to_regclass($1))) tree (member)`
 
 // survey gives the mark with which a copy in several pieces would start now.
-func (o origin) survey(ctx context.Context, conn *pgx.Conn) (mark scratch.Mark, err error) {
-	err = conn.QueryRow(ctx, surveyQuery, o.leaves).Scan(&mark.SourceFiles, &mark.Snapshot)
+func (o Original) survey(ctx context.Context, conn *pgx.Conn) (mark scratch.Mark, err error) {
+	err = conn.QueryRow(ctx, surveyQuery, o.Relations[0].Name).Scan(&mark.SourceFiles, &mark.Snapshot)
 	return mark, blameSource(err)
 }
 

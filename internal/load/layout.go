@@ -7,6 +7,7 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/quote"
 	"github.com/pgdyno/pgdyno/internal/scratch"
+	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 // Relation is the table to copy, or one of its partitions.
@@ -15,14 +16,14 @@ type Relation struct {
 	Position int  `json:"position"`
 	Parent   *int `json:"parent"`
 	// Name, Bound and PartitionKey are as in SQL. A leaf has no PartitionKey.
-	Name             string            `json:"name"`
-	Bound            string            `json:"bound"`
-	PartitionKey     string            `json:"partition_key"`
-	IsUnlogged       bool              `json:"is_unlogged"`
-	AccessMethod     string            `json:"access_method"`
-	Tablespace       string            `json:"tablespace"`
-	MayUseTablespace bool              `json:"may_use_tablespace"`
-	Options          []scratch.Setting `json:"options"`
+	Name             string           `json:"name"`
+	Bound            string           `json:"bound"`
+	PartitionKey     string           `json:"partition_key"`
+	IsUnlogged       bool             `json:"is_unlogged"`
+	AccessMethod     string           `json:"access_method"`
+	Tablespace       string           `json:"tablespace"`
+	MayUseTablespace bool             `json:"may_use_tablespace"`
+	Options          []target.Setting `json:"options"`
 	// Storage has the columns that a partition stores otherwise than the table does.
 	Storage []ColumnStorage `json:"storage"`
 }
@@ -52,11 +53,8 @@ var (
 	compressions = map[string]string{"p": "pglz", "l": "lz4"}
 )
 
-// createCopy makes a table that is laid out as the original is, without its constraints and indexes.
+// createCopy makes a table on the original's own server that is laid out as the original is, without its constraints and indexes.
 func (p piece) createCopy() (statements []string) {
-	if p.Original.Preparation != "" {
-		statements = append(statements, p.Original.Preparation)
-	}
 	for _, relation := range p.Original.Relations {
 		statements = append(statements, p.createMember(relation))
 		for _, kept := range relation.Storage {
@@ -65,9 +63,6 @@ func (p piece) createCopy() (statements []string) {
 				p.table.Member(relation.Position), quote.Identifier(kept.Column),
 				storages[kept.Storage], cmp.Or(compressions[kept.Compression], "default")))
 		}
-	}
-	if p.Original.Stream != nil {
-		return statements
 	}
 	// LIKE makes a virtual column a stored one, which would widen the rows, and enforces every NOT NULL.
 	for _, column := range p.Original.Columns {
@@ -82,11 +77,7 @@ func (p piece) createCopy() (statements []string) {
 }
 
 func (p piece) createMember(relation Relation) string {
-	model := relation.Name
-	if p.Original.Stream != nil {
-		model = p.Original.Stream.Template
-	}
-	columns := "(LIKE " + model + " INCLUDING STORAGE INCLUDING COMPRESSION)"
+	columns := "(LIKE " + relation.Name + " INCLUDING STORAGE INCLUDING COMPRESSION)"
 	if relation.Parent != nil {
 		columns = "PARTITION OF " + p.table.Member(*relation.Parent) + " " + relation.Bound
 	}

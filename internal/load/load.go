@@ -19,6 +19,7 @@ type Order struct {
 	Generator  *Generator `json:"generator"`
 	Original   *Original  `json:"original"`
 	HoldOut    *HoldOut   `json:"hold_out"`
+	Replay     *Replay    `json:"replay"`
 }
 
 // Report says how far the table is loaded.
@@ -26,12 +27,12 @@ type Report struct {
 	PiecesDone int `json:"pieces_done"`
 	// WasRewritten says that the copy had to start again, since the source has new files.
 	WasRewritten bool `json:"was_rewritten"`
-	// LacksOrigin says that nothing was loaded, since the sample to draw from is no longer whole.
+	// LacksTable and LacksOrigin say that nothing was loaded, since a twin is gone or no longer as pgdyno left it: the
+	// table's own, or that of the sample to draw from.
+	LacksTable  bool `json:"lacks_table"`
 	LacksOrigin bool `json:"lacks_origin"`
 	// WrittenShare is that of the source's rows which were written between the first piece and the last.
 	WrittenShare float64 `json:"written_share"`
-	// MendedRows is how many of the piece's rows had bytes that are no UTF-8.
-	MendedRows int64 `json:"mended_rows"`
 }
 
 // A local commit, so that no lock on the source waits for a standby. Without sequential scans, a range of
@@ -44,6 +45,7 @@ type piece struct {
 	table scratch.Table
 	// mark is the table's so far, so mark.Pieces is this piece's number.
 	mark         scratch.Mark
+	isIntact     bool
 	hasDeadRows  bool
 	wasRewritten bool
 }
@@ -55,28 +57,24 @@ func nextPiece(ctx context.Context, conn *pgx.Conn, origin *target.Session, tabl
 	state, err := table.Survey(ctx, conn)
 	next.mark.SourceFiles = state.Mark.SourceFiles
 	if err == nil && origin != nil && order.Original != nil && order.Pieces > 1 {
-		next.mark, err = order.Original.origin().survey(ctx, origin.Conn())
+		next.mark, err = order.Original.survey(ctx, origin.Conn())
 		err = origin.Blame(err)
 	}
-	next.wasRewritten = state.IsIntact && !state.Mark.Frozen && !state.Mark.Changed &&
-		state.Mark.SourceFiles != next.mark.SourceFiles
-	if state.IsIntact && !next.wasRewritten {
+	next.isIntact = state.IsIntact
+	hasBegun := state.IsIntact && state.Mark.Pieces > 0
+	next.wasRewritten = hasBegun && !state.Mark.Frozen && !state.Mark.Replayed && state.Mark.SourceFiles != next.mark.SourceFiles
+	if hasBegun && !next.wasRewritten {
 		next.mark, next.hasDeadRows = state.Mark, state.HasDeadRows
 	}
 	return next, err
 }
 
-// Piece adds the table's next piece, if it lacks one.
-func Piece(ctx context.Context, session *target.Session, table scratch.Table, order Order, addresses target.Addresses) (Report, error) {
-	origin := session
-	if order.isStreamed() {
-		var err error
-		if origin, err = order.Original.Stream.open(ctx, session, addresses); err != nil || origin == nil {
-			return Report{LacksOrigin: true}, err
-		}
-		defer origin.Close()
-	}
+// Piece adds the table's next piece, if it lacks one. It reads in origin, which outside a twin is the same session.
+func Piece(ctx context.Context, session, origin *target.Session, table scratch.Table, order Order) (Report, error) {
 	next, err := nextPiece(ctx, session.Conn(), origin, table, order)
+	if err == nil && table.Twin != "" && !next.isIntact {
+		return Report{LacksTable: true}, nil
+	}
 	report := Report{PiecesDone: next.mark.Pieces}
 	if err == nil && next.mark.Pieces < order.Pieces {
 		report, err = next.add(ctx, session, origin)
@@ -93,15 +91,13 @@ func (p piece) add(ctx context.Context, session, origin *target.Session) (Report
 		return Report{}, err
 	}
 	switch {
-	case p.isStreamed():
+	case p.table.Twin != "":
 		return p.stream(ctx, session, origin)
 	case p.Original != nil:
 		return p.done(), p.copy(ctx, session.Conn())
 	}
 	return p.done(), p.generate(ctx, session)
 }
-
-func (o Order) isStreamed() bool { return o.Original != nil && o.Original.Stream != nil }
 
 func (p piece) done() Report {
 	return Report{PiecesDone: p.mark.Pieces + 1, WasRewritten: p.wasRewritten}
@@ -110,7 +106,9 @@ func (p piece) done() Report {
 func (p piece) isFirst() bool { return p.mark.Pieces == 0 }
 
 func (p piece) prepare(ctx context.Context, conn *pgx.Conn) error {
-	if p.isFirst() {
+	if p.isFirst() && p.table.Twin != "" {
+		return nil
+	} else if p.isFirst() {
 		if err := p.table.Drop(ctx, conn); err != nil {
 			return err
 		}
@@ -126,7 +124,7 @@ func (p piece) prepare(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-// opening begins the piece's transaction, and for the first makes the table with these statements.
+// opening begins the piece's transaction, and for the first makes or empties the table with these statements.
 func (p piece) opening(create func() []string) string {
 	statements := []string{begin}
 	if p.isFirst() {
@@ -139,39 +137,4 @@ func (p piece) opening(create func() []string) string {
 func (p piece) closing(insert string) string {
 	p.mark.Pieces++
 	return p.table.Marking(p.mark, insert) + "; COMMIT"
-}
-
-// FreezeReport describes a table that is ready for trials, unless it is not whole.
-type FreezeReport struct {
-	scratch.Measures
-	IsWhole bool `json:"is_whole"`
-	// HeldOut is how many of its rows are in the table beside it.
-	HeldOut int `json:"held_out"`
-}
-
-// Freeze ends the load. A source on another server was looked at with the last piece.
-func Freeze(ctx context.Context, session *target.Session, table scratch.Table, order Order) (FreezeReport, error) {
-	conn, origin := session.Conn(), session
-	if order.isStreamed() {
-		origin = nil
-	}
-	next, err := nextPiece(ctx, conn, origin, table, order)
-	if err != nil || next.mark.Pieces < order.Pieces {
-		return FreezeReport{}, err
-	}
-	if order.Original != nil && order.Original.Changes != "" && !next.mark.Changed {
-		next.mark.Changed = true
-		changing := []string{begin, order.Original.Changes, table.Marking(next.mark, ""), "COMMIT"}
-		if _, err := conn.Exec(ctx, strings.Join(changing, "; ")); err != nil {
-			return FreezeReport{}, target.OnPrivateRows(err)
-		}
-	}
-	report := FreezeReport{IsWhole: true}
-	if order.HoldOut != nil {
-		report.HeldOut, err = next.holdOut(ctx, conn)
-	}
-	if err == nil {
-		report.Measures, err = table.Freeze(ctx, conn, next.mark)
-	}
-	return report, target.OnPrivateRows(err)
 }

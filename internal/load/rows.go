@@ -80,8 +80,7 @@ func (p piece) rowsWhere(condition string) string {
 	if p.Original.NeedsUniqueness && !p.isFirst() {
 		condition += " AND NOT " + p.isWrittenSince()
 	}
-	from := p.Original.origin()
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", from.columns, from.rows, condition)
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", p.Original.columns(), p.Original.rows(), condition)
 }
 
 // isWrittenSince is the condition that a row is newer than the start of the copy.
@@ -93,13 +92,12 @@ func (p piece) isWrittenSince() string {
 // writtenShare estimates, from about a thousand blocks, the share of the rows that were written during the copy. It
 // looks only after the last of several pieces.
 func (p piece) writtenShare(ctx context.Context, conn *pgx.Conn, piecesDone int) (share float64, err error) {
-	if p.Original == nil || p.Pieces == 1 || piecesDone < p.Pieces || p.Original.isDrawn() {
+	if p.Original == nil || p.Pieces == 1 || piecesDone < p.Pieces || p.Original.DrawnFrom != nil {
 		return 0, nil
 	}
-	from := p.Original.origin()
 	// Each partition has the same blocks drawn, so there must be some dozens of them.
-	blocks := max(64, 1000/len(from.leaves))
+	blocks := max(64, 1000/len(p.table.Leaves))
 	err = conn.QueryRow(ctx, fmt.Sprintf("SELECT coalesce(avg(%s::int), 0) FROM %s TABLESAMPLE SYSTEM (%g) REPEATABLE (0)",
-		p.isWrittenSince(), from.rows, min(100, 100*float64(blocks)/float64(p.Original.Blocks)))).Scan(&share)
+		p.isWrittenSince(), p.Original.rows(), min(100, 100*float64(blocks)/float64(p.Original.Blocks)))).Scan(&share)
 	return share, blameSource(err)
 }

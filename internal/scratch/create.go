@@ -3,6 +3,7 @@ package scratch
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -62,6 +63,15 @@ BEGIN
         EXECUTE format('REVOKE CREATE ON SCHEMA %s FROM %I', schema, new_owner);
     END IF;
 END`
+
+// EnablingTriggers is the statement that turns on those of a table in a twin, which were off while it was loaded.
+func (t Table) EnablingTriggers() string {
+	var statements []string
+	for position := range t.Members {
+		statements = append(statements, "ALTER TABLE "+t.Member(position)+" ENABLE TRIGGER USER")
+	}
+	return strings.Join(statements, "; ")
+}
 
 // RefusingPublications is the statement that fails if a publication has taken the table in, as an event
 // trigger may have it do. A subscriber would stop at the first row. The error's SQLSTATE is DYP01 and

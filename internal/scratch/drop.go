@@ -26,7 +26,7 @@ SELECT ARRAY(SELECT member::regclass::text FROM tree ORDER BY level DESC LIMIT $
         FROM pg_depend JOIN pg_rewrite ON pg_rewrite.oid = objid
         WHERE classid = 'pg_rewrite'::regclass AND refclassid = 'pg_class'::regclass AND refobjid = to_regclass($1))`
 
-// Drop drops the table if it exists, and its imports. It never uses CASCADE, so nothing goes that pgdyno did not make.
+// Drop drops a table outside a twin, if it exists. It never uses CASCADE, so nothing goes that pgdyno did not make.
 func (t Table) Drop(ctx context.Context, conn *pgx.Conn) error {
 	if err := t.dropMembers(ctx, conn); err != nil {
 		return err
@@ -41,11 +41,11 @@ func (t Table) DroppingIndex(mayBeConstraint bool) string {
 	if mayBeConstraint {
 		statements = append(statements, fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT IF EXISTS %s", t, t.Index(0)))
 	}
-	statements = append(statements, "DROP INDEX IF EXISTS "+InSchema(t.Index(0)))
+	statements = append(statements, "DROP INDEX IF EXISTS "+t.qualifiedIndex(0))
 	// A concurrent build that was cut off leaves the indexes of some partitions.
 	if t.IsPartitioned() {
 		for _, leaf := range t.Leaves {
-			statements = append(statements, "DROP INDEX IF EXISTS "+InSchema(t.Index(leaf.Position)))
+			statements = append(statements, "DROP INDEX IF EXISTS "+t.qualifiedIndex(leaf.Position))
 		}
 	}
 	return strings.Join(statements, "; ")

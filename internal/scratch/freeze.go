@@ -46,7 +46,7 @@ SELECT sum(pg_relation_size(class.oid, 'main'))::bigint,
        sum(relpages), sum(relpages - relallvisible), min(reordered.column_name)
 FROM unnest($1::text[], $2::text[]) leaf (name, source)
 CROSS JOIN parse_ident(nullif(leaf.source, '')) source_name
-JOIN pg_class class ON class.oid = leaf.name::regclass
+JOIN pg_class class ON class.oid = to_regclass(leaf.name)
 LEFT JOIN LATERAL (
     SELECT copy.attname::text AS column_name
     FROM pg_stats copy, pg_stats original

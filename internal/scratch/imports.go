@@ -6,8 +6,8 @@ import (
 	"github.com/pgdyno/pgdyno/internal/quote"
 )
 
-// droppingImports is the statement that takes away what sql/target/make_imports.sql made for the table: its
-// schemas and its guest role and, if no other table has imports, the extensions.
+// droppingImports is the statement that takes away what revision 9 put beside a copy from another server: its
+// schemas and its role and, with the last such copy, the extensions. A store that is upgraded may still list one.
 func (t Table) droppingImports() string {
 	return quote.Do(fmt.Sprintf(`
 DECLARE

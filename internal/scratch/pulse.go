@@ -19,7 +19,7 @@ type Pulse struct {
 
 // The canary is an unlogged table of one row. A crash of one backend leaves the postmaster's start
 // time as it was, but empties every unlogged table.
-func (t Table) canary() string { return t.String() + "_canary" }
+func (t Table) canary() string { return InSchema(t.Name + "_canary") }
 
 // FeelPulse surveys the table, and names its server's life.
 func (t Table) FeelPulse(ctx context.Context, conn *pgx.Conn) (Pulse, error) {

@@ -22,8 +22,8 @@ type Mark struct {
 	// SourceFiles and Snapshot are from the start of a copy in several pieces.
 	SourceFiles int64  `json:"source_files,omitempty"`
 	Snapshot    string `json:"snapshot,omitempty"`
-	// Changed says that the table has the columns of its migration.
-	Changed bool `json:"changed,omitempty"`
+	// Replayed says that a migration's statements have run on it.
+	Replayed bool `json:"changed,omitempty"`
 	// MostHeld is how many of its Rows may have been moved to its Held table.
 	MostHeld int64 `json:"most_held,omitempty"`
 	Frozen   bool  `json:"frozen,omitempty"`
@@ -51,6 +51,15 @@ BEGIN
     FROM (SELECT (mark->>'rows')::bigint + added AS rows, %s FROM %s) measured;
     EXECUTE format('COMMENT ON TABLE %%s IS %%L', scratch, mark);
 END`, t.literal(), quote.Literal(string(encoded)), inserting, storage, tree("scratch")))
+}
+
+// MarkIfThere marks a table that a twin has just been given, and that has no rows yet.
+func (t Table) MarkIfThere(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	state, err := t.Survey(ctx, conn)
+	if err == nil && state.Exists {
+		_, err = conn.Exec(ctx, t.Marking(Mark{}, ""))
+	}
+	return state.Exists, err
 }
 
 // State is what a survey found.
@@ -89,7 +98,7 @@ func (t Table) Survey(ctx context.Context, conn *pgx.Conn) (State, error) {
 
 	mark, isMarked := readMark(comment)
 	state := State{Mark: mark, Exists: true, HasDeadRows: *bytes > mark.Bytes}
-	wasChanged := changedRows > mark.MostHeld || hasHeld != (mark.MostHeld > 0)
+	wasChanged := changedRows > mark.MostHeld && !mark.Replayed || hasHeld != (mark.MostHeld > 0)
 	if !isMarked || wasChanged || *files != mark.Files || mark.Frozen && *bytes != mark.Bytes {
 		return state, nil
 	}
@@ -122,7 +131,7 @@ WHERE indexrelid = to_regclass($1)`
 
 // SurveyIndex looks at the table's index, with those of its partitions.
 func (t Table) SurveyIndex(ctx context.Context, conn *pgx.Conn) (index IndexState, err error) {
-	err = conn.QueryRow(ctx, indexQuery, pgx.QueryExecModeCacheStatement, InSchema(t.Index(0))).
+	err = conn.QueryRow(ctx, indexQuery, pgx.QueryExecModeCacheStatement, t.qualifiedIndex(0)).
 		Scan(&index.IsValid, &index.Bytes)
 	return index, err
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/disk"
+	"github.com/pgdyno/pgdyno/internal/inquiry"
 	"github.com/pgdyno/pgdyno/internal/target"
+	"github.com/pgdyno/pgdyno/internal/twin"
 	"github.com/pgdyno/pgdyno/migrations"
 )
 
@@ -76,19 +78,21 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	return sweep, tx.Commit(ctx)
 }
 
-// preflight makes the checks that SQL cannot: on other servers, and of the free disk.
+// preflight makes the checks that SQL cannot: on other servers, in a twin, and of the free disk.
 func preflight(ctx context.Context, tx pgx.Tx, name string, submission Submission) error {
 	var id int64
 	var address target.Address
 	var source *target.Address
+	var isPlanned bool
 	err := tx.QueryRow(ctx, `
-		SELECT s.id, t.name, t.token, t.conninfo, to_jsonb(_pgdyno.source_address(s.id))
+		SELECT s.id, t.name, t.token, t.conninfo, to_jsonb(_pgdyno.source_address(s.id)),
+		       (_pgdyno.target_server(s.id)).id IS NOT NULL
 		FROM _pgdyno.sweep s JOIN _pgdyno.target t ON t.id = s.target_id WHERE s.name = $1`,
-		name).Scan(&id, &address.Name, &address.Token, &address.Conninfo, &source)
+		name).Scan(&id, &address.Name, &address.Token, &address.Conninfo, &source, &isPlanned)
 	if err != nil {
 		return err
 	}
-	if address.Conninfo != nil || source != nil {
+	if !isPlanned {
 		return plan(ctx, tx, id, address, source, submission)
 	}
 	disks, err := disk.Of(ctx, tx.Conn())
@@ -99,19 +103,20 @@ func preflight(ctx context.Context, tx pgx.Tx, name string, submission Submissio
 }
 
 func plan(ctx context.Context, tx pgx.Tx, id int64, address target.Address, source *target.Address, submission Submission) error {
-	inquiry := target.Inquiry{Addresses: submission.Targets, Source: source}
-	server, err := inquiry.Addresses.Resolve(address)
+	server, err := submission.Targets.Resolve(address)
 	if err != nil {
 		return err
 	}
-	if inquiry.Target, err = server.Open(ctx, 0); err != nil {
+	session, err := server.Open(ctx, 0)
+	if err != nil {
 		return err
 	}
-	defer inquiry.Target.Close()
-	inquiry.NextRound = func(ctx context.Context, replies []target.Reply) ([]target.Question, error) {
-		return collect[target.Question](ctx, tx, `SELECT * FROM _pgdyno.next_questions($1, _pgdyno.facts_in($2))`, id, replies)
+	defer session.Close()
+	asking := inquiry.Inquiry{Target: session, Addresses: submission.Targets, Source: source, Twin: twin.Draft(session)}
+	asking.NextRound = func(ctx context.Context, replies []inquiry.Reply) ([]inquiry.Question, error) {
+		return collect[inquiry.Question](ctx, tx, `SELECT * FROM _pgdyno.next_questions($1, _pgdyno.facts_in($2))`, id, replies)
 	}
-	replies, err := inquiry.Run(ctx)
+	replies, err := asking.Run(ctx)
 	if err == nil {
 		_, err = tx.Exec(ctx, `
 			SELECT _pgdyno.plan($1, facts), _pgdyno.check_free_disk($1, facts.free_bytes, $3)

@@ -86,12 +86,12 @@ func Names(ctx context.Context, q Querier, query string) ([]string, error) {
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
-// Shortfall is the error of a sweep that is done without the trials that were asked of it, or nil.
+// Shortfall is the error of a sweep that is done without the trials that were asked of it, or whose migration fails.
 func Shortfall(ctx context.Context, conn *pgx.Conn, name string) error {
 	var message, advice string
 	err := conn.QueryRow(ctx, `
 		SELECT message, concat(warnings.hint) FROM pgdyno.warnings JOIN pgdyno.sweeps ON sweeps.name = sweep
-		WHERE sweep = $1 AND (code IN ('source_changed', 'extension_failed') OR code = 'out_of_budget' AND trials_done = 0)
+		WHERE sweep = $1 AND (code IN ('fails', 'source_changed', 'extension_failed') OR code = 'out_of_budget' AND trials_done = 0)
 		LIMIT 1`, name).Scan(&message, &advice)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil

@@ -3,9 +3,11 @@ package target
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -25,6 +27,15 @@ type Session struct {
 	farewell atomic.Pointer[pgconn.PgError]
 	// isKeptWaiting says that the backend has nothing to do until another server answers.
 	isKeptWaiting atomic.Bool
+	// worker is the session that has taken over this one's step, or was the last to.
+	worker       atomic.Pointer[Session]
+	isStandingBy atomic.Bool
+}
+
+// Setting is a name with its value, of a session or a table. No value means the default.
+type Setting struct {
+	Name  string  `json:"name"`
+	Value *string `json:"value"`
 }
 
 // Open starts a session for the River job with this id, or with 0 for something that is no step.
@@ -78,7 +89,12 @@ func (s *Session) notice(_ *pgconn.PgConn, notice *pgconn.Notice) {
 
 // Farewell is the warning with which the server ended the session in a crash or an immediate
 // shutdown, or nil. A backend that is killed outright gives none.
-func (s *Session) Farewell() *pgconn.PgError { return s.farewell.Load() }
+func (s *Session) Farewell() *pgconn.PgError {
+	if worker := s.worker.Load(); worker != nil && worker.Farewell() != nil {
+		return worker.Farewell()
+	}
+	return s.farewell.Load()
+}
 
 // Close ends the session, and any statement that it runs.
 func (s *Session) Close() { connect.Close(s.conn) }
@@ -89,46 +105,91 @@ func (s *Session) Conn() *pgx.Conn { return s.conn }
 // Another opens a second session for the same step.
 func (s *Session) Another(ctx context.Context) (*Session, error) { return s.target.Open(ctx, s.job) }
 
+// AnotherIn is Another in another database.
+func (s *Session) AnotherIn(ctx context.Context, database string) (*Session, error) {
+	return s.AnotherAs(ctx, database, s.target.Config.User, s.target.Config.Password)
+}
+
+// AnotherAs is AnotherIn for another role.
+func (s *Session) AnotherAs(ctx context.Context, database, role, password string) (*Session, error) {
+	other := s.target
+	other.Config = other.Config.Copy()
+	other.Config.Database, other.Config.User, other.Config.Password = database, role, password
+	if role != s.target.Config.User {
+		// They may set what only the runner's role is allowed to.
+		clear(other.Config.RuntimeParams)
+	}
+	return other.Open(ctx, s.job)
+}
+
+// Ask gives the value of the last statement, and rolls them all back. It sends one message, so that no lock waits for
+// this process.
+func (s *Session) Ask(ctx context.Context, statements string) (json.RawMessage, error) {
+	results, err := s.conn.PgConn().Exec(ctx, "BEGIN; "+statements+"; ROLLBACK").ReadAll()
+	if err != nil {
+		return nil, s.Blame(err)
+	}
+	beforeRollback := results[len(results)-2]
+	return beforeRollback.Rows[0][0], nil
+}
+
+// PID is that of the session's backend.
+func (s *Session) PID() uint32 { return s.pid }
+
+// PassingBytes is the statement with which a session takes and gives text as its database has it. One in SQL_ASCII
+// may hold any bytes.
+func (s *Session) PassingBytes() string {
+	if s.conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
+		return "SET client_encoding = SQL_ASCII"
+	}
+	return "SET client_encoding = UTF8"
+}
+
+// StandBy keeps the session and its lock alive during work of any length, which must not use it. A Watcher follows
+// the worker meanwhile, if there is one.
+func (s *Session) StandBy(ctx context.Context, worker *Session, work func()) {
+	s.worker.Store(worker)
+	s.isStandingBy.Store(true)
+	defer s.isStandingBy.Store(false)
+	done := make(chan struct{})
+	var pinging sync.WaitGroup
+	defer pinging.Wait()
+	defer close(done)
+	pinging.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(connect.Patience):
+				_ = s.conn.Ping(ctx) // the session's next use has the error
+			}
+		}
+	})
+	work()
+}
+
+// StandByUnless is StandBy for the source's session, which may be the very one that the work uses.
+func (s *Session) StandByUnless(ctx context.Context, used *Session, work func()) {
+	if s == used {
+		work()
+	} else {
+		s.StandBy(ctx, nil, work)
+	}
+}
+
+// atWork is the session whose backend does the step's work now, and whether that waits for another.
+func (s *Session) atWork() (session *Session, isWaiting bool) {
+	if !s.isStandingBy.Load() {
+		return s, s.isKeptWaiting.Load()
+	} else if worker := s.worker.Load(); worker != nil {
+		return worker.atWork()
+	}
+	return s, true
+}
+
 // Await runs work that does not use the session, which a Watcher then does not take for silent.
 func (s *Session) Await(work func()) {
 	s.isKeptWaiting.Store(true)
 	defer s.isKeptWaiting.Store(false)
 	work()
-}
-
-// Blame marks an error of the session as the source's, if it is on one.
-func (s *Session) Blame(err error) error {
-	if s.target.isSource {
-		return OnSource(err)
-	}
-	return err
-}
-
-type sourceError struct{ error }
-
-func (e sourceError) Unwrap() error { return e.error }
-
-// OnSource marks err, if there is one, as due to the table that is read or to its server.
-func OnSource(err error) error {
-	if err == nil {
-		return nil
-	}
-	return sourceError{err}
-}
-
-// IsOnSource reports whether err has that mark.
-func IsOnSource(err error) bool {
-	_, is := errors.AsType[sourceError](err)
-	return is
-}
-
-// ErrPrivateRows marks an error of a statement that worked on a user's rows, and so may quote one.
-var ErrPrivateRows = errors.New("while working on a user's rows")
-
-// OnPrivateRows marks err, if there is one.
-func OnPrivateRows(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.Join(ErrPrivateRows, err)
 }

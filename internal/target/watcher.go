@@ -155,10 +155,11 @@ func (w *Watcher) Watch(ctx context.Context, session *Session) error {
 		case <-time.After(interval):
 		}
 		// Losing this connection alone is no reason to give up a build of hours.
-		now, err := w.sample(ctx, session.pid)
+		worker, isWaiting := session.atWork()
+		now, err := w.sample(ctx, worker.pid)
 		if err == nil {
 			w.note(now, last, time.Since(sampled))
-			if now.WaitsFor != "Client" || now.Position != last.Position || session.isKeptWaiting.Load() {
+			if now.WaitsFor != "Client" || now.Position != last.Position || isWaiting {
 				moved = time.Now()
 			}
 			last, sampled = now, time.Now()

@@ -81,6 +81,8 @@ DECLARE
         sweep, 'extend', '{done}', 'Only a sweep that is done can be given more rounds.');
     more int := coalesce(rounds, 5);
 BEGIN
+    PERFORM _pgdyno.refuse('an earlier pgdyno rehearsed this migration, with no twin', 'Start a new sweep.')
+    WHERE held.is_outdated;
     PERFORM _pgdyno.check_count('rounds', more, _pgdyno.limit_on('rounds') - max(round))
     FROM _pgdyno.series_of(held.id);
     -- A round that the budget cut short is the first of the new ones. Finalists get them in place of their samples.

@@ -41,7 +41,7 @@ $$;
 
 CREATE FUNCTION _pgdyno.is_ignored(p_subject _pgdyno.subject) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT (_pgdyno.statement_of(_pgdyno.get_effect(p_subject.effect_id))).is_ignored IS TRUE
+    SELECT (_pgdyno.statement_of(_pgdyno.get_build(p_subject.build_id))).is_ignored IS TRUE
 $$;
 
 -- A migration is run as it is written, without the advised settings.
@@ -58,7 +58,7 @@ LANGUAGE sql STABLE AS $$
              > nullif(_pgdyno.read_quantity(timeout, 'ms'), 0)
             THEN format('it may outlast the migration''s own statement_timeout of %s', timeout) END
     FROM _pgdyno.recommendation_for(p_subject.id) advice,
-         _pgdyno.value_at(_pgdyno.get_effect(p_subject.effect_id), 'statement_timeout') timeout
+         _pgdyno.value_at(_pgdyno.statement_of(_pgdyno.get_build(p_subject.build_id)), 'statement_timeout') timeout
 $$;
 
 -- The most temp files that one of a migration's builds writes at the current settings beyond those at the advised.
@@ -77,10 +77,11 @@ $$;
 CREATE FUNCTION _pgdyno.unanswered(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.culprit(p_sweep, position, subject), why
-    FROM (SELECT (written).position, NULL::bigint AS subject_id, NULL AS subject, note AS why
-          FROM _pgdyno.judged_statements(p_sweep.id) WHERE state = 'no_answer'
+    FROM (SELECT position, NULL::bigint AS subject_id, NULL AS subject,
+                 concat(CASE state WHEN 'fails' THEN 'it will fail with: ' END, note) AS why
+          FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND _pgdyno.is_untimed(statement) AND NOT is_ignored
           UNION
-          SELECT (_pgdyno.get_effect(effect_id)).position, subject.id, subject.name, why
+          SELECT (_pgdyno.get_build(build_id)).position, subject.id, subject.name, why
           FROM _pgdyno.subject, _pgdyno.why_not_judged(p_sweep, subject) why
           WHERE sweep_id = p_sweep.id AND why IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep)
             AND NOT _pgdyno.is_ignored(subject)
@@ -93,7 +94,7 @@ LANGUAGE sql STABLE AS $$
     SELECT subject, reason FROM _pgdyno.listed_items(p_sweep) WHERE reason IS NOT NULL AND _pgdyno.is_listing(p_sweep)
     UNION ALL
     SELECT 'the migration', why_no_script FROM _pgdyno.statement
-    WHERE sweep_id = p_sweep.id AND position = 1 AND tool IS NULL
+    WHERE sweep_id = p_sweep.id AND position = 1 AND p_sweep.is_outdated
     UNION ALL
     SELECT 'the sweep', concat('its state is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
 $$;
@@ -101,7 +102,8 @@ $$;
 -- For each measure its upper end, and the statement that adds most to it.
 CREATE FUNCTION _pgdyno.upper_ends(p_sweep _pgdyno.sweep)
 RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE sql STABLE AS $$
-    WITH ignored AS MATERIALIZED (SELECT _pgdyno.ignored_positions(p_sweep.id) AS positions),
+    WITH ignored AS MATERIALIZED (
+        SELECT ARRAY(SELECT position FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND is_ignored) AS positions),
     builds AS MATERIALIZED (
         SELECT written_at, subject, (line).blocks, index_bytes + coalesce(temp_bytes, 0) AS bytes,
                high_seconds / (1 - lost_gain) AS seconds, lost_gain > 0 AS lacks_settings

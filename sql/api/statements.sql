@@ -4,7 +4,7 @@ CREATE FUNCTION pgdyno.statements(sweep text)
 RETURNS TABLE ("position" int, file text, line int, place text, statement text, state text, note text,
                may_scan boolean, subjects text[], blocks text,
                seconds float8, low_seconds float8, high_seconds float8,
-               index_bytes bigint, temp_bytes bigint, wal_bytes bigint)
+               index_bytes bigint, temp_bytes bigint, wal_bytes bigint, work text[], locks text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET enable_nestloop = off
 ROWS 10 AS $$
     WITH asked AS MATERIALIZED (SELECT * FROM _pgdyno.sweep_named(sweep)),
@@ -22,15 +22,13 @@ ROWS 10 AS $$
         JOIN _pgdyno.subject ON (subject.sweep_id, subject.name) = ((SELECT id FROM asked), of_subject.name)
         GROUP BY written_at),
     files AS (SELECT count(DISTINCT file) FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked))
-    SELECT (written).position, (written).file, (written).line,
-           _pgdyno.place(CASE WHEN (SELECT count > 1 FROM files) THEN (written).file END, (written).line),
-           (written).sql, CASE WHEN trouble IS NULL OR state = 'ignored' THEN state ELSE 'no_answer' END,
-           coalesce(trouble, note),
-           may_scan, subjects, coalesce(built.blocks, judged.blocks), seconds, low_seconds, high_seconds,
-           index_bytes::bigint, temp_bytes, wal_bytes::bigint
-    FROM _pgdyno.judged_statements((SELECT id FROM asked)) judged
-    LEFT JOIN built ON written_at = (written).position
-    ORDER BY (written).position
+    SELECT position, file, line, _pgdyno.place(CASE WHEN (SELECT count > 1 FROM files) THEN file END, line), sql,
+           CASE WHEN is_ignored THEN 'ignored' WHEN trouble IS NOT NULL THEN 'no_answer' ELSE state END,
+           coalesce(note, trouble), may_scan, subjects, coalesce(built.blocks, statement.blocks),
+           seconds, low_seconds, high_seconds, index_bytes::bigint, temp_bytes, wal_bytes::bigint, work, locks
+    FROM _pgdyno.statement LEFT JOIN built ON written_at = position
+    WHERE sweep_id = (SELECT id FROM asked)
+    ORDER BY position
 $$;
 COMMENT ON FUNCTION pgdyno.statements IS
     'A row for each statement of a migration: whether it was rehearsed, what it blocks, and its figures.';

@@ -122,11 +122,6 @@ LANGUAGE plpgsql AS $$
 DECLARE
     own_facts _pgdyno.server_facts;
 BEGIN
-    IF p_target.conninfo IS NOT NULL OR p_sweep.source_name IS NOT NULL THEN
-        -- SQL cannot reach that server. Its runner checks the rest.
-        own_facts := jsonb_populate_record(own_facts, _pgdyno.ask_here(_pgdyno.server_question(NULL)));
-        PERFORM _pgdyno.with_canonical_settings(p_sweep, own_facts.catalog, false);
-    END IF;
     p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
     WHILE p_sweep.name IS NULL AND EXISTS (SELECT FROM _pgdyno.sweep WHERE name = 'sweep-' || p_sweep.id) LOOP
         p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
@@ -134,6 +129,8 @@ BEGIN
     p_sweep.name := coalesce(p_sweep.name, 'sweep-' || p_sweep.id);
     PERFORM _pgdyno.check_name('sweep', p_sweep.name);
     p_sweep := _pgdyno.with_addresses(p_sweep, p_target);
+    p_sweep.has_twins := _pgdyno.needs_twins(p_sweep);
+    p_sweep.is_outdated := false;
     p_sweep.state := 'queued';
     p_sweep.inspected := false;
     p_sweep.is_extended := false;
@@ -147,8 +144,12 @@ BEGIN
                                'Choose another name, or drop that sweep first.');
     END IF;
     PERFORM _pgdyno.add_statements(p_sweep) WHERE p_sweep.is_migration;
-    IF p_target.conninfo IS NULL AND p_sweep.source_name IS NULL THEN
+    IF p_target.conninfo IS NULL AND NOT p_sweep.has_twins THEN
         PERFORM _pgdyno.plan_here(p_sweep.id);
+    ELSE
+        -- SQL can reach no other server or database. A runner checks the rest.
+        own_facts := jsonb_populate_record(own_facts, _pgdyno.ask_here(_pgdyno.server_question(NULL)));
+        PERFORM _pgdyno.with_canonical_settings(p_sweep, own_facts.catalog, false);
     END IF;
     PERFORM _pgdyno.advance(p_target.id);
     RETURN p_sweep.name;

@@ -92,11 +92,12 @@ BEGIN
         PERFORM _pgdyno.refuse(format('sweep "%s" still needs the target "%s"', busy, name),
                                'Let it finish, or cancel it.');
     END IF;
-    SELECT string_agg(_pgdyno.in_scratch(table_name), ', ') INTO tables
+    SELECT string_agg(_pgdyno.scratch_name(scratch, NULL), ', ') INTO tables
     FROM _pgdyno.scratch WHERE target_id = target.id;
     IF tables IS NOT NULL THEN
         RAISE WARNING USING MESSAGE = format('%s may be left on the target', tables),
-            HINT = 'If the server still exists, drop the schema pgdyno_scratch there.';
+            HINT = 'If the server still exists, drop the schema pgdyno_scratch there, '
+                   'and the databases and roles whose names begin with pgdyno_t_.';
     END IF;
     PERFORM _pgdyno.withdraw(t.job_id, NULL) FROM _pgdyno.step t WHERE t.target_id = target.id;
     DELETE FROM _pgdyno.target t WHERE t.id = target.id;

@@ -59,7 +59,7 @@ RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, l
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     WITH untimed AS MATERIALIZED (
         SELECT array_agg(blocks) AS blocks
-        FROM _pgdyno.judged_statements((_pgdyno.sweep_named(sweep)).id) WHERE is_untimed)
+        FROM _pgdyno.statement WHERE sweep_id = (_pgdyno.sweep_named(sweep)).id AND _pgdyno.is_untimed(statement))
     SELECT total.subject,
            CASE WHEN total.subject IS NULL AND untimed.blocks IS NOT NULL
                 THEN nullif(_pgdyno.most_blocking(untimed.blocks || total.blocks), 'nothing')

@@ -10,9 +10,6 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT replace(p_outline, chr(1), ' ') $$;
 CREATE FUNCTION _pgdyno.first_word(p_outline text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT split_part(p_outline, ' ', 1) $$;
 
-CREATE FUNCTION _pgdyno.after_first_word(p_outline text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT substr(p_outline, length(split_part(p_outline, ' ', 1)) + 2) $$;
-
 -- p_phrase, here and below, is keywords in lower case.
 CREATE FUNCTION _pgdyno.begins(p_outline text, p_phrase text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
@@ -24,20 +21,6 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT strpos(' ' || lower(p_outline COLLATE "C") || ' ', ' ' || p_phrase || ' ') > 0
 $$;
 
--- What follows the phrases, of which any may be missing.
-CREATE FUNCTION _pgdyno.past(p_outline text, VARIADIC p_phrases text[]) RETURNS text
-LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    phrase text;
-BEGIN
-    FOREACH phrase IN ARRAY p_phrases LOOP
-        IF _pgdyno.begins(p_outline, phrase) THEN
-            p_outline := substr(p_outline, length(phrase) + 2);
-        END IF;
-    END LOOP;
-    RETURN p_outline;
-END $$;
-
 -- The word after the first place of a phrase, or NULL.
 CREATE FUNCTION _pgdyno.word_after(p_outline text, p_phrase text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
@@ -46,17 +29,9 @@ LANGUAGE sql IMMUTABLE AS $$
         nullif(strpos(' ' || lower(p_outline COLLATE "C"), ' ' || p_phrase || ' '), 0) + length(p_phrase) + 1))
 $$;
 
--- The parts of a name, as the catalog has them. It raises invalid_name if the word is none.
-CREATE FUNCTION _pgdyno.name_parts(p_word text) RETURNS text[]
-LANGUAGE plpgsql IMMUTABLE STRICT AS $$
-BEGIN
-    RETURN parse_ident(_pgdyno.as_sql(p_word))::name[];
-EXCEPTION WHEN invalid_parameter_value THEN
-    RAISE invalid_name USING MESSAGE = format('"%s" stands where a name belongs', left(_pgdyno.as_sql(p_word), 60));
-END $$;
-
-CREATE FUNCTION _pgdyno.bare_name(p_word text) RETURNS text
-LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT parts[cardinality(parts)] FROM _pgdyno.name_parts(p_word) parts $$;
+-- The last part of a name, as the catalog has it.
+CREATE FUNCTION _pgdyno.bare_name(p_name text) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$ SELECT parts[cardinality(parts)] FROM parse_ident(p_name) parts $$;
 
 -- p_depth is that of the parentheses around the lexeme.
 CREATE FUNCTION _pgdyno.in_outline(p_lexeme text, p_is_blank boolean, p_depth bigint) RETURNS text
@@ -140,3 +115,9 @@ BEGIN
                         statement.is_ignored);
     END LOOP;
 END $$;
+
+CREATE FUNCTION _pgdyno.outline_of(p_statement text) RETURNS text
+LANGUAGE sql AS $$ SELECT outline FROM _pgdyno.written_statements(ROW(NULL, p_statement)) $$;
+
+CREATE FUNCTION _pgdyno.creates_index(p_outline text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_outline ~* '^create (unique )?index\M' $$;

@@ -19,16 +19,15 @@ BEGIN
 END $$;
 
 -- SET [SESSION | LOCAL] name {= | TO} value, RESET name, or pg_dump's call of set_config() with constants.
-CREATE FUNCTION _pgdyno.setting_effect(p_sql text) RETURNS SETOF _pgdyno.effect
+CREATE FUNCTION _pgdyno.setting_made_by(p_sql text) RETURNS _pgdyno.setting
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.effect_of('setting', NULL, p_new_name => lower(found[1]),
-                             p_detail => CASE WHEN lower(found[2]) <> 'default' THEN found[2] END)
+    SELECT lower(found[1]), CASE WHEN lower(found[2]) <> 'default' THEN found[2] END
     FROM _pgdyno.in_general_form(p_sql) sql,
          coalesce(regexp_match(sql, '^set (?:session |local )? ?"?([\w.]+)"? ?(?:=|\mto\M) ?(.*)$', 'i'),
                   regexp_match(sql, '^reset ([\w.]+)$', 'i'),
                   regexp_match(sql, '^select (?:pg_catalog\.)?set_config \( *''([\w.]+)'' *, *''([^'']*)'' *,'
                                     ' *(?:true|false) *\)$', 'i')) found
-    WHERE found IS NOT NULL
+    WHERE left(p_sql, 30) ~* '^(re)?set |set_config' AND found IS NOT NULL
 $$;
 
 -- Whether the setting that a statement makes ends with its transaction.
@@ -50,18 +49,15 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
 $$;
 
 -- The last SET or RESET of a setting that still holds when a statement begins, or NULL.
-CREATE FUNCTION _pgdyno.setting_in_force(p_at _pgdyno.statement, p_name text) RETURNS _pgdyno.effect
+CREATE FUNCTION _pgdyno.setting_in_force(p_at _pgdyno.statement, p_name text) RETURNS _pgdyno.statement
 LANGUAGE sql STABLE AS $$
-    SELECT setting
-    FROM _pgdyno.effect setting, _pgdyno.statement_of(setting) earlier
-    WHERE setting.sweep_id = p_at.sweep_id AND setting.kind = 'setting' AND setting.new_name IN (p_name, 'all')
-      AND setting.position < p_at.position AND earlier.file IS NOT DISTINCT FROM p_at.file
-      AND (NOT _pgdyno.sets_locally(earlier.sql) OR earlier.transaction = p_at.transaction)
-    ORDER BY setting.position DESC LIMIT 1
+    SELECT * FROM _pgdyno.statement
+    WHERE sweep_id = p_at.sweep_id AND setting_name IN (p_name, 'all')
+      AND position < p_at.position AND file IS NOT DISTINCT FROM p_at.file
+      AND (NOT _pgdyno.sets_locally(sql) OR transaction = p_at.transaction)
+    ORDER BY position DESC LIMIT 1
 $$;
 
--- The value that the migration has given a setting by the time of a build, or NULL.
-CREATE FUNCTION _pgdyno.value_at(p_build _pgdyno.effect, p_name text) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT btrim((_pgdyno.setting_in_force(_pgdyno.statement_of(p_build), p_name)).detail, '''')
-$$;
+-- The value that the migration has given a setting by the time of a statement, or NULL.
+CREATE FUNCTION _pgdyno.value_at(p_at _pgdyno.statement, p_name text) RETURNS text
+LANGUAGE sql STABLE AS $$ SELECT btrim((_pgdyno.setting_in_force(p_at, p_name)).setting_value, '''') $$;

@@ -43,15 +43,6 @@ LANGUAGE sql IMMUTABLE AS $$
                                     '|reindex (\([^ ]* )?(schema|database|system)|alter system|vacuum|discard all)\M')
 $$;
 
--- What PostgreSQL refuses inside a transaction, whatever the tables are. plan/migration_builds.sql has the rest.
-CREATE FUNCTION _pgdyno.needs_own_transaction(p_outline text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.flyway_runs_alone(p_outline) AND p_outline !~* '^\w+ subscription '
-        OR left(p_outline, 400) ~* ('^reindex .*\mconcurrently\M(?!\x01(false|off|0))'
-                                    '|^alter table .* detach partition .* concurrently$'
-                                    '|^cluster( verbose| \([^ ]*)?$|^alter database .* set tablespace ')
-$$;
-
 -- Flyway wraps a file unless all of its statements must run alone, and refuses one that has both kinds.
 CREATE FUNCTION _pgdyno.flyway_sending(p_file _pgdyno.migration_file, p_statements _pgdyno.written_statement[])
 RETURNS text LANGUAGE plpgsql AS $$
@@ -136,11 +127,3 @@ $$;
 
 CREATE FUNCTION _pgdyno.is_in_transaction(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_statement.is_wrapped OR p_statement.transaction IS NOT NULL $$;
-
-CREATE FUNCTION _pgdyno.refuse_in_transaction(p_statement _pgdyno.statement) RETURNS void
-LANGUAGE sql AS $$
-    SELECT _pgdyno.refuse_at(p_statement.file, p_statement.line,
-        concat('this statement will fail, since PostgreSQL cannot run it inside a transaction',
-               CASE WHEN p_statement.is_wrapped THEN format(', and %s runs it in one', p_statement.tool) END),
-        _pgdyno.way_out_of_transaction(p_statement))
-$$;

@@ -3,6 +3,18 @@
 CREATE FUNCTION _pgdyno.in_scratch(p_name text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('pgdyno_scratch.%I', p_name) $$;
 
+-- The name of its database and its role.
+CREATE FUNCTION _pgdyno.twin_name(p_table_name text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'pgdyno_' || p_table_name $$;
+
+-- Where a user finds a scratch table: in a twin, its name begins with the database's.
+CREATE FUNCTION _pgdyno.scratch_name(p_scratch _pgdyno.scratch, p_source _pgdyno.source) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_scratch.is_twin
+                THEN 'pgdyno_' || p_scratch.table_name || coalesce('.' || coalesce(p_source.built_name, p_source.table_name), '')
+                ELSE 'pgdyno_scratch.' || p_scratch.table_name END
+$$;
+
 CREATE FUNCTION _pgdyno.is_copy(p_dataset _pgdyno.dataset) RETURNS boolean
 LANGUAGE sql STABLE AS $$ SELECT (_pgdyno.get_source(p_dataset.source_id)).table_name IS NOT NULL $$;
 

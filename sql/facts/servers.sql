@@ -17,14 +17,14 @@ CREATE FUNCTION _pgdyno.has_own_source(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.source_name IS NOT NULL $$;
 
 -- What every trial sets before its candidate's settings, so as to start from where the real build would: the
--- source's own values, and over those the migration's.
+-- migration's values and, in a twin, those that the role has on the real server.
 CREATE FUNCTION _pgdyno.carried_settings(p_sweep _pgdyno.sweep) RETURNS _pgdyno.setting[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     carried constant text[] := '{maintenance_work_mem, work_mem, effective_cache_size, max_parallel_workers,
                                  max_parallel_maintenance_workers, min_parallel_table_scan_size}';
 BEGIN
-    IF NOT _pgdyno.has_own_source(p_sweep) THEN
+    IF NOT p_sweep.has_twins THEN
         RETURN p_sweep.migration_settings;
     END IF;
     RETURN p_sweep.migration_settings || ARRAY(

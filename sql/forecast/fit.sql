@@ -17,7 +17,7 @@ DECLARE
     unexplained    constant float8 := 0.03;  -- as a share of the build's time
     trace_rounding constant float8 := 0.005; -- seconds
     least_share    constant float8 := 0.1;   -- of the variance, for however short a phase
-    build             _pgdyno.build := _pgdyno.observed_build(p_behaviour, p_seen);
+    build             _pgdyno.build_shape := _pgdyno.observed_build(p_behaviour, p_seen);
     usual             _pgdyno.usual_costs := _pgdyno.costs_of(build);
     relative_variance float8 := p_noise ^ 2 / p_seen.n + unexplained ^ 2;
     -- Among a few runs, where the scan ends depends on the length of the last run, which is not known.

@@ -89,17 +89,17 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT seen FROM unnest(p_observations
 
 CREATE FUNCTION _pgdyno.build_of(p_behaviour _pgdyno.behaviour, p_rows float8, p_memory_kb float8, p_workers int,
     p_heap_bytes float8, p_index_bytes float8)
-RETURNS _pgdyno.build LANGUAGE sql IMMUTABLE AS $$
+RETURNS _pgdyno.build_shape LANGUAGE sql IMMUTABLE AS $$
     SELECT p_behaviour.family, p_behaviour.version_num, p_rows, greatest(1, p_behaviour.kb_per_row * p_rows),
            _pgdyno.usable_kb(p_memory_kb, p_behaviour.most_sort_kb, p_workers), p_workers,
            p_heap_bytes, coalesce(p_index_bytes, 0), p_behaviour.buffer_bytes, p_behaviour.centre_rows
 $$;
 
 -- A build that spilled, or did not, is modelled so even where the estimate of its need says otherwise.
-CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.observation) RETURNS _pgdyno.build
+CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.observation) RETURNS _pgdyno.build_shape
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    build _pgdyno.build := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
+    build _pgdyno.build_shape := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
                                             p_seen.heap_bytes, p_seen.index_bytes);
 BEGIN
     IF p_seen.spilled THEN

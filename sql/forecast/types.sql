@@ -55,7 +55,7 @@ CREATE TYPE _pgdyno.behaviour AS (
     centre_rows   float8); -- the most that k-means draws
 
 -- One build, real or imagined: all that its work depends on.
-CREATE TYPE _pgdyno.build AS (
+CREATE TYPE _pgdyno.build_shape AS (
     family       text,
     version_num  int,
     row_count    float8,
@@ -97,7 +97,7 @@ CREATE TYPE _pgdyno.disk_use AS (
 CREATE TYPE _pgdyno.estimate AS (
     candidate_id   bigint,
     model          _pgdyno.model,
-    build          _pgdyno.build,
+    build          _pgdyno.build_shape,
     wanted_workers int,      -- what the server would ask for; the model may be of another number
     wanted_family  text,     -- likewise, how the server would build
     costs          float8[], -- the build's total usual costs

@@ -58,7 +58,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- As in tuplesort.c.
-CREATE FUNCTION _pgdyno.shape_of_sort(p_build _pgdyno.build) RETURNS _pgdyno.sort_shape
+CREATE FUNCTION _pgdyno.shape_of_sort(p_build _pgdyno.build_shape) RETURNS _pgdyno.sort_shape
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     needed_kb float8 := p_build.needed_kb / (p_build.workers + 1);
@@ -84,7 +84,7 @@ END $$;
 
 -- The work on the critical path of a sort, in the three phases of its trace. The processes scan and sort side by
 -- side, each its share of the rows. Then the leader alone does the final merge, and writes the index.
-CREATE FUNCTION _pgdyno.sort_work(p_build _pgdyno.build) RETURNS TABLE (phase text, kind text, amount float8)
+CREATE FUNCTION _pgdyno.sort_work(p_build _pgdyno.build_shape) RETURNS TABLE (phase text, kind text, amount float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     cache_kb    constant float8 := _pgdyno.processor_cache_kb();
@@ -134,7 +134,7 @@ BEGIN
 END $$;
 
 -- The work of a build that is not one sort, and so has no phases. A family does only the kinds that it has a price for.
-CREATE FUNCTION _pgdyno.insert_work(p_build _pgdyno.build) RETURNS TABLE (phase text, kind text, amount float8)
+CREATE FUNCTION _pgdyno.insert_work(p_build _pgdyno.build_shape) RETURNS TABLE (phase text, kind text, amount float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     shared_kb constant float8 := 3072; -- what a parallel build of a graph keeps for other things
@@ -155,7 +155,7 @@ BEGIN
         ('build', 'fetch_unbuffered', all_rows * _pgdyno.missed_share(p_build.index_bytes, p_build.buffer_bytes));
 END $$;
 
-CREATE FUNCTION _pgdyno.costs_of(p_build _pgdyno.build) RETURNS _pgdyno.usual_costs
+CREATE FUNCTION _pgdyno.costs_of(p_build _pgdyno.build_shape) RETURNS _pgdyno.usual_costs
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     costs _pgdyno.usual_costs;

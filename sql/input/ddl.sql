@@ -65,11 +65,8 @@ BEGIN
     at := at + 1 + (words[at + 1] = '*')::int;
 
     IF (is_valid AND words[at] IN ('using', '(')) IS NOT TRUE THEN
-        PERFORM _pgdyno.refuse(format('%s is not a CREATE INDEX statement: %s', p_argument, left(whole, 80)), CASE
-            WHEN words[1] = 'create' AND 'index' IN (words[2], words[3]) OR p_argument <> 'ddl'
-                THEN 'Write it like CREATE INDEX name ON orders (customer_id). An index''s name takes no schema.'
-            ELSE 'It builds no index. To have it listed all the same, give it as a file, with --ddl-file.'
-            END);
+        PERFORM _pgdyno.refuse(format('%s is not a CREATE INDEX statement: %s', p_argument, left(whole, 80)),
+            'Write it like CREATE INDEX name ON orders (customer_id). An index''s name takes no schema.');
     END IF;
     parts.clause := array_to_string(tokens[places[at]:], '');
     RETURN parts;

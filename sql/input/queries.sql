@@ -30,18 +30,3 @@ BEGIN
         PERFORM _pgdyno.refuse(name || ' has a parameter', 'Write a typical value in its place.');
     END IF;
 END $$;
-
--- The search_path leads a bare name to the copy. Where the query gives the table's schema, that becomes p_schema.
-CREATE FUNCTION _pgdyno.redirected(p_query text, p_table text, p_schema text) RETURNS text
-LANGUAGE sql AS $$
-    WITH listed AS (
-        SELECT * FROM unnest(_pgdyno.statement_tokens('query', p_query)) WITH ORDINALITY listed (token, place)),
-    qualifiers AS (
-        SELECT place
-        FROM (SELECT place, lead(token) OVER next AS dot,
-                     ARRAY[_pgdyno.unquoted(token), _pgdyno.unquoted(lead(token, 2) OVER next)] AS parts
-              FROM listed WHERE token <> ' ' WINDOW next AS (ORDER BY place)) names
-        WHERE dot = '.' AND parts = parse_ident(p_table))
-    SELECT string_agg(CASE WHEN qualifiers.place IS NULL THEN token ELSE quote_ident(p_schema) END, '' ORDER BY place)
-    FROM listed LEFT JOIN qualifiers USING (place)
-$$;

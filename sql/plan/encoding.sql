@@ -15,7 +15,7 @@ $$;
 CREATE FUNCTION _pgdyno.stray_bytes_hint() RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT 'Write it in UTF-8, or build the index unrehearsed.' $$;
 
--- The copy needs the names of the table, its partitions and its columns, and all that comes along.
+-- The copy needs the names of the table, its partitions and its columns.
 CREATE FUNCTION _pgdyno.check_names(p_server _pgdyno.server, p_table _pgdyno.table_facts) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(_pgdyno.stray_bytes_problem(what), _pgdyno.stray_bytes_hint())
@@ -23,9 +23,7 @@ LANGUAGE sql AS $$
           FROM unnest(p_table.relations)
           UNION ALL
           SELECT format('the name or the type of column "%s" of %s', name, (p_table.source).table_name), name || type
-          FROM unnest(p_table.columns)
-          UNION ALL
-          SELECT format('the %s %s', kind, identity), statement FROM unnest(p_table.imports)) named (what, words)
+          FROM unnest(p_table.columns)) named (what, words)
     WHERE _pgdyno.has_stray_bytes(p_server, words)
 $$;
 

@@ -12,9 +12,15 @@ BEGIN
     p_facts.listed_indexes := NULL;
     p_facts.collation_uses := NULL;
     p_facts.located_indexes := NULL;
+    p_facts.observations := NULL;
+    p_facts.sizes := NULL;
     p_facts.tables := NULL;
     RETURN p_facts;
 END $$;
+
+-- That of its topic.
+CREATE FUNCTION _pgdyno.number_of(p_table _pgdyno.table_facts) RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT substring(p_table.topic FROM '\d+')::int $$;
 
 CREATE FUNCTION _pgdyno.check_server(p_sweep _pgdyno.sweep, p_server _pgdyno.server) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -25,6 +31,12 @@ BEGIN
     ELSIF p_server.is_read_only THEN
         PERFORM _pgdyno.refuse(format('sessions of role "%s" on the target are read-only', p_server.role),
                                'Use a role that has default_transaction_read_only off, or give it as --source.');
+    ELSIF p_server.connection_limit BETWEEN 0 AND 4 THEN
+        PERFORM _pgdyno.refuse(format('role "%s" may have only %s, and a runner needs more',
+                                      p_server.role, _pgdyno.plural(p_server.connection_limit, 'connection')),
+                               format('ALTER ROLE %I CONNECTION LIMIT 20;', p_server.role));
+    ELSIF p_sweep.has_twins AND p_server.may_make_twins THEN
+        RETURN;
     ELSIF NOT p_server.may_create THEN
         PERFORM _pgdyno.refuse(
             format('role "%s" may not create the scratch schema in database "%s"', p_server.role, p_server.database),
@@ -45,10 +57,6 @@ BEGIN
                    'of the scratch tables', p_server.unfiltered_slot),
             'Use unlogged (--unlogged): the rows of unlogged tables are not in the WAL. '
             'Or give the server as --source, which is only read.');
-    ELSIF p_server.connection_limit BETWEEN 0 AND 4 THEN
-        PERFORM _pgdyno.refuse(format('role "%s" may have only %s, and a runner needs more',
-                                      p_server.role, _pgdyno.plural(p_server.connection_limit, 'connection')),
-                               format('ALTER ROLE %I CONNECTION LIMIT 20;', p_server.role));
     ELSIF p_sweep.key LIKE 'vector%' AND p_server.pgvector IS NULL THEN
         PERFORM _pgdyno.refuse(
             format('the key %s needs pgvector, which database "%s" lacks', p_sweep.key, p_server.database),
@@ -89,10 +97,10 @@ LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep
 
 CREATE FUNCTION _pgdyno.source_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
 LANGUAGE sql AS $$
-    SELECT _pgdyno.ask('source', 'table ' || coalesce(number, row_number() OVER (ORDER BY first_position, name)),
+    SELECT _pgdyno.ask('source', 'table ' || number,
         _pgdyno.call_of('_pgdyno.describe_source', jsonb_build_object(
             'search_path', (_pgdyno.real_facts(p_facts)).search_path,
-            'index', p_sweep.index_name,
+            'index', index_name,
             'table', name,
             'lists_indexes', lists_indexes,
             'subjects', subjects,
@@ -100,14 +108,16 @@ LANGUAGE sql AS $$
                                     * max(value::int) FILTER (WHERE entry.name = 'max_connections')
                              FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))),
         p_may_fail => _pgdyno.is_listing(p_sweep))
-    FROM (SELECT real_table, min(position), bool_or(kind LIKE 'reindex%'), NULL::int, NULL::jsonb FROM _pgdyno.effect
-          WHERE sweep_id = p_sweep.id AND state = 'rehearsed' GROUP BY real_table
+    FROM (SELECT min(table_origin), min(index_origin) FILTER (WHERE build.number IS NULL), bool_or(is_rebuild), copy,
+                 NULL::jsonb
+          FROM _pgdyno.build WHERE sweep_id = p_sweep.id GROUP BY copy
           UNION ALL
-          SELECT name, 0, true, number, subjects FROM _pgdyno.listed_tables(p_sweep.id)
+          SELECT name, NULL, true, number, subjects FROM _pgdyno.listed_tables(p_sweep.id)
           UNION ALL
-          SELECT coalesce(p_sweep.indexes_of, (_pgdyno.lone_index(p_sweep)).table_name), 0, p_sweep.ddl IS NULL,
-                 NULL, NULL
-          WHERE NOT _pgdyno.has_many_tables(p_sweep)) tables (name, first_position, lists_indexes, number, subjects)
+          SELECT coalesce(p_sweep.indexes_of, (_pgdyno.lone_index(p_sweep)).table_name), p_sweep.index_name,
+                 p_sweep.ddl IS NULL, 1, NULL
+          WHERE NOT _pgdyno.has_many_tables(p_sweep)) tables (name, index_name, lists_indexes, number, subjects)
+    ORDER BY number
 $$;
 
 CREATE FUNCTION _pgdyno.locating_question(p_sweep _pgdyno.sweep, p_server _pgdyno.server, p_table _pgdyno.table_facts)
@@ -119,47 +129,22 @@ RETURNS text LANGUAGE sql AS $$
                 'existing', CASE WHEN NOT _pgdyno.has_stray_bytes(p_server, (existing).qualified_name)
                                  THEN (existing).qualified_name END,
                 'asked_name', CASE WHEN (existing).name IS NULL THEN (asked).index_name END,
-                'columns', CASE WHEN (probed).constraint_sql NOT LIKE 'PRIMARY KEY%' OR constraint_sql IS NULL THEN
+                'columns', CASE WHEN (probed).constraint_sql NOT LIKE 'PRIMARY KEY%' IS NOT FALSE THEN
                     (SELECT coalesce(string_agg(name, '_'), 'expr') FROM unnest((probed).columns)) END,
                 'suffix', CASE left((probed).constraint_sql, 1) WHEN 'P' THEN '_pkey' WHEN 'U' THEN '_key'
                                                                 WHEN 'E' THEN '_excl' ELSE '_idx' END,
                 -- A statement that is run as it is written never takes another index for its own.
-                'is_always_new', effect_id IS NOT NULL AND (asked).index_name IS NULL,
+                'is_always_new', build_id IS NOT NULL,
                 'is_rival', is_rival,
                 'is_unique', _pgdyno.is_unique(wanted),
                 'clause', _pgdyno.probed_clause(wanted))
             FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted)))
 $$;
 
--- What a target of its own cannot be given.
-CREATE FUNCTION _pgdyno.check_can_leave(p_table _pgdyno.table_facts) RETURNS void
+CREATE FUNCTION _pgdyno.check_probe(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS void
 LANGUAGE sql AS $$
-    SELECT _pgdyno.refuse(format('%s has the table access method %I, and only heap tables are copied to another server',
-                                 name, access_method), 'Rehearse on a clone without --source.')
-    FROM unnest(p_table.relations) WHERE access_method <> 'heap';
-    -- Whoever inserts a row computes it, and COPY cannot be run as the guest.
-    SELECT _pgdyno.refuse(
-        format('the partition key of %s uses the %s %s, which would run on the target with the runner''s rights',
-               relation.name, import.kind, import.identity),
-        'Rehearse the index on one partition, or on a clone without --source.')
-    FROM unnest(p_table.relations) relation, unnest(p_table.imports) import
-    WHERE import.kind IN ('function', 'operator') AND relation.partition_key IS NOT NULL
-      AND strpos(relation.partition_key, import.names[1] || CASE import.kind WHEN 'operator' THEN ')' ELSE '' END) > 0
-      AND (import.kind = 'operator' OR import.names && _pgdyno.called_names(relation.partition_key));
-$$;
-
-CREATE FUNCTION _pgdyno.check_probe(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
-RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(message, hint) FROM _pgdyno.publication_refusal(p_table.publication)
     WHERE p_table.publication IS NOT NULL AND NOT p_sweep.unlogged;
-    SELECT _pgdyno.refuse(
-        format('the index needs the source''s default collation, %s, which the target lacks',
-               ((p_facts.source).server).default_collation),
-        'Another collation would sort at another speed. Install that locale on the target''s machine, as with '
-        'locale-gen, and restart the target (pgdyno stop). The builtin provider takes PostgreSQL 17.')
-    WHERE p_table.lacks_default_collation
-      AND (p_table.is_partitioned_by_default
-           OR EXISTS (SELECT FROM unnest(p_table.probed_indexes) WHERE sorts_by_default));
     SELECT _pgdyno.check_some_can_be_built(p_sweep, p_table);
     SELECT _pgdyno.check_probed_rivals(p_sweep, p_table) WHERE _pgdyno.is_contest(p_sweep);
 $$;
@@ -170,27 +155,34 @@ RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF _pgdyno.is_rehearsal(p_sweep) AND (p_table.owner).name IS NULL THEN
         PERFORM _pgdyno.check_some_are_wanted(p_sweep, p_table);
-    ELSIF p_table.probed_indexes IS NULL THEN
         PERFORM _pgdyno.check_names((_pgdyno.real_facts(p_facts)).server, p_table);
-        PERFORM _pgdyno.check_can_leave(p_table) WHERE _pgdyno.has_own_source(p_sweep);
+    ELSIF p_table.probed_indexes IS NULL THEN
+        PERFORM _pgdyno.check_table_is_there(p_table, p_facts.missing);
     ELSIF p_table.probed_rows IS NULL THEN
-        PERFORM _pgdyno.check_probe(p_sweep, p_facts, p_table);
+        PERFORM _pgdyno.check_probe(p_sweep, p_table);
     END IF;
 END $$;
 
--- The tables' facts, checked, and each with all its imports. In a listing a refusal is only that table's problem.
+-- The tables' facts, checked, and each index with its problem. In a listing a refusal is only that table's.
 CREATE FUNCTION _pgdyno.tables_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.table_facts
 LANGUAGE plpgsql AS $$
 DECLARE
-    tables _pgdyno.table_facts[] := p_facts.tables;
-    each   _pgdyno.table_facts;
+    tables   _pgdyno.table_facts[] := p_facts.tables;
+    building _pgdyno.observed_statement[] := ARRAY(
+        SELECT seen FROM unnest(p_facts.observations) seen WHERE seen.builds IS NOT NULL);
+    each     _pgdyno.table_facts;
 BEGIN
     p_facts := _pgdyno.of_servers(p_facts);
     FOREACH each IN ARRAY tables LOOP
         BEGIN
+            IF p_sweep.is_migration AND p_sweep.has_twins THEN
+                SELECT array_agg(_pgdyno.probed_by_twin(build, each, (seen.builds[build.number]).described) ORDER BY id)
+                INTO each.probed_indexes
+                FROM _pgdyno.builds_on(p_sweep.id, each) build LEFT JOIN unnest(building) seen USING (position);
+            END IF;
             IF each.problem IS NULL THEN
-                each.imports := _pgdyno.imports_for(p_sweep, p_facts, each);
-                each.probed_indexes := _pgdyno.probed_unless_stray(p_sweep, (_pgdyno.real_facts(p_facts)).server, each);
+                SELECT array_agg(_pgdyno.with_problem(p_sweep, p_facts, probed)) INTO each.probed_indexes
+                FROM unnest(_pgdyno.probed_unless_stray(p_sweep, (_pgdyno.real_facts(p_facts)).server, each)) probed;
                 PERFORM _pgdyno.check_table(p_sweep, p_facts, each);
             END IF;
         EXCEPTION WHEN invalid_parameter_value THEN
@@ -215,11 +207,10 @@ BEGIN
         RETURN;
     ELSIF is_rehearsal AND (p_table.owner).name IS NULL THEN
         questions := ARRAY[
-            _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_table.source).table_name)),
-            CASE WHEN _pgdyno.has_own_source(p_sweep) THEN _pgdyno.imports_question(p_sweep, p_facts, p_table) END];
+            _pgdyno.call_of('_pgdyno.describe_owner', jsonb_build_object('table', (p_table.source).table_name))];
     ELSIF p_table.probed_indexes IS NULL THEN
         PERFORM _pgdyno.check_rivals(p_sweep, p_table) WHERE _pgdyno.is_contest(p_sweep);
-        server := 'target';
+        server := CASE WHEN p_sweep.has_twins THEN 'twin' ELSE 'target' END;
         questions := ARRAY[_pgdyno.probe_question(p_sweep, p_facts, p_table)];
     ELSE
         questions := ARRAY[_pgdyno.measuring_question(p_sweep, p_facts, p_table),
@@ -244,26 +235,31 @@ LANGUAGE plpgsql AS $$
 DECLARE
     sweep     _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
     has_own   boolean := _pgdyno.has_own_source(sweep);
-    path      text := (_pgdyno.real_facts(p_facts)).search_path;
-    is_fresh  boolean := sweep.is_migration AND NOT _pgdyno.has_begun(p_sweep_id);
-    must_list boolean := _pgdyno.is_listing(sweep) AND NOT _pgdyno.has_begun(p_sweep_id);
+    is_fresh  boolean := NOT _pgdyno.has_begun(p_sweep_id);
+    must_list boolean := _pgdyno.is_listing(sweep) AND is_fresh;
+    observes  boolean := sweep.is_migration AND sweep.has_twins;
     generated _pgdyno.table_facts;
 BEGIN
+    sweep.search_path := coalesce((_pgdyno.real_facts(p_facts)).search_path, sweep.search_path);
     IF (p_facts.target).catalog IS NULL THEN
-        RETURN NEXT _pgdyno.ask('target', 'target',
-                                _pgdyno.server_question(CASE WHEN NOT has_own THEN sweep.search_path END, has_own));
-        RETURN QUERY SELECT * FROM _pgdyno.ask('source', 'source', _pgdyno.server_question(sweep.search_path))
+        RETURN NEXT _pgdyno.ask('target', 'target', _pgdyno.server_question(
+            CASE WHEN NOT has_own THEN sweep.search_path END, sweep.has_twins));
+        RETURN QUERY SELECT * FROM _pgdyno.ask('source', 'source', _pgdyno.server_question(sweep.search_path, true))
                      WHERE has_own;
     ELSIF sweep.is_cold AND EXISTS (SELECT FROM _pgdyno.cache_questions(p_facts)) THEN
         RETURN QUERY SELECT * FROM _pgdyno.cache_questions(p_facts);
     ELSIF p_facts.settings_hold IS NULL THEN
         PERFORM _pgdyno.check_server(sweep, (p_facts.target).server), _pgdyno.check_source((p_facts.source).server);
-        RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));
-        IF is_fresh THEN
-            RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.names_question(sweep, path));
-        ELSIF must_list THEN
-            RETURN QUERY SELECT * FROM _pgdyno.listing_questions(sweep, path);
+        IF sweep.has_twins AND NOT (p_facts.target).server.may_make_twins THEN
+            PERFORM _pgdyno.do_without_twins(sweep, (p_facts.target).server) WHERE is_fresh;
+            PERFORM _pgdyno.refuse_without_twins((p_facts.target).server) WHERE NOT is_fresh;
         END IF;
+        RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));
+        RETURN QUERY SELECT * FROM _pgdyno.listing_questions(sweep, sweep.search_path) WHERE must_list;
+    ELSIF observes AND p_facts.missing IS NULL THEN
+        RETURN QUERY SELECT * FROM _pgdyno.twin_questions(sweep, p_facts);
+    ELSIF observes AND p_facts.sizes IS NULL THEN
+        RETURN NEXT _pgdyno.sizes_question(p_facts);
     ELSIF must_list AND p_facts.located_indexes IS NULL THEN
         RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.listed_locating_question(sweep, p_facts));
     ELSIF p_facts.tables = '{}' AND _pgdyno.is_rehearsal(sweep) THEN
@@ -271,7 +267,7 @@ BEGIN
                 _pgdyno.note_stray_names(p_sweep_id, (_pgdyno.real_facts(p_facts)).server),
                 _pgdyno.share_out_effort(p_sweep_id)
         WHERE must_list;
-        PERFORM _pgdyno.resolve_effects(sweep, p_facts, path) WHERE is_fresh;
+        PERFORM _pgdyno.note_observations(sweep, p_facts) WHERE observes AND is_fresh;
         RETURN QUERY SELECT * FROM _pgdyno.source_questions(sweep, p_facts);
     ELSIF p_facts.tables = '{}' THEN
         generated.topic := 'table 1';
@@ -280,10 +276,12 @@ BEGIN
         RETURN QUERY SELECT question.*
                      FROM _pgdyno.of_servers(p_facts) servers, _pgdyno.tables_in(sweep, p_facts) each,
                           _pgdyno.table_questions(sweep, servers, each) question;
+        RETURN QUERY SELECT * FROM _pgdyno.twin_questions(sweep, p_facts)
+                     WHERE sweep.has_twins AND p_facts.missing IS NULL;
     END IF;
 END $$;
 
--- Plans a sweep whose target is the store and has the table, with no runner.
+-- Plans a sweep whose target is the store and has the table, with no runner and no twin.
 CREATE FUNCTION _pgdyno.plan_here(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE

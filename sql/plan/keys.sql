@@ -63,9 +63,9 @@ RETURNS text LANGUAGE sql STABLE AS $$
     SELECT 'SELECT pgdyno_key.*, pg_catalog.hashtidextended(pgdyno_place, pgdyno_leaf::int8) AS place FROM '
         || _pgdyno.as_template(format(
                '(SELECT * FROM (SELECT tableoid AS pgdyno_leaf, ctid AS pgdyno_place, %s FROM %s WHERE %s) pgdyno_row'
-               ' WHERE %s) pgdyno_row', _pgdyno.columns_to_probe(p_sweep, p_table),
+               ' WHERE %s) pgdyno_row', _pgdyno.columns_to_probe(p_table),
                _pgdyno.source_rows(p_table.source), _pgdyno.in_strip(), coalesce(p_probed.predicate, 'true')))
         || ', LATERAL (' || _pgdyno.keys_of_a_row(p_probed) || ') pgdyno_key (hash, bytes)'
     WHERE _pgdyno.is_rehearsal(p_sweep)
-      AND _pgdyno.may_compute_keys(_pgdyno.real_server(p_sweep.id), p_table, p_probed)
+      AND _pgdyno.may_compute_keys(p_sweep, _pgdyno.real_server(p_sweep.id), p_table, p_probed)
 $$;

@@ -38,8 +38,8 @@ CREATE FUNCTION _pgdyno.listed_locating_question(p_sweep _pgdyno.sweep, p_facts 
 LANGUAGE plpgsql AS $$
 DECLARE
     indexes jsonb[] := ARRAY(
-        SELECT jsonb_build_object('existing', index_oid,
-                                  'relations', jsonb_build_array(jsonb_build_object('position', 0, 'name', table_oid)))
+        SELECT jsonb_build_object('existing', index_oid, 'relations', jsonb_build_array(
+            jsonb_build_object('position', 0, 'relation_oid', table_oid)))
         FROM _pgdyno.listed_in(p_sweep, p_facts));
 BEGIN
     IF cardinality(indexes) > _pgdyno.limit_on('listed indexes') THEN
@@ -90,7 +90,7 @@ $$;
 CREATE FUNCTION _pgdyno.listed_table_of(p_sweep_id bigint, p_table _pgdyno.table_facts) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT table_name FROM _pgdyno.listed_index
-    WHERE sweep_id = p_sweep_id AND position = substring(p_table.topic FROM '\d+')::int
+    WHERE sweep_id = p_sweep_id AND position = _pgdyno.number_of(p_table)
 $$;
 
 -- Ends the work on a table of a listing. An index that has been timed keeps its answer.

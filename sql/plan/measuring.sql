@@ -59,18 +59,13 @@ BEGIN
                   _pgdyno.qualified_keys_query(recipe, '0', (slots - 1)::text, (p_facts.target).server.vector_schema));
 END $$;
 
--- The select list that gives a real row the columns that the copy's will have. Only a value that the probe has
--- accepted is computed, and that can change nothing.
-CREATE FUNCTION _pgdyno.columns_to_probe(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT concat_ws(', ', '*', string_agg(CASE kind
-        WHEN 'add_column' THEN format('CAST(%s AS %s) AS %I', coalesce(column_value, 'NULL'),
-                                      regexp_replace(column_type, '^(small|big)?serial[248]?$', 'bigint', 'i'),
-                                      column_name)
-        ELSE format('%I AS %I', column_name, new_name) END, ', '))
-    FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name)
-    WHERE kind <> 'drop_column' AND id NOT IN (SELECT effect_id FROM unnest(p_table.failed_changes))
-      AND coalesce(new_name, column_name) NOT IN (SELECT name FROM unnest(p_table.columns))
+-- The select list that gives a real row the columns that a migration adds or renames before its builds.
+CREATE FUNCTION _pgdyno.columns_to_probe(p_table _pgdyno.table_facts) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT concat_ws(', ', '*', string_agg(DISTINCT format('%s AS %I', coalesce(
+               quote_ident((p_table.columns[number]).name), format('CAST(%L AS %s)', value, type)), name), ', '))
+    FROM unnest(p_table.probed_indexes) probed, unnest(probed.used_columns) used
+    WHERE (p_table.source).table_name IS NOT NULL AND used.name NOT IN (SELECT name FROM unnest(p_table.columns))
 $$;
 
 -- Values that take the same room as a column of an index. An expression of fixed length is not computed for that.
@@ -87,6 +82,7 @@ $$;
 CREATE FUNCTION _pgdyno.key_width(p_probed _pgdyno.probed_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
+        WHEN p_probed.is_unlike_source THEN ((fixed_bytes + 7) / 8 * 8)::text
         WHEN is_inverted THEN value_sizes -- it has many entries for a value
         WHEN is_converted THEN format('(%s + 7) / 8 * 8', stored_sizes)
         ELSE format('(least(pg_catalog.pg_column_size(ROW(%1$s)) - 24, %2$s + %3$s) + 7) / 8 * 8'
@@ -94,6 +90,7 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM (SELECT (_pgdyno.traits(p_probed.method)).family = 'inverted' AS is_inverted,
                  bool_or(is_converted) AS is_converted,
                  count(*) AS columns,
+                 CASE WHEN min(length) > 0 THEN sum(length) END AS fixed_bytes,
                  string_agg(_pgdyno.of_same_width(expression, length), ', ') AS expressions,
                  string_agg(value_size, ' + ') AS value_sizes,
                  string_agg(stored_size, ' + ') AS stored_sizes
@@ -106,11 +103,11 @@ $$;
 -- In a query a function has the rights of the role that reads, whoever owns the table. If those are more, the keys
 -- are not computed on the real rows.
 CREATE FUNCTION _pgdyno.may_compute_keys(
-    p_server _pgdyno.server, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
+    p_sweep _pgdyno.sweep, p_server _pgdyno.server, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_probed.foreign_function IS NULL
-       AND NOT (((p_table.owner).is_outranked OR p_server.is_superuser) IS TRUE
-                AND EXISTS (SELECT FROM unnest(p_table.imports) WHERE kind = 'function'))
+    SELECT p_probed.foreign_function IS NULL AND p_probed.problem IS NULL AND p_probed.is_unlike_source IS NOT TRUE
+       AND (p_sweep.has_twins AND p_probed.calls_own_function
+            AND ((p_table.owner).is_outranked OR p_server.is_superuser)) IS NOT TRUE
 $$;
 
 -- What a row must meet to be in the index; NULL if all are. A vector index leaves out NULLs.
@@ -126,13 +123,13 @@ RETURNS text LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.measure_keys', jsonb_build_object(
         'search_path', home.search_path,
         'rows', _pgdyno.rows_to_probe(p_sweep, p_facts, p_table),
-        'columns', _pgdyno.columns_to_probe(p_sweep, p_table),
+        'columns', _pgdyno.columns_to_probe(p_table),
         'row_width', CASE WHEN _pgdyno.is_rehearsal(p_sweep) THEN '0' ELSE 'pg_column_size(ROW(id, name))' END,
         'keys', ARRAY(
             SELECT jsonb_build_object(
-                'width', CASE WHEN _pgdyno.may_compute_keys(home.server, p_table, probed)
-                              THEN _pgdyno.key_width(probed) END,
-                'predicate', _pgdyno.indexed_condition(probed))
-            FROM _pgdyno.wanted_indexes(p_sweep, p_table))))
+                'width', CASE WHEN computes OR (probed).is_unlike_source THEN _pgdyno.key_width(probed) END,
+                'predicate', CASE WHEN computes THEN _pgdyno.indexed_condition(probed) END)
+            FROM _pgdyno.wanted_indexes(p_sweep, p_table),
+                 _pgdyno.may_compute_keys(p_sweep, home.server, p_table, probed) computes)))
     FROM _pgdyno.real_facts(p_facts) home
 $$;

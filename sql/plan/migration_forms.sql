@@ -4,61 +4,53 @@
 -- before it if it can, where its failure changes nothing, or else after it. If neither surely gives what the file
 -- gives, the sweep is refused.
 
-CREATE FUNCTION _pgdyno.words_in(p_text text) RETURNS text[]
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(SELECT DISTINCT word FROM regexp_split_to_table(lower(p_text), '\W+') word WHERE word <> '')
+-- Whether a statement does nothing but build, so that concurrent builds can take its place.
+CREATE FUNCTION _pgdyno.only_builds(p_statement _pgdyno.statement) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT p_statement.command IN ('CREATE INDEX', 'REINDEX')
+        OR outline ~* '^alter table (if exists )?(only )?\S+ add (constraint \S+ )?(unique|primary key) '
+           AND strpos(outline, ' , ') = 0
+    FROM _pgdyno.outline_of(p_statement.sql) outline
 $$;
 
 CREATE FUNCTION _pgdyno.statements_in_transaction(p_sweep_id bigint, p_transaction int)
 RETURNS _pgdyno.statement_traits[] LANGUAGE sql STABLE AS $$
     SELECT array_agg(ROW(
-        statement.position, words, coalesce(effects.tables, '{}'),
-        kind IN ('begin', 'commit') OR sql ~* '^(re)?set\M' OR effects.is_setting IS TRUE,
+        position, words, tables,
+        kind IN ('begin', 'commit') OR sql ~* '^(re)?set\M' OR setting_name IS NOT NULL,
         sql ~* '^(rollback|abort|savepoint|prepare\s+transaction|(commit|end)\M.*\mchain|reset\s+all)\M'
             OR kind = 'psql',
         is_dml,
-        is_dml OR effects.may_change_rows IS TRUE,
-        effects.is_on_tables IS TRUE,
+        is_dml OR changes_rows OR is_opaque OR (command ~ '^(DO|CALL|SELECT)' AND setting_name IS NULL) IS TRUE
+            OR altered_tables <> '{}' AND 'drop' = ANY (words),
+        (command ~ ' (TABLE|INDEX|TRIGGER|POLICY)$|^REINDEX' AND NOT is_opaque) IS TRUE,
         sql ~* '\mdrop\s+(index|constraint)\M',
         NOT is_dml AND words && '{drop,rename,replace,schema,cluster,reindex,attach,detach}',
-        is_reshaped, NULL)::_pgdyno.statement_traits ORDER BY statement.position)
-    FROM _pgdyno.statement,
-         _pgdyno.words_in(sql) words,
-         texticregexeq(sql, '^(insert|update|delete|merge)\M') is_dml,
-         LATERAL (
-             SELECT array_agg(real_table) FILTER (WHERE real_table IS NOT NULL) AS tables,
-                    bool_and(effect.kind = 'setting') AS is_setting,
-                    bool_or(effect.kind IN ('rows', 'code', 'drop_column', 'drop_table')) AS may_change_rows,
-                    bool_and(relation IS NOT NULL AND effect.kind <> 'enum') AS is_on_tables
-             FROM _pgdyno.effect WHERE sweep_id = p_sweep_id AND effect.position = statement.position) effects
+        is_reshaped, NULL)::_pgdyno.statement_traits ORDER BY position)
+    FROM _pgdyno.statement, _pgdyno.words_in(sql) words, texticregexeq(sql, '^(insert|update|delete|merge)\M') is_dml
     WHERE sweep_id = p_sweep_id AND transaction = p_transaction
 $$;
 
 -- Whether some rows can fail the build, or the build can change which rows are let in.
-CREATE FUNCTION _pgdyno.depends_on_rows(p_build _pgdyno.effect) RETURNS boolean
+CREATE FUNCTION _pgdyno.depends_on_rows(p_build _pgdyno.build) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT bool_or(is_unique OR has_expressions)
     FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id
-    WHERE effect_id = p_build.id
+    WHERE build_id = p_build.id
 $$;
 
-CREATE FUNCTION _pgdyno.concerns_table(p_other _pgdyno.statement_traits, p_build _pgdyno.effect) RETURNS boolean
+CREATE FUNCTION _pgdyno.concerns_table(p_other _pgdyno.statement_traits, p_build _pgdyno.build) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_build.real_table = ANY (p_other.tables)
-        OR p_other.words @> _pgdyno.words_in(_pgdyno.bare_name(p_build.real_table))
-        OR p_other.words @> _pgdyno.words_in(_pgdyno.bare_name(p_build.relation))
+    SELECT p_build.table_origin = ANY (p_other.tables)
+        OR p_other.words @> _pgdyno.words_in(_pgdyno.bare_name(p_build.table_origin))
+        OR p_other.words @> _pgdyno.words_in(_pgdyno.bare_name(p_build.table_name))
 $$;
 
--- PostgreSQL's own names for indexes have such ends.
-CREATE FUNCTION _pgdyno.names_index(p_other _pgdyno.statement_traits, p_build _pgdyno.effect) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN p_build.new_name IS NOT NULL THEN p_other.words @> _pgdyno.words_in(p_build.new_name)
-                WHEN p_build.kind = 'reindex' THEN p_other.words @> _pgdyno.words_in(_pgdyno.bare_name(p_build.name))
-                ELSE EXISTS (SELECT FROM unnest(p_other.words) word WHERE word ~ '_(idx|key|pkey)\d*$') END
-$$;
+CREATE FUNCTION _pgdyno.names_index(p_other _pgdyno.statement_traits, p_build _pgdyno.build) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_build.index_name IS NOT NULL AND p_other.words @> _pgdyno.words_in(p_build.index_name) $$;
 
 -- The first statement that keeps a build from going before its transaction, or NULL.
-CREATE FUNCTION _pgdyno.obstacle_before(p_build _pgdyno.effect, p_others _pgdyno.statement_traits[]) RETURNS int
+CREATE FUNCTION _pgdyno.obstacle_before(p_build _pgdyno.build, p_others _pgdyno.statement_traits[]) RETURNS int
 LANGUAGE sql STABLE AS $$
     SELECT other.position
     FROM _pgdyno.depends_on_rows(p_build) depends_on_rows, unnest(p_others) other
@@ -68,13 +60,13 @@ LANGUAGE sql STABLE AS $$
         -- A view, a partition or a trigger can take rows to the build's table under another name.
         WHEN depends_on_rows AND may_change_rows THEN true
         WHEN is_dml THEN false
-        WHEN drops_index AND NOT 'alter' = ANY (words) THEN p_build.kind = 'reindex_table'
+        WHEN drops_index AND NOT 'alter' = ANY (words) THEN false
         ELSE NOT is_on_tables OR _pgdyno.concerns_table(other, p_build) END
     LIMIT 1
 $$;
 
 -- The same for going after it. A build that fails there must not leave rows changed, or an old index gone.
-CREATE FUNCTION _pgdyno.obstacle_after(p_build _pgdyno.effect, p_others _pgdyno.statement_traits[]) RETURNS int
+CREATE FUNCTION _pgdyno.obstacle_after(p_build _pgdyno.build, p_others _pgdyno.statement_traits[]) RETURNS int
 LANGUAGE sql STABLE AS $$
     SELECT other.position
     FROM _pgdyno.depends_on_rows(p_build) depends_on_rows, unnest(p_others) other
@@ -91,25 +83,25 @@ CREATE FUNCTION _pgdyno.move_builds(p_sweep_id bigint, p_transaction int) RETURN
 LANGUAGE plpgsql AS $$
 DECLARE
     others  _pgdyno.statement_traits[] := _pgdyno.statements_in_transaction(p_sweep_id, p_transaction);
-    build   _pgdyno.effect;
+    build   _pgdyno.build;
     earlier int;
     later   int;
     own     _pgdyno.statement_traits;
 BEGIN
     FOR build IN
-        SELECT effect.* FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
-        WHERE sweep_id = p_sweep_id AND transaction = p_transaction AND is_reshaped AND state = 'rehearsed'
+        SELECT DISTINCT ON (position) each.* FROM _pgdyno.build each JOIN _pgdyno.statement USING (sweep_id, position)
+        WHERE sweep_id = p_sweep_id AND transaction = p_transaction AND is_reshaped
         ORDER BY position
     LOOP
-        earlier := _pgdyno.obstacle_before(build, others);
-        later := CASE WHEN earlier IS NOT NULL THEN _pgdyno.obstacle_after(build, others) END;
+        SELECT min(_pgdyno.obstacle_before(each, others)), min(_pgdyno.obstacle_after(each, others)) INTO earlier, later
+        FROM _pgdyno.build each WHERE sweep_id = p_sweep_id AND position = build.position;
         PERFORM _pgdyno.refuse_at(file, line,
             format('the concurrent form of this build cannot stand in the transaction, nor before it (because of %s), '
                    'nor after it (because of %s)',
                    _pgdyno.place_at(p_sweep_id, earlier), _pgdyno.place_at(p_sweep_id, later)),
             'Split the file in three: what stands before the build, the build alone, and what follows it. '
             'Give each to --ddl-file. Or leave out --concurrently.')
-        FROM _pgdyno.statement_of(build) WHERE later IS NOT NULL;
+        FROM _pgdyno.statement_of(build) WHERE earlier IS NOT NULL AND later IS NOT NULL;
         own := others[build.position - p_transaction + 1];
         own.moved := CASE WHEN earlier IS NULL THEN 'before' ELSE 'after' END;
         others[build.position - p_transaction + 1] := own;
@@ -117,19 +109,17 @@ BEGIN
     END LOOP;
 END $$;
 
--- The script names each index, from the catalog as it is now. That is not how an earlier statement leaves it.
-CREATE FUNCTION _pgdyno.check_names_are_known(p_sweep_id bigint) RETURNS void
+-- The concurrent form rebuilds each index by its name, which for that of TOAST only a superuser may do.
+CREATE FUNCTION _pgdyno.check_rebuilds_are_whole(p_sweep_id bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse_at(file, line,
-        format('the script cannot tell what PostgreSQL would call this index after %s',
-               _pgdyno.place_at(p_sweep_id, earlier.position)),
-        'Give the index or the constraint a name.')
-    FROM _pgdyno.effect build JOIN _pgdyno.statement USING (sweep_id, position)
-    JOIN _pgdyno.effect earlier ON (earlier.sweep_id, earlier.real_table) = (build.sweep_id, build.real_table)
-    WHERE build.sweep_id = p_sweep_id AND is_reshaped AND build.kind IN ('index', 'constraint')
-      AND build.new_name IS NULL AND earlier.position < build.position
-      AND (earlier.kind IN ('rename_table', 'drop_column')
-           OR (_pgdyno.statement_of(earlier)).sql ~* '\m(drop|rename)\s+(index|constraint)\M')
+        format('the concurrent form of this statement would leave out the TOAST index of %s', relation.name),
+        'Write CONCURRENTLY in the statement yourself, outside any transaction. Or name each index in a REINDEX INDEX.')
+    FROM _pgdyno.build JOIN _pgdyno.statement USING (sweep_id, position)
+    JOIN _pgdyno.subject ON subject.build_id = build.id JOIN _pgdyno.relation USING (source_id)
+    WHERE build.sweep_id = p_sweep_id AND is_reshaped AND is_rebuild AND NOT 'index' = ANY (_pgdyno.names_in(sql))
+      -- An empty TOAST table has one page, which is its index's.
+      AND toast_bytes > _pgdyno.server_setting(_pgdyno.real_server(p_sweep_id), 'block_size')::int
 $$;
 
 -- The script uses a definition as it is written, on partitions and on an empty table too.
@@ -137,32 +127,43 @@ CREATE FUNCTION _pgdyno.check_definitions_fit_any_table(p_sweep_id bigint) RETUR
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse_at(file, line, 'the script cannot use a definition that names its own table',
                              'Write the columns without the table''s name.')
-    FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
-    WHERE sweep_id = p_sweep_id AND is_reshaped AND effect.kind = 'index' AND EXISTS (
+    FROM _pgdyno.build JOIN _pgdyno.statement USING (sweep_id, position)
+    WHERE sweep_id = p_sweep_id AND is_reshaped AND command = 'CREATE INDEX' AND EXISTS (
         SELECT FROM (SELECT token, lead(token) OVER (ORDER BY place) AS next
-                     FROM unnest(_pgdyno.tokens('ddl', (_pgdyno.read_ddl(detail)).clause))
+                     FROM unnest(_pgdyno.tokens('ddl', (_pgdyno.read_ddl(sql)).clause))
                           WITH ORDINALITY listed (token, place)) paired
-        WHERE next = '.' AND _pgdyno.unquoted(token) = _pgdyno.bare_name(name)
-          AND _pgdyno.unquoted(token) <> (parse_ident(relation))[1]);
+        WHERE next = '.' AND _pgdyno.unquoted(token) = _pgdyno.bare_name(table_name)
+          AND parse_ident(table_name) <> array_fill(_pgdyno.unquoted(token), '{2}'));
+$$;
+
+-- A transaction no longer has the locks of a build that has left it. Another statement may have needed the same, which
+-- the twin could not see, unless it only reads or writes rows.
+CREATE FUNCTION _pgdyno.release_locks_of_builds(p_sweep_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.statement SET blocks = left_over.blocks, locks = NULL
+    FROM (SELECT position, bool_or(is_reshaped) OVER so_far AS has_changed,
+                 CASE WHEN is_reshaped OR kind <> 'sql' THEN 'nothing' ELSE _pgdyno.most_blocking(
+                     array_agg(CASE WHEN command ~ '^(INSERT|UPDATE|DELETE|MERGE|SELECT|(RE)?SET|COMMENT)' IS NOT FALSE
+                                    THEN own_blocks ELSE blocks END) FILTER (WHERE NOT is_reshaped) OVER so_far) END
+                     AS blocks
+          FROM _pgdyno.statement WHERE sweep_id = p_sweep_id
+          WINDOW so_far AS (PARTITION BY coalesce(transaction, position) ORDER BY position)) left_over
+    WHERE sweep_id = p_sweep_id AND statement.position = left_over.position AND has_changed
 $$;
 
 -- A statement gives way only if the concurrent builds do all that it does.
 CREATE FUNCTION _pgdyno.settle_forms(p_sweep_id bigint) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE _pgdyno.statement SET is_reshaped = false, moved = NULL WHERE sweep_id = p_sweep_id AND is_reshaped;
     UPDATE _pgdyno.statement SET is_reshaped = true
-    WHERE sweep_id = p_sweep_id AND position IN (
-        SELECT position
-        FROM _pgdyno.effect build
-        LEFT JOIN _pgdyno.subject ON subject.effect_id = build.id
-        LEFT JOIN _pgdyno.source ON source.id = subject.source_id
+    WHERE sweep_id = p_sweep_id AND (state = 'rehearsed' OR may_scan) AND position IN (
+        SELECT position FROM _pgdyno.build LEFT JOIN _pgdyno.subject ON subject.build_id = build.id
         WHERE build.sweep_id = p_sweep_id
         GROUP BY position
-        HAVING NOT bool_or(keeps_form)
-           AND bool_and(subject.is_concurrent AND (NOT build.is_concurrent OR kind = 'index' AND is_partitioned))
-               FILTER (WHERE subject.id IS NOT NULL));
-    SELECT _pgdyno.check_names_are_known(p_sweep_id);
+        HAVING bool_and(subject.is_concurrent IS TRUE AND NOT build.is_concurrent AND NOT keeps_form));
+    SELECT _pgdyno.check_rebuilds_are_whole(p_sweep_id);
     SELECT _pgdyno.check_definitions_fit_any_table(p_sweep_id);
+    SELECT _pgdyno.release_locks_of_builds(p_sweep_id)
+    WHERE EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND is_reshaped);
     SELECT _pgdyno.move_builds(p_sweep_id, transaction)
     FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND is_reshaped AND transaction IS NOT NULL
     GROUP BY transaction ORDER BY transaction;

@@ -9,39 +9,29 @@ LANGUAGE sql STABLE AS $$
     WHERE sorted IS NOT NULL
 $$;
 
--- Whether it may read or rewrite all of a table that has rows, in a time that nothing measured.
-CREATE FUNCTION _pgdyno.is_unmeasured_scan(p_effect _pgdyno.effect) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_effect.may_scan AND NOT p_effect.is_light $$;
-
--- A build that has no time, or none for a part of it; or a statement that will fail.
-CREATE FUNCTION _pgdyno.is_unanswered(p_effect _pgdyno.effect) RETURNS boolean
+CREATE FUNCTION _pgdyno.builds_concurrently(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_effect.note IS NOT NULL
-       AND (_pgdyno.is_build(p_effect.kind) AND p_effect.state <> 'no_work' OR p_effect.kind = 'create_table')
+    SELECT p_statement.command IN ('CREATE INDEX', 'REINDEX') AND p_statement.sql ~* '\mconcurrently\M'
 $$;
 
-CREATE FUNCTION _pgdyno.warn_of_statements(p_sweep _pgdyno.sweep) RETURNS void
+CREATE FUNCTION _pgdyno.warn_of_statements(p_sweep _pgdyno.sweep, p_sizes _pgdyno.table_size[]) RETURNS void
 LANGUAGE sql AS $$
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'fails', format('The migration fails at %s: %s.', _pgdyno.place_of(statement), note),
+                        hint)
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND state = 'fails' AND NOT is_ignored ORDER BY position LIMIT 20;
+
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'not_rehearsed',
-        format('A build has no answer (%s): %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
+        format('There is no answer for %s: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
         CASE WHEN note LIKE 'an INVALID %' THEN 'Then rehearse the file again.'
-             ELSE 'If it needs what an earlier statement makes, run that part first, and rehearse the rest.' END)
-    FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND state = 'unrehearsed' AND _pgdyno.is_build(kind)
+             ELSE 'Try it on a clone. For --fail-over to accept it, put "-- pgdyno: ignore" on the line before it.' END)
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND state = 'no_answer' AND NOT may_scan AND NOT is_ignored
     GROUP BY note ORDER BY min(position) LIMIT 20;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'may_rewrite',
-        format('NOT TIMED, and may rewrite or scan a table: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position))),
+        format('NOT TIMED, and rewrites or scans a table: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position))),
         'It can take longer, and block for longer, than all the builds. Time it on a clone. For --fail-over to '
         'accept it, put "-- pgdyno: ignore" on the line before it.')
-    FROM _pgdyno.effect
-    WHERE sweep_id = p_sweep.id AND _pgdyno.is_unmeasured_scan(effect) AND NOT (_pgdyno.statement_of(effect)).is_ignored
-    HAVING count(*) > 0;
-
-    SELECT _pgdyno.warn(p_sweep.id, NULL, 'table_exists',
-        format('The migration creates a table that is there already (%s), and pgdyno took that for new and empty.',
-               _pgdyno.list_places(p_sweep.id, array_agg(position))),
-        'Rehearse against a database that has not had the migration.')
-    FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND kind = 'create_table' AND note IS NOT NULL HAVING count(*) > 0;
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND may_scan AND NOT is_ignored HAVING count(*) > 0;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'statement_timeout',
         format('The migration sets statement_timeout to %s, which ends any build that takes longer.', timeout),
@@ -53,24 +43,24 @@ LANGUAGE sql AS $$
                'there, which leaves an INVALID index, and IF NOT EXISTS would pass over that on a retry.',
                _pgdyno.list_places(p_sweep.id, array_agg(position)), timeout),
         'Set lock_timeout to 0 before it. Those waits block no reads and no writes.')
-    FROM _pgdyno.effect, _pgdyno.value_at(effect, 'lock_timeout') timeout
-    WHERE sweep_id = p_sweep.id AND is_concurrent AND timeout !~ '^0+ ?[a-z]*$'
+    FROM _pgdyno.statement, _pgdyno.value_at(statement, 'lock_timeout') timeout
+    WHERE sweep_id = p_sweep.id AND _pgdyno.builds_concurrently(statement) AND timeout !~ '^0+ ?[a-z]*$'
     GROUP BY timeout;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'search_path',
         format('%s is taken for %s, by the search_path of role "%s". There is also %s.',
-               name, relation, (_pgdyno.real_server(p_sweep.id)).role, namesake),
+               quote_ident(_pgdyno.bare_name(name)), name, (_pgdyno.real_server(p_sweep.id)).role, namesake),
         'If the role that runs the migration has another path, write the schema, or give this role that path.')
-    FROM _pgdyno.effect
-    WHERE sweep_id = p_sweep.id AND namesake IS NOT NULL AND (_pgdyno.statement_of(effect)).search_path IS NULL
-    GROUP BY name, relation, namesake ORDER BY min(position) LIMIT 5;
+    FROM unnest(p_sizes) JOIN _pgdyno.statement ON name = ANY (tables)
+    WHERE sweep_id = p_sweep.id AND namesake IS NOT NULL AND search_path IS NULL AND _pgdyno.has_bare_name(sql, name)
+    GROUP BY name, namesake ORDER BY min(position) LIMIT 5;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'tool_version',
         format('Prisma before 7.4 runs a file in one transaction, where a concurrent build fails (%s).',
                _pgdyno.list_places(p_sweep.id, array_agg(position))),
         'For those versions, make it the only statement of its migration.')
-    FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
-    WHERE sweep_id = p_sweep.id AND tool = 'Prisma' AND is_concurrent
+    FROM _pgdyno.statement
+    WHERE sweep_id = p_sweep.id AND tool = 'Prisma' AND _pgdyno.builds_concurrently(statement)
       AND EXISTS (SELECT FROM _pgdyno.statement other
                   WHERE other.sweep_id = p_sweep.id AND other.position <> statement.position
                     AND other.file IS NOT DISTINCT FROM statement.file)
@@ -89,11 +79,11 @@ LANGUAGE sql AS $$
                'the builds also block what earlier statements do (%s).',
                _pgdyno.list_places(p_sweep.id, array_agg(position))),
         'To see that, put BEGIN before them and COMMIT after them.')
-    FROM _pgdyno.effect
-    WHERE sweep_id = p_sweep.id AND blocks = 'reads and writes' AND real_table IS NOT NULL AND NOT p_sweep.is_concurrent
-      AND position < (SELECT max(position) FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND state = 'rehearsed')
-      AND (SELECT NOT bool_or(is_concurrent) FROM _pgdyno.effect WHERE sweep_id = p_sweep.id)
-      AND (SELECT count(transaction) = 0 FROM _pgdyno.statement WHERE sweep_id = p_sweep.id)
+    FROM _pgdyno.statement
+    WHERE sweep_id = p_sweep.id AND blocks = 'reads and writes' AND NOT p_sweep.is_concurrent
+      AND position < (SELECT max(position) FROM _pgdyno.build WHERE sweep_id = p_sweep.id)
+      AND (SELECT count(transaction) = 0 AND NOT bool_or(_pgdyno.builds_concurrently(each) IS TRUE)
+           FROM _pgdyno.statement each WHERE sweep_id = p_sweep.id)
     HAVING count(*) > 0;
 $$;
 
@@ -101,22 +91,30 @@ CREATE FUNCTION _pgdyno.warn_of_migrated_build(
     p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    build   _pgdyno.effect := _pgdyno.get_effect(p_subject.effect_id);
-    changes int[] := ARRAY(SELECT position FROM _pgdyno.effect
-                           WHERE sweep_id = p_sweep.id AND real_table = build.real_table AND kind = 'rows'
-                             AND position <= build.position);
+    build   _pgdyno.build := _pgdyno.get_build(p_subject.build_id);
+    changes int[] := ARRAY(SELECT position FROM _pgdyno.statements_before(build)
+                           WHERE is_opaque AND NOT build.table_origin = ANY (altered_tables));
 BEGIN
     IF changes <> '{}' THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'rows_differ',
-            format('It is built on the rows as they are now, but the migration changes those first (%s).',
+            format('It is built on the rows as they are now, but %s may change those first.',
                    _pgdyno.list_places(p_sweep.id, changes)),
             'Its time, its size and its duplicates may differ. Rehearse the build again when that part has run.');
+    END IF;
+    -- Without a twin nothing else has seen this.
+    IF build.number IS NULL AND NOT build.is_rebuild AND (
+        (p_wanted.members[1]).state <> 'missing' OR (p_wanted.members[1]).index_name <> build.index_name::name
+        OR build.is_concurrent AND cardinality(p_wanted.members) > 1)
+    THEN
+        UPDATE _pgdyno.statement
+        SET state = 'no_answer', note = 'its name is in use or its table is partitioned, and no twin can tell the outcome'
+        WHERE sweep_id = p_sweep.id AND position = build.position;
     END IF;
     IF p_sweep.is_concurrent AND NOT p_subject.is_concurrent THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'no_concurrent_form',
             'It is rehearsed as it is written, and blocks.',
             CASE WHEN (p_wanted.probed).is_exclusion
                  THEN 'PostgreSQL cannot build an exclusion constraint concurrently.'
-                 ELSE 'Give the constraint an ALTER TABLE of its own.' END);
+                 ELSE 'Give the index or the constraint a statement of its own.' END);
     END IF;
 END $$;

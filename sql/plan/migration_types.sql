@@ -1,3 +1,25 @@
+-- A table of a twin, with the rows that it has for real by then and the twin lacks: 'none', 'few' or 'many'.
+CREATE TYPE _pgdyno.used_table AS (
+    oid       oid,
+    origin    text,
+    namesake  text, -- a table of its name in another schema
+    rows      text,
+    filled_at int); -- the statement that may have given it its first
+
+-- What a statement does with such a table.
+CREATE TYPE _pgdyno.real_use AS (
+    use _pgdyno.table_use, rows text, namesake text, filled_at int, is_read boolean, is_written boolean);
+
+CREATE TYPE _pgdyno.migration_so_far AS (
+    has_met_rows boolean, -- it has read a table whose rows the twin lacks
+    unrun_at     int,     -- the first statement that did not run
+    regrouped    oid[],   -- the partitioned tables whose old partitions it has changed
+    grown        oid[]);  -- and those that it has given new ones
+
+-- Those of a transaction so far. own_blocks is by the last statement's alone.
+CREATE TYPE _pgdyno.held_locks AS (
+    transaction int, locks _pgdyno.taken_lock[], words text, blocks text, own_blocks text);
+
 -- A statement of a transaction, as far as it bears on moving a build past it: see migration_forms.sql.
 CREATE TYPE _pgdyno.statement_traits AS (
     "position"      int,

@@ -1,8 +1,8 @@
 -- Turns a sweep's question and the facts about its servers into the rows of the model.
 
 -- Of the server's settings, those that bear on a build are kept, and none that could be secret.
-CREATE FUNCTION _pgdyno.add_server(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts, p_is_target boolean)
-RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION _pgdyno.server_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts) RETURNS _pgdyno.server
+LANGUAGE plpgsql AS $$
 DECLARE
     kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || _pgdyno.planner_settings(p_sweep) || '{
         maintenance_work_mem, work_mem, shared_buffers, effective_cache_size, huge_pages, block_size,
@@ -11,17 +11,32 @@ DECLARE
         checkpoint_timeout, checkpoint_completion_target, fsync, synchronous_commit, full_page_writes, data_checksums,
         io_method, effective_io_concurrency, maintenance_io_concurrency, temp_file_limit, temp_tablespaces,
         default_tablespace, statement_timeout, transaction_timeout, lock_timeout}';
-    added _pgdyno.server := p_facts.server;
+    server _pgdyno.server := p_facts.server;
+BEGIN
+    server.has_cache_size := (SELECT is_configured FROM unnest(p_facts.catalog) WHERE name = 'effective_cache_size');
+    server.settings := ARRAY(
+        SELECT ROW(name, CASE WHEN type IN ('integer', 'real') THEN _pgdyno.show_quantity(value::numeric, unit)
+                              ELSE value END)::_pgdyno.setting
+        FROM unnest(p_facts.catalog)
+        WHERE name = ANY (kept) OR p_sweep.has_twins AND name IN ('timezone', 'datestyle') ORDER BY name);
+    server.privileged_settings := ARRAY(SELECT name FROM unnest(p_facts.catalog)
+                                        WHERE context <> 'user' AND name IN (SELECT _pgdyno.named_settings(p_sweep)));
+    server.twin_extensions := ARRAY(SELECT name FROM unnest(p_facts.extensions)
+                                    WHERE is_trusted OR name = ANY (_pgdyno.safe_extensions()));
+    -- A twin gets pgvector whether or not the target's own database has it.
+    server.pgvector := coalesce(server.pgvector, (SELECT version FROM unnest(p_facts.extensions) WHERE name = 'vector'));
+    RETURN server;
+END $$;
+
+CREATE FUNCTION _pgdyno.add_server(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts, p_is_target boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    added _pgdyno.server := _pgdyno.server_in(p_sweep, p_facts);
 BEGIN
     added.id := nextval(pg_get_serial_sequence('_pgdyno.server', 'id'));
     added.sweep_id := p_sweep.id;
     added.address_id := CASE WHEN p_is_target THEN p_sweep.target_id ELSE p_sweep.source_address_id END;
     added.is_target := p_is_target;
-    added.has_cache_size := (SELECT is_configured FROM unnest(p_facts.catalog) WHERE name = 'effective_cache_size');
-    added.settings := ARRAY(
-        SELECT ROW(name, CASE WHEN type IN ('integer', 'real') THEN _pgdyno.show_quantity(value::numeric, unit)
-                              ELSE value END)::_pgdyno.setting
-        FROM unnest(p_facts.catalog) WHERE name = ANY (kept) ORDER BY name);
     INSERT INTO _pgdyno.server OVERRIDING SYSTEM VALUE SELECT added.*;
 END $$;
 
@@ -53,11 +68,11 @@ BEGIN
     added.is_unique := _pgdyno.is_unique(p_wanted);
     added.exclusion := _pgdyno.exclusion_of(p_wanted);
     added.tablespace := CASE
-        WHEN NOT home.is_target THEN coalesce(existing.tablespace, _pgdyno.unquoted(
-            substring(coalesce(p_wanted.constraint_sql, (p_wanted.asked).clause) FROM _pgdyno.tablespace_pattern())))
+        WHEN (_pgdyno.get_sweep(p_subject.sweep_id)).has_twins THEN coalesce(existing.tablespace, _pgdyno.unquoted(
+            substring(coalesce((_pgdyno.statement_of(_pgdyno.get_build(p_wanted.build_id))).sql, (p_wanted.asked).clause)
+                      FROM _pgdyno.tablespace_pattern())))
         WHEN existing.may_use_tablespace THEN existing.tablespace
         ELSE probed.tablespace END;
-    added.default_collated := probed.default_collated;
     added.collations := probed.collations;
     added.unsafe_function := probed.unsafe_function;
     added.repeats_matter := _pgdyno.keys_of_a_row(p_wanted.probed) IS NOT NULL OR method.family = 'inverted';
@@ -85,17 +100,16 @@ END $$;
 -- statement is given that form only if it does nothing else.
 CREATE FUNCTION _pgdyno.is_built_concurrently(
     p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_wanted _pgdyno.wanted_index)
-RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    build _pgdyno.effect := _pgdyno.get_effect(p_wanted.effect_id);
+    build _pgdyno.build := _pgdyno.get_build(p_wanted.build_id);
 BEGIN
     IF build.id IS NULL THEN
         RETURN p_sweep.is_concurrent OR (p_wanted.asked).is_concurrent
             OR p_source.is_partitioned AND ((p_wanted.asked).is_only OR (p_wanted.members[1]).state = 'invalid');
     END IF;
     RETURN build.is_concurrent OR p_sweep.is_concurrent AND _pgdyno.exclusion_of(p_wanted) IS NULL
-        AND (build.kind <> 'constraint'
-             OR 1 = (SELECT count(*) FROM _pgdyno.effect WHERE sweep_id = p_sweep.id AND position = build.position));
+        AND _pgdyno.only_builds(_pgdyno.statement_of(build));
 END $$;
 
 -- A subject, with its series at full size and its candidates.
@@ -110,8 +124,8 @@ DECLARE
     new_subject _pgdyno.subject;
     new_series  _pgdyno.series;
 BEGIN
-    INSERT INTO _pgdyno.subject (sweep_id, source_id, effect_id, name, is_concurrent)
-    VALUES (p_sweep.id, p_source.id, p_wanted.effect_id, concat(plain_name, ' #' || nullif(namesakes, 0) + 1),
+    INSERT INTO _pgdyno.subject (sweep_id, source_id, build_id, name, is_concurrent)
+    VALUES (p_sweep.id, p_source.id, p_wanted.build_id, concat(plain_name, ' #' || nullif(namesakes, 0) + 1),
             _pgdyno.is_built_concurrently(p_sweep, p_source, p_wanted))
     RETURNING * INTO new_subject;
     INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
@@ -131,7 +145,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     built    _pgdyno.wanted_index[] := ARRAY(
         SELECT wanted FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted
-        WHERE (probed).problem IS NULL AND is_rival IS NOT TRUE AND _pgdyno.why_no_work(p_table, wanted) IS NULL);
+        WHERE (probed).problem IS NULL AND is_rival IS NOT TRUE AND (build_id IS NULL OR NOT _pgdyno.is_empty(p_table)));
     ordering text;
     source   _pgdyno.source;
 BEGIN
@@ -139,6 +153,7 @@ BEGIN
         EXIT WHEN built = '{}';
         source := CASE WHEN ordering IS NULL THEN _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), p_table)
                        ELSE _pgdyno.add_generated_source(p_sweep, ordering, coalesce(p_table.row_bytes, 40)) END;
+        PERFORM _pgdyno.note_replay(source, p_table);
         PERFORM _pgdyno.add_subject(p_sweep, source, p_table, wanted) FROM unnest(built) wanted;
     END LOOP;
 END $$;
@@ -167,11 +182,6 @@ BEGIN
         SET buffer_eviction = _pgdyno.buffer_eviction(p_facts), file_eviction = _pgdyno.file_eviction(p_facts)
         WHERE sweep_id = p_sweep_id AND is_target;
     END IF;
-    -- The target may get pgvector only with the copy.
-    UPDATE _pgdyno.server SET pgvector = known.version FROM unnest(target.extensions) known
-    WHERE sweep_id = p_sweep_id AND is_target AND known.name = 'vector';
-    PERFORM _pgdyno.check_count_of_builds(sum(cardinality(probed_indexes)))
-    FROM unnest(tables) WHERE planned.is_migration;
     PERFORM CASE WHEN _pgdyno.is_listing(planned) THEN _pgdyno.plan_listed_table(planned, each)
                  ELSE _pgdyno.plan_table(planned, each) END
     FROM unnest(tables) each;
@@ -179,5 +189,5 @@ BEGIN
     PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_listing(planned);
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');
-    PERFORM _pgdyno.note_risks(planned, p_facts.is_proxied, tables);
+    PERFORM _pgdyno.note_risks(planned, p_facts, tables);
 END $$;

@@ -21,13 +21,12 @@ RETURNS void LANGUAGE sql AS $$
     UPDATE _pgdyno.real_index
     SET state = 'missing', is_attached = false, constraint_sql = NULL
     WHERE definition_id = p_definition.id AND (position = 0 OR is_attached)
-      AND p_wanted.effect_id IS NOT NULL AND (p_wanted.existing).name IS NULL;
+      AND NOT (_pgdyno.get_build(p_wanted.build_id)).is_rebuild;
     UPDATE _pgdyno.real_index
-    SET index_name = coalesce(build.new_name, index_name), table_name = build.relation,
-        schema_name = (parse_ident(build.relation))[1],
+    SET index_name = build.index_name, table_name = build.table_name, schema_name = (parse_ident(build.table_name))[1],
         constraint_sql = (p_wanted.probed).constraint_sql, is_exclusion = (p_wanted.probed).is_exclusion
-    FROM _pgdyno.get_effect(p_wanted.effect_id) build
-    WHERE definition_id = p_definition.id AND real_index.position = 0 AND build.kind IN ('index', 'constraint');
+    FROM _pgdyno.get_build(p_wanted.build_id) build
+    WHERE definition_id = p_definition.id AND real_index.position = 0 AND build.number IS NOT NULL;
 $$;
 
 -- The faults of single rows, which a sample most likely misses, each with a query that finds such rows.
@@ -36,8 +35,9 @@ CREATE FUNCTION _pgdyno.warn_of_unchecked_rows(
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     advice      text := CASE WHEN EXISTS (
-        SELECT FROM _pgdyno.column_changes(p_subject.sweep_id, (_pgdyno.get_source(p_subject.source_id)).table_name))
-        THEN 'Run this once the table has its new columns, or use confirm. '
+        SELECT FROM _pgdyno.get_build(p_subject.build_id) build, _pgdyno.statements_before(build)
+        WHERE build.table_origin = ANY (altered_tables))
+        THEN 'Run this once the statements before it have run, or use confirm. '
         ELSE 'Run this first, or use confirm. ' END;
     longest     int := (_pgdyno.traits(p_definition.method)).longest_key_bytes;
     -- An entry has some bytes of its own.
@@ -90,14 +90,7 @@ DECLARE
                                    WHERE definition_id = built.id AND position = 0);
     is_new  boolean := (p_wanted.existing).name IS NULL;
 BEGIN
-    IF p_sweep.is_migration THEN
-        PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted);
-    END IF;
-    IF p_sweep.is_migration AND _pgdyno.finds_name_taken(p_wanted) THEN
-        PERFORM _pgdyno.warn_of_definition(built, 'name_in_use',
-            'That name is taken in the table''s schema, so the statement will fail.',
-            'Give the index another name, or rehearse against a database that has not had the migration.');
-    END IF;
+    PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted) WHERE p_subject.build_id IS NOT NULL;
     IF is_new AND (p_wanted.asked).index_name::name <> top.index_name AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn_of_definition(built, 'name_in_use',
             format('That name is taken in the table''s schema, so the script calls the index %I.', top.index_name),

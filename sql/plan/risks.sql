@@ -99,7 +99,7 @@ LANGUAGE sql AS $$
         format('It is left out, since it cannot be built on a copy of the table: %s.', (probed).problem),
         coalesce(_pgdyno.search_path_hint((probed).code_in_function), (probed).hint, 'Rebuild it unrehearsed.'))
     FROM _pgdyno.wanted_indexes(p_sweep, p_table)
-    WHERE (probed).problem IS NOT NULL AND (existing).name IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep);
+    WHERE (probed).problem IS NOT NULL AND (existing).name IS NOT NULL AND NOT _pgdyno.has_many_tables(p_sweep);
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'copy_differs',
         format('The role may not use tablespace "%s", so the default one stands in for it.', tablespace),
@@ -107,7 +107,7 @@ LANGUAGE sql AS $$
     FROM (SELECT tablespace FROM unnest(p_table.relations) WHERE NOT may_use_tablespace
           UNION
           SELECT tablespace FROM unnest(p_table.existing_indexes) WHERE NOT may_use_tablespace) closed
-    WHERE NOT _pgdyno.has_own_source(p_sweep);
+    WHERE NOT p_sweep.has_twins;
 
     SELECT _pgdyno.warn_of_real_build(p_sweep, subject, wanted)
     FROM _pgdyno.source
@@ -117,12 +117,12 @@ LANGUAGE sql AS $$
     ORDER BY subject.id;
 $$;
 
-CREATE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_is_proxied boolean, p_tables _pgdyno.table_facts[])
+CREATE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_tables _pgdyno.table_facts[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep.id) THEN
-        PERFORM _pgdyno.warn_of_server(p_sweep, p_is_proxied);
-        PERFORM _pgdyno.warn_of_other_server(p_sweep) WHERE _pgdyno.has_own_source(p_sweep);
+        PERFORM _pgdyno.warn_of_server(p_sweep, p_facts.is_proxied);
+        PERFORM _pgdyno.warn_of_other_server(p_sweep, p_facts) WHERE _pgdyno.has_own_source(p_sweep);
     END IF;
     PERFORM _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
     PERFORM _pgdyno.warn_of_table(p_sweep, each) FROM unnest(p_tables) each
@@ -135,5 +135,5 @@ BEGIN
                          format('%s is a setting of queries, and changes no build.', name), hint)
     FROM jsonb_object_keys(p_sweep.vary) name, _pgdyno.query_setting_hint(name) hint WHERE hint IS NOT NULL;
     PERFORM _pgdyno.warn_of_listing(p_sweep) WHERE _pgdyno.is_listing(p_sweep);
-    PERFORM _pgdyno.settle_migration(p_sweep, p_tables) WHERE p_sweep.is_migration;
+    PERFORM _pgdyno.settle_migration(p_sweep, p_facts, p_tables) WHERE p_sweep.is_migration;
 END $$;

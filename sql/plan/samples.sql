@@ -182,7 +182,8 @@ BEGIN
     END LOOP;
     UPDATE _pgdyno.dataset
     SET drawn_from = sample.id, pieces = _pgdyno.pieces_for(sample.heap_bytes + sample.toast_bytes)
-    WHERE source_id = p_whole.source_id AND share < sample.share AND _pgdyno.has_own_source(p_sweep);
+    WHERE source_id = p_whole.source_id AND share < sample.share AND _pgdyno.has_own_source(p_sweep)
+      AND (_pgdyno.get_source(source_id)).replay_before IS NULL;
     UPDATE _pgdyno.subject SET needs_census = true WHERE source_id = p_whole.source_id AND _pgdyno.is_copy(p_whole);
     UPDATE _pgdyno.series SET last_round = _pgdyno.sampled_rounds(p_sweep) WHERE id = ANY (full_series);
     UPDATE _pgdyno.candidate SET state = 'forecast' WHERE series_id = ANY (full_series) AND state = 'active';

@@ -12,18 +12,16 @@ $$;
 -- Forgets that a dataset was loaded.
 CREATE FUNCTION _pgdyno.unload(p_dataset_id bigint) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE _pgdyno.dataset SET ready = false, pieces_done = 0 WHERE id = p_dataset_id;
+    UPDATE _pgdyno.dataset SET ready = false, pieces_done = 0, has_twin = false WHERE id = p_dataset_id;
     UPDATE _pgdyno.series SET warm_in = NULL WHERE dataset_id = p_dataset_id;
 $$;
 
--- The partitions, the columns and the imports, in a form to compare.
+-- The partitions and the columns, in a form to compare.
 CREATE FUNCTION _pgdyno.shape_of(p_source_id bigint) RETURNS text[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(SELECT (name, bound, partition_key)::text FROM _pgdyno.relation
                  WHERE source_id = p_source_id ORDER BY position)
         || ARRAY(SELECT (name, is_virtual, is_unchecked, is_copied OR is_virtual)::text FROM _pgdyno.source_column
-                 WHERE source_id = p_source_id ORDER BY position)
-        || ARRAY(SELECT (identity, statement, copy_schema)::text FROM _pgdyno.import
                  WHERE source_id = p_source_id ORDER BY position)
 $$;
 
@@ -87,16 +85,19 @@ DECLARE
     tables _pgdyno.table_facts[] := ARRAY(SELECT each FROM _pgdyno.tables_in(sweep, p_facts) each);
     known  _pgdyno.source;
 BEGIN
+    UPDATE _pgdyno.server SET locale = now.locale, twin_extensions = now.twin_extensions,
+                              privileged_settings = now.privileged_settings
+    FROM (VALUES (true, p_facts.target), (false, p_facts.source)) seen (is_target, facts),
+         _pgdyno.server_in(sweep, facts) now
+    WHERE server.sweep_id = p_sweep_id AND server.is_target = seen.is_target;
     IF _pgdyno.is_listing(sweep) THEN
         PERFORM _pgdyno.look_at_listed_table(sweep, each) FROM unnest(tables) each;
         RETURN;
-    ELSIF EXISTS (SELECT FROM unnest(tables) WHERE failed_changes <> '{}') THEN
-        PERFORM _pgdyno.refuse('the columns that the migration changes are no longer as the sweep found them',
-                               'Start a new sweep.');
     END IF;
     FOR known IN SELECT * FROM _pgdyno.source WHERE sweep_id = p_sweep_id ORDER BY id LOOP
-        PERFORM _pgdyno.look_at_table(
-            sweep, known, (SELECT each FROM unnest(tables) each WHERE (each.source).table_name = known.table_name));
+        PERFORM _pgdyno.look_at_table(sweep, known, (
+            SELECT each FROM unnest(tables) each
+            WHERE (each.source).table_name = known.table_name AND (known.copy = _pgdyno.number_of(each)) IS NOT FALSE));
     END LOOP;
     -- The script knows the index's files only on that life of the server.
     UPDATE _pgdyno.server SET started_at = ((_pgdyno.real_facts(p_facts)).server).started_at

@@ -1,7 +1,7 @@
 -- What the plan warns of where the rows come from another server than the target.
 
 -- What bears on a build's time or size, where the two servers differ. The carried settings do not.
-CREATE FUNCTION _pgdyno.differences_from_source(p_sweep _pgdyno.sweep)
+CREATE FUNCTION _pgdyno.differences_from_source(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts)
 RETURNS TABLE (what text, on_source text, on_target text) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     source _pgdyno.server := _pgdyno.real_server(p_sweep.id);
@@ -9,31 +9,28 @@ DECLARE
 BEGIN
     RETURN QUERY
     SELECT * FROM (
-        VALUES ('version', split_part(source.version, ' ', 1), split_part(target.version, ' ', 1)),
-               ('encoding', source.encoding, target.encoding)
+        VALUES ('version', split_part(source.version, ' ', 1), split_part(target.version, ' ', 1))
         UNION ALL
         SELECT name, _pgdyno.server_setting(source, name), _pgdyno.server_setting(target, name)
         FROM unnest('{max_worker_processes, shared_buffers, effective_cache_size, wal_level, fsync,
                       block_size}'::text[]) name
         UNION ALL
-        SELECT 'the version of the default collation', source.collation_version, target.collation_version
-        WHERE source.collation_options = target.collation_options
+        SELECT 'the version of the default collation', source.collation_version, (p_facts.twin).server.collation_version
+        WHERE source.locale = (p_facts.twin).server.locale
         UNION ALL
-        SELECT DISTINCT concat_ws(' ', 'the version of the', kind,
-                                  CASE WHEN kind <> 'default collation' THEN identity END),
-               import.version, import.copy_version
-        FROM _pgdyno.import JOIN _pgdyno.source copied ON copied.id = import.source_id
-        WHERE copied.sweep_id = p_sweep.id) compared (what, on_source, on_target)
+        SELECT 'the version of the extension ' || name, there.version, here.version
+        FROM unnest((p_facts.source).extensions) there JOIN unnest((p_facts.target).extensions) here USING (name)
+        WHERE there.is_installed AND name = ANY (target.twin_extensions)) compared (what, on_source, on_target)
     WHERE compared.on_source <> compared.on_target;
 END $$;
 
-CREATE FUNCTION _pgdyno.warn_of_other_server(p_sweep _pgdyno.sweep) RETURNS void
+CREATE FUNCTION _pgdyno.warn_of_other_server(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     source _pgdyno.server := _pgdyno.real_server(p_sweep.id);
     target _pgdyno.server := _pgdyno.target_server(p_sweep.id);
     listed text := (SELECT string_agg(format('%s (%s there, %s here)', what, on_source, on_target), ', ')
-                    FROM _pgdyno.differences_from_source(p_sweep));
+                    FROM _pgdyno.differences_from_source(p_sweep, p_facts));
 BEGIN
     PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_server',
         concat(format('The times are the target''s, with the source''s memory (%s) and workers (%s).',

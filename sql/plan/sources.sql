@@ -30,55 +30,44 @@ BEGIN
     RETURN added;
 END $$;
 
-CREATE FUNCTION _pgdyno.with_copied(p_columns _pgdyno.source_column[], p_names text[])
+-- On the table's own server, all are.
+CREATE FUNCTION _pgdyno.with_copied(p_sweep _pgdyno.sweep, p_columns _pgdyno.source_column[], p_names text[])
 RETURNS _pgdyno.source_column[] LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     each    _pgdyno.source_column;
     columns _pgdyno.source_column[] := '{}';
 BEGIN
     FOREACH each IN ARRAY coalesce(p_columns, '{}') LOOP
-        each.is_copied := each.name = ANY (p_names);
+        each.is_copied := each.name = ANY (p_names) OR NOT _pgdyno.has_own_source(p_sweep);
         columns := columns || each;
     END LOOP;
     RETURN columns;
 END $$;
 
--- The columns whose values the copy needs. On the table's own server, that is all of them.
+-- The columns whose values the copy needs.
 CREATE FUNCTION _pgdyno.needed_columns(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text[]
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
-        SELECT name
-        FROM (SELECT name, row_number() OVER (ORDER BY position) AS number
-              FROM unnest(p_table.columns) WHERE NOT is_virtual) stored
-        WHERE NOT _pgdyno.has_own_source(p_sweep)
-           OR number IN (SELECT unnest(used_columns) FROM unnest(p_table.probed_indexes))
+        SELECT name FROM unnest(p_table.columns)
+        WHERE position IN (SELECT number FROM unnest(p_table.probed_indexes) probed, unnest(probed.used_columns)
+                           WHERE probed.problem IS NULL)
+           OR position IN (SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table))
            OR name IN (SELECT unnest(_pgdyno.names_in(query)) FROM unnest(p_sweep.queries) query)
-           OR name IN (SELECT unnest(_pgdyno.names_in(partition_key)) FROM unnest(p_table.relations))
-           OR name IN (SELECT unnest(_pgdyno.names_in(column_value))
-                       FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name))
-           -- The column of that name may have been another one by then.
-           OR name IN (SELECT column_name FROM _pgdyno.column_changes(p_sweep.id, (p_table.source).table_name)
-                       WHERE kind = 'rename_column'))
+           OR name IN (SELECT unnest(_pgdyno.names_in(partition_key)) FROM unnest(p_table.relations)))
 $$;
 
 CREATE FUNCTION _pgdyno.note_shape(p_source _pgdyno.source, p_table _pgdyno.table_facts) RETURNS void
 LANGUAGE sql AS $$
     DELETE FROM _pgdyno.relation WHERE source_id = p_source.id;
     DELETE FROM _pgdyno.source_column WHERE source_id = p_source.id;
-    DELETE FROM _pgdyno.import WHERE source_id = p_source.id;
     INSERT INTO _pgdyno.relation
     SELECT p_source.id, position, parent, name, bound, partition_key, is_unlogged, access_method,
-           tablespace, may_use_tablespace, options, storage, heap_bytes, toast_bytes
+           tablespace, may_use_tablespace, options, storage, heap_bytes, toast_bytes, relation_oid
     FROM unnest(p_table.relations);
     INSERT INTO _pgdyno.source_column
-    SELECT p_source.id, position, name, is_virtual, is_unchecked, type, collation_name, storage, compression,
-           alignment, length, is_copied
-    FROM unnest(_pgdyno.with_copied(
-        p_table.columns, _pgdyno.needed_columns(_pgdyno.get_sweep(p_source.sweep_id), p_table)));
-    INSERT INTO _pgdyno.import
-    SELECT p_source.id, position, kind, identity, schema_name, names, statement, obstacle, copy_schema,
-           version, copy_version
-    FROM unnest(p_table.imports);
+    SELECT p_source.id, position, own.name, is_virtual, is_unchecked, type, storage, alignment, length, is_copied
+    FROM _pgdyno.get_sweep(p_source.sweep_id) sweep,
+         unnest(_pgdyno.with_copied(sweep, p_table.columns, _pgdyno.needed_columns(sweep, p_table))) own;
 $$;
 
 CREATE FUNCTION _pgdyno.is_empty(p_table _pgdyno.table_facts) RETURNS boolean

@@ -29,45 +29,30 @@ BEGIN
     RETURN wanted;
 END $$;
 
-CREATE FUNCTION _pgdyno.wanted_by_effect(p_effect _pgdyno.effect, p_table _pgdyno.table_facts)
-RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
-DECLARE
-    asked  _pgdyno.index_statement;
-    wanted _pgdyno.wanted_index;
-BEGIN
-    IF p_effect.kind IN ('reindex', 'reindex_table') THEN
-        FOR wanted IN
-            SELECT rebuild.* FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) rebuild
-            WHERE CASE WHEN p_effect.kind = 'reindex' THEN existing.name = _pgdyno.bare_name(p_effect.name)
-                       ELSE NOT (p_effect.is_concurrent AND existing.exclusion IS NOT NULL) END
-        LOOP
-            wanted.effect_id := p_effect.id;
-            RETURN NEXT wanted;
-        END LOOP;
-        RETURN;
-    ELSIF p_effect.kind = 'index' THEN
-        asked := _pgdyno.read_ddl(p_effect.detail);
-    ELSE
-        asked := ROW(true, false, p_effect.new_name, false, p_effect.name, NULL::text);
-        wanted.constraint_sql := p_effect.detail;
-    END IF;
-    wanted.asked := asked;
-    wanted.effect_id := p_effect.id;
-    wanted.search_path := (_pgdyno.statement_of(p_effect)).search_path;
-    RETURN NEXT wanted;
-END $$;
-
 -- Those on one table, as they were asked for.
 CREATE FUNCTION _pgdyno.asked_indexes(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts)
 RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
 DECLARE
     wanted _pgdyno.wanted_index;
+    build  _pgdyno.build := (SELECT first FROM _pgdyno.builds_on(p_sweep.id, p_table) first LIMIT 1);
 BEGIN
-    IF p_sweep.is_migration THEN
+    IF build.number IS NOT NULL THEN
         RETURN QUERY
-        SELECT listed.* FROM _pgdyno.effect, _pgdyno.wanted_by_effect(effect, p_table) listed
-        WHERE sweep_id = p_sweep.id AND real_table = (p_table.source).table_name AND state = 'rehearsed'
-        ORDER BY effect.position, effect.id, (listed.existing).name;
+        SELECT listed.*
+        FROM _pgdyno.builds_on(p_sweep.id, p_table) WITH ORDINALITY each,
+             _pgdyno.wanted_by_build(_pgdyno.get_build(each.id), p_table, p_table.probed_indexes[ordinality]) listed
+        ORDER BY each.id;
+    ELSIF build.is_rebuild THEN
+        FOR wanted IN SELECT each.* FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) each
+                      WHERE NOT (build.is_concurrent AND existing.exclusion IS NOT NULL)
+        LOOP
+            wanted.build_id := build.id;
+            RETURN NEXT wanted;
+        END LOOP;
+    ELSIF build.id IS NOT NULL THEN
+        wanted.asked := _pgdyno.read_ddl((_pgdyno.statement_of(build)).sql);
+        wanted.build_id := build.id;
+        RETURN NEXT wanted;
     ELSIF p_sweep.ddl IS NOT NULL OR p_sweep.definition IS NOT NULL THEN
         wanted.asked := _pgdyno.read_ddl(coalesce(p_sweep.ddl, _pgdyno.ddl_of_definition(p_sweep.definition)));
         RETURN QUERY SELECT * FROM _pgdyno.with_rivals(p_sweep, p_table, wanted);
@@ -79,33 +64,7 @@ BEGIN
     END IF;
 END $$;
 
--- The probe's schemas begin with it.
-CREATE FUNCTION _pgdyno.probe_prefix(p_sweep _pgdyno.sweep) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT 'pgdyno_probe_' || left(md5(p_sweep.id || ' ' || extract(epoch FROM p_sweep.created_at)), 12)
-$$;
-
-CREATE FUNCTION _pgdyno.probed_for_source(p_probed _pgdyno.probed_index, p_imports _pgdyno.import[], p_prefix text)
-RETURNS _pgdyno.probed_index LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-    IF coalesce(cardinality(p_imports), 0) = 0 THEN
-        RETURN p_probed;
-    END IF;
-    p_probed.problem := _pgdyno.for_source(p_probed.problem, p_imports, p_prefix);
-    p_probed.ddl := _pgdyno.for_source(p_probed.ddl, p_imports, p_prefix);
-    p_probed.constraint_sql := _pgdyno.for_source(p_probed.constraint_sql, p_imports, p_prefix);
-    p_probed.unsafe_function := _pgdyno.for_source(p_probed.unsafe_function, p_imports, p_prefix);
-    p_probed.predicate := _pgdyno.for_source(p_probed.predicate, p_imports, p_prefix);
-    p_probed.default_collated := ARRAY(
-        SELECT _pgdyno.for_source(expression, p_imports, p_prefix) FROM unnest(p_probed.default_collated) expression);
-    p_probed.columns := ARRAY(
-        SELECT ROW(name, _pgdyno.for_source(expression, p_imports, p_prefix), is_key, length, type, modifier,
-                   is_converted, operator_class, is_equal_image)::_pgdyno.index_column
-        FROM unnest(p_probed.columns));
-    RETURN p_probed;
-END $$;
-
--- The same with what the inquiry has found out so far. p_table's imports must have been through imports_for().
+-- The same with what the inquiry has found out so far.
 CREATE FUNCTION _pgdyno.wanted_indexes(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts)
 RETURNS SETOF _pgdyno.wanted_index LANGUAGE plpgsql AS $$
 DECLARE
@@ -114,8 +73,7 @@ DECLARE
 BEGIN
     FOR wanted IN SELECT * FROM _pgdyno.asked_indexes(p_sweep, p_table) LOOP
         place := place + 1;
-        wanted.probed := _pgdyno.probed_for_source(
-            p_table.probed_indexes[place], p_table.imports, _pgdyno.probe_prefix(p_sweep));
+        wanted.probed := p_table.probed_indexes[place];
         wanted.measured := p_table.measured_keys[place];
         wanted.members := (p_table.located_indexes[place]).members;
         RETURN NEXT wanted;
@@ -171,15 +129,15 @@ $$;
 CREATE FUNCTION _pgdyno.subject_name(p_source _pgdyno.source, p_wanted _pgdyno.wanted_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(p_source.ordering, (p_wanted.existing).name, (p_wanted.asked).index_name,
-                    CASE WHEN p_wanted.effect_id IS NOT NULL THEN (p_wanted.members[1]).index_name END,
+                    CASE WHEN p_wanted.build_id IS NOT NULL THEN (p_wanted.members[1]).index_name END,
                     p_source.bare_name || '_idx')
 $$;
 
 CREATE FUNCTION _pgdyno.stands_for(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT p_subject.effect_id IS NOT DISTINCT FROM p_wanted.effect_id AND p_wanted.is_rival IS NOT TRUE
+    SELECT p_subject.build_id IS NOT DISTINCT FROM p_wanted.build_id AND p_wanted.is_rival IS NOT TRUE
        AND ((p_wanted.existing).name IS NULL OR p_subject.name = (p_wanted.existing).name
-            OR p_wanted.effect_id IS NOT NULL AND starts_with(p_subject.name, (p_wanted.existing).name || ' #'))
+            OR p_wanted.build_id IS NOT NULL AND starts_with(p_subject.name, (p_wanted.existing).name || ' #'))
 $$;
 
 CREATE FUNCTION _pgdyno.probed_clause(p_wanted _pgdyno.wanted_index) RETURNS text

@@ -53,11 +53,11 @@ $$;
 CREATE FUNCTION _pgdyno.lines_of(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF p_subject.effect_id IS NULL THEN
+    IF p_subject.build_id IS NULL THEN
         RETURN QUERY SELECT * FROM _pgdyno.subject_runbook(p_subject, p_advice);
     ELSIF p_advice.pick IS NOT NULL THEN
         RETURN QUERY SELECT * FROM _pgdyno.migrated_lines(
-            ROW(p_subject, p_advice), (_pgdyno.get_effect(p_subject.effect_id)).blocks, false);
+            ROW(p_subject, p_advice), false);
     END IF;
 END $$;
 

@@ -2,17 +2,20 @@
 
 -- The user's statements run on the path of the role that runs them. pgdyno's own have the schemas that the rehearsal
 -- found. This is the condition under which the two differ for a build, or NULL if they cannot.
-CREATE FUNCTION _pgdyno.names_differ(p_build _pgdyno.effect, p_written _pgdyno.statement) RETURNS text
+CREATE FUNCTION _pgdyno.names_differ(p_build _pgdyno.build, p_written _pgdyno.statement) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT concat_ws(' OR ',
         format('to_regclass(%s) IS DISTINCT FROM to_regclass(%s)',
-               _pgdyno.literal(p_build.name), _pgdyno.literal(p_build.relation)),
-        CASE WHEN is_renamed THEN format('current_schemas(false) <> %s', _pgdyno.literal(schemas::text)) END)
-    FROM (SELECT p_build.kind <> 'reindex' AND p_build.relation <> p_build.real_table AS is_renamed,
+               _pgdyno.literal(quote_ident(_pgdyno.bare_name(name))), _pgdyno.literal(name)),
+        CASE WHEN p_build.table_name <> p_build.table_origin
+             THEN format('current_schemas(false) <> %s', _pgdyno.literal(schemas::text)) END)
+    FROM (SELECT CASE WHEN p_build.is_rebuild AND 'index' = ANY (_pgdyno.names_in(p_written.sql))
+                      THEN format('%I.%I', (parse_ident(p_build.table_name))[1], p_build.index_name)
+                      ELSE p_build.table_name END AS name,
                  ARRAY(SELECT _pgdyno.unquoted(part[1])
                        FROM regexp_matches((_pgdyno.get_sweep(p_build.sweep_id)).search_path,
                                            '"(?:[^"]|"")+"|[^\s,]+', 'g') part) AS schemas) facts
-    WHERE cardinality(_pgdyno.name_parts(p_build.name)) = 1
+    WHERE _pgdyno.has_bare_name(p_written.sql, name)
       AND (p_written.search_path IS NULL OR strpos(p_written.search_path, '$user') > 0)
 $$;
 
@@ -27,11 +30,11 @@ LANGUAGE sql STABLE AS $$
                                              'than in the rehearsal', _pgdyno.place_at(p_sweep_id, min(position)))),
                       _pgdyno.literal('Nothing was changed. Rehearse with this role''s search_path.')))),
            p_purpose => 'Stops if the names mean something else for this role than in the rehearsal.')
-    FROM _pgdyno.effect build
+    FROM _pgdyno.build
     JOIN _pgdyno.statement USING (sweep_id, position)
-    JOIN _pgdyno.subject ON subject.effect_id = build.id,
+    JOIN _pgdyno.subject ON subject.build_id = build.id,
          _pgdyno.names_differ(build, statement) condition,
-         _pgdyno.unquoted(_pgdyno.value_at(build, 'role')) role
+         _pgdyno.unquoted(_pgdyno.value_at(statement, 'role')) role
     WHERE build.sweep_id = p_sweep_id AND condition IS NOT NULL
       AND (is_reshaped OR _pgdyno.tables_needing_option(
                               _pgdyno.job_for(subject, _pgdyno.recommendation_for(subject.id))) IS NOT NULL)
@@ -46,9 +49,8 @@ LANGUAGE sql STABLE AS $$
         E' IF EXISTS (SELECT FROM pg_catalog.pg_index JOIN pg_catalog.pg_class class ON class.oid = indexrelid\n'
          '  WHERE indrelid = %s AND relname = %s AND NOT indisvalid)\n'
          '  THEN RAISE USING MESSAGE = %s; END IF; ',
-        _pgdyno.regclass_literal(name), _pgdyno.literal(new_name),
-        _pgdyno.literal(format('index %I is invalid: drop it, and build it again', new_name)))))
-    FROM _pgdyno.effect
-    WHERE sweep_id = p_written.sweep_id AND position = p_written.position AND NOT p_written.is_reshaped
-      AND kind = 'index' AND is_conditional AND NOT is_only AND created_at IS NULL
+        _pgdyno.regclass_literal(table_name), _pgdyno.literal(index_name::name),
+        _pgdyno.literal(format('index %I is invalid: drop it, and build it again', index_name)))))
+    FROM _pgdyno.read_ddl(CASE WHEN p_written.sql ~* '\mif\s+not\s+exists\M' THEN p_written.sql END)
+    WHERE index_name IS NOT NULL AND NOT is_only AND NOT p_written.is_reshaped
 $$;

@@ -10,8 +10,7 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql STABLE AS $$
         WHEN made.sql IS NOT NULL THEN _pgdyno.for_the_session(made.sql)
         ELSE format('SET %s%I = %s', CASE WHEN p_is_local THEN 'LOCAL ' END, p_name,
                     CASE WHEN p_name IN ('statement_timeout', 'transaction_timeout') THEN '0' ELSE 'DEFAULT' END) END)
-    FROM _pgdyno.setting_in_force(p_at, p_name) setting
-    LEFT JOIN _pgdyno.statement_of(setting) made ON setting.detail IS NOT NULL
+    FROM (SELECT) one LEFT JOIN _pgdyno.setting_in_force(p_at, p_name) made ON made.setting_value IS NOT NULL
 $$;
 
 -- The advised settings, or with p_undoes the lines that take them back. In a transaction both end with it.
@@ -42,21 +41,20 @@ END $$;
 -- A build that is moved out of its transaction takes that one's settings along, and with p_undoes gives them up.
 CREATE FUNCTION _pgdyno.carried_lines(p_written _pgdyno.statement, p_undoes boolean)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.restoring_line(CASE WHEN p_undoes THEN outside ELSE p_written END, new_name, false)
+    SELECT _pgdyno.restoring_line(CASE WHEN p_undoes THEN outside ELSE p_written END, made.setting_name, false)
     FROM _pgdyno.place_in_session(p_written) outside, LATERAL (
-        SELECT new_name, min(position) AS first_position
-        FROM _pgdyno.effect JOIN _pgdyno.statement USING (sweep_id, position)
-        WHERE sweep_id = p_written.sweep_id AND transaction = p_written.transaction AND effect.kind = 'setting'
-          AND new_name <> 'lock_timeout'
-        GROUP BY new_name) made
+        SELECT each.setting_name, min(each.position) AS first_position
+        FROM _pgdyno.statement each
+        WHERE each.sweep_id = p_written.sweep_id AND each.transaction = p_written.transaction
+          AND each.setting_name <> 'lock_timeout'
+        GROUP BY each.setting_name) made
     WHERE p_written.moved IS NOT NULL
-      AND (_pgdyno.setting_in_force(p_written, new_name)).id
-          IS DISTINCT FROM (_pgdyno.setting_in_force(outside, new_name)).id
+      AND (_pgdyno.setting_in_force(p_written, made.setting_name)).position
+          IS DISTINCT FROM (_pgdyno.setting_in_force(outside, made.setting_name)).position
     ORDER BY CASE WHEN p_undoes THEN -first_position ELSE first_position END
 $$;
 
 CREATE FUNCTION _pgdyno.sets_lock_timeout(p_sweep_id bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM _pgdyno.effect
-                   WHERE sweep_id = p_sweep_id AND kind = 'setting' AND new_name = 'lock_timeout')
+    SELECT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND setting_name = 'lock_timeout')
 $$;

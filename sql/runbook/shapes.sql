@@ -100,7 +100,7 @@ END $$;
 -- Whether the job is to build an index anew that the table has.
 CREATE FUNCTION _pgdyno.exists_now(p_job _pgdyno.real_job) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce((_pgdyno.get_effect((p_job.subject).effect_id)).kind LIKE 'reindex%',
+    SELECT coalesce((_pgdyno.get_build((p_job.subject).build_id)).is_rebuild,
                     num_nonnulls((p_job.sweep).index_name, (p_job.sweep).indexes_of) > 0)
        AND (p_job.definition).is_asked IS NOT FALSE
 $$;

@@ -96,6 +96,7 @@ LANGUAGE sql IMMUTABLE AS $$
                   OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use', 'already_built', 'no_script',
                                 'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index',
                                 'copy_differs', 'source_changed', 'extension_failed', 'may_rewrite', 'table_exists',
+                                'fails',
                                 'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs',
                                 'incomplete_index', 'own_indexes', 'other_indexes', 'old_index_stays',
                                 'lock_timeout', 'search_path', 'tool_version', 'empty_file')

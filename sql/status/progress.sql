@@ -56,10 +56,11 @@ BEGIN
         WHEN 'inspect' THEN 'inspecting the target'
         WHEN 'census' THEN 'taking a census of ' || source.table_name
         WHEN 'crowd' THEN 'timing builds side by side'
+        WHEN 'twin' THEN concat('making a twin for ', source.table_name, sample)
         WHEN 'load' THEN concat(coalesce('loading ' || source.ordering, 'copying ' || source.table_name), sample,
                                 ', piece ', least(dataset.pieces_done + 1, dataset.pieces), ' of ', dataset.pieces,
                                 ' (' || nullif(date_trunc('second', to_go), '0') || ' to go)')
-        WHEN 'freeze' THEN concat('freezing ', coalesce(source.ordering, 'the copy'), sample)
+        WHEN 'freeze' THEN concat(CASE WHEN source.replay_before IS NOT NULL THEN 'migrating and ' END, 'freezing ', coalesce(source.ordering, 'the copy'), sample)
         WHEN 'cleanup' THEN 'cleaning up'
         ELSE concat((_pgdyno.get_subject((_pgdyno.get_series(p_step.series_id)).subject_id)).name, sample,
                     CASE trial.round WHEN 0 THEN ', warm-up' ELSE ', round ' || trial.round END,

@@ -1,4 +1,4 @@
--- The cleanup step: drops one scratch table, and the schema with the last of them.
+-- The cleanup step: drops one twin or one scratch table, and the schema with the last of those.
 
 -- Whether the table is to be kept; NULL if it is needed again.
 CREATE FUNCTION _pgdyno.cleanup_keeps(p_job_id bigint) RETURNS boolean
@@ -29,7 +29,7 @@ END $$;
 CREATE FUNCTION _pgdyno.leftovers() RETURNS TABLE (target_id int, sweep_id bigint, message text, hint text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 1 AS $$
     SELECT scratch.target_id, dataset.sweep_id,
-           format('%s is left on the target: %s', _pgdyno.in_scratch(scratch.table_name), scratch.problem),
+           format('%s is left on the target: %s', _pgdyno.scratch_name(scratch, NULL), scratch.problem),
            'Remove what is in the way. Then pgdyno work --until-idle drops the table.'
     FROM _pgdyno.scratch LEFT JOIN _pgdyno.dataset USING (table_name)
     WHERE scratch.problem IS NOT NULL

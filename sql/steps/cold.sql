@@ -6,7 +6,7 @@ LANGUAGE sql STABLE AS $$
            -- After the build the session has the trial's settings.
            'SET LOCAL statement_timeout = 0; SET LOCAL search_path = pg_catalog, pg_temp; '
            || _pgdyno.call_of('_pgdyno.evict', jsonb_build_object(
-                  'table', _pgdyno.in_scratch(p_dataset.table_name), 'evicts', p_kind = 'evict',
+                  'table', _pgdyno.built_name(p_dataset), 'evicts', p_kind = 'evict',
                   'buffer_eviction', server.buffer_eviction, 'file_eviction', server.file_eviction))
     FROM _pgdyno.target_server(p_dataset.sweep_id) server
 $$;

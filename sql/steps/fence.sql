@@ -23,6 +23,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     step    _pgdyno.step := _pgdyno.hold_step(p_job_id);
     dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
+    in_twin boolean := coalesce((SELECT is_twin FROM _pgdyno.scratch WHERE table_name = step.table_name),
+                                step.table_name IS NOT NULL AND (_pgdyno.get_sweep(step.sweep_id)).has_twins);
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN NULL;
@@ -32,15 +34,15 @@ BEGIN
         UPDATE _pgdyno.sweep SET state = 'running', started_at = coalesce(started_at, clock_timestamp())
         WHERE id = step.sweep_id AND state = 'queued';
     END IF;
-    IF step.kind = 'load' THEN
-        INSERT INTO _pgdyno.scratch (table_name, target_id, dataset_id)
-        VALUES (step.table_name, step.target_id, dataset.id)
+    IF step.kind IN ('inspect', 'twin', 'load') AND step.table_name IS NOT NULL THEN
+        INSERT INTO _pgdyno.scratch (table_name, target_id, dataset_id, is_twin)
+        VALUES (step.table_name, step.target_id, dataset.id, in_twin)
         ON CONFLICT (table_name) DO UPDATE SET kept = false, problem = NULL, dataset_id = excluded.dataset_id;
     ELSE
         -- Only the note that a table may exist has to survive a crash.
         SET LOCAL synchronous_commit = off;
     END IF;
-    RETURN _pgdyno.scratch_table_for(dataset, step.table_name);
+    RETURN _pgdyno.scratch_table_for(dataset, step.table_name, in_twin, step.kind = 'trial');
 END $$;
 
 -- Ends a step that is held, and charges its time to the budget. p_obstacle is why it has to be tried again.
@@ -57,7 +59,7 @@ BEGIN
     WHERE id = p_step.sweep_id;
     IF p_step.kind = 'trial' THEN
         UPDATE _pgdyno.series SET spent = spent + took WHERE id = p_step.series_id;
-    ELSIF p_step.kind IN ('load', 'freeze') THEN
+    ELSIF p_step.kind IN ('twin', 'load', 'freeze') THEN
         UPDATE _pgdyno.dataset SET spent = spent + took WHERE id = (_pgdyno.get_series(p_step.series_id)).dataset_id;
     END IF;
 END $$;

@@ -73,12 +73,15 @@ LANGUAGE plpgsql AS $$
 DECLARE
     step    _pgdyno.step := _pgdyno.hold_step(p_job_id);
     dataset _pgdyno.dataset := _pgdyno.dataset_of(step);
-    source  text := (_pgdyno.get_source(dataset.source_id)).table_name;
+    origin  _pgdyno.source := _pgdyno.get_source(dataset.source_id);
+    source  text := origin.table_name;
     -- A sample that is drawn anew may get other rows.
     by_chance float8 := CASE WHEN dataset.share < 1 THEN 5 * sqrt(dataset.rows) END;
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
+    ELSIF (p_report.failure).code IS NOT NULL THEN
+        PERFORM _pgdyno.give_up_copy(origin.id, _pgdyno.why_replay_failed(origin, p_report.failure));
     ELSIF NOT p_report.is_whole THEN
         PERFORM _pgdyno.unload(dataset.id);
     ELSIF source IS NULL AND p_report.rows <> dataset.rows THEN
@@ -93,6 +96,17 @@ BEGIN
                    source, p_report.rows, dataset.rows),
             'Start a new sweep for the table as it is now.');
         PERFORM _pgdyno.close_series(id, false) FROM _pgdyno.series WHERE dataset_id = dataset.id AND state = 'open';
+    ELSIF origin.is_altered AND dataset.share < 1 AND p_report.rows < least(100, dataset.rows / 2) THEN
+        PERFORM _pgdyno.give_up_copy(origin.id, 'the statements before it leave too few rows in a sample');
+    ELSIF origin.is_altered THEN
+        PERFORM _pgdyno.accept_table(dataset, p_report);
+        -- The whole table will be as the largest sample is, and not as the source has it now.
+        UPDATE _pgdyno.dataset whole
+        SET rows = p_report.rows / dataset.share, heap_bytes = p_report.heap_bytes / dataset.share,
+            toast_bytes = p_report.toast_bytes / dataset.share
+        WHERE whole.source_id = origin.id AND whole.share = 1 AND whole.spent = '0' AND NOT EXISTS (
+            SELECT FROM _pgdyno.dataset larger WHERE larger.source_id = origin.id AND larger.ready
+              AND larger.share > dataset.share);
     ELSIF _pgdyno.was_emptied(dataset, p_report.rows) THEN
         PERFORM _pgdyno.fail_table(dataset,
             format('the copy of %s got %s where about %s were expected: the table was emptied meanwhile',

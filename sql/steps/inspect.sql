@@ -24,6 +24,8 @@ BEGIN
         PERFORM _pgdyno.plan(step.sweep_id, p_facts);
         PERFORM _pgdyno.check_free_disk(step.sweep_id, p_facts.free_bytes, false);
     END IF;
+    -- The runner has dropped the twin in which it planned.
+    DELETE FROM _pgdyno.scratch WHERE table_name = step.table_name;
     UPDATE _pgdyno.sweep SET inspected = true WHERE id = step.sweep_id;
     PERFORM _pgdyno.prune_jobs();
     PERFORM _pgdyno.end_step(step);

@@ -46,6 +46,7 @@ BEGIN
         load_order.generator := _pgdyno.generator_for(sweep, dataset);
     END IF;
     load_order.hold_out := _pgdyno.hold_out_order(sweep, dataset);
+    load_order.replay := _pgdyno.replay_order_for(sweep, dataset);
     RETURN load_order;
 END $$;
 
@@ -77,7 +78,9 @@ BEGIN
         RETURN;
     END IF;
     UPDATE _pgdyno.dataset SET pieces_done = p_report.pieces_done WHERE id = loaded.id;
-    IF p_report.lacks_origin THEN
+    IF p_report.lacks_table THEN
+        PERFORM _pgdyno.unload(loaded.id);
+    ELSIF p_report.lacks_origin THEN
         PERFORM _pgdyno.unload(loaded.drawn_from);
     ELSIF p_report.was_rewritten AND loaded.drawn_from IS NULL THEN
         PERFORM _pgdyno.note_restart(loaded, 'rewritten', 'as by REFRESH MATERIALIZED VIEW or TRUNCATE');
@@ -91,13 +94,6 @@ BEGIN
         -- A row that moves between two pieces is missed, or copied twice. One piece has one snapshot.
         PERFORM _pgdyno.start_dataset_anew(loaded.id);
         UPDATE _pgdyno.dataset SET pieces = 1 WHERE id = loaded.id;
-    END IF;
-    IF p_report.mended_rows > 0 THEN
-        PERFORM _pgdyno.warn(step.sweep_id, NULL, 'copy_differs',
-            format('%s has values with bytes that are no UTF-8, as its encoding SQL_ASCII allows. '
-                   'In the copy, a character of two bytes stands for each.',
-                   (_pgdyno.get_source(loaded.source_id)).table_name),
-            'For the very same bytes, give a --target whose database is SQL_ASCII too.');
     END IF;
     PERFORM _pgdyno.end_step(step);
 END $$;

@@ -5,25 +5,24 @@ CREATE FUNCTION _pgdyno.as_owner(p_dataset _pgdyno.dataset, p_statements text, p
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN owner IS NULL THEN p_statements ELSE concat_ws('; ',
         format('GRANT ALL ON SCHEMA pgdyno_scratch TO %I', owner),
-        _pgdyno.call_of('_pgdyno.run_as_guest', jsonb_build_object(
-            'guest', owner, 'schema', 'pgdyno_scratch',
+        _pgdyno.call_of('_pgdyno.run_as_owner', jsonb_build_object(
+            'owner', owner, 'schema', 'pgdyno_scratch',
             'statements', concat(p_statements, CASE WHEN p_has_reply THEN _pgdyno.raising_reply() END))),
         CASE WHEN NOT p_has_reply THEN format('REVOKE ALL ON SCHEMA pgdyno_scratch FROM %I', owner) END) END
-    FROM _pgdyno.scratch_table_for(p_dataset, p_dataset.table_name)
+    FROM _pgdyno.built_table(p_dataset)
 $$;
 
 -- What hold_out.sql and search_neighbours.sql both need to know of a definition.
 CREATE FUNCTION _pgdyno.vector_request(
-    p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+    p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT to_jsonb(class) || jsonb_build_object(
-        'copy', _pgdyno.in_scratch(p_dataset.table_name),
+        'copy', _pgdyno.built_name(p_dataset),
         'held', _pgdyno.in_scratch(p_dataset.table_name || '_held'),
-        'key', _pgdyno.for_copy(p_definition.first_key, p_copy.imports, p_copy.prefix),
-        'predicate', coalesce(_pgdyno.for_copy(p_definition.predicate, p_copy.imports, p_copy.prefix), 'true'),
+        'key', p_definition.first_key,
+        'predicate', coalesce(p_definition.predicate, 'true'),
         'neighbours', _pgdyno.neighbours(),
-        'search_path', concat_ws(', ', 'pg_catalog',
-                                 nullif(_pgdyno.path_on_copy(p_copy.sweep, p_copy.imports, p_copy.prefix), '')))
+        'search_path', concat_ws(', ', 'pg_catalog', nullif(_pgdyno.build_path(p_sweep), '')))
     FROM _pgdyno.vector_class(p_definition.first_class) class
 $$;
 
@@ -41,7 +40,7 @@ BEGIN
         RETURN NULL;
     END IF;
     RETURN ROW(most_rows, _pgdyno.as_owner(p_dataset, _pgdyno.call_of('_pgdyno.hold_out',
-        _pgdyno.vector_request(_pgdyno.copy_plan_of(p_sweep, p_dataset), p_dataset, asked) || jsonb_build_object(
+        _pgdyno.vector_request(p_sweep, p_dataset, asked) || jsonb_build_object(
             'most_rows', most_rows, 'most_share', _pgdyno.most_held_share(), 'seed', p_sweep.seed,
             'blocks_per_chunk', greatest(1, ceil(rows_per_chunk * blocks / greatest(1, p_dataset.rows))))), false));
 END $$;
@@ -58,42 +57,40 @@ $$;
 
 -- A smaller sample only shows how the misses grow, and a handful of them show nothing.
 CREATE FUNCTION _pgdyno.search_statements(
-    p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+    p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.as_owner(p_dataset, _pgdyno.call_of('_pgdyno.search_neighbours',
-        _pgdyno.vector_request(p_copy, p_dataset, p_definition) || jsonb_build_object(
+        _pgdyno.vector_request(p_sweep, p_dataset, p_definition) || jsonb_build_object(
             'exact_key', exact->'key',
             'exact_type', exact->'type',
             'setting', (_pgdyno.traits(p_definition.method)).search_setting,
             'values', _pgdyno.search_values(p_definition, p_dataset.id = deciding.id),
-            'enough', least(_pgdyno.enough_recall(p_copy.sweep, p_definition, deciding),
+            'enough', least(_pgdyno.enough_recall(p_sweep, p_definition, deciding),
                             CASE WHEN p_dataset.id <> deciding.id THEN 0.997 END),
             'may_stall', _pgdyno.family_of(p_definition) = 'graph',
-            'limit', extract(epoch FROM 10 * _pgdyno.query_limit(p_copy.sweep)) || ' s')), true)
-    FROM _pgdyno.vector_request(p_copy, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact,
+            'limit', extract(epoch FROM 10 * _pgdyno.query_limit(p_sweep)) || ' s')), true)
+    FROM _pgdyno.vector_request(p_sweep, p_dataset, _pgdyno.asked_definition(p_definition.subject_id)) exact,
          _pgdyno.deciding_dataset(p_dataset) deciding
 $$;
 
--- For the length of a transaction that is rolled back, the copy has the real table's name, in a schema of its own.
-CREATE FUNCTION _pgdyno.timing_statements(p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_number int)
+-- Generated rows are your_table, for the length of a transaction that is rolled back.
+CREATE FUNCTION _pgdyno.timing_statements(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_number int)
 RETURNS text LANGUAGE sql AS $$
     SELECT concat_ws('; ',
-        format('CREATE SCHEMA %1$I; GRANT USAGE ON SCHEMA %1$I TO PUBLIC', schema),
-        format('ALTER TABLE %s SET SCHEMA %I', _pgdyno.in_scratch(p_dataset.table_name), schema),
-        format('ALTER TABLE %I.%I RENAME TO %I', schema, p_dataset.table_name,
-               (parse_ident(_pgdyno.namesake(schema, p_copy.table_name)))[2]),
+        CASE WHEN NOT p_sweep.has_twins THEN format('ALTER TABLE %s RENAME TO your_table', name) END,
         format('SET LOCAL statement_timeout = %s', ceil(1000 * extract(epoch FROM allowed))),
-        _pgdyno.as_owner(p_dataset, _pgdyno.query_statements(p_copy, schema, p_number, allowed), true))
-    FROM concat(p_copy.prefix, '_query') schema, _pgdyno.query_limit(p_copy.sweep) allowed
+        _pgdyno.query_statements(p_sweep, CASE WHEN p_sweep.has_twins THEN name ELSE 'pgdyno_scratch.your_table' END,
+                                 _pgdyno.columns_of(p_dataset.source_id), p_number, allowed))
+    FROM _pgdyno.built_name(p_dataset) name, _pgdyno.query_limit(p_sweep) allowed
 $$;
 
 -- Where earlier rounds show an unsteady machine, quick queries are timed again at intervals, to meet a quiet moment.
 CREATE FUNCTION _pgdyno.retiming_statements(
-    p_copy _pgdyno.copy_plan, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
+    p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS SETOF text LANGUAGE sql AS $$
     WITH earlier AS (SELECT * FROM _pgdyno.measured_lookups(p_definition.subject_id) WHERE share = p_dataset.share),
     quick AS MATERIALIZED (
-        SELECT query, _pgdyno.timing_statements(p_copy, p_dataset, query) AS statements FROM earlier
+        SELECT query, _pgdyno.timing_statements(p_sweep, p_dataset, query) AS statements FROM earlier
         WHERE definition_id = p_definition.id AND used_index AND median_ms < 100
           AND _pgdyno.unsteadiness(ARRAY(SELECT ROW(earlier.*)::_pgdyno.lookup FROM earlier)) IS NOT NULL)
     SELECT concat(CASE WHEN query = min(query) OVER () THEN 'SELECT pg_sleep(1); ' END, statements)
@@ -105,15 +102,14 @@ CREATE FUNCTION _pgdyno.measuring_actions(
     p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS _pgdyno.action[] LANGUAGE plpgsql AS $$
 DECLARE
-    copy      _pgdyno.copy_plan := _pgdyno.copy_plan_of(p_sweep, p_dataset);
     is_timed  boolean := p_sweep.queries IS NOT NULL AND p_dataset.id = (_pgdyno.deciding_dataset(p_dataset)).id;
     questions text[] := ARRAY(
-        SELECT _pgdyno.search_statements(copy, p_dataset, p_definition) WHERE p_sweep.recall IS NOT NULL
+        SELECT _pgdyno.search_statements(p_sweep, p_dataset, p_definition) WHERE p_sweep.recall IS NOT NULL
         UNION ALL
-        SELECT _pgdyno.timing_statements(copy, p_dataset, number)
+        SELECT _pgdyno.timing_statements(p_sweep, p_dataset, number)
         FROM generate_subscripts(p_sweep.queries, 1) number WHERE is_timed
         UNION ALL
-        SELECT _pgdyno.retiming_statements(copy, p_dataset, p_definition) WHERE is_timed);
+        SELECT _pgdyno.retiming_statements(p_sweep, p_dataset, p_definition) WHERE is_timed);
 BEGIN
     IF questions = '{}' THEN
         RETURN '{}';
@@ -146,7 +142,6 @@ BEGIN
         WHEN p_problem ~ 'with SQLSTATE \w{5}$'
             THEN 'Run it in psql to see the error. pgdyno keeps no message, since that may quote a row.'
         WHEN p_problem LIKE '%leave the source' THEN 'Name each column that it computes with.'
-        ELSE 'A query must run on the table alone, and only read it. '
-             'A function that it calls must name the table without a schema.' END;
+        ELSE 'A query must run on the table alone, and only read it.' END;
     PERFORM _pgdyno.fail_trial(p_trial, 'subject');
 END $$;

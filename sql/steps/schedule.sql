@@ -1,6 +1,6 @@
 -- Which step comes next. A target works its sweeps one after another:
 --
---   inspect, then for each dataset: load (a step a piece), freeze, trials, cleanup
+--   inspect, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
 --
 -- A subject on samples of a real table starts with a census. Several indexes end with the crowds of crowd.sql.
 
@@ -14,7 +14,8 @@ BEGIN
     LEFT JOIN _pgdyno.dataset ON dataset.id = scratch.dataset_id
     LEFT JOIN _pgdyno.sweep ON sweep.id = dataset.sweep_id
     WHERE scratch.target_id = p_target_id AND scratch.problem IS NULL
-      AND CASE WHEN dataset.id IS NULL THEN true
+      AND CASE WHEN dataset.id IS NULL THEN NOT EXISTS (
+                   SELECT FROM _pgdyno.step WHERE step.table_name = scratch.table_name AND kind = 'inspect')
                WHEN scratch.kept THEN false
                WHEN sweep.state IN ('failed', 'cancelled') THEN true
                ELSE NOT EXISTS (
@@ -64,7 +65,9 @@ BEGIN
     END IF;
     PERFORM _pgdyno.enqueue_step(
         p_sweep.target_id,
-        CASE WHEN dataset.ready THEN 'trial' WHEN dataset.pieces_done = dataset.pieces THEN 'freeze' ELSE 'load' END,
+        CASE WHEN dataset.ready THEN 'trial'
+             WHEN p_sweep.has_twins AND NOT dataset.has_twin THEN 'twin'
+             WHEN dataset.pieces_done = dataset.pieces THEN 'freeze' ELSE 'load' END,
         p_sweep.id, p_series.id, dataset.table_name);
 END $$;
 
@@ -96,7 +99,8 @@ BEGIN
         PERFORM _pgdyno.fail_sweep(p_sweep.id, 'the budget ran out while waiting for ' || p_sweep.obstacle,
                                    'Start the sweep again when that is over.');
     ELSIF NOT p_sweep.inspected THEN
-        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL, NULL);
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL,
+            CASE WHEN p_sweep.has_twins THEN 't_' || left(md5(gen_random_uuid()::text), 12) END);
     ELSIF series.id IS NULL AND (_pgdyno.next_crowd(p_sweep)).builds IS NOT NULL THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'crowd', p_sweep.id, NULL, NULL);
     ELSIF series.id IS NULL THEN

@@ -5,37 +5,12 @@ RETURNS _pgdyno.action LANGUAGE sql IMMUTABLE AS $$ SELECT p_kind, p_workers, p_
 
 -- What a definition needs to mean the same in any session, and to start from where the real build would. A NULL
 -- value is the role's default.
-CREATE FUNCTION _pgdyno.context_of(
-    p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_imports _pgdyno.import[], p_prefix text)
-RETURNS _pgdyno.setting[] LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    path     text := _pgdyno.path_on_copy(p_sweep, p_imports, p_prefix);
-    settings _pgdyno.setting[] := ROW('search_path', path)::_pgdyno.setting || _pgdyno.carried_settings(p_sweep);
-BEGIN
-    IF p_definition.tablespace IS NOT NULL AND NOT _pgdyno.has_own_source(p_sweep) THEN
-        settings := settings || ROW('default_tablespace', p_definition.tablespace)::_pgdyno.setting;
-    END IF;
-    RETURN settings;
-END $$;
-
--- A definition's clause or constraint as the copy takes it. A key that gets its collation from no column would get
--- the target's default.
-CREATE FUNCTION _pgdyno.definition_for_copy(
-    p_sql text, p_definition _pgdyno.definition, p_imports _pgdyno.import[], p_prefix text)
-RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    key      text;
-    collated text;
-BEGIN
-    IF p_imports = '{}' THEN
-        RETURN p_sql;
-    END IF;
-    FOREACH key IN ARRAY coalesce(p_definition.default_collated, '{}') LOOP
-        collated := key || ' COLLATE ' || _pgdyno.default_collation_for(p_imports, p_prefix);
-        p_sql := replace(replace(p_sql, '(' || key, '(' || collated), ', ' || key, ', ' || collated);
-    END LOOP;
-    RETURN _pgdyno.for_copy(p_sql, p_imports, p_prefix);
-END $$;
+CREATE FUNCTION _pgdyno.context_of(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS _pgdyno.setting[]
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.with_setting(
+        ROW('search_path', _pgdyno.build_path(p_sweep))::_pgdyno.setting || _pgdyno.carried_settings(p_sweep),
+        'default_tablespace', CASE WHEN NOT p_sweep.has_twins THEN p_definition.tablespace END)
+$$;
 
 -- Whether the target must be kept from a parallel build that the source cannot do.
 CREATE FUNCTION _pgdyno.must_stay_serial(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition) RETURNS boolean
@@ -50,8 +25,7 @@ RETURNS _pgdyno.trial_order LANGUAGE plpgsql AS $$
 DECLARE
     definition _pgdyno.definition := _pgdyno.get_definition(p_candidate.definition_id);
     dataset    _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
-    imports    _pgdyno.import[] := _pgdyno.imports_of(dataset.source_id);
-    prefix     text := _pgdyno.prefix_of(dataset);
+    privileged text[] := CASE WHEN p_sweep.has_twins THEN (_pgdyno.target_server(p_sweep.id)).privileged_settings END;
     settings   _pgdyno.setting[] := p_candidate.settings;
     shown      _pgdyno.setting[] := '{"(maintenance_work_mem,)", "(max_parallel_maintenance_workers,)",
                                       "(max_parallel_workers,)", "(server_version,)"}';
@@ -60,6 +34,8 @@ BEGIN
     IF _pgdyno.must_stay_serial(p_sweep, definition) THEN
         settings := _pgdyno.with_workers(settings, 0);
     END IF;
+    trial.defaults := ARRAY(SELECT each FROM unnest(settings) each WHERE name = ANY (privileged));
+    settings := ARRAY(SELECT each FROM unnest(settings) each WHERE each <> ALL (trial.defaults));
     trial.before := ARRAY[_pgdyno.action_of('drop_index')];
     -- The table's own parallel_workers overrides the server's rules by heap size and by memory.
     IF p_candidate.workers IS DISTINCT FROM 0 THEN
@@ -72,13 +48,12 @@ BEGIN
         trial.after := _pgdyno.cache_action('count_cached', dataset) || trial.after;
     END IF;
     trial.before := trial.before || ARRAY[
-        _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition, imports, prefix)),
+        _pgdyno.action_of('set', p_settings => _pgdyno.context_of(p_sweep, definition)),
         _pgdyno.action_of('set', p_settings => settings),
         _pgdyno.action_of('show', p_settings => shown || p_candidate.settings)];
     IF NOT _pgdyno.builds_nothing(definition) THEN
-        trial.index := ROW(_pgdyno.definition_for_copy(definition.clause, definition, imports, prefix),
-                           definition.is_unique, (_pgdyno.get_subject(p_series.subject_id)).is_concurrent,
-                           _pgdyno.definition_for_copy(definition.exclusion, definition, imports, prefix));
+        trial.index := ROW(definition.clause, definition.is_unique,
+                           (_pgdyno.get_subject(p_series.subject_id)).is_concurrent, definition.exclusion);
     END IF;
     IF _pgdyno.is_contest(p_sweep) AND NOT p_is_warmup THEN
         trial.after := trial.after || _pgdyno.measuring_actions(p_sweep, dataset, definition);

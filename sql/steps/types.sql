@@ -6,7 +6,12 @@ CREATE TYPE _pgdyno.address AS (name text, token text, conninfo text);
 
 -- scratch.Table. A leaf is a table that holds rows: the table itself, or a partition.
 CREATE TYPE _pgdyno.scratch_leaf AS ("position" int, source text, parallel_workers int);
-CREATE TYPE _pgdyno.scratch_table AS (name text, owner text, leaves _pgdyno.scratch_leaf[]);
+CREATE TYPE _pgdyno.scratch_member AS (schema_name text, name text);
+CREATE TYPE _pgdyno.scratch_table AS (
+    name text, owner text, twin text, members _pgdyno.scratch_member[], leaves _pgdyno.scratch_leaf[]);
+
+-- For the twin step.
+CREATE TYPE _pgdyno.twin_step_order AS (twin _pgdyno.twin_order, source _pgdyno.address);
 
 -- load.Generator. keys_query gives the column id for the slots from chunk.first_slot to chunk.last_slot.
 CREATE TYPE _pgdyno.generator AS (key_type text, filler text, keys_query text, slots bigint, slots_per_chunk bigint);
@@ -24,27 +29,26 @@ CREATE TYPE _pgdyno.column_order AS (
     filler       text,
     stays_inline boolean);
 
--- load.Stream, for a table on another server. The rows come from there, or from a larger sample of it.
-CREATE TYPE _pgdyno.stream AS (template text, source _pgdyno.address, drawn_from _pgdyno.scratch_table);
-
 -- load.Reading: see buffers.sql. A piece is picked from a scan, or else is spread over so many seconds if the query
 -- says that the source is in use.
 CREATE TYPE _pgdyno.source_reading AS (is_scan boolean, piece_seconds float8, in_use_query text);
 
--- load.Original. The statements are made of the routines of target/, which the probe has run too.
+-- load.Original. A copy in a twin gets its rows from the source, or from a larger sample.
 CREATE TYPE _pgdyno.original AS (
     relations        _pgdyno.relation[],
     columns          _pgdyno.column_order[],
     blocks           bigint,  -- of its largest leaf
     needs_uniqueness boolean, -- a row that is copied twice would fail a build
     sample           _pgdyno.sampling,
-    stream           _pgdyno.stream,
     reading          _pgdyno.source_reading,
-    preparation      text,    -- makes the imports, before the table
-    changes          text);   -- gives the loaded table a migration's columns
+    source           _pgdyno.address,
+    drawn_from       _pgdyno.scratch_table);
 
 -- load.HoldOut: the statements move at most so many rows into a table beside the loaded one.
 CREATE TYPE _pgdyno.hold_out_order AS (most_rows int, statements text);
+
+-- load.Replay.
+CREATE TYPE _pgdyno.replay_order AS (script jsonb, "table" _pgdyno.scratch_table);
 
 -- load.Order, with either a generator or an original.
 CREATE TYPE _pgdyno.load_order AS (
@@ -52,14 +56,18 @@ CREATE TYPE _pgdyno.load_order AS (
     is_unlogged boolean,
     generator   _pgdyno.generator,
     original    _pgdyno.original,
-    hold_out    _pgdyno.hold_out_order);
+    hold_out    _pgdyno.hold_out_order,
+    replay      _pgdyno.replay_order);
 
 CREATE TYPE _pgdyno.load_report AS (
     pieces_done   int,
     was_rewritten boolean,
-    lacks_origin  boolean, -- the sample to draw from is no longer whole
-    written_share float8,  -- of the source's rows, between the first piece and the last
-    mended_rows   bigint); -- they had bytes that are no UTF-8
+    lacks_table   boolean, -- its twin is gone, or no longer as pgdyno left it
+    lacks_origin  boolean, -- the same for the sample to draw from
+    written_share float8); -- of the source's rows, between the first piece and the last
+
+-- twin.Failure.
+CREATE TYPE _pgdyno.replay_failure AS ("position" int, code text);
 
 CREATE TYPE _pgdyno.freeze_report AS (
     is_whole         boolean, -- if not, nothing was frozen
@@ -69,7 +77,8 @@ CREATE TYPE _pgdyno.freeze_report AS (
     toast_bytes      bigint,
     pages            bigint,
     unfrozen_pages   bigint,
-    reordered_column text);   -- one whose order differs from what the source's statistics say
+    reordered_column text,    -- one whose order differs from what the source's statistics say
+    failure          _pgdyno.replay_failure);
 
 -- The request of target/count_keys.sql: the table has so many strips of that length.
 CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint, followed float8);
@@ -88,6 +97,7 @@ CREATE TYPE _pgdyno.index_order AS (clause text, is_unique boolean, is_concurren
 
 -- build.Order: actions around one timed build, or with no index around none.
 CREATE TYPE _pgdyno.trial_order AS (
+    defaults         _pgdyno.setting[],
     before           _pgdyno.action[],
     index            _pgdyno.index_order,
     after            _pgdyno.action[],

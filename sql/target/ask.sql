@@ -77,6 +77,7 @@ LANGUAGE sql STABLE AS $$
         coalesce((SELECT fields FROM merged WHERE topic = 'sweep'), '{}') || jsonb_build_object(
             'target', (SELECT fields FROM merged WHERE topic = 'target'),
             'source', (SELECT fields FROM merged WHERE topic = 'source'),
+            'twin', (SELECT fields FROM merged WHERE topic = 'twin'),
             'tables', ARRAY(SELECT fields || jsonb_build_object('topic', topic) FROM merged
                             WHERE topic LIKE 'table %' ORDER BY length(topic), topic)))
 $$;

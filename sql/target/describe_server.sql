@@ -52,15 +52,16 @@ BEGIN
                extract(epoch FROM pg_postmaster_start_time()) AS started_at,
                datname AS database,
                coalesce(locale, datcollate::text) AS default_collation,
-               CASE WHEN locale IS NULL
-                    THEN format('provider = libc, lc_collate = %L, lc_ctype = %L', datcollate, datctype)
-                    ELSE format('provider = %s, locale = %L%s',
-                                CASE own->>'datlocprovider' WHEN 'i' THEN 'icu' ELSE 'builtin' END, locale,
-                                ', rules = ' || quote_literal(own->>'daticurules')) END AS collation_options,
+               format('LC_COLLATE %L LC_CTYPE %L LOCALE_PROVIDER ', datcollate, datctype) || CASE own->>'datlocprovider'
+                   WHEN 'i' THEN concat('icu ICU_LOCALE ', quote_literal(locale),
+                                        ' ICU_RULES ' || quote_literal(own->>'daticurules'))
+                   WHEN 'b' THEN 'builtin BUILTIN_LOCALE ' || quote_literal(locale)
+                   ELSE 'libc' END AS locale,
                locale_version AS collation_version,
                pg_encoding_to_char(encoding) AS encoding,
                is_superuser,
-               (SELECT rolsuper OR rolcreaterole FROM pg_roles WHERE rolname = current_user) AS may_make_roles,
+               (SELECT rolsuper OR rolcreaterole AND rolcreatedb FROM pg_roles WHERE rolname = current_user)
+                   AS may_make_twins,
                current_user AS role,
                (SELECT rolconnlimit FROM pg_roles WHERE rolname = session_user AND NOT is_superuser)
                    AS connection_limit,
@@ -92,8 +93,7 @@ BEGIN
         'extensions', ARRAY(
             SELECT jsonb_build_object(
                 'name', known.name, 'version', coalesce(extversion, default_version),
-                'schema_name', (SELECT nspname FROM pg_namespace WHERE oid = extnamespace),
-                'has_fixed_schema', control.schema IS NOT NULL)
+                'is_installed', extversion IS NOT NULL, 'is_trusted', control.trusted OR NOT control.superuser)
             FROM pg_available_extensions() known
             LEFT JOIN pg_available_extension_versions() control
                    ON (control.name, control.version) = (known.name, default_version)

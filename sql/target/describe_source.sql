@@ -98,6 +98,7 @@ BEGIN
                (SELECT array_position(members, inhparent::regclass) - 1 FROM pg_inherits
                 WHERE inhrelid = class.oid AND member.place > 1) AS parent,
                member.oid::text AS name,
+               class.oid AS relation_oid,
                CASE WHEN member.place > 1 THEN pg_get_expr(class.relpartbound, class.oid) END AS bound,
                pg_get_partkeydef(class.oid) AS partition_key,
                class.relpersistence = 'u' AS is_unlogged,
@@ -125,9 +126,7 @@ BEGIN
                        WHERE conrelid = source AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated)
                    AS is_unchecked,
                format_type(atttypid, atttypmod) AS type,
-               CASE attcollation WHEN 0 THEN NULL WHEN '"default"'::regcollation THEN 'default'
-                                 ELSE attcollation::regcollation::text END AS collation_name,
-               attstorage AS storage, attcompression AS compression, attalign AS alignment, attlen AS length
+               attstorage AS storage, attalign AS alignment, attlen AS length
         FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped) seen;
 
     SELECT coalesce(jsonb_agg(seen ORDER BY seen.oid), '[]') INTO indexes FROM (

@@ -32,8 +32,8 @@ BEGIN
         FOR member IN
             SELECT m.position, m.parent, c.oid, c.relname, c.relnamespace, n.nspname
             FROM jsonb_to_recordset(coalesce(wanted.relations, request->'relations'))
-                AS m (position int, parent int, name regclass)
-            JOIN pg_class c ON c.oid = m.name JOIN pg_namespace n ON n.oid = c.relnamespace
+                AS m (position int, parent int, relation_oid oid)
+            JOIN pg_class c ON c.oid = m.relation_oid JOIN pg_namespace n ON n.oid = c.relnamespace
             ORDER BY m.position
         LOOP
             -- The index that was named; or the one that is attached; or one like it, which is used as it is

@@ -1,5 +1,5 @@
 -- On the target: the probe, an empty table like the one to build on, which is never committed. It is partitioned as
--- the source is, but has no partitions. Its schema is made by make_room.
+-- the source is, but has no partitions.
 
 CREATE FUNCTION _pgdyno.make_probe() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -14,7 +14,6 @@ BEGIN
     SET LOCAL lock_timeout = '2s';
     SET LOCAL standard_conforming_strings = on;
     SET LOCAL client_min_messages = error;
-    SET LOCAL max_parallel_maintenance_workers = 0;
     SET LOCAL row_security = off;
 
     -- Making the table, or its index, can call a function already.
@@ -27,6 +26,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = function || (request->>'refusal'), HINT = request->>'way_out';
     END IF;
 
+    EXECUTE format('CREATE SCHEMA %I', schema);
     FOR statement IN SELECT jsonb_array_elements_text(request->'statements') LOOP
         EXECUTE statement;
     END LOOP;

@@ -6,7 +6,7 @@ SELECT sweep.name AS sweep, subject.name AS subject,
        source.table_name AS source, source.ordering, sweep.key, sweep.distinct_keys,
        dataset.rows AS table_rows, dataset.heap_bytes, dataset.toast_bytes,
        definition.collations, definition.needed_kb, series.error,
-       'pgdyno_scratch.' || scratch.table_name AS scratch_table,
+       _pgdyno.scratch_name(scratch, source) AS scratch_table,
        subject.id AS position, _pgdyno.rests_on_samples(subject.id) AS is_forecast,
        (SELECT coalesce(array_agg(name ORDER BY position) FILTER (WHERE is_copied AND NOT is_virtual), '{}')
         FROM _pgdyno.source_column WHERE source_id = source.id HAVING count(*) > 0) AS copied_columns
@@ -36,9 +36,10 @@ COMMENT ON VIEW pgdyno.candidates IS
 CREATE OR REPLACE VIEW pgdyno.samples AS
 SELECT sweep.name AS sweep, subject.name AS subject,
        dataset.rows AS table_rows, dataset.share, dataset.heap_bytes, dataset.toast_bytes,
-       'pgdyno_scratch.' || scratch.table_name AS scratch_table
+       _pgdyno.scratch_name(scratch, source) AS scratch_table
 FROM _pgdyno.sweep
 JOIN _pgdyno.subject ON subject.sweep_id = sweep.id
+JOIN _pgdyno.source ON source.id = subject.source_id
 JOIN _pgdyno.series ON series.subject_id = subject.id AND series.is_sample
 JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
 LEFT JOIN _pgdyno.scratch ON scratch.table_name = dataset.table_name;

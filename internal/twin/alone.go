@@ -1,0 +1,101 @@
+package twin
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/quote"
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// alone observes a statement that cannot run in a transaction, and whose locks are gone when it ends. Two sessions
+// take turns at holding its tables as a writer does, so that it stops at each stage, and its locks can be read.
+func (o *observer) alone(ctx context.Context, statement Statement) (seen Observation, err error) {
+	var writers [2]*target.Session
+	for i := range writers {
+		if writers[i], err = o.session.Another(ctx); err != nil {
+			return seen, err
+		}
+		defer writers[i].Close()
+	}
+	holding := "BEGIN; SET LOCAL pgdyno.statement = " + quote.Literal(statement.SQL) + "; " + o.Holding
+	if err := exec(ctx, writers[0], holding); err != nil {
+		return seen, err
+	}
+
+	runCtx, ended := context.WithCancel(ctx)
+	locks := make(chan map[oid][]string)
+	go func() { locks <- o.takeTurns(ctx, runCtx.Done(), writers, holding) }()
+	before, after, command, err := o.runBetweenLooks(ctx, statement)
+	ended()
+	held := <-locks
+	if err != nil {
+		return seen, err
+	}
+	for i := range after {
+		after[i].Modes = held[after[i].OID]
+	}
+	o.startTransaction(before)
+	seen.Command = command
+	return seen, o.note(ctx, statement, after, plan{}, &seen)
+}
+
+// runBetweenLooks sends all in one go, since the server resets its counters when it is idle.
+func (o *observer) runBetweenLooks(ctx context.Context, statement Statement) (before, after []relation, command string, err error) {
+	var batch pgx.Batch
+	look := func(into *[]relation, isAll bool) {
+		batch.Queue(o.RelationsQuery, o.watched(isAll), isAll).Query(func(rows pgx.Rows) (err error) {
+			*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
+			return err
+		})
+	}
+	batch.Queue("BEGIN")
+	look(&before, false)
+	batch.Queue("COMMIT")
+	batch.Queue(statement.SQL).Query(func(rows pgx.Rows) error {
+		rows.Close()
+		command = commandOf(rows.CommandTag())
+		return rows.Err()
+	})
+	look(&after, true)
+	err = o.session.Conn().SendBatch(ctx, &batch).Close()
+	return before, after, command, err
+}
+
+// It has a row whenever the statement waits for the holder, if only that of its own transaction.
+const waitingLocks = `
+SELECT coalesce(relation, 0), array_agg(mode) FROM pg_locks
+WHERE pid = $1 AND $2 = ANY ((SELECT pg_blocking_pids($1))::int[]) GROUP BY relation`
+
+// takeTurns returns the modes that the statement held or asked for, whenever it waited for a writer.
+func (o *observer) takeTurns(ctx context.Context, ended <-chan struct{}, writers [2]*target.Session, holding string) map[oid][]string {
+	held := map[oid][]string{}
+	holder, next := writers[0], writers[1]
+	for {
+		select {
+		case <-ended:
+			return held
+		case <-time.After(time.Millisecond):
+		}
+		rows, _ := next.Conn().Query(ctx, waitingLocks, int32(o.session.PID()), int32(holder.PID()))
+		locks, err := pgx.CollectRows(rows, pgx.RowToStructByPos[struct {
+			Relation oid
+			Modes    []string
+		}])
+		for _, lock := range locks {
+			held[lock.Relation] = append(held[lock.Relation], lock.Modes...)
+		}
+		if len(locks) > 0 {
+			if err = exec(ctx, next, holding); err == nil {
+				err = exec(ctx, holder, "ROLLBACK")
+			}
+			holder, next = next, holder
+		}
+		if err != nil {
+			_ = o.session.Conn().PgConn().Conn().Close() // a statement that was not watched must not pass for one without locks
+			return held
+		}
+	}
+}

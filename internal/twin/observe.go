@@ -1,0 +1,267 @@
+package twin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// ObservationOrder is a script to run on an empty twin, and the SQL by which to see what it does: see sql/twin/.
+type ObservationOrder struct {
+	Script         Script `json:"script"`
+	RelationsQuery string `json:"relations_query"`
+	PlanQuery      string `json:"plan_query"`
+	ColumnsQuery   string `json:"columns_query"`
+	BuildsQuery    string `json:"builds_query"`
+	// Describing are the statements that describe the index in the setting pgdyno.index.
+	Describing string `json:"describing"`
+	// Holding are those that have a second session hold locks as a writer does, on the tables in pgdyno.statement.
+	Holding string `json:"holding"`
+}
+
+// Observation is what one statement did.
+type Observation struct {
+	Position int     `json:"position"`
+	Command  string  `json:"command,omitempty"`
+	Seconds  float64 `json:"seconds"`
+	Error    *Error  `json:"error,omitempty"`
+	// IsPlanned says that the server has told its plan, which may call code.
+	IsPlanned   bool    `json:"is_planned"`
+	CallsCode   bool    `json:"calls_code"`
+	ChangesCode bool    `json:"changes_code"`
+	Locks       []Lock  `json:"locks,omitempty"`
+	Tables      []*Use  `json:"tables,omitempty"`
+	Builds      []Build `json:"builds,omitempty"`
+}
+
+// Error has the server's words. They can quote no row, since the twin has none of the source's.
+type Error struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
+	Routine string `json:"routine"`
+	// IsInText says that it arose as the statement was read, before it did anything.
+	IsInText bool `json:"is_in_text"`
+}
+
+// Build is an index that a statement built on a table of the source's.
+type Build struct {
+	Table oid `json:"table_oid"`
+	Index oid `json:"-"`
+	// TableOrigin and IndexOrigin are their names on the source.
+	TableOrigin string          `json:"table_origin"`
+	IndexOrigin string          `json:"index_origin,omitempty"`
+	TableName   string          `json:"table_name"`
+	IndexName   string          `json:"index_name"`
+	IsRebuild   bool            `json:"is_rebuild"`
+	Described   json.RawMessage `json:"described"`
+}
+
+type observer struct {
+	ObservationOrder
+	catalog
+	session *target.Session
+}
+
+// Observe runs each statement, and goes on after one that fails.
+func (t Twin) Observe(ctx context.Context, order ObservationOrder) (observations []Observation, err error) {
+	o := observer{ObservationOrder: order}
+	err = t.run(ctx, order.Script, func(session *target.Session, statement Statement) error {
+		if o.session = session; o.origins == nil {
+			all, err := o.look(ctx, true)
+			if err != nil {
+				return err
+			}
+			o.catalog = newCatalog(all)
+		}
+		seen, err := o.observe(ctx, statement)
+		observations = append(observations, seen)
+		return err
+	})
+	return observations, err
+}
+
+func (o *observer) observe(ctx context.Context, statement Statement) (seen Observation, err error) {
+	began := time.Now()
+	switch {
+	case statement.IsControl:
+		seen, err = o.control(ctx, statement)
+	case isInTransaction(o.session):
+		seen, err = o.inTransaction(ctx, statement)
+	default:
+		seen, err = o.inOwnTransaction(ctx, statement)
+	}
+	seen.Position, seen.Seconds = statement.Position, time.Since(began).Seconds()
+	// Those have taken the observer's prepared statements too.
+	if seen.Command == "DISCARD ALL" || seen.Command == "DEALLOCATE ALL" {
+		err = o.session.Conn().DeallocateAll(ctx)
+	}
+	return seen, err
+}
+
+func (o *observer) control(ctx context.Context, statement Statement) (seen Observation, err error) {
+	if seen.Command, err = send(ctx, o.session, statement.SQL); err != nil {
+		return o.afterFailure(ctx, statement, err)
+	} else if isRollback := seen.Command == "ROLLBACK"; isRollback || isInTransaction(o.session) {
+		err = o.catchUp(ctx, isRollback)
+	}
+	return seen, err
+}
+
+// inOwnTransaction gives a statement one, so that its locks last until they are read.
+func (o *observer) inOwnTransaction(ctx context.Context, statement Statement) (seen Observation, err error) {
+	if _, err := o.control(ctx, Statement{SQL: "BEGIN"}); err != nil {
+		return seen, err
+	}
+	if seen, err = o.inTransaction(ctx, statement); err != nil {
+		return seen, err
+	}
+	// LOCK works only in a transaction, and this one is pgdyno's doing.
+	if !statement.IsWrapped && (seen.Command == "LOCK TABLE" || seen.Error != nil && refusesTransaction(seen.Error.Code)) {
+		if _, err = o.control(ctx, Statement{SQL: "ROLLBACK"}); err == nil {
+			seen, err = o.alone(ctx, statement)
+		}
+	} else {
+		err = exec(ctx, o.session, "COMMIT")
+	}
+	if err != nil {
+		return o.afterFailure(ctx, statement, err)
+	}
+	return seen, nil
+}
+
+func (o *observer) inTransaction(ctx context.Context, statement Statement) (seen Observation, err error) {
+	var plan plan
+	err = atomically(ctx, o.session, func() (err error) {
+		if plan, err = o.explain(ctx, statement); err == nil {
+			seen.Command, err = send(ctx, o.session, statement.SQL)
+		}
+		return err
+	})
+	if err != nil {
+		return o.afterFailure(ctx, statement, err)
+	} else if seen.Command == "DEALLOCATE ALL" {
+		return seen, nil
+	}
+	now, err := o.look(ctx, false)
+	if err != nil {
+		return seen, err
+	}
+	return seen, o.note(ctx, statement, now, plan, &seen)
+}
+
+// afterFailure notes the error, what the statement read before it, and what its plan would have done. The cause may
+// be a row that only the twin lacks. Trouble that is not the statement's own is returned.
+func (o *observer) afterFailure(ctx context.Context, statement Statement, cause error) (seen Observation, err error) {
+	failure, ok := errors.AsType[*pgconn.PgError](cause)
+	// The twin's time limit ends only this statement.
+	if refusalIn(cause) == nil && (!ok || failure.Code != pgerrcode.QueryCanceled || ctx.Err() != nil) {
+		return seen, cause
+	}
+	seen.Error = &Error{failure.Code, failure.Message, failure.Hint, failure.Routine, failure.Position > 0}
+	if o.session.Conn().PgConn().TxStatus() == 'E' {
+		if err := exec(ctx, o.session, "ROLLBACK AND CHAIN"); err != nil {
+			return seen, err
+		}
+	}
+	var plan plan
+	// Without a plan the statement has no answer, and a lost session shows in the next query.
+	_ = atomically(ctx, o.session, func() (err error) {
+		plan, err = o.explain(ctx, statement)
+		return err
+	})
+	all, err := o.look(ctx, true)
+	o.compare(all, plan, &seen)
+	return seen, err
+}
+
+// catchUp starts a transaction's observation, since the server resets its counters between two. After a rollback,
+// anything may be as it was before.
+func (o *observer) catchUp(ctx context.Context, isRolledBack bool) error {
+	now, err := o.look(ctx, isRolledBack)
+	o.startTransaction(now)
+	return err
+}
+
+// look returns the relations that the session has locked or counted before, or all.
+func (o *observer) look(ctx context.Context, isAll bool) ([]relation, error) {
+	rows, _ := o.session.Conn().Query(ctx, o.RelationsQuery, pgx.QueryExecModeCacheStatement, o.watched(isAll), isAll)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
+}
+
+// plan is what the server would do with the tables if they had rows.
+type plan struct {
+	isKnown bool
+	tables  []plannedTable
+}
+
+type plannedTable struct {
+	// OID is 0 in the row of a plan that has no table.
+	OID                                                   oid
+	IsSearched, IsChanged, LocksRows, Cascades, CallsCode bool
+}
+
+func (o *observer) explain(ctx context.Context, statement Statement) (p plan, err error) {
+	if statement.Query == "" {
+		return p, nil
+	}
+	explained := o.session.Conn().PgConn().ExecParams(ctx, "EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) "+statement.Query, nil, nil, nil, nil).Read()
+	if explained.Err != nil {
+		return p, explained.Err
+	}
+	rows, _ := o.session.Conn().Query(ctx, o.PlanQuery, pgx.QueryExecModeCacheStatement, explained.Rows[0][0], statement.Query)
+	p.tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[plannedTable])
+	p.isKnown = err == nil
+	return p, err
+}
+
+// note fills in an observation from the relations as the statement has left them.
+func (o *observer) note(ctx context.Context, statement Statement, now []relation, plan plan, seen *Observation) error {
+	built, created := o.compare(now, plan, seen)
+	for _, use := range seen.Tables {
+		if use.Origin != "" && (use.IsWritable || use.HasNewFile) {
+			err := o.session.Conn().QueryRow(ctx, o.ColumnsQuery, pgx.QueryExecModeCacheStatement, use.OID, statement.SQL).Scan(&use.NamedColumns)
+			if err != nil {
+				return err
+			}
+		}
+	}
+	if len(built) == 0 {
+		return nil
+	}
+	rows, _ := o.session.Conn().Query(ctx, o.BuildsQuery, pgx.QueryExecModeCacheStatement, built, created, o.originalPartitioned())
+	builds, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (build Build, err error) {
+		err = row.Scan(&build.Table, &build.Index, &build.TableName, &build.IndexName)
+		build.TableOrigin, build.IndexOrigin = o.origins[build.Table].Name, o.origins[build.Index].Name
+		// REINDEX CONCURRENTLY makes another index, and gives it the old one's name.
+		build.IsRebuild = seen.Command == "REINDEX" || !slices.Contains(created, build.Index)
+		return build, err
+	})
+	for i := 0; i < len(builds) && err == nil; i++ {
+		builds[i].Described, err = o.describe(ctx, builds[i].Index)
+	}
+	seen.Builds = builds
+	return err
+}
+
+// describe leaves the migration's settings as they are.
+func (o *observer) describe(ctx context.Context, index oid) (described json.RawMessage, err error) {
+	begin, undo := "BEGIN", "ROLLBACK"
+	if isInTransaction(o.session) {
+		begin, undo = "SAVEPOINT pgdyno", "ROLLBACK TO pgdyno; RELEASE pgdyno"
+	}
+	results, err := o.session.Conn().PgConn().Exec(ctx, fmt.Sprintf("%s; SET LOCAL pgdyno.index = '%d'; %s", begin, index, o.Describing)).ReadAll()
+	if err == nil {
+		described = results[len(results)-1].Rows[0][0]
+	}
+	return described, errors.Join(err, exec(ctx, o.session, undo))
+}

@@ -1,0 +1,144 @@
+package twin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pgdyno/pgdyno/internal/quote"
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// Order says what a twin is to have.
+type Order struct {
+	// Locales are options of CREATE DATABASE. The first that the target has is taken.
+	Locales []string `json:"locales"`
+	// SchemaQuery is for the source, and gives each Object: see sql/twin/schema.sql.
+	SchemaQuery string `json:"schema_query"`
+}
+
+// Object is one of the source's, or a part of one.
+type Object struct {
+	Kind     string  `json:"kind"`
+	Identity string  `json:"identity"`
+	Name     string  `json:"name"`
+	Table    *string `json:"table_name"`
+	// Statement makes it. Without one, no twin can have it.
+	Statement *string `json:"-"`
+	// IsForAdmin marks an extension that is safe, though only a privileged role may create it.
+	IsForAdmin bool    `json:"-"`
+	Problem    *string `json:"problem"`
+}
+
+// Make makes the twin anew, with no rows. It returns the objects that it could not be given.
+func (t Twin) Make(ctx context.Context, source *target.Session, order Order) (missing []Object, err error) {
+	var objects []Object
+	t.Admin.Await(func() { objects, err = readSchema(ctx, source, order.SchemaQuery) })
+	if err != nil {
+		return nil, source.Blame(err)
+	}
+	build := func() {
+		if err = t.create(ctx, order.Locales); err == nil {
+			err = t.Visit(ctx, nil, func(session *target.Session) (err error) {
+				missing, err = t.restore(ctx, session, objects)
+				return err
+			})
+		}
+	}
+	source.StandByUnless(ctx, t.Admin, build)
+	return missing, err
+}
+
+func readSchema(ctx context.Context, source *target.Session, query string) ([]Object, error) {
+	if _, err := source.Conn().Exec(ctx, source.PassingBytes()+"; SET jit = off"); err != nil {
+		return nil, err
+	}
+	rows, _ := source.Conn().Query(ctx, query)
+	objects, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Object])
+	if err == nil {
+		_, err = source.Conn().Exec(ctx, "SET client_encoding = UTF8")
+	}
+	return objects, err
+}
+
+func (t Twin) create(ctx context.Context, locales []string) error {
+	if err := t.Drop(ctx); err != nil {
+		return err
+	}
+	conn := t.Admin.Conn()
+	// The member is named: the keyword CURRENT_USER crashes a server that has supautils before 3.2.3.
+	_, err := conn.Exec(ctx, quote.Do(fmt.Sprintf(`BEGIN
+		CREATE ROLE %[1]s LOGIN;
+		IF NOT current_setting('is_superuser')::boolean THEN
+		    EXECUTE format('GRANT %[1]s TO %%I', current_user);
+		END IF; END`, t.Name)))
+	if err != nil {
+		return err
+	}
+	for _, locale := range locales {
+		_, err = conn.Exec(ctx, fmt.Sprintf("CREATE DATABASE %[1]s OWNER %[1]s TEMPLATE template0 %s", t.Name, locale))
+		if refusalIn(err) == nil {
+			break
+		}
+	}
+	if err == nil {
+		_, err = conn.Exec(ctx, "REVOKE ALL ON DATABASE "+t.Name+" FROM PUBLIC")
+	}
+	return err
+}
+
+// restore tries an object again for as long as others succeed, so it needs to know of no dependency.
+func (t Twin) restore(ctx context.Context, session *target.Session, objects []Object) (missing []Object, err error) {
+	settings := session.PassingBytes() + "; SET check_function_bodies = off; SET synchronous_commit = off; SET client_min_messages = error"
+	if _, err := session.Conn().Exec(ctx, settings); err != nil {
+		return nil, err
+	}
+	for ; len(objects) > 0; objects = missing {
+		missing = nil
+		for _, object := range objects {
+			if object.Statement != nil {
+				err := t.restoreOne(ctx, session, object)
+				refusal := refusalIn(err)
+				if err == nil {
+					continue
+				} else if refusal == nil {
+					return nil, err
+				}
+				object.Problem = &refusal.Message
+			}
+			// Extensions come first. After them the twin has the source's code, which a script could be made to call.
+			if object.IsForAdmin {
+				object.Statement = nil
+			}
+			missing = append(missing, object)
+		}
+		if len(missing) == len(objects) {
+			break
+		}
+	}
+	return missing, nil
+}
+
+func (t Twin) restoreOne(ctx context.Context, session *target.Session, object Object) error {
+	run := func(session *target.Session) error {
+		return session.Conn().PgConn().Exec(ctx, *object.Statement).Close()
+	}
+	if object.IsForAdmin {
+		return t.AsAdmin(ctx, session, run)
+	}
+	return run(session)
+}
+
+// refusalIn returns the error if the server refused a statement for what it says, and nil after trouble of its own.
+func refusalIn(err error) *pgconn.PgError {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || refusal.SeverityUnlocalized != "ERROR" ||
+		pgerrcode.IsInsufficientResources(refusal.Code) || refusal.Code == pgerrcode.QueryCanceled {
+		return nil
+	}
+	return refusal
+}

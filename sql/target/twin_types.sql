@@ -1,0 +1,72 @@
+-- What a twin is made from, and what is found out in one. sql/twin/ has the rest.
+
+-- A row of code_statements() or table_statements(). A lower rank comes first.
+CREATE TYPE _pgdyno.schema_object AS (catalog oid, object oid, name text, table_oid oid, rank int, statement text);
+
+CREATE TYPE _pgdyno.twin_contents AS (
+    copies          jsonb[], -- the tables that may be copied, from copy_request()
+    is_whole        boolean, -- it has all other tables too
+    has_constraints boolean, -- and indexes
+    is_for_rows     boolean,
+    sql             text);   -- that will run there
+
+-- twin.Order.
+CREATE TYPE _pgdyno.twin_order AS (locales text[], schema_query text);
+
+-- twin.Object, of those that a twin lacks. A column whose type it lacks has the kind and identity of the extension.
+CREATE TYPE _pgdyno.missing_object AS (kind text, identity text, name text, table_name text, problem text);
+
+-- twin.Statement.
+CREATE TYPE _pgdyno.twin_statement AS (
+    "position" int, file text, sql text, query text, is_control boolean, is_wrapped boolean, is_vital boolean);
+
+-- twin.Error, twin.Lock and twin.Use.
+CREATE TYPE _pgdyno.statement_error AS (code text, message text, hint text, routine text, is_in_text boolean);
+CREATE TYPE _pgdyno.taken_lock AS (kind text, name text, mode text);
+CREATE TYPE _pgdyno.table_use AS (
+    oid           oid,
+    root_oid      oid,
+    name          text,
+    origin        text,
+    is_created    boolean,
+    is_redefined  boolean,
+    has_new_file  boolean,
+    is_writable   boolean,
+    written       bigint,
+    scans         bigint,
+    build_scans   bigint,
+    is_planned    boolean,
+    is_searched   boolean,
+    is_changed    boolean,
+    locks_rows    boolean,
+    cascades      boolean,
+    named_columns int[]);
+
+-- twin.Build.
+CREATE TYPE _pgdyno.observed_build AS (
+    table_oid    oid,
+    table_origin text,
+    index_origin text,
+    table_name   text,
+    index_name   text,
+    is_rebuild   boolean,
+    described    _pgdyno.probed_index);
+
+-- twin.Observation.
+CREATE TYPE _pgdyno.observed_statement AS (
+    "position"   int,
+    command      text,
+    seconds      float8,
+    error        _pgdyno.statement_error,
+    is_planned   boolean,
+    calls_code   boolean,
+    changes_code boolean,
+    locks        _pgdyno.taken_lock[],
+    tables       _pgdyno.table_use[],
+    builds       _pgdyno.observed_build[]);
+
+-- From describe_sizes. A table that is not listed is taken to be large.
+CREATE TYPE _pgdyno.table_size AS (name text, bytes bigint, namesake text);
+
+-- An index on the source that a failed concurrent build has left.
+CREATE TYPE _pgdyno.invalid_index AS (name text, qualified_name text, is_partitioned boolean);

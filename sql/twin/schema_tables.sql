@@ -1,0 +1,176 @@
+-- On the source: the statements that make its tables and views, and all that belongs to those. This body travels as a
+-- query, and schema.sql has its request.
+--
+-- A table that is to be copied is a plain one that autovacuum leaves alone. It has filler for the columns that stay on
+-- the source, computes none, and has its triggers off.
+
+CREATE FUNCTION _pgdyno.table_statements(jsonb) RETURNS SETOF _pgdyno.schema_object
+LANGUAGE sql STABLE AS $fn$
+    WITH RECURSIVE copies AS (
+        SELECT pg_class.oid, filler, true AS is_top
+        FROM jsonb_to_recordset($1->'copies') copy (name text, filler jsonb)
+        JOIN pg_class ON pg_class.oid = to_regclass(copy.name)
+        UNION ALL
+        SELECT inhrelid, filler, false FROM copies JOIN pg_inherits ON inhparent = copies.oid
+        WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid)),
+    -- A twin for a few indexes has only the other tables that some code or query names, or that are a column's type.
+    named AS (
+        SELECT DISTINCT lower(word) AS word
+        FROM (SELECT prosrc FROM pg_proc WHERE oid >= 16384 AND NOT ($1->>'is_whole')::boolean
+                AND pronamespace::regnamespace::text !~ '^_?pgdyno'
+              UNION ALL SELECT $1->>'sql'
+              UNION ALL SELECT format_type(atttypid, NULL) FROM pg_attribute JOIN copies ON copies.oid = attrelid) code,
+             regexp_split_to_table(prosrc, '\W+') word),
+    tables AS MATERIALIZED (
+        SELECT pg_class.tableoid AS catalog, pg_class.*, pg_class.oid::regclass AS name, filler, is_top,
+               copies.oid IS NOT NULL AS is_copy, copies.oid IS NULL AND ($1->>'is_for_rows')::boolean AS is_closed
+        FROM pg_class LEFT JOIN copies USING (oid)
+        WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'S') AND relpersistence <> 't'
+          AND relnamespace::regnamespace::text !~ '^(_pgdyno(_river)?|pgdyno(_scratch)?)$'
+          AND (copies.oid IS NOT NULL
+               OR (($1->>'is_whole')::boolean OR lower(relname) IN (TABLE named))
+                  AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'))),
+    -- Those of the extensions that the twin lacks.
+    absent_types AS (
+        SELECT unnest(ARRAY[pg_type.oid, typarray]) AS oid, extname
+        FROM pg_extension
+        JOIN pg_depend ON (refclassid, refobjid, deptype) = (pg_extension.tableoid, pg_extension.oid, 'e')
+        JOIN pg_type ON (pg_type.tableoid, pg_type.oid) = (classid, objid)
+        WHERE NOT $1->'extensions' ? extname),
+    -- The sequence of a serial or an identity column.
+    owned AS (
+        SELECT objid AS sequence, refobjid AS attrelid, refobjsubid AS attnum, deptype = 'i' AS is_identity
+        FROM pg_depend JOIN pg_sequence ON seqrelid = objid
+        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjsubid > 0),
+    -- PostgreSQL 18 has these as constraints.
+    not_null AS (
+        SELECT conrelid AS attrelid, conkey[1] AS attnum, conname, convalidated FROM pg_constraint WHERE contype = 'n'),
+    columns AS MATERIALIZED (
+        SELECT attrelid, attnum, attname, tables.name, stand_in, extname,
+               CASE WHEN attgenerated = '' AND stand_in IS NULL THEN pg_get_expr(adbin, adrelid) END AS default_sql,
+               concat(quote_ident(attname), ' ', coalesce(stand_in, concat(
+                   format_type(atttypid, atttypmod),
+                   CASE attcompression WHEN 'p' THEN ' COMPRESSION pglz' WHEN 'l' THEN ' COMPRESSION lz4' END,
+                   ' COLLATE ' || nullif(attcollation, typcollation)::regcollation,
+                   CASE WHEN is_identity THEN format(' GENERATED %s AS IDENTITY (SEQUENCE NAME %s)',
+                       CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, sequence::regclass) END,
+                   CASE WHEN attgenerated <> '' AND NOT is_copy THEN format(' GENERATED ALWAYS AS (%s) %s',
+                       pg_get_expr(adbin, adrelid), CASE attgenerated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END)),
+                   CASE WHEN attnotnull AND convalidated IS NOT FALSE AND (NOT is_copy OR attidentity <> '')
+                        THEN concat(' CONSTRAINT ' || quote_ident(conname), ' NOT NULL') END) AS definition,
+               -- A virtual column takes no room. Filler is never compressed, so that it keeps its width.
+               CASE WHEN is_copy AND attgenerated = 'v' THEN format('DROP %I', attname)
+                    WHEN attlen < 0 AND (stand_in IS NOT NULL OR attstorage <> typstorage)
+                    THEN format('ALTER %I SET STORAGE %s', attname, CASE
+                        WHEN attstorage = 'p' THEN 'PLAIN' WHEN attstorage = 'e' OR filler ? attname THEN 'EXTERNAL'
+                        WHEN attstorage = 'm' THEN 'MAIN' ELSE 'EXTENDED' END) END AS alteration
+        FROM tables
+        JOIN pg_attribute ON attrelid = tables.oid AND attnum > 0 AND NOT attisdropped
+        JOIN pg_type ON pg_type.oid = atttypid
+        LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+        LEFT JOIN owned USING (attrelid, attnum)
+        LEFT JOIN not_null USING (attrelid, attnum)
+        LEFT JOIN absent_types ON absent_types.oid = atttypid AND (filler ? attname) IS NOT TRUE
+        CROSS JOIN coalesce(filler->>attname, CASE WHEN extname IS NOT NULL THEN 'text' END) stand_in
+        WHERE relkind IN ('r', 'p') OR is_copy),
+    options AS (
+        SELECT oid, ' WITH (' || string_agg(option, ', ') || ')' AS clause
+        FROM tables, LATERAL (
+            SELECT format('%I = %L', option_name, option_value) FROM pg_options_to_table(reloptions)
+            WHERE NOT is_copy OR option_name !~ 'vacuum|user_catalog_table'
+            UNION ALL
+            SELECT 'autovacuum_enabled = off, toast.autovacuum_enabled = off' WHERE is_copy AND relkind <> 'p'
+        ) each (option)
+        GROUP BY oid),
+    constrained AS (SELECT * FROM tables WHERE ($1->>'has_constraints')::boolean)
+
+    -- A table that has no rows here is closed, so that nothing takes it for empty.
+    SELECT catalog, oid, relname::text, 0::oid, 2, concat(
+               'CREATE ', CASE WHEN relkind <> 'p' AND (relpersistence = 'u' OR is_copy AND $1->'unlogged' = 'true')
+                               THEN 'UNLOGGED ' END,
+               'TABLE ', name, ' (', definitions, ')', ' PARTITION BY ' || pg_get_partkeydef(oid),
+               (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE pg_am.oid = relam AND amname <> 'heap'),
+               clause, '; ALTER TABLE ' || name || ' ' || alterations,
+               CASE WHEN is_closed THEN format('; REVOKE SELECT ON %s FROM CURRENT_USER', name) END)
+    FROM tables LEFT JOIN options USING (oid)
+    LEFT JOIN (SELECT attrelid AS oid, string_agg(definition, ', ' ORDER BY attnum) AS definitions,
+                      string_agg(alteration, ', ') AS alterations
+               FROM columns GROUP BY attrelid) listed USING (oid)
+    WHERE relkind IN ('r', 'p') OR is_copy
+    UNION ALL
+    SELECT catalog, oid, relname, 0, 2, concat(
+               CASE relkind WHEN 'v' THEN 'CREATE VIEW ' ELSE 'CREATE MATERIALIZED VIEW ' END, name, clause, ' AS ',
+               rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN ' WITH NO DATA' END)
+    FROM tables LEFT JOIN options USING (oid) WHERE relkind IN ('v', 'm') AND NOT is_copy
+    UNION ALL
+    SELECT catalog, oid, relname, 0, 2,
+           format('CREATE SEQUENCE %s AS %s INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s%s', name,
+                  seqtypid::regtype, seqincrement, seqmin, seqmax, seqstart, seqcache,
+                  CASE WHEN seqcycle THEN ' CYCLE' END)
+    FROM tables JOIN pg_sequence ON seqrelid = oid WHERE oid NOT IN (SELECT sequence FROM owned WHERE is_identity)
+    UNION ALL
+    SELECT catalog, oid, relname, 0, 3, format('ALTER SEQUENCE %s OWNED BY %s.%I', tables.name, columns.name, attname)
+    FROM tables JOIN owned ON sequence = oid JOIN columns USING (attrelid, attnum) WHERE NOT is_identity
+    UNION ALL
+    SELECT 'pg_extension'::regclass, pg_extension.oid, attname, attrelid, 3, NULL
+    FROM columns JOIN pg_extension USING (extname)
+    UNION ALL
+    SELECT pg_attrdef.tableoid, pg_attrdef.oid, '', attrelid, 3,
+           format('ALTER TABLE ONLY %s ALTER %I SET DEFAULT %s', name, attname, default_sql)
+    FROM columns JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum) WHERE default_sql IS NOT NULL
+    UNION ALL
+    SELECT child.catalog, child.oid, child.relname, parent.oid, 3, CASE WHEN child.relispartition
+               THEN format('ALTER TABLE %s ATTACH PARTITION %s %s', parent.name, child.name,
+                           pg_get_expr(child.relpartbound, child.oid))
+               ELSE format('ALTER TABLE %s INHERIT %s', child.name, parent.name) END
+    FROM pg_inherits JOIN tables child ON child.oid = inhrelid JOIN tables parent ON parent.oid = inhparent
+    WHERE child.is_top IS NOT TRUE AND child.is_copy = parent.is_copy
+    UNION ALL
+    -- A check and a foreign key pass on to partitions. The other kinds are attached, as indexes are.
+    SELECT pg_constraint.tableoid, pg_constraint.oid, conname, conrelid, CASE contype WHEN 'f' THEN 6 ELSE 4 END,
+           format('ALTER TABLE %s%s ADD CONSTRAINT %I %s', CASE WHEN contype IN ('p', 'u', 'x') THEN 'ONLY ' END,
+                  name, conname, pg_get_constraintdef(pg_constraint.oid))
+    FROM pg_constraint JOIN constrained ON constrained.oid = conrelid
+    WHERE CASE contype WHEN 'c' THEN conislocal WHEN 'f' THEN conparentid = 0
+                       WHEN 'n' THEN conislocal AND NOT convalidated ELSE contype IN ('p', 'u', 'x') END
+    UNION ALL
+    SELECT catalog, indexrelid, (SELECT relname FROM pg_class WHERE oid = indexrelid), indrelid, rank, statement
+    FROM pg_index JOIN constrained ON constrained.oid = indrelid, LATERAL (
+        SELECT 4, pg_get_indexdef(indexrelid)
+        WHERE indexrelid NOT IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u', 'x'))
+        UNION ALL
+        SELECT 5, format('ALTER INDEX %s ATTACH PARTITION %s', inhparent::regclass, indexrelid::regclass)
+        FROM pg_inherits WHERE inhrelid = indexrelid
+        UNION ALL
+        SELECT 5, format('ALTER TABLE %s %s %I', name, action, relname)
+        FROM pg_class, LATERAL (VALUES ('CLUSTER ON', indisclustered), ('REPLICA IDENTITY USING INDEX', indisreplident))
+            marks (action, applies)
+        WHERE pg_class.oid = indexrelid AND applies) each (rank, statement)
+    UNION ALL
+    SELECT pg_statistic_ext.tableoid, pg_statistic_ext.oid, stxname, stxrelid, 7,
+           pg_get_statisticsobjdef(pg_statistic_ext.oid)
+    FROM pg_statistic_ext JOIN constrained ON constrained.oid = stxrelid
+    UNION ALL
+    SELECT pg_trigger.tableoid, pg_trigger.oid, tgname, tgrelid, 7, concat(pg_get_triggerdef(pg_trigger.oid),
+               CASE WHEN is_copy OR tgenabled IN ('D', 'R')
+                    THEN format('; ALTER TABLE %s DISABLE TRIGGER %I', name, tgname) END)
+    FROM pg_trigger JOIN tables ON tables.oid = tgrelid
+    WHERE ($1->>'is_whole')::boolean AND NOT tgisinternal AND tgparentid = 0
+      AND NOT (is_copy AND tgenabled IN ('D', 'R'))
+    UNION ALL
+    SELECT pg_rewrite.tableoid, pg_rewrite.oid, rulename, ev_class, 7, pg_get_ruledef(pg_rewrite.oid)
+    FROM pg_rewrite JOIN tables ON tables.oid = ev_class WHERE ($1->>'is_whole')::boolean AND ev_type <> '1'
+    UNION ALL
+    -- The twin has none of the source's roles. Its own sees every row, as one that migrates must.
+    SELECT pg_policy.tableoid, pg_policy.oid, polname, polrelid, 7, concat(
+               format('CREATE POLICY %I ON %s AS %s FOR %s', polname, name,
+                      CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
+                      CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE'
+                                  WHEN 'd' THEN 'DELETE' ELSE 'ALL' END),
+               ' USING (' || pg_get_expr(polqual, polrelid) || ')',
+               ' WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')
+    FROM pg_policy JOIN constrained ON constrained.oid = polrelid
+    UNION ALL
+    SELECT catalog, oid, '', oid, 8, 'REFRESH MATERIALIZED VIEW ' || name
+    FROM constrained WHERE relkind = 'm' AND relispopulated
+$fn$;
