@@ -124,7 +124,7 @@ func (p piece) prepare(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-// opening begins the piece's transaction, and for the first makes or empties the table with these statements.
+// opening begins the piece's transaction, and for the first makes the table with these statements.
 func (p piece) opening(create func() []string) string {
 	statements := []string{begin}
 	if p.isFirst() {

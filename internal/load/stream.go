@@ -39,7 +39,11 @@ func (c Column) reading() string {
 
 // stream passes rows through this process into a twin, which has its table already.
 func (p piece) stream(ctx context.Context, session, reader *target.Session) (Report, error) {
-	if _, err := session.Conn().Exec(ctx, textSettings(session)+"; "+p.opening(func() []string { return []string{"TRUNCATE " + p.Original.rows()} })); err != nil {
+	opening := textSettings(session) + "; " + begin
+	if p.isFirst() {
+		opening += "; TRUNCATE " + p.Original.rows()
+	}
+	if _, err := session.Conn().Exec(ctx, opening); err != nil {
 		return Report{}, err
 	}
 	rows, err := p.transfer(ctx, reader, session)

@@ -31,7 +31,7 @@ type Object struct {
 	Statement *string `json:"-"`
 	// IsForAdmin marks an extension that is safe, though only a privileged role may create it.
 	IsForAdmin bool    `json:"-"`
-	Problem    *string `json:"problem"`
+	Problem    *string `json:"problem" db:"-"`
 }
 
 // Make makes the twin anew, with no rows. It returns the objects that it could not be given.

@@ -106,7 +106,7 @@ CREATE FUNCTION _pgdyno.why_no_work(p_statement _pgdyno.statement, p_uses _pgdyn
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
         WHEN 'build' = ANY (p_statement.work) THEN NULL
-        WHEN p_statement.command NOT IN ('CREATE INDEX', 'REINDEX', 'ALTER TABLE') THEN NULL
+        WHEN p_statement.command IN ('CREATE INDEX', 'REINDEX', 'ALTER TABLE') IS NOT TRUE THEN NULL
         WHEN count(*) > 0 THEN format('its table is %s', CASE WHEN count((use).origin) = 0 THEN 'new and empty'
                                                               ELSE 'empty' END)
         WHEN p_statement.command = 'REINDEX' THEN 'its table has no index'

@@ -37,12 +37,14 @@ CREATE FUNCTION _pgdyno.twin_order_for(
 RETURNS _pgdyno.twin_order LANGUAGE sql STABLE AS $fn$
     SELECT _pgdyno.twin_locales(p_source, p_target), format($query$
         SELECT kind, identity, name, table_name, statement, kind = 'extension' AND name = ANY (%3$L)
-        FROM (SELECT known.type AS kind, known.identity, name, nullif(table_oid, 0)::regclass::text AS table_name,
+        FROM (SELECT known.type AS kind, known.identity, part.name,
+                     nullif(table_oid, 0)::regclass::text AS table_name,
                      statement, rank, object
               FROM (%1$s UNION ALL (%2$s)) part (catalog, object, name, table_oid, rank, statement),
                    pg_identify_object(catalog, object, 0) known
               WHERE object >= 16384
-                AND coalesce(known.schema, name) !~ '^(_pgdyno(_river)?|pgdyno(_scratch)?|pg_(toast_)?temp_[0-9]+)$'
+                AND coalesce(known.schema, part.name)
+                    !~ '^(_pgdyno(_river)?|pgdyno(_scratch)?|pg_(toast_)?temp_[0-9]+)$'
                 AND (catalog, object) NOT IN (
                     SELECT classid, objid FROM pg_depend
                     WHERE deptype = 'e' AND classid <> 'pg_class'::regclass
