@@ -70,8 +70,8 @@ func TestWhatMayScanOrRewriteHasNoAnswerAndWhatIsLightHasOne(t *testing.T) {
 		}
 	}
 	for _, statement := range []string{
-		"ALTER TABLE label ADD n int NOT NULL", "ALTER TABLE pallet DETACH PARTITION pallet_low", "ALTER TABLE trip ALTER CONSTRAINT c ENFORCED",
-		"VACUUM FULL crate", "ALTER EXTENSION postgis UPDATE", "DECLARE c CURSOR WITH HOLD FOR TABLE crate", "\\connect other",
+		"ALTER TABLE label ADD n int NOT NULL", "ALTER TABLE pallet DETACH PARTITION pallet_low",
+		"VACUUM FULL crate", "DECLARE c CURSOR WITH HOLD FOR TABLE crate", "\\connect other",
 		"SELECT 'ANALYZE' \\gexec", `\echo done \\ DELETE FROM crate`, "-- THIS OPERATION CANNOT BE WRITTEN AS SQL",
 	} {
 		if planned(db, file("m.sql", statement), unanswered) != "1" {
@@ -94,7 +94,7 @@ func TestAStatementIsLightOnlyWhileNoEarlierOneMayHaveChangedThat(t *testing.T) 
 		{"INSERT INTO version VALUES (2);\nCREATE TRIGGER t BEFORE INSERT ON version" + trigger + "INSERT INTO version VALUES (3)", "3"},
 		{ignore + "INSERT INTO watched VALUES (1);\nINSERT INTO watched VALUES (2)", "3"},
 		{"SET ROLE postgres;\nCREATE INDEX ON twice (id);\nUPDATE twice SET id = 0;\nCREATE INDEX ON public.twice (id)", "2,3"},
-		{ignore + "SELECT set_config('search_path', lower('TENANT'), false);\nCREATE INDEX ON twice (id);\nCREATE INDEX ON crate (id)", "3"},
+		{ignore + "SELECT set_config('search_path', lower('TENANT'), false);\nALTER TABLE twice ALTER id TYPE bigint", "3"},
 	} {
 		if got := planned(db, file("m.sql", test.ddl), unanswered+` AND note <> 'it has no timed build'`); got != test.want {
 			t.Errorf("%s\nhas no answer in the lines %q, not %q", test.ddl, got, test.want)
@@ -115,7 +115,7 @@ func TestUntimedWorkPassesNoGateAndIsNoZero(t *testing.T) {
 	for ddl, want := range map[string]string{
 		"ALTER TABLE crate ADD n int;": "time|t|0|Its builds may take 0.000 s, within time=1ms.",
 		rewrite: "time|f||Whether it stays within time=1ms is not known.\n" +
-			"answer|f||There is no answer for line 1 (ALTER TABLE crate ALTER id TYPE bigint): it may scan or rewrite a table, and was not timed.",
+			"answer|f||There is no answer for line 1 (ALTER TABLE crate ALTER id TYPE bigint): it rewrites a table, and that was not timed.",
 		"-- pgdyno: ignore (the password table is small)\r\n-- Agreed.\r\n" + rewrite: "time|t|0|Its builds may take 0.000 s, within time=1ms.\n" +
 			`ignored|t||The gate leaves out line 3 (ALTER TABLE crate ALTER id TYPE bigint), as "-- pgdyno: ignore" asks.`,
 	} {
@@ -123,7 +123,7 @@ func TestUntimedWorkPassesNoGateAndIsNoZero(t *testing.T) {
 			t.Errorf("%s:\n%s", ddl, got)
 		}
 	}
-	if got := planned(db, "--PGDYNO:ignore\nCLUSTER crate; DELETE FROM crate;\nSELECT '\n-- pgdyno: ignore\n';\nDELETE FROM label", unanswered); got != "2,3,6" {
+	if got := planned(db, "--PGDYNO:ignore\nCLUSTER crate USING crate_pkey; DELETE FROM crate;\nSELECT '\n-- pgdyno: ignore\n';\nDELETE FROM label", unanswered); got != "2,6" {
 		t.Errorf("the comment is for one statement, and these have no answer: %s", got)
 	}
 	for _, stray := range []string{rewrite + " -- pgdyno: ignore\n" + rewrite, "-- pgdyno: ignor\n" + rewrite, "DELETE -- pgdyno: ignore\nFROM crate", "-- pgdyno: ignore"} {
@@ -133,7 +133,7 @@ func TestUntimedWorkPassesNoGateAndIsNoZero(t *testing.T) {
 	const total = `SELECT blocks, seconds, high_seconds, blocking_seconds, peak_bytes FROM pgdyno.totals('m') WHERE subject IS NULL`
 	for ddl, want := range map[string]string{
 		rewrite: "reads and writes||||", "-- pgdyno: ignore\n" + rewrite: "reads and writes||||", "UPDATE crate SET id = id": "writes||||",
-		"CALL p()": "||||", "CREATE TABLE box ()": "nothing|0|0|0|",
+		"DO $$ BEGIN PERFORM tally(); END $$": "||||", "CREATE TABLE box ()": "nothing|0|0|0|",
 	} {
 		if got := planned(db, file("m.sql", ddl), total); got != want {
 			t.Errorf("%s: the total is %q, not %q", ddl, got, want)

@@ -70,7 +70,7 @@ func TestBadInputIsRefusedAndLeavesNothing(t *testing.T) {
 		`indexes_of => 'hollow'`:             {"has no rows"},
 		`index => 'a', ddl => 'b'`:           {"exclude each other"},
 		`index => 'hollow_pkey', rows => 10`: {"copies a table"},
-		`ddl => 'DROP TABLE bare'`:           {"not a CREATE INDEX"},
+		`ddl => 'drop_table :bare'`:          {"no statement of SQL"},
 	} {
 		db.Refuses("SELECT pgdyno.sweep("+arguments+")", words...)
 	}

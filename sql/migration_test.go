@@ -1,12 +1,16 @@
 package sql_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 	"github.com/pgdyno/pgdyno/internal/quote"
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 const yard = `
@@ -25,17 +29,39 @@ func yardStore(t testing.TB) *pgtest.DB {
 	return db
 }
 
-// planned gives the result of a query about the migration, as the sweep "m", and leaves nothing.
+// plan enqueues a migration as the sweep "m" as the command line does, which observes it in a twin.
+func plan(db *pgtest.DB, request store.Request) error {
+	db.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
+	request["name"], request["vary"] = "m", `{"maintenance_work_mem": "1MB"}`
+	submission := store.Submission{Request: request, Targets: target.Addresses{Store: db.Config()}}
+	_, err := store.Enqueue(context.Background(), db.Conn(), submission)
+	return err
+}
+
+// planned gives the result of a query about the migration, or else its refusal.
 func planned(db *pgtest.DB, ddl, query string) string {
+	return plannedAs(db, store.Request{"ddl": ddl}, query)
+}
+
+func plannedAs(db *pgtest.DB, request store.Request, query string) string {
+	if err := plan(db, request); err != nil {
+		message, advice := hint.Split(err)
+		return "refused: " + message + "\n" + advice
+	}
+	return db.Text(query)
+}
+
+// read gives the result of a query about a migration that no twin has run yet, and leaves nothing.
+func read(db *pgtest.DB, ddl, query string) string {
 	db.Exec(`BEGIN`)
 	defer db.Exec(`ROLLBACK`)
-	db.Exec(`SELECT pgdyno.sweep(name => 'm', ddl => $1, vary => '{"maintenance_work_mem": "1MB"}')`, ddl)
+	db.Exec(`SELECT pgdyno.sweep(name => 'm', ddl => $1)`, ddl)
 	return db.Text(query)
 }
 
 // Each statement is its line, what it blocks, and its subjects or else its state. A ! marks one that may scan.
 const outlineOfMigration = `
-	SELECT string_agg(concat(line, ':', left(blocks, 1), ':', coalesce(array_to_string(subjects, '+'), nullif(state, 'not_rehearsed')),
+	SELECT string_agg(concat(line, ':', left(blocks, 1), ':', coalesce(array_to_string(subjects, '+'), nullif(nullif(state, 'not_rehearsed'), 'rehearsed')),
 	                         CASE WHEN may_scan THEN '!' END), ' ')
 	FROM pgdyno.statements('m')`
 
@@ -46,25 +72,25 @@ var migrations = []struct{ name, ddl, want string }{
 	{"a setting", "SET lock_timeout = '5s';\nCREATE INDEX CONCURRENTLY a ON crate (code);", "1:n: 2:n:a"},
 	{"two tables", `CREATE INDEX "a" ON "crate"("code"); CREATE INDEX "b" ON "pallet"("id");`, "1:w:a 1:w:b"},
 	{"a constraint", "ALTER TABLE ONLY crate ADD CONSTRAINT crate_pkey PRIMARY KEY (id);", "1:r:crate_pkey"},
-	{"two constraints", "ALTER TABLE pallet ADD UNIQUE (id), ADD CONSTRAINT x EXCLUDE (id WITH =);", "1:r:pallet_id_key+x"},
+	{"two constraints", "ALTER TABLE pallet ADD UNIQUE (id), ADD CONSTRAINT x EXCLUDE (id WITH =);", "1:r:x+pallet_id_key"},
 	{"a new column", "ALTER TABLE crate ADD COLUMN sealed_at timestamptz;\nCREATE INDEX ON crate (sealed_at);", "1:r: 2:w:crate_sealed_at_idx"},
-	{"a new column with its key", "ALTER TABLE pallet ADD no serial UNIQUE;", "1:r:pallet_no_key!"},
-	{"a new table", "CREATE TABLE label (id int PRIMARY KEY);\nCREATE INDEX ON label (id);\nDO $$ BEGIN PERFORM 1; PERFORM 2; END $$;", "1:n: 2:n:no_work 3:n:no_answer!"},
+	{"a new column with its key", "ALTER TABLE pallet ADD no serial UNIQUE;", "1:r:no_answer!"},
+	{"a new table", "CREATE TABLE label (id int PRIMARY KEY);\nCREATE INDEX ON label (id);\nDO $$ BEGIN PERFORM 1; PERFORM 2; END $$;", "1:n: 2:n:no_work 3:n:"},
 	{"a new table that is filled", "CREATE TABLE label AS TABLE crate;\nCREATE INDEX ON label (id);", "1:n:no_answer! 2:n:no_answer"},
-	{"a hidden build", "SELECT 1;\nDO $$ BEGIN CREATE INDEX ON crate (id); END $$;", "1:n:no_answer! 2:w:no_answer!"},
+	{"a hidden build", "SELECT 1;\nDO $$ BEGIN CREATE INDEX ON crate (id); END $$;", "1:n: 2:w:crate_id_idx"},
 	{"an empty table", "CREATE INDEX ON hollow (id); CREATE INDEX IF NOT EXISTS crate_code ON crate (code);", "1:w:no_work 1:w:no_work"},
-	{"rebuilds", "REINDEX INDEX CONCURRENTLY crate_key;\nREINDEX TABLE crate;", "1:n:crate_key 2:r:crate_code+crate_key #2"},
+	{"rebuilds", "REINDEX INDEX CONCURRENTLY crate_key;\nREINDEX TABLE crate;", "1:n:crate_key 2:r:crate_key #2+crate_code"},
 	{"a renamed table", "ALTER TABLE crate RENAME TO box;\nALTER TABLE box RENAME code TO tag;\nCREATE INDEX a ON box (tag);", "1:r: 2:r: 3:w:a"},
 	{"a table in place of another", "DROP TABLE pallet;\nCREATE TABLE pallet (id int);\nCREATE INDEX ON pallet (id);", "1:r: 2:n: 3:n:no_work"},
 	{"statements in quotes", "COMMENT ON TABLE crate IS 'a; CREATE INDEX ON crate (id);'; /* CREATE INDEX; /* ; */ */\n" +
 		"CREATE FUNCTION f() RETURNS int LANGUAGE sql BEGIN ATOMIC SELECT 1; SELECT 2; END;\nCREATE INDEX a ON crate (id)", "1:n: 2:n: 3:w:a"},
-	{"filled by a CTE", "CREATE TABLE label (LIKE crate);\nWITH m AS (TABLE crate) INSERT INTO label TABLE m;\nCREATE INDEX ON label (id);", "1:n: 2:n:no_answer! 3:n:no_answer"},
+	{"filled by a CTE", "CREATE TABLE label (LIKE crate);\nWITH m AS (TABLE crate) INSERT INTO label TABLE m;\nCREATE INDEX ON label (id);", "1:n: 2:n: 3:n:no_answer"},
 	{"filled by code", "DO $$ BEGIN INSERT INTO hollow TABLE pallet; END $$;\nCREATE INDEX ON hollow (id);", "1:n:no_answer! 2:w:no_answer"},
-	{"filled by a partition", "ALTER TABLE parted ATTACH PARTITION crate DEFAULT;\nCREATE INDEX ON parted (id);", "1:r:no_answer! 2:w:no_answer"},
-	{"built by attaching", "CREATE INDEX ON parted (id);\nALTER TABLE parted ATTACH PARTITION crate DEFAULT;", "1:w:no_work 2:r:no_answer!"},
-	{"built by a routine", "CREATE PROCEDURE p() LANGUAGE sql AS 'CREATE INDEX ON crate (id)';\nCALL p();", "1:n: 2:w:no_answer!"},
-	{"a hidden key", "SET work_mem = 64;\nDO $$ BEGIN ALTER TABLE crate ADD n int UNIQUE; END $$;\n\\i other.sql\n", "1:n: 2:r:no_answer! 3:n:no_answer!"},
-	{"no such schema", "REINDEX SCHEMA gone", "1:r:no_answer"},
+	{"filled by a partition", "ALTER TABLE parted ATTACH PARTITION crate DEFAULT;\nCREATE INDEX ON parted (id);", "1:r: 2:w:no_answer"},
+	{"built by attaching", "CREATE INDEX ON parted (id);\nALTER TABLE parted ATTACH PARTITION crate DEFAULT;", "1:w:no_work 2:r:no_answer"},
+	{"built by a routine", "CREATE PROCEDURE p() LANGUAGE sql AS 'CREATE INDEX ON crate (id)';\nCALL p();", "1:n: 2:w:crate_id_idx"},
+	{"a hidden key", "SET work_mem = 64;\nDO $$ BEGIN ALTER TABLE crate ADD n int UNIQUE; END $$;\n\\i other.sql\n", "1:n: 2:r:crate_n_key 3:n:no_answer"},
+	{"no such schema", "REINDEX SCHEMA gone", "1:n:fails"},
 	{"another schema", "SET SCHEMA 'app';\nCREATE INDEX a ON hollow (id);", "1:n: 2:w:a"},
 	{"a local path", "SET search_path = app; BEGIN; SET LOCAL search_path = public; COMMIT;\nCREATE INDEX a ON hollow (id);", "1:n: 1:n: 1:n: 1:n: 2:w:a"},
 	{"a name like a down file's", file("8_drill_down.sql", "CREATE INDEX a ON crate (id);") + file("8_down.sql", "nonsense"), "1:w:a"},
@@ -91,26 +117,13 @@ func TestMigrationsAsToolsWriteThem(t *testing.T) {
 	}
 }
 
-func TestABuildThatTheCopyCannotStandForHasNoAnswer(t *testing.T) {
-	t.Parallel()
-	db := yardStore(t)
-	db.Exec(`CREATE TABLE part PARTITION OF parted DEFAULT; INSERT INTO parted TABLE crate`)
-	for ddl, want := range map[string]string{
-		"ALTER TABLE crate ADD tag text;\nUPDATE crate SET tag = code;\nCREATE INDEX ON crate (tag)": "lacks the values that line 2 gives the new column tag",
-		"ALTER TABLE crate ADD n int DEFAULT nextval('numbers'); CREATE INDEX ON crate (n)":          "lacks the values that line 1",
-		"ALTER TABLE crate ADD n numbered; CREATE INDEX ON crate (n)":                                "lacks the values that line 1",
-		"SET work_mem = 64; CREATE INDEX CONCURRENTLY ON parted (id)":                                "fails as it is written",
-	} {
-		pgtest.Contains(t, planned(db, ddl, `SELECT message FROM pgdyno.gate('m', 'time=1h') WHERE NOT passes`), want)
-	}
-}
-
 func TestAByteOrderMarkAndCRLFChangeNothing(t *testing.T) {
 	t.Parallel()
 	db := yardStore(t)
-	const all = `SELECT *, (SELECT arguments->'ddl' FROM pgdyno.sweeps) FROM pgdyno.statements('m')`
+	const all = `SELECT *, (SELECT arguments->'ddl' FROM pgdyno.sweeps), (SELECT array_agg(twin_sql ORDER BY position) FROM _pgdyno.statement)
+		FROM pgdyno.statements('m')`
 	for _, m := range migrations[len(migrations)-6:] {
-		if got, want := planned(db, "\uFEFF"+strings.ReplaceAll(m.ddl, "\n", "\r\n"), all), planned(db, m.ddl, all); got != want {
+		if got, want := read(db, "\uFEFF"+strings.ReplaceAll(m.ddl, "\n", "\r\n"), all), read(db, m.ddl, all); got != want {
 			t.Errorf("%s: got\n%s\nwant\n%s", m.name, got, want)
 		}
 	}
@@ -120,31 +133,43 @@ func TestAMigrationThatCannotBeReadIsRefusedWithItsLine(t *testing.T) {
 	t.Parallel()
 	db := yardStore(t)
 	for third, want := range map[string]string{
-		"SELECT 'open;":              "never closed",
-		"/* open":                    "never closed",
-		"DO $x$ BEGIN END $y$;":      "never closed",
-		"CREATE INDEX ON crate (id;": "",
-		"add_index :crate, :id;":     `begins with "add_index"`,
-		"CREATE INDEX ON crate (id)\nCREATE INDEX ON crate (code);": "semicolon",
-		"CREATE INDEX ON gone (id);":                                "there is no table gone",
-		"CREATE INDEX ON ${table} (id);":                            "placeholders",
-		"CREATE INDEX CONCURRENTLY ON crate (id);":                  "inside a transaction",
-		"ALTER ROLE app PASSWORD $$secret$$;":                       "never stores",
-		"SELECT dblink_connect('host=h password = secret');":        "never stores",
-		"\\connect postgres://app:secret@h/db\n":                    "never stores",
-		"ALTER ROLE app PASSWORD 'secret';":                         "never stores",
+		"SELECT 'open;":                       "never closed",
+		"/* open":                             "never closed",
+		"DO $x$ BEGIN END $y$;":               "never closed",
+		"CREATE INDEX ON crate (id;":          "",
+		"add_index :crate, :id;":              `begins with "add_index"`,
+		"ALTER ROLE app PASSWORD $$secret$$;": "never stores",
+		"SELECT dblink_connect('host=h password = secret');": "never stores",
+		"\\connect postgres://app:secret@h/db\n":             "never stores",
+		"ALTER ROLE app PASSWORD 'secret';":                  "never stores",
 	} {
 		db.Refuses(`SELECT pgdyno.sweep(ddl => `+quote.Literal(file("m.sql", "BEGIN;\n\n"+third+"\nCOMMIT;"))+`)`, "m.sql, line 3", want)
 	}
-	db.Refuses(`SELECT pgdyno.sweep(ddl => E'-- +goose Up\nCREATE INDEX CONCURRENTLY ON crate (id);')`, "line 2", "NO TRANSACTION")
 	db.Refuses(`SELECT pgdyno.sweep(ddl => repeat('SELECT 1; ', 110000))`, "larger than 1MB")
 	db.Expect("0", `SELECT count(*) FROM pgdyno.sweeps`)
+}
+
+const troubles = `SELECT message, hint FROM pgdyno.warnings WHERE code IN ('fails', 'not_rehearsed')`
+
+func TestAStatementThatTheServerRefusesFailsWithItsLine(t *testing.T) {
+	t.Parallel()
+	db := yardStore(t)
+	for third, want := range map[string][]string{
+		"CREATE INDEX ON crate (id)\nCREATE INDEX ON crate (code);": {"fails at", "syntax error", "semicolon"},
+		"CREATE INDEX ON gone (id);":                                {"fails at", `relation "gone" does not exist`},
+		"CREATE INDEX ON ${table} (id);":                            {"no answer", "placeholders"},
+		"CREATE INDEX CONCURRENTLY ON crate (id);":                  {"fails at", "inside a transaction"},
+	} {
+		pgtest.Contains(t, planned(db, file("m.sql", "BEGIN;\n\n"+third+"\nCOMMIT;"), troubles), append(want, "line 3")...)
+	}
+	pgtest.Contains(t, planned(db, "-- +goose Up\nCREATE INDEX CONCURRENTLY ON crate (id);", troubles), "fails at line 2", "NO TRANSACTION")
+	pgtest.Contains(t, planned(db, "SET work_mem = 64; CREATE INDEX CONCURRENTLY ON parted (id)", troubles), "fails at line 1", "--concurrently")
 }
 
 func TestAStatementBlocksWhatItsLocksDo(t *testing.T) {
 	t.Parallel()
 	db := yardStore(t)
-	for _, statement := range []string{
+	statements := []string{
 		"CREATE INDEX ON crate (id)", "REINDEX INDEX crate_key", "DROP INDEX crate_code", "DROP INDEX IF EXISTS gone",
 		"ALTER INDEX crate_key RENAME TO other", "ALTER TABLE crate ADD n int", "ALTER TABLE crate ALTER id SET NOT NULL",
 		"ALTER TABLE crate ALTER id SET STATISTICS 10", "ALTER TABLE crate SET (fillfactor = 50)", "ALTER TABLE crate DISABLE TRIGGER ALL",
@@ -153,8 +178,10 @@ func TestAStatementBlocksWhatItsLocksDo(t *testing.T) {
 		"CREATE TRIGGER t BEFORE INSERT ON crate FOR EACH ROW EXECUTE FUNCTION noop()", "CREATE POLICY p ON crate USING (true)",
 		"LOCK crate IN SHARE MODE", "LOCK TABLE crate IN ROW EXCLUSIVE MODE", "TRUNCATE pallet",
 		"COMMENT ON TABLE crate IS ''", "ANALYZE crate", "CREATE VIEW v AS TABLE crate", "ALTER TABLE IF EXISTS gone DROP n",
-	} {
-		said := planned(db, "BEGIN; "+statement+"; SHOW work_mem; COMMIT", `SELECT blocks FROM pgdyno.statements('m') WHERE position = 3`)
+	}
+	pgtest.Must(t, plan(db, store.Request{"ddl": "BEGIN; " + strings.Join(statements, "; SHOW work_mem; ROLLBACK;\nBEGIN; ") + "; SHOW work_mem; ROLLBACK"}))
+	for i, statement := range statements {
+		said := db.Text(`SELECT blocks FROM pgdyno.statements('m') WHERE line = $1 AND statement ^@ 'SHOW'`, fmt.Sprint(i+1))
 		// The planner opens every index of a table, so a lock on one stops readers too.
 		db.Exec(`BEGIN; CREATE TEMP TABLE old AS SELECT oid, relkind FROM pg_class WHERE relnamespace = 'public'::regnamespace; ` + statement)
 		db.Expect(said, `

@@ -1,12 +1,12 @@
 package sql_test
 
 import (
-	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
-	"github.com/pgdyno/pgdyno/internal/quote"
+	"github.com/pgdyno/pgdyno/internal/store"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 	detach     = "ALTER TABLE parted DETACH PARTITION part CONCURRENTLY;\n"
 )
 
-func TestAFileThatItsToolCannotRunIsRefused(t *testing.T) {
+func TestAFileThatItsToolCannotRunFails(t *testing.T) {
 	t.Parallel()
 	db := yardStore(t)
 	db.Exec(`CREATE TABLE part PARTITION OF parted FOR VALUES FROM (0) TO (999); INSERT INTO parted TABLE crate;
@@ -39,15 +39,22 @@ func TestAFileThatItsToolCannotRunIsRefused(t *testing.T) {
 		"REINDEX INDEX CONCURRENTLY apart;":                                                                      "exclusion constraint",
 		"BEGIN; CREATE INDEX ON crate (id);":                                                                     "never committed",
 	} {
-		db.Refuses(`SELECT pgdyno.sweep(ddl => `+quote.Literal(ddl)+`)`, want)
+		if got := planned(db, ddl, troubles); !strings.Contains(got, want) || !regexp.MustCompile(`^(refused|The migration fails)`).MatchString(got) {
+			t.Errorf("%s: got %q, want %q", ddl, got, want)
+		}
 	}
+	var enclosed string
 	for _, statement := range []string{detach, "REINDEX TABLE parted", "REINDEX INDEX by_id", "REINDEX SCHEMA app", "CLUSTER", "DISCARD ALL"} {
+		enclosed += "BEGIN; " + statement + "; COMMIT;"
 		db.Refuses("BEGIN; "+statement, "cannot run inside a transaction block")
 		db.Exec(`ROLLBACK`)
-		db.Refuses(`SELECT pgdyno.sweep(ddl => `+quote.Literal("BEGIN; "+statement+"; COMMIT")+`)`, "cannot run it inside a transaction")
+	}
+	const failing = `SELECT count(*) FROM pgdyno.statements('m') WHERE state = 'fails' AND note ~ 'cannot run inside a transaction block'`
+	if got := planned(db, enclosed, failing); got != "6" {
+		t.Errorf("of 6 statements that need no transaction, these fail in one: %s", got)
 	}
 
-	// Each is a way out that a refusal names.
+	// Each is a way out that a failure names.
 	for ddl, want := range map[string]string{
 		file("1_x.up.sql", addColumn) + file("2_x.up.sql", concurrent):                                    "1:r: 1:n:a",
 		file("V1__x.sql", "-- pgdyno: no transaction\n"+addColumn+concurrent):                             "2:r: 3:n:a",
@@ -97,24 +104,23 @@ func TestWhereAConcurrentBuildStandsBesideItsTransaction(t *testing.T) {
 		"SAVEPOINT p; CREATE INDEX a ON crate (id); ROLLBACK TO p;":                   "Split the file",
 		"ALTER TABLE crate RENAME TO box; CREATE INDEX ON box (id);":                  "Give the index or the constraint a name",
 	} {
-		sweep := `SELECT pgdyno.sweep(name => 'm', concurrently => true, ddl => ` + quote.Literal(file("V1__x.sql", ddl)) + `)`
-		db.Exec(`BEGIN`)
+		got := plannedAs(db, store.Request{"concurrently": "true", "ddl": file("V1__x.sql", ddl)},
+			`SELECT string_agg(moved, ' ' ORDER BY position) FROM _pgdyno.statement`)
 		if strings.ToLower(want) != want {
-			db.Refuses(sweep, "V1__x.sql, line", want)
-		} else {
-			db.Expect(want, sweep+`; SELECT string_agg(moved, ' ' ORDER BY position) FROM _pgdyno.statement`)
+			pgtest.Contains(t, got, "refused: V1__x.sql, line", want)
+		} else if got != want {
+			t.Errorf("%s: got %q, want %q", ddl, got, want)
 		}
-		db.Exec(`ROLLBACK`)
 	}
 }
 
 func TestAConcurrentFormLeavesOutNoIndexOfToast(t *testing.T) {
 	t.Parallel()
 	db := yardStore(t)
-	const sweep = `SELECT pgdyno.sweep(concurrently => true, ddl => 'REINDEX TABLE %s crate')`
-	db.Expect("sweep-1", fmt.Sprintf(sweep, ""))
+	request := func(ddl string) store.Request { return store.Request{"concurrently": "true", "ddl": ddl} }
+	pgtest.Must(t, plan(db, request("REINDEX TABLE crate")))
 	db.Exec(`ALTER TABLE crate ADD note text;
 		UPDATE crate SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 500) n) WHERE id = 1`)
-	db.Refuses(fmt.Sprintf(sweep, ""), "TOAST index of public.crate", "Write CONCURRENTLY")
-	db.Expect("sweep-3", fmt.Sprintf(sweep, "CONCURRENTLY"))
+	pgtest.Contains(t, plannedAs(db, request("REINDEX TABLE crate"), troubles), "refused", "TOAST index of public.crate", "Write CONCURRENTLY")
+	pgtest.Must(t, plan(db, request("REINDEX TABLE CONCURRENTLY crate")))
 }

@@ -69,13 +69,25 @@ func Sweep(t *testing.T, store *pgtest.DB, arguments string) {
 	Work(t, store)
 }
 
+// Plan enqueues a sweep, works it until it has its plan, and leaves it for the next runner.
+func Plan(t *testing.T, store *pgtest.DB, arguments string) {
+	t.Helper()
+	Enqueue(store, arguments)
+	workUntil(t, store, "sweep", "NEW.inspected AND NOT OLD.inspected")
+}
+
 // PauseAfterTwoPieces works the sweep so far, and leaves it for the next runner.
 func PauseAfterTwoPieces(t *testing.T, store *pgtest.DB) {
 	t.Helper()
+	workUntil(t, store, "dataset", "OLD.pieces_done = 1 AND NEW.pieces_done = 2")
+}
+
+func workUntil(t *testing.T, store *pgtest.DB, table, change string) {
+	t.Helper()
 	store.Exec(`CREATE FUNCTION halt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE _pgdyno.sweep SET state = 'paused'; RETURN NEW; END $$;
-		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (OLD.pieces_done = 1 AND NEW.pieces_done = 2) EXECUTE FUNCTION halt()`)
+		CREATE TRIGGER halt AFTER UPDATE ON _pgdyno.` + table + ` FOR EACH ROW WHEN (` + change + `) EXECUTE FUNCTION halt()`)
 	Work(t, store)
-	store.Exec(`DROP TRIGGER halt ON _pgdyno.dataset; SELECT pgdyno.resume('s')`)
+	store.Exec(`DROP FUNCTION halt CASCADE; SELECT pgdyno.resume('s')`)
 }
 
 // OwnStore is on a server of its own, for tests that hold its build lock for long, or crash it.
@@ -102,6 +114,13 @@ const (
 	Statement = `SELECT statement FROM pgdyno.recommend('s')`
 	Warning   = `SELECT message, hint FROM pgdyno.warnings WHERE sweep = 's' AND code = $1`
 )
+
+// InTwin returns a session in the twin that has the copy of the sweep "s", and the copy's name there.
+func InTwin(store *pgtest.DB) (twin *pgtest.DB, table string) {
+	twin = store.As(store.User)
+	twin.Name, table, _ = strings.Cut(ScratchTable(store), ".")
+	return twin, table
+}
 
 // ScratchTable names that of the sweep "s".
 func ScratchTable(store *pgtest.DB) string {

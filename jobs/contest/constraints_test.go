@@ -77,7 +77,7 @@ func TestWhichDefinitionsEnforceTheSame(t *testing.T) {
 				`unique btree (name) NULLS NOT DISTINCT; unique btree (name DESC) NULLS NOT DISTINCT`
 		}
 		for arguments, want := range cases {
-			sweeptest.Enqueue(db, arguments)
+			sweeptest.Plan(t, db, arguments)
 			db.Expect(want, eligible)
 			db.Exec(`SELECT pgdyno.drop_sweep('s')`)
 		}

@@ -24,7 +24,7 @@ func TestNoQueryIsTimedOnFiller(t *testing.T) {
 		{"orders", `SELECT FROM orders o (a, b) WHERE b > 'a'`, unnamed},
 		{"orders", `TABLE orders EXCEPT SELECT * FROM orders WHERE id = 1`, unnamed},
 		{"parted", `SELECT id FROM parted o WHERE to_jsonb(o) ? 'a'`, unnamed},
-		{"orders", `SELECT noted()`, "a function of the index uses it"},
+		{"orders", `SELECT noted()`, "calls noted(), which may read columns that did not leave the source"},
 		{"orders", `SELECT o.*, id * 2, 'o.*' FROM orders o WHERE id = 7 AND EXISTS (SELECT * FROM orders WHERE id = 8)`, ""},
 		{"parted", `SELECT DISTINCT * FROM parted WHERE "Note" > 'a'`, ""},
 	} {

@@ -228,36 +228,44 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 	db := pgtest.Store(t)
 	db.Exec(orders + `CREATE VIEW recent AS TABLE orders`)
 	for arguments, words := range map[string][]string{
-		`queries => '{DELETE FROM orders}'`:                                 {"query 1 (DELETE FROM orders) writes"},
-		`queries => '{SELECT * INTO copy FROM orders}'`:                     {"writes"},
-		`queries => '{WITH d AS (DELETE FROM orders RETURNING 1) TABLE d}'`: {"writes"},
-		`queries => '{TABLE orders FOR UPDATE}'`:                            {"locks rows"},
-		`queries => '{TABLE orders, TABLE orders; DROP TABLE orders}'`:      {"query 2", "second statement"},
-		`queries => '{SELECT FROM orders JOIN customers USING (id)}'`:       {"reads public.customers", "may only read public.orders"},
-		`queries => '{TABLE recent}'`:                                       {"reads public."},
-		`queries => '{SELECT nope FROM orders}'`:                            {`column "nope" does not exist`},
-		`queries => '{SELECT FROM orders WHERE id = $1}'`:                   {"has a parameter"},
-		`queries => '{EXPLAIN TABLE orders}'`:                               {"without EXPLAIN"},
-		`queries => '{NULL}'`:                                               {"has a NULL"},
-		`alternatives => '{CREATE INDEX ON customers (id)}'`:                {"is on customers", "public.orders"},
-		`alternatives => '{gin (id)}'`:                                      {"gin (id) cannot be built"},
-		`vary => '{"m": [8, 16]}'`:                                          {"btree has no option m", "fillfactor"},
-		`vary => '{"filfactor": [70, 90]}'`:                                 {"Did you mean fillfactor?"},
-		`vary => '{"fillfactor": [5, 90]}'`:                                 {"fillfactor = '5'", "out of bounds"},
-		`vary => '{"fillfactor": ["90) WHERE (false"]}'`:                    {"invalid value"},
-		`vary => '{"ef_search": [10, 20]}'`:                                 {"setting of queries", "--recall"},
-		ofACustomer + `vary => '{"random_page_cost": [1, 4]}'`:              {"--settings random_page_cost"},
-		ofACustomer + `vary => '{"work_mem": ["64kB", "64MB"]}'`:            {"bears on the queries", "--settings work_mem"},
-		`recall => 0.9, vary => '{"Work_Mem": ["64kB", "64MB"]}'`:           {"bears on the queries", "--settings work_mem"},
-		`recall => 0.9, settings => '{"hnsw.ef_search": 40}'`:               {"at each of its values", "Leave it out"},
-		`settings => '{"fillfactor": 90}'`:                                  {"option of the index", "WITH"},
-		ofACustomer + `recall => 0.9`:                                       {"exclude each other"},
-		`recall => 95`:                                                      {"out of range", "0.95"},
-		`recall => 0.9`:                                                     {"recall cannot be measured", "--query"},
+		`queries => '{DELETE FROM orders}'`:                            {"query 1 (DELETE FROM orders) writes"},
+		`queries => '{SELECT * INTO copy FROM orders}'`:                {"writes"},
+		`queries => '{TABLE orders, TABLE orders; DROP TABLE orders}'`: {"query 2", "second statement"},
+		`queries => '{SELECT FROM orders WHERE id = $1}'`:              {"has a parameter"},
+		`queries => '{EXPLAIN TABLE orders}'`:                          {"without EXPLAIN"},
+		`queries => '{NULL}'`:                                          {"has a NULL"},
+		`alternatives => '{CREATE INDEX ON customers (id)}'`:           {"is on customers", "public.orders"},
+		`alternatives => '{gin (id)}'`:                                 {"gin (id) cannot be built"},
+		`vary => '{"m": [8, 16]}'`:                                     {"btree has no option m", "fillfactor"},
+		`vary => '{"filfactor": [70, 90]}'`:                            {"Did you mean fillfactor?"},
+		`vary => '{"fillfactor": [5, 90]}'`:                            {"fillfactor = '5'", "out of bounds"},
+		`vary => '{"fillfactor": ["90) WHERE (false"]}'`:               {"invalid value"},
+		`vary => '{"ef_search": [10, 20]}'`:                            {"setting of queries", "--recall"},
+		ofACustomer + `vary => '{"random_page_cost": [1, 4]}'`:         {"--settings random_page_cost"},
+		ofACustomer + `vary => '{"work_mem": ["64kB", "64MB"]}'`:       {"bears on the queries", "--settings work_mem"},
+		`recall => 0.9, vary => '{"Work_Mem": ["64kB", "64MB"]}'`:      {"bears on the queries", "--settings work_mem"},
+		`recall => 0.9, settings => '{"hnsw.ef_search": 40}'`:          {"at each of its values", "Leave it out"},
+		`settings => '{"fillfactor": 90}'`:                             {"option of the index", "WITH"},
+		ofACustomer + `recall => 0.9`:                                  {"exclude each other"},
+		`recall => 95`:                                                 {"out of range", "0.95"},
+		`recall => 0.9`:                                                {"recall cannot be measured", "--query"},
 	} {
 		db.Refuses(`SELECT pgdyno.sweep(`+byCustomer+arguments+`)`, words...)
 	}
 	db.Refuses(`SELECT pgdyno.sweep(indexes_of => 'orders', recall => 0.9)`, "for one index")
+	// Only a twin can tell these.
+	for query, words := range map[string][]string{
+		`WITH d AS (DELETE FROM orders RETURNING 1) TABLE d`: {"writes"},
+		`TABLE orders FOR UPDATE`:                            {"locks rows"},
+		`SELECT FROM orders JOIN customers USING (id)`:       {"reads public.customers", "may only read public.orders"},
+		`TABLE recent`:            {"reads public."},
+		`SELECT nope FROM orders`: {`column "nope" does not exist`},
+	} {
+		sweeptest.Sweep(t, db, byCustomer+`queries => '{`+query+`}', `)
+		pgtest.Contains(t, db.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), append(words, "failed|")...)
+		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	}
+	db.Expect("0", `SELECT count(*) FROM _pgdyno_river.river_job WHERE kind = 'pgdyno_twin'`)
 	db.ExpectTidy()
 }
 

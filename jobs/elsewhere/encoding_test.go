@@ -26,16 +26,16 @@ func TestBytesThatAreNoUTF8StopOnlyWhatTheyName(t *testing.T) {
 	source := "source => " + quote.Literal(p.reader.Conninfo()) + ", "
 	const cause = "has bytes that are no UTF-8, as the encoding SQL_ASCII allows"
 
-	for _, servers := range []struct{ arguments, warning string }{
-		{source, "true"},
-		{source + "target => " + quote.Literal(server.DatabaseWith(t, "ENCODING SQL_ASCII").Conninfo()) + ", ", "false"},
-		{"target => " + quote.Literal(p.source.Conninfo()) + ", ", "false"},
+	for _, servers := range []string{
+		source,
+		source + "target => " + quote.Literal(server.DatabaseWith(t, "ENCODING SQL_ASCII").Conninfo()) + ", ",
+		"target => " + quote.Literal(p.source.Conninfo()) + ", ",
 	} {
-		Sweep(t, p.store, OneValue+servers.arguments+`indexes_of => 'app.guest', `)
+		Sweep(t, p.store, OneValue+servers+`indexes_of => 'app.guest', `)
 		p.store.Expect("done|2|2|", SweepState)
 		p.store.Expect("by_name|2000\né|2000", `SELECT subject, table_rows FROM pgdyno.results ORDER BY 1`)
 		p.store.Expect("index\uFFFD\npartial", `SELECT subject FROM pgdyno.warnings WHERE code = 'not_rehearsed' AND message ~ $1 ORDER BY 1`, cause)
-		p.store.Expect(servers.warning, `SELECT (count(*) > 0)::text FROM pgdyno.warnings WHERE code = 'copy_differs' AND message ~ 'no UTF-8'`)
+		p.store.Expect("", Warning, "copy_differs")
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
 

@@ -52,8 +52,7 @@ func TestAMigrationIsRehearsedAndItsScriptRuns(t *testing.T) {
 		p.source.Expect("2|0", `SELECT relnatts, (SELECT count(*) FROM pg_type WHERE typname = 'shade') FROM pg_class WHERE relname = 'crate'`)
 		p.store.Expect("3|reads and writes\n8|reads and writes\n9|reads and writes\n11|reads and writes\n12|nothing",
 			`SELECT line, blocks FROM pgdyno.statements('s') WHERE seconds > 0`)
-		// The default rewrites the table, and the key's column has no name that is known to be NOT NULL.
-		p.store.Expect("6\n11", `SELECT line FROM pgdyno.statements('s') WHERE state = 'no_answer'`)
+		p.store.Expect("6|{rewrite}", `SELECT line, work FROM pgdyno.statements('s') WHERE state = 'no_answer'`)
 		p.store.Expect("reads and writes|", `SELECT blocks, seconds FROM pgdyno.totals('s') WHERE subject IS NULL`)
 
 		p.source.Restore(p.store.Text(`SELECT pgdyno.script('s')`))
@@ -112,14 +111,12 @@ func TestTheGate(t *testing.T) {
 
 	for ddl, want := range map[string]string{
 		"CREATE UNIQUE INDEX ON pallet (id, tag); CREATE UNIQUE INDEX ON crate (left(code, 1))":       "its build failed",
-		"CREATE INDEX ON crate (missing); SELECT 1":                                                   "cannot be built on a copy",
-		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                             "its name is in use",
-		"CREATE INDEX ON crate (id); REINDEX TABLE crate":                                             "also rebuilds what line 1 has built",
+		"CREATE INDEX ON crate (missing); SELECT 1":                                                   `it will fail with: column "missing" does not exist`,
+		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                             `it will fail with: relation "crate_id" already exists`,
 		"SET statement_timeout = 1; CREATE INDEX ON crate (code)":                                     "own statement_timeout of 1",
 		"SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)":                              "not timed at the current settings",
 		"CREATE INDEX ON pallet (tag); SET maintenance_work_mem = '9MB'; CREATE INDEX ON pallet (id)": "another maintenance_work_mem",
-		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                                     "there already",
-		"DO $$ BEGIN CREATE INDEX ON crate (id); END $$":                                              "cannot see",
+		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                                     `it will fail with: relation "crate" already exists`,
 	} {
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 		Sweep(t, p.store, p.arguments(ddl))
@@ -139,6 +136,26 @@ func TestTheGate(t *testing.T) {
 	p.store.Expect("", failing, "time=0,disk=0,blocking=0")
 }
 
+func TestABuildIsTimedAfterAllThatStandsBeforeIt(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := newPair(t, yard+`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers')`)
+	const migration = `
+		DO $$ BEGIN CREATE INDEX a ON pallet (id); END $$;
+		ALTER TABLE crate ADD tag text, ADD n int DEFAULT nextval('numbers'), ADD m numbered;
+		UPDATE crate SET tag = code || code;
+		CREATE INDEX b ON crate (tag); CREATE INDEX c ON crate (n); CREATE INDEX d ON crate (m);
+		REINDEX TABLE crate`
+	Sweep(t, p.store, Serial+p.arguments(migration))
+	p.store.Expect("2|rehearsed|1\n3|no_answer|\n4|no_answer|\n5|rehearsed|1\n5|rehearsed|1\n5|rehearsed|1\n6|rehearsed|5",
+		`SELECT line, state, cardinality(subjects) FROM pgdyno.statements('s')`)
+	p.source.Expect("f", `SELECT is_called FROM numbers`)
+	p.source.Restore(migration)
+	p.store.Expect(p.source.Text(`SELECT sum(pg_relation_size(coalesce(relid, name))) FROM unnest('{a,b,c,d}'::regclass[]) name
+		LEFT JOIN pg_partition_tree(name) ON true GROUP BY name ORDER BY name::text`),
+		`SELECT index_bytes FROM pgdyno.results WHERE subject IN ('a', 'b', 'c', 'd') ORDER BY subject`)
+}
+
 func TestTheGateCountsTheTempFilesOfTheCurrentSettings(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
@@ -150,13 +167,13 @@ func TestTheGateCountsTheTempFilesOfTheCurrentSettings(t *testing.T) {
 	p.store.Expect("t", `SELECT upper_end > 100 FROM pgdyno.gate('s', 'time=1h')`)
 }
 
-func TestANewColumnsDomainRunsNoCode(t *testing.T) {
+func TestANewColumnsDomainRunsNoCodeOnTheRealTable(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	onBoth(t, func(t *testing.T, p pair, arguments func(string) string) {
 		p.source.Exec(`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers') CHECK (nextval('numbers') > 0)`)
 		Sweep(t, p.store, arguments("ALTER TABLE crate ADD n numbered; CREATE INDEX ON crate (n)"))
-		p.store.Expect("t|no_answer\nf|no_answer", `SELECT may_scan, state FROM pgdyno.statements('s')`)
+		p.store.Expect("t|no_answer\nf|rehearsed", `SELECT may_scan, state FROM pgdyno.statements('s')`)
 		p.store.Expect("done|1|1|", SweepState)
 		p.source.Expect("f", `SELECT is_called FROM numbers`)
 	})

@@ -55,10 +55,13 @@ func TestWhatAnIndexNeedsComesAlongAndGoesAgain(t *testing.T) {
 		CREATE INDEX by_pair ON t (pair); CREATE INDEX by_trigram ON t USING gin (code gin_trgm_ops);
 		CREATE INDEX by_words ON t USING gin (to_tsvector('app.words', code));
 		ALTER TABLE t ADD CONSTRAINT apart EXCLUDE USING gist (id WITH =, span WITH &&)`)
-	maker, plain := p.store.NewRole("CREATE"), p.store.NewRole("CREATE")
-	p.store.Exec("ALTER ROLE " + maker.User + " CREATEROLE; ALTER ROLE " + maker.User + " SET log_statement = 'all'")
-	for _, runner := range []*pgtest.DB{p.store, maker, plain} {
+	maker, plain := p.store.NewRole(""), p.store.NewRole("CREATE")
+	p.store.Exec("ALTER ROLE " + maker.User + " CREATEDB CREATEROLE; ALTER ROLE " + maker.User + " SET log_statement = 'all'")
+	sweepAs := func(runner *pgtest.DB) {
 		Sweep(t, p.store, fmt.Sprintf("%s%sindexes_of => 't', source => '%s', target => '%s', ", OneValue, Serial, p.reader.Conninfo(), runner.Conninfo()))
+	}
+	for _, runner := range []*pgtest.DB{p.store, maker} {
+		sweepAs(runner)
 		p.store.Expect("done|6|6|", SweepState)
 		// A GIN's size depends on the rows' places, which each piece of a copy shifts a little.
 		p.store.Expect("5", `SELECT count(*) FROM pgdyno.results, jsonb_each_text($1::text::jsonb)
@@ -68,9 +71,11 @@ func TestWhatAnIndexNeedsComesAlongAndGoesAgain(t *testing.T) {
 		p.store.Expect("", `SELECT rolname FROM pg_roles WHERE rolname ~ '^pgdyno'`)
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
+	sweepAs(plain)
+	pgtest.Contains(t, p.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), "failed|", "needs a twin", "CREATEDB CREATEROLE")
 	// A keyword in place of a role's name crashes some managed servers.
 	sent := p.store.Server.Log(t)
-	pgtest.Contains(t, sent, "CREATE ROLE %I")
+	pgtest.Contains(t, sent, "CREATE ROLE pgdyno_t_")
 	if found := regexp.MustCompile(`(?i)\b(TO|FROM|BY|AUTHORIZATION|ROLE) (CURRENT_USER|SESSION_USER|CURRENT_ROLE)`).FindString(sent); found != "" {
 		t.Errorf("a statement has %q", found)
 	}
@@ -83,8 +88,8 @@ func TestWhatCannotComeAlongIsRefusedBeforeAnyCopy(t *testing.T) {
 		CREATE FUNCTION app.native(text) RETURNS text IMMUTABLE LANGUAGE internal AS 'upper';
 		CREATE TABLE app.rate (n int); CREATE FUNCTION app.rated(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT max(n) FROM app.rate'`)
 	for ddl, want := range map[string][]string{
-		"CREATE INDEX ON crate (app.native(code))": {"the function app.native(pg_catalog.text)", "only a superuser", "Create it on the target"},
-		"CREATE INDEX ON crate (app.rated(id))":    {"the table app.rate", "only the indexed table is copied"},
+		"CREATE INDEX ON crate (app.native(code))": {"the function app.native(pg_catalog.text)", "permission denied for language internal", "rehearsed on a clone"},
+		"CREATE INDEX ON crate (app.rated(id))":    {"reads app.rate", "only the indexed table is copied"},
 		"CREATE INDEX ON gone (id)":                {"gone"},
 	} {
 		Sweep(t, p.store, p.arguments(ddl))
@@ -126,14 +131,14 @@ func TestOnlyTheNeededColumnsLeaveAndTheRestKeepsItsWidth(t *testing.T) {
 		    CASE WHEN n % 1000 = 0 THEN (SELECT string_agg(md5(m::text), '') FROM generate_series(1, 500) m) END AS long
 		FROM generate_series(1, 20000) n`)
 	Sweep(t, p.store, `keep => true, `+p.arguments("CREATE INDEX ON t (id) WHERE flag"))
-	copied := ScratchTable(p.store)
+	twin, copied := InTwin(p.store)
 	p.store.Expect("{flag,id}", `SELECT copied_columns FROM pgdyno.subjects`)
-	p.store.Expect("0", `SELECT count(*) FROM `+copied+` t WHERE t::text ~ 'secret|c4ca42' OR card <> 0`)
+	twin.Expect("0", `SELECT count(*) FROM `+copied+` t WHERE t::text ~ 'secret|c4ca42' OR card <> 0`)
 	const kept = `SELECT md5(string_agg(concat(id, flag, amount IS NULL), ',' ORDER BY id)) FROM `
-	p.store.Expect("t", `SELECT abs(pg_relation_size($1) / $2::float8 - 1) < 0.02`, copied, p.source.Text(`SELECT pg_relation_size('t')`))
-	p.store.Expect(p.source.Text(kept+"t"), kept+copied)
+	twin.Expect("t", `SELECT abs(pg_relation_size($1) / $2::float8 - 1) < 0.02`, copied, p.source.Text(`SELECT pg_relation_size('t')`))
+	twin.Expect(p.source.Text(kept+"t"), kept+copied)
 	// 1031 undoes the factor in id, and so gives a row's place in the source.
-	p.store.Expect("t", `SELECT corr(place, (id * 1031) % 20011) > 0.99 FROM (SELECT row_number() OVER (ORDER BY ctid) AS place, id FROM `+copied+`) placed`)
+	twin.Expect("t", `SELECT corr(place, (id * 1031) % 20011) > 0.99 FROM (SELECT row_number() OVER (ORDER BY ctid) AS place, id FROM `+copied+`) placed`)
 	p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	Work(t, p.store)
 	p.expectTidy()
@@ -189,18 +194,19 @@ func TestARecoveryConflictRepeatsOnePiece(t *testing.T) {
 	PauseAfterTwoPieces(t, p.store)
 
 	// A target that takes no rows keeps the source's COPY under way.
-	p.store.Exec(`CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$
+	twin, copied := InTwin(p.store)
+	twin.Exec(`CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$
 		BEGIN
 			WHILE NOT pg_try_advisory_xact_lock(1) LOOP PERFORM pg_sleep(0.02); END LOOP;
 			RETURN NEW;
 		END $$;
-		CREATE TRIGGER stall BEFORE INSERT ON ` + ScratchTable(p.store) + ` FOR EACH ROW EXECUTE FUNCTION stall(); SELECT pg_advisory_lock(1)`)
+		CREATE TRIGGER stall BEFORE INSERT ON ` + copied + ` FOR EACH ROW EXECUTE FUNCTION stall(); SELECT pg_advisory_lock(1)`)
 	wait, _ := StartRunner(t, p.store)
 	const stalled = `SELECT count(*) FROM pg_stat_activity WHERE query LIKE 'COPY%' AND wait_event = 'ClientWrite'`
 	p.reader.Await("1", stalled)
 	primary.Exec(`BEGIN; LOCK t; COMMIT; CREATE TABLE flushed ()`)
 	p.reader.Await("t", `SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted) OR to_regclass('flushed') IS NOT NULL`)
-	p.store.Exec(`SELECT pg_advisory_unlock(1); SELECT 1`)
+	twin.Exec(`SELECT pg_advisory_unlock(1)`)
 	p.store.Await("t", `SELECT pieces_done > 2 OR ready FROM _pgdyno.dataset`)
 	wait()
 
@@ -222,8 +228,11 @@ func TestTheSourcesDefaultCollationComesAlong(t *testing.T) {
 	source.Name = "german"
 	p := pairOf(server.Store(t), source, `CREATE TABLE t AS SELECT word, to_jsonb(word) AS doc FROM unnest('{z,Ä,b}'::text[]) word`)
 	Sweep(t, p.store, `keep => true, `+p.arguments("CREATE INDEX ON t (word, (doc #>> '{}'))"))
-	p.store.Expect("i\ni", `SELECT collprovider FROM pg_index, unnest(indcollation) key (id) JOIN pg_collation ON oid = id WHERE indrelid = $1::regclass`,
-		ScratchTable(p.store))
+	twin, copied := InTwin(p.store)
+	twin.Expect("Ä\nb\nz", `SELECT word FROM `+copied+` ORDER BY word`)
+	twin.Expect("Ä\nb\nz", `SELECT word FROM `+copied+` ORDER BY doc #>> '{}'`)
+	twin.Expect("{default,default}", `SELECT array_agg(collname) FROM pg_index, unnest(indcollation) key (id) JOIN pg_collation ON oid = id
+		WHERE indrelid = $1::regclass`, copied)
 }
 
 func TestABuildThatOnlyOneServerDoesInParallelIsSaidToDiffer(t *testing.T) {

@@ -86,6 +86,8 @@ BEGIN
         WHEN p_error.code = '25001' THEN _pgdyno.way_out_of_transaction(p_statement)
         WHEN p_error.code = '0A000' AND p_statement.sql ~* '^create\M.*\mconcurrently\M'
             THEN 'Leave out CONCURRENTLY, and rehearse with --concurrently for the statements that do the same.'
+        WHEN p_error.code = '42601' AND p_error.message ~* '"(create|alter|drop|insert|update|delete|comment)"'
+            THEN 'Is a semicolon missing before it?'
         WHEN p_error.code IN ('42P07', '42701', '42710')
             THEN 'Choose another name, or rehearse against a database that has not had the migration.'
         ELSE coalesce(p_error.hint,

@@ -61,6 +61,18 @@ BEGIN
                    OR used[1] IN (SELECT quote_ident(node->>'Alias') FROM node WHERE node ? 'Relation Name')
                       AND used[2] NOT IN (SELECT quote_ident(attname) FROM pg_attribute WHERE attrelid = copy)
                 LIMIT 1;
+                -- A plan does not show what its functions compute.
+                WITH RECURSIVE called (name, body) AS (
+                    SELECT NULL::name, plan::text COLLATE "C"
+                    UNION
+                    SELECT proname, pg_get_functiondef(pg_proc.oid)
+                    FROM called JOIN pg_proc ON strpos(lower(body), lower(proname)) > 0
+                    JOIN pg_language ON pg_language.oid = prolang
+                    WHERE pg_proc.oid >= 16384 AND prokind = 'f' AND (lanispl OR lanname = 'sql'))
+                SELECT coalesce(problem, min(format('calls %I(), which may read columns that did not leave the source',
+                                                    name)))
+                INTO problem FROM called JOIN pg_class ON strpos(lower(body), lower(relname)) > 0
+                WHERE name IS NOT NULL AND coalesce(pg_partition_root(oid), oid) = copy;
             END IF;
             EXIT WHEN problem IS NOT NULL OR NOT is_timed;
 
@@ -89,6 +101,11 @@ BEGIN
             -- On real rows a message may quote one.
             problem := CASE WHEN is_timed THEN format('failed on the copy with SQLSTATE %s', SQLSTATE)
                             ELSE 'cannot be run on a copy of the table: ' || SQLERRM END;
+            -- A twin's other tables are closed, since they have no rows.
+            SELECT coalesce(min(format('reads %s, which is not copied', oid::regclass)), problem) INTO problem
+            FROM pg_class
+            WHERE SQLSTATE = '42501' AND relkind IN ('r', 'p', 'm') AND NOT has_table_privilege(oid, 'SELECT')
+              AND right(SQLERRM, length(relname) + 1) = ' ' || relname;
     END;
 
     problem := (request->>'name') || ' ' || problem;
