@@ -129,6 +129,8 @@ func Of(sweep store.Sweep) Document {
 	d.add(section{ID: "recommendation", Heading: recommendationHeading(sweep), Blocks: answerBlocks(sweep)})
 	if sweep.IsMigration {
 		d.add(section{ID: "script", Heading: "Script", Blocks: migrationScript(sweep)})
+		notes := observations(sweep)
+		d.add(section{ID: "locks", Heading: "Work and locks", Blocks: notesOf(notes[:min(len(notes), mostListed)]), Folded: true})
 	}
 	if sweep.Schedule != nil {
 		d.addSchedule(sweep)

@@ -119,7 +119,7 @@ func listingPlan(sweep store.Sweep) string {
 	if rehearsed == nil {
 		plan += " None is rehearsed."
 	} else {
-		plan += fmt.Sprintf(" To rehearse, on %s: %s.", plural(len(firstOfEachTable(sweep)), "table"), someOf(rehearsed, 10))
+		plan += fmt.Sprintf(" To rehearse, on %s: %s.", plural(len(copiedTables(sweep)), "table"), someOf(rehearsed, 10))
 	}
 	return paragraph(plan) + warningGroup{mismatchHeading + ":", mismatches(sweep, 10)}.text()
 }

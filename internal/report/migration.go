@@ -30,13 +30,14 @@ func migrationAnswer(sweep store.Sweep, width int, listsAll bool) answerFor {
 	listed := sweep.Migration
 	if len(listed) > mostListed && !listsAll {
 		listed = slices.DeleteFunc(slices.Clone(listed), func(s store.WrittenStatement) bool {
-			return s.State == "not_rehearsed" || s.State == "no_work"
+			return s.IsLight() || s.State == "no_work"
 		})
 		listed = listed[:min(len(listed), 3*mostListed)]
 		a.Title += ". Only what may take time is listed; --details lists all."
 	}
 	a.Table = new(statementsTable(listed, *sweep.Total, width))
-	a.Facts = slices.Concat(migrationCosts(sweep), leftOut(written), changedSettings(sweep))
+	a.Facts = slices.Concat(withState(written, "fails", "FAILS"), migrationCosts(sweep),
+		withState(written, "no_answer", "No answer"), leftOut(written), changedSettings(sweep))
 	return a
 }
 
@@ -72,14 +73,16 @@ func statementsTable(statements []store.WrittenStatement, total store.Total, wid
 
 func timeOf(s store.WrittenStatement) string {
 	switch {
-	case s.State == "no_answer":
-		return "NO ANSWER"
+	case s.State == "no_answer" || s.State == "fails":
+		return strings.ToUpper(spaced(s.State))
 	case s.State == "ignored" && s.Seconds != nil && !s.MayScan:
 		return text.Span(*s.Seconds) + ", ignored"
 	case s.State == "rehearsed" && s.Seconds != nil:
 		return text.Span(*s.Seconds)
 	case s.Place == "":
 		return ""
+	case s.State == "rehearsed":
+		return "brief"
 	}
 	return spaced(s.State)
 }
@@ -105,15 +108,32 @@ func migrationCosts(sweep store.Sweep) []fact {
 
 var takesNoTime = regexp.MustCompile(`(?i)^(begin|start|commit|end|set|reset)\b`)
 
-// leftOut says what has no time.
-func leftOut(written []store.WrittenStatement) (facts []fact) {
+// withState gives the reasons, or the server's words, for the first few statements in a state.
+func withState(written []store.WrittenStatement, state, label string) (facts []fact) {
 	const mostNamed = 10
+	for _, s := range written {
+		if s.State == state && len(facts) < mostNamed {
+			facts = append(facts, fact{label, s.Place + ": " + strings.TrimSuffix(s.Note, ".") + "."})
+		}
+	}
+	return facts
+}
+
+// observations are what a twin saw of each statement that has work or blocks others.
+func observations(sweep store.Sweep) (notes []note) {
+	for _, s := range sweep.Migration {
+		if len(s.Work) > 0 || s.Locks != "" && s.Blocks != "nothing" {
+			notes = append(notes, note{Message: fmt.Sprintf("%s: %s. Locks held: %s.", cmp.Or(s.Place, "implied"),
+				cmp.Or(strings.Join(s.Work, ", "), "no work on rows"), cmp.Or(s.Locks, "none"))})
+		}
+	}
+	return notes
+}
+
+func leftOut(written []store.WrittenStatement) (facts []fact) {
 	var light int
 	for _, s := range written {
-		switch {
-		case s.State == "no_answer" && len(facts) < mostNamed:
-			facts = append(facts, fact{"No answer", s.Place + ": " + strings.TrimSuffix(s.Note, ".") + "."})
-		case s.State == "not_rehearsed" && !takesNoTime.MatchString(s.Text):
+		if s.IsLight() && !takesNoTime.MatchString(s.Text) {
 			light++
 		}
 	}
@@ -142,6 +162,9 @@ func migrationText(sweep store.Sweep, details bool) string {
 	out := answer.text(sweep)
 	if !runsAsWritten(sweep) && hasScript(sweep) {
 		out += "\n" + text.Wrap("The figures are for the migration as this script has it:", "  ", "  ", columns) + scriptCommand(sweep)
+	}
+	if notes := observations(sweep); details && notes != nil {
+		out += "\nWork and locks\n" + list(notes)
 	}
 	return out
 }

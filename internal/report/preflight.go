@@ -77,33 +77,63 @@ func migrationPlan(sweep store.Sweep) string {
 	if counts["no_work"] > 0 {
 		plan += " There is no work for " + plural(counts["no_work"], "other build") + "."
 	}
+	if counts["fails"] > 0 {
+		plan += " In an empty twin, " + plural(counts["fails"], "statement") + " FAILED."
+	}
 	if counts["not_rehearsed"] > 0 {
 		plan += " Not run: " + plural(counts["not_rehearsed"], "other statement") + "."
 	}
 	return paragraph(plan)
 }
 
-// firstOfEachTable has one subject for each table that is copied.
-func firstOfEachTable(sweep store.Sweep) []store.Subject {
-	return slices.CompactFunc(slices.Clone(sweep.Subjects), func(a, b store.Subject) bool { return a.Source == b.Source })
+// copiedTable is what leaves one table, for all the copies that are made of it.
+type copiedTable struct {
+	name    string
+	columns []string
+	// sampleRows are those of its largest sample, unless a copy isWhole.
+	sampleRows int64
+	isWhole    bool
+}
+
+func copiedTables(sweep store.Sweep) (tables []copiedTable) {
+	for _, subject := range sweep.Subjects {
+		i := slices.IndexFunc(tables, func(t copiedTable) bool { return t.name == subject.Source })
+		if i < 0 {
+			i, tables = len(tables), append(tables, copiedTable{name: subject.Source})
+		}
+		t := &tables[i]
+		t.isWhole = t.isWhole || len(subject.Samples) == 0 || sweep.Confirm
+		for _, sample := range subject.Samples {
+			t.sampleRows = max(t.sampleRows, sample.TableRows)
+		}
+		for _, column := range subject.CopiedColumns {
+			if !slices.Contains(t.columns, column) {
+				t.columns = append(t.columns, column)
+			}
+		}
+	}
+	return tables
 }
 
 // sourceEffects say which values leave the source, and where to.
 func sourceEffects(sweep store.Sweep) (notes []note) {
-	for _, subject := range firstOfEachTable(sweep) {
-		rows := "All rows of " + subject.Source
-		if len(subject.Samples) > 0 && !sweep.Confirm {
-			rows = fmt.Sprintf("About %s rows of %s", text.Count(subject.Samples[len(subject.Samples)-1].TableRows), subject.Source)
+	for _, t := range copiedTables(sweep) {
+		rows := "All rows of " + t.name
+		if !t.isWhole {
+			rows = fmt.Sprintf("About %s rows of %s", text.Count(t.sampleRows), t.name)
 			if isAuto(sweep) {
 				rows += ", and more if the samples must grow,"
 			}
 		}
 		values := "with no column's values"
-		if len(subject.CopiedColumns) > 0 {
-			values = "with the values of " + strings.Join(subject.CopiedColumns, ", ")
+		if len(t.columns) > 0 {
+			values = "with the values of " + strings.Join(t.columns, ", ")
 		}
 		notes = append(notes, note{Message: fmt.Sprintf("%s leave it for the target %s, %s. Of other columns only the width does.",
 			rows, sweep.Target, values)})
+	}
+	if sweep.HasTwins {
+		notes = append(notes, note{Message: "The definitions of its tables, types and functions go there too."})
 	}
 	return append(notes, note{Message: "It is only read, in pieces, as a SELECT does."})
 }
@@ -111,15 +141,18 @@ func sourceEffects(sweep store.Sweep) (notes []note) {
 // effects are what the target's other users may feel of a sweep.
 func effects(sweep store.Sweep) []note {
 	var sources []string
-	for _, subject := range firstOfEachTable(sweep) {
-		sources = append(sources, subject.Source)
+	for _, t := range copiedTables(sweep) {
+		sources = append(sources, t.name)
 	}
-	tables := "It makes tables of generated rows in the schema pgdyno_scratch, and builds there."
+	place := "the schema pgdyno_scratch"
+	if sweep.HasTwins {
+		place = "a twin (a throw-away database and role pgdyno_t_... for each copy)"
+	}
+	tables := "It makes tables of generated rows in " + place + ", and builds there."
 	if sweep.SourceName != "" {
-		tables = "It puts those rows into the schema pgdyno_scratch, and builds there. What the indexes need comes and goes with them."
+		tables = "It puts those rows into " + place + ", and builds there."
 	} else if sweep.IsRehearsal() {
-		tables = fmt.Sprintf("It reads %s as a SELECT does, copies its rows into the schema pgdyno_scratch, and builds there.",
-			someOf(sources, 10))
+		tables = fmt.Sprintf("It reads %s as a SELECT does, copies its rows into %s, and builds there.", someOf(sources, 10), place)
 	}
 	wal := fmt.Sprintf("It writes up to %s of WAL in all, which goes to any replica or archive.", text.Bytes(*sweep.TotalWALBytes))
 	if *sweep.TotalWALBytes == 0 {

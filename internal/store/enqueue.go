@@ -72,6 +72,9 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 		return Sweep{}, err
 	}
 	sweep, err := read(ctx, tx, name, Detail{})
+	if err == nil {
+		err = tx.QueryRow(ctx, `SELECT has_twins FROM _pgdyno.sweep_named($1)`, name).Scan(&sweep.HasTwins)
+	}
 	if err != nil || submission.DryRun {
 		return sweep, err
 	}

@@ -17,14 +17,22 @@ type Statement struct {
 type WrittenStatement struct {
 	// Place is empty for a BEGIN or a COMMIT that the migration's tool adds.
 	Place, Text, State, Note, Blocks string
-	MayScan                          bool
-	Seconds, LowSeconds, HighSeconds *float64
-	IndexBytes, TempBytes            *int64
+	// Work and Locks are what a twin saw.
+	Work       []string
+	Locks      string
+	MayScan    bool
+	Seconds    *float64
+	IndexBytes *int64
+}
+
+// IsLight reports whether it has no time because it needs none: its work does not grow with a table.
+func (s WrittenStatement) IsLight() bool {
+	return s.State == "not_rehearsed" || s.State == "rehearsed" && s.Seconds == nil
 }
 
 const statementsQuery = `
 	SELECT CASE WHEN line IS NULL THEN '' ELSE place END AS place, statement AS text, state, concat(note) AS note, blocks,
-	       may_scan, seconds, low_seconds, high_seconds, index_bytes, temp_bytes
+	       work, concat(locks) AS locks, may_scan, seconds, index_bytes
 	FROM pgdyno.statements($1)`
 
 // Total is a row of pgdyno.totals().

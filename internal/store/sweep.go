@@ -42,6 +42,8 @@ type Sweep struct {
 	// Indexes and Collations are those of a listing.
 	Indexes    []ListedIndex `db:"-"`
 	Collations []Collation   `db:"-"`
+	// HasTwins is only known to a plan.
+	HasTwins bool `db:"-"`
 	// Schedule is that of a listing, or for Detail.Resources. It takes the place of Total and Runbook.
 	Schedule *Schedule `db:"-"`
 }
