@@ -149,7 +149,6 @@ func TestABuildAfterAStepInPythonHasNoAnswerAndNoScript(t *testing.T) {
 	if got := planned(db, django, unanswered); got != "6,8" {
 		t.Errorf("these have no answer: %s", got)
 	}
-	db.Exec(`SELECT pgdyno.sweep(name => 'm', ddl => $1)`, django)
 	db.Exec(`UPDATE _pgdyno.sweep SET state = 'done'`)
 	db.Refuses(`SELECT pgdyno.script('m')`, "written in Python")
 }

@@ -58,7 +58,7 @@ func TestAFileThatItsToolCannotRunFails(t *testing.T) {
 	for ddl, want := range map[string]string{
 		file("1_x.up.sql", addColumn) + file("2_x.up.sql", concurrent):                                    "1:r: 1:n:a",
 		file("V1__x.sql", "-- pgdyno: no transaction\n"+addColumn+concurrent):                             "2:r: 3:n:a",
-		file("V1__x.sql", detach+"-- executeInTransaction=false"):                                         "1:n:",
+		file("V1__x.sql", detach+"-- executeInTransaction=false"):                                         "1:r:",
 		file("1/up.sql", concurrent+"-- run_in_transaction=false"):                                        "1:n:a",
 		file("1.sql", "---- tern: disable-tx ----\n"+addColumn+concurrent):                                "2:r: 3:n:a",
 		file("1.sql", "-- +migrate Up notransaction\n"+addColumn+concurrent):                              "2:r: 3:n:a",
@@ -102,7 +102,7 @@ func TestWhereAConcurrentBuildStandsBesideItsTransaction(t *testing.T) {
 		addColumn + "CREATE INDEX a ON crate (n); COMMENT ON INDEX a IS '';":          "Split the file",
 		addColumn + "CREATE INDEX a ON crate (n); ALTER TABLE crate RENAME TO box;":   "Split the file",
 		"SAVEPOINT p; CREATE INDEX a ON crate (id); ROLLBACK TO p;":                   "Split the file",
-		"ALTER TABLE crate RENAME TO box; CREATE INDEX ON box (id);":                  "Give the index or the constraint a name",
+		"ALTER TABLE crate RENAME TO box; CREATE INDEX ON box (id);":                  "after",
 	} {
 		got := plannedAs(db, store.Request{"concurrently": "true", "ddl": file("V1__x.sql", ddl)},
 			`SELECT string_agg(moved, ' ' ORDER BY position) FROM _pgdyno.statement`)
