@@ -47,6 +47,7 @@ func TestWhatMayScanOrRewriteHasNoAnswerAndWhatIsLightHasOne(t *testing.T) {
 			"ALTER TABLE label ADD n int CHECK (n > 0) DEFAULT 1", "ALTER TABLE label ADD n serial", "ALTER TABLE label ADD PRIMARY KEY (id)",
 			"INSERT INTO version VALUES (tally())", "INSERT INTO version VALUES ((SELECT count(code) FROM crate))",
 			"INSERT INTO label SELECT * FROM crate UNION ALL VALUES (0, '')", "UPDATE version SET n = tally()", "VALUES (tally())",
+			"INSERT INTO version VALUES (1), (TALLY ())",
 			"SELECT set_config('app.n', tally()::text, true)", "WITH changed AS (DELETE FROM kind WHERE false) DELETE FROM label",
 			"UPDATE kind SET id = 2", "CREATE TABLE pallet_high PARTITION OF pallet FOR VALUES FROM (9000) TO (9999)",
 			"CREATE MATERIALIZED VIEW kept AS TABLE crate", `ALTER TABLE label ADD n "serial"`, "INSERT INTO watched VALUES (1)",

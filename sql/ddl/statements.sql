@@ -1,4 +1,4 @@
--- What the text of one statement tells: whether a twin runs it, and in which words. What it does is for the twin to say.
+-- What the text of one statement tells: whether a twin runs it, and in which words. The twin tells what it does.
 
 CREATE FUNCTION _pgdyno.statement_kind(p_statement _pgdyno.written_statement) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
@@ -79,7 +79,8 @@ BEGIN
     ELSIF sql !~* '^(create|alter|do)\M' THEN
         RETURN sql;
     ELSIF _pgdyno.created_extension(sql) = ANY (_pgdyno.safe_extensions()) THEN
-        RETURN regexp_replace(sql, '^create\s+extension\s+(if\s+not\s+exists\s+)?', 'CREATE EXTENSION IF NOT EXISTS ', 'i');
+        RETURN regexp_replace(sql, '^create\s+extension\s+(if\s+not\s+exists\s+)?',
+                              'CREATE EXTENSION IF NOT EXISTS ', 'i');
     END IF;
     sql := regexp_replace(sql, '\mowner\s+to\s+' || a_name, 'OWNER TO CURRENT_USER', 'gi');
     sql := regexp_replace(sql, format('(\mschema\s+(?:if\s+not\s+exists\s+)?%1$s)\s+authorization\s+%1$s', a_name),

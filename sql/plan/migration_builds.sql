@@ -7,8 +7,9 @@ CREATE FUNCTION _pgdyno.add_builds(
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.build (sweep_id, position, number, copy, table_origin, index_origin, table_name, index_name,
                                is_rebuild, is_concurrent, keeps_form, problem)
-    SELECT p_statement.sweep_id, p_statement.position, ordinality, 0, table_origin, index_origin, table_name, index_name,
-           is_rebuild, p_statement.command IN ('CREATE INDEX', 'REINDEX') AND NOT EXISTS (
+    SELECT p_statement.sweep_id, p_statement.position, ordinality, 0, table_origin, index_origin, table_name,
+           index_name, is_rebuild,
+           p_statement.command IN ('CREATE INDEX', 'REINDEX') AND NOT EXISTS (
                SELECT FROM unnest(p_seen.locks) taken WHERE _pgdyno.blocked_by_lock(taken) <> 'nothing')
                AND NOT _pgdyno.is_in_transaction(p_statement),
            table_oid = ANY (p_past.grown) OR p_statement.is_opaque,
@@ -21,7 +22,8 @@ RETURNS void LANGUAGE sql AS $$
     FROM unnest(p_seen.builds) WITH ORDINALITY
     LEFT JOIN unnest(p_uses) own ON (own.use).oid = table_oid
     WHERE EXISTS (SELECT FROM unnest(p_uses) leaf
-                  WHERE table_oid IN ((leaf.use).oid, (leaf.use).root_oid) AND leaf.rows <> 'none' AND leaf.filled_at IS NULL)
+                  WHERE table_oid IN ((leaf.use).oid, (leaf.use).root_oid)
+                    AND leaf.rows <> 'none' AND leaf.filled_at IS NULL)
 $$;
 
 -- The builds on a table share a copy for as long as neither the table nor any code changes between them.
@@ -48,7 +50,8 @@ LANGUAGE sql AS $$
                    AS columns
         FROM _pgdyno.build WHERE sweep_id = p_sweep_id)
     UPDATE _pgdyno.build SET copy = grouped.copy, needed_columns = columns
-    FROM (SELECT *, 1 + min(id) OVER (PARTITION BY table_origin, changed_at) - min(id) OVER () AS copy FROM staged) grouped
+    FROM (SELECT *, 1 + min(id) OVER (PARTITION BY table_origin, changed_at) - min(id) OVER () AS copy
+          FROM staged) grouped
     WHERE build.id = grouped.id
 $$;
 
@@ -63,10 +66,12 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The build as the twin described it, with the reason why a copy could not time it, if there is one.
-CREATE FUNCTION _pgdyno.probed_by_twin(p_build _pgdyno.build, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
+CREATE FUNCTION _pgdyno.probed_by_twin(
+    p_build _pgdyno.build, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
 RETURNS _pgdyno.probed_index LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    new_column text := (SELECT min(name) FROM unnest(p_probed.used_columns) WHERE number > cardinality(p_table.columns));
+    new_column text := (SELECT min(name) FROM unnest(p_probed.used_columns)
+                        WHERE number > cardinality(p_table.columns));
 BEGIN
     p_probed.problem := coalesce(
         p_build.problem,
@@ -74,21 +79,25 @@ BEGIN
         (SELECT format('the copy lacks the values that %s may give the new column %I',
                        _pgdyno.place_at(p_build.sweep_id, max(position)), new_column)
          FROM _pgdyno.statements_before(p_build)
-         WHERE new_column IS NOT NULL AND is_opaque AND (command IS NULL OR NOT p_build.table_origin = ANY (altered_tables))
+         WHERE new_column IS NOT NULL AND is_opaque
+           AND (command IS NULL OR NOT p_build.table_origin = ANY (altered_tables))
            AND position > (SELECT min(position) FROM _pgdyno.statements_before(p_build)
                            WHERE p_build.table_origin = ANY (altered_tables))
          HAVING count(*) > 0),
         (SELECT format('it has another %s than the first build, from which all were rehearsed; rehearse it apart', name)
          FROM unnest(_pgdyno.followed_settings()) name, _pgdyno.values_at_builds(p_build.sweep_id, name) given
-         WHERE cardinality(given) > 1 AND _pgdyno.value_at(_pgdyno.statement_of(p_build), name) IS DISTINCT FROM given[1]
+         WHERE cardinality(given) > 1
+           AND _pgdyno.value_at(_pgdyno.statement_of(p_build), name) IS DISTINCT FROM given[1]
          LIMIT 1));
     p_probed.is_unlike_source := EXISTS (
         SELECT FROM _pgdyno.statements_before(p_build)
-        WHERE changes_rows AND p_build.table_origin = ANY (altered_tables) OR changes_code AND p_probed.calls_own_function);
+        WHERE changes_rows AND p_build.table_origin = ANY (altered_tables)
+           OR changes_code AND p_probed.calls_own_function);
     RETURN p_probed;
 END $$;
 
-CREATE FUNCTION _pgdyno.wanted_by_build(p_build _pgdyno.build, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
+CREATE FUNCTION _pgdyno.wanted_by_build(
+    p_build _pgdyno.build, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
 RETURNS _pgdyno.wanted_index LANGUAGE plpgsql AS $$
 DECLARE
     wanted _pgdyno.wanted_index;
@@ -145,10 +154,11 @@ LANGUAGE sql AS $$
     WITH judged AS MATERIALIZED (
         SELECT build.position, bool_and(is_empty) AS is_empty,
                min(coalesce((probed).problem, 'its table is empty now, and may be filled by ' || _pgdyno.place_at(
-                   p_sweep.id, (SELECT min(position) FROM _pgdyno.statements_before(build) WHERE is_empty AND (
-                                    is_opaque OR changes_rows AND build.table_origin = ANY (altered_tables)))))) AS problem
+                   p_sweep.id, filled_at))) AS problem
         FROM unnest(p_tables) each, _pgdyno.is_empty(each) is_empty, _pgdyno.wanted_indexes(p_sweep, each) wanted,
-             _pgdyno.get_build(wanted.build_id) build
+             _pgdyno.get_build(wanted.build_id) build, LATERAL (
+                 SELECT min(position) AS filled_at FROM _pgdyno.statements_before(build)
+                 WHERE is_empty AND (is_opaque OR changes_rows AND build.table_origin = ANY (altered_tables))) filler
         GROUP BY build.position),
     kept AS (
         UPDATE _pgdyno.build SET keeps_form = true FROM judged

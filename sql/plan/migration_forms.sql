@@ -47,7 +47,9 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.names_index(p_other _pgdyno.statement_traits, p_build _pgdyno.build) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_build.index_name IS NOT NULL AND p_other.words @> _pgdyno.words_in(p_build.index_name) $$;
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_build.index_name IS NOT NULL AND p_other.words @> _pgdyno.words_in(p_build.index_name)
+$$;
 
 -- The first statement that keeps a build from going before its transaction, or NULL.
 CREATE FUNCTION _pgdyno.obstacle_before(p_build _pgdyno.build, p_others _pgdyno.statement_traits[]) RETURNS int

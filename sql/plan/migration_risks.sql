@@ -16,9 +16,10 @@ $$;
 
 CREATE FUNCTION _pgdyno.warn_of_statements(p_sweep _pgdyno.sweep, p_sizes _pgdyno.table_size[]) RETURNS void
 LANGUAGE sql AS $$
-    SELECT _pgdyno.warn(p_sweep.id, NULL, 'fails', format('The migration fails at %s: %s.', _pgdyno.place_of(statement), note),
-                        hint)
-    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND state = 'fails' AND NOT is_ignored ORDER BY position LIMIT 20;
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'fails',
+        format('The migration fails at %s: %s.', _pgdyno.place_of(statement), note), hint)
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND state = 'fails' AND NOT is_ignored
+    ORDER BY position LIMIT 20;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'not_rehearsed',
         format('There is no answer for %s: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
@@ -107,7 +108,8 @@ BEGIN
         OR build.is_concurrent AND cardinality(p_wanted.members) > 1)
     THEN
         UPDATE _pgdyno.statement
-        SET state = 'no_answer', note = 'its name is in use or its table is partitioned, and no twin can tell the outcome'
+        SET state = 'no_answer',
+            note = 'its name is in use or its table is partitioned, and no twin can tell the outcome'
         WHERE sweep_id = p_sweep.id AND position = build.position;
     END IF;
     IF p_sweep.is_concurrent AND NOT p_subject.is_concurrent THEN

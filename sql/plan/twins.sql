@@ -30,12 +30,15 @@ BEGIN
     PERFORM _pgdyno.refuse_without_twins(p_server) WHERE NOT p_sweep.is_migration OR _pgdyno.has_own_source(p_sweep);
     UPDATE _pgdyno.sweep SET has_twins = false WHERE id = p_sweep.id;
     DELETE FROM _pgdyno.build WHERE sweep_id = p_sweep.id;
-    FOR next IN SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND twin_sql IS NOT NULL ORDER BY position LOOP
+    FOR next IN
+        SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND twin_sql IS NOT NULL ORDER BY position
+    LOOP
         outline := _pgdyno.outline_of(next.sql);
         rebuilt := regexp_match(outline, a_rebuild);
         asked := CASE WHEN _pgdyno.creates_index(outline) THEN _pgdyno.read_ddl(next.sql) END;
         asked.is_concurrent := coalesce(asked.is_concurrent, rebuilt[2] IS NOT NULL);
-        next.command := CASE WHEN rebuilt IS NOT NULL THEN 'REINDEX' WHEN asked.clause IS NOT NULL THEN 'CREATE INDEX' END;
+        next.command := CASE WHEN rebuilt IS NOT NULL THEN 'REINDEX'
+                             WHEN asked.clause IS NOT NULL THEN 'CREATE INDEX' END;
         PERFORM _pgdyno.refuse_without_twins(p_server)
         WHERE next.command IS NULL AND next.kind = 'sql' AND coalesce(next.setting_name IN ('search_path', 'all'), true)
            OR asked.is_only OR asked.is_concurrent AND _pgdyno.is_in_transaction(next);
@@ -51,8 +54,8 @@ BEGIN
         PERFORM _pgdyno.save_observed(next, held);
         INSERT INTO _pgdyno.build (sweep_id, position, copy, table_origin, index_origin, table_name, index_name,
                                    is_rebuild, is_concurrent)
-        SELECT p_sweep.id, next.position, next.position, named, CASE lower(rebuilt[1]) WHEN 'index' THEN named END, named,
-               asked.index_name, rebuilt IS NOT NULL, asked.is_concurrent
+        SELECT p_sweep.id, next.position, next.position, named, CASE lower(rebuilt[1]) WHEN 'index' THEN named END,
+               named, asked.index_name, rebuilt IS NOT NULL, asked.is_concurrent
         FROM _pgdyno.as_sql(coalesce(rebuilt[3], asked.table_name)) named WHERE next.command IS NOT NULL;
     END LOOP;
 END $$;

@@ -43,7 +43,8 @@ BEGIN
              _pgdyno.wanted_by_build(_pgdyno.get_build(each.id), p_table, p_table.probed_indexes[ordinality]) listed
         ORDER BY each.id;
     ELSIF build.is_rebuild THEN
-        FOR wanted IN SELECT each.* FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) each
+        FOR wanted IN
+            SELECT each.* FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) each
                       WHERE NOT (build.is_concurrent AND existing.exclusion IS NOT NULL)
         LOOP
             wanted.build_id := build.id;

@@ -5,7 +5,8 @@
 -- cascades if foreign keys or deferred triggers would take it further, which on an empty twin they do not.
 
 CREATE FUNCTION _pgdyno.planned_tables(jsonb, text)
-RETURNS TABLE (oid oid, is_searched boolean, is_changed boolean, locks_rows boolean, cascades boolean, calls_code boolean)
+RETURNS TABLE (oid oid, is_searched boolean, is_changed boolean, locks_rows boolean, cascades boolean,
+               calls_code boolean)
 LANGUAGE sql AS $fn$
     WITH node AS MATERIALIZED (
         SELECT node, node->>'Node Type' AS type, lower(node->>'Operation') AS operation,
@@ -36,10 +37,13 @@ LANGUAGE sql AS $fn$
         FROM changes JOIN pg_trigger ON tgrelid = changes.oid
         WHERE tgenabled IN ('O', 'A')
           AND tgtype & CASE kind WHEN 'insert' THEN 4 WHEN 'delete' THEN 8 WHEN 'update' THEN 16 ELSE 28 END <> 0),
+    -- A plan leaves out the expressions of a VALUES list.
     code AS (
         SELECT EXISTS (SELECT FROM fired WHERE NOT tgisinternal) OR EXISTS (
-            SELECT FROM regexp_matches($1::text, '([\w$]+)(?:\\")?\(', 'g') called
-            JOIN pg_proc ON proname = called[1]::name JOIN pg_language ON pg_language.oid = prolang
+            SELECT FROM (SELECT DISTINCT called[1]
+                         FROM regexp_matches($1::text || (SELECT concat(min($2)) FROM node WHERE type = 'Values Scan'),
+                                             '([\w$]+)(?:\\?")?\s*\(', 'g') called) called (name)
+            JOIN pg_proc ON proname IN (name, lower(name)) JOIN pg_language ON pg_language.oid = prolang
             WHERE pg_proc.oid >= 16384 AND (lanispl OR lanname = 'sql')) AS is_called)
     SELECT listed.oid,
            EXISTS (SELECT FROM scans WHERE scans.oid = listed.oid AND NOT is_lookup),
