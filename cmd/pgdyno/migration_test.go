@@ -87,8 +87,8 @@ func TestAToolsSettingsBesideItsFileAreFollowed(t *testing.T) {
 		"up.sql":    {"metadata.toml", "\uFEFFrun_in_transaction = false"},
 	} {
 		file := writeFile(t, name, "REINDEX INDEX CONCURRENTLY by_id;")
-		pgtest.Contains(t, c.exits(exitUsage, "enqueue", "--ddl-file", file).stderr.String(), "will fail")
+		pgtest.Contains(t, c.exits(exitFailed, "run", "--ddl-file", file).stderr.String(), "fails at line 1", "inside a transaction")
 		pgtest.Must(t, os.WriteFile(filepath.Join(filepath.Dir(file), beside[0]), []byte(beside[1]), 0o600))
-		c.run("enqueue", "--ddl-file", file)
+		db.Expect("{by_id}", `SELECT subjects FROM pgdyno.statements($1) WHERE state <> 'fails'`, strings.TrimSpace(c.run("enqueue", "--ddl-file", file)))
 	}
 }

@@ -71,12 +71,10 @@ func TestAFrozenRunnerHoldsNothingOnTheSource(t *testing.T) {
 	source := store.Server.Database(t)
 	source.Exec(`CREATE TABLE t AS SELECT n AS id, repeat('x', 1000) AS wide FROM generate_series(1, 20000) n`)
 	store.Exec(`SELECT pgdyno.sweep(name => 's', source => $1, ddl => 'CREATE INDEX ON t (id)', rounds => 1, vary => '{"work_mem": "1MB"}')`, source.Conninfo())
-	// The plan reads the table too, so the lock is taken only when the copy's table is made.
-	store.Exec(`CREATE FUNCTION hold() RETURNS event_trigger LANGUAGE plpgsql AS $$
-		BEGIN
-			PERFORM pg_advisory_xact_lock(1) FROM pg_event_trigger_ddl_commands() WHERE schema_name = 'pgdyno_scratch';
-		END $$;
-		CREATE EVENT TRIGGER hold ON ddl_command_end EXECUTE FUNCTION hold(); SELECT pg_advisory_lock(1)`)
+	// The plan reads the table too, so the lock is taken only when the twin is made.
+	store.Exec(`CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+		CREATE TRIGGER hold AFTER UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (NEW.has_twin AND NOT OLD.has_twin) EXECUTE FUNCTION hold();
+		SELECT pg_advisory_lock(1)`)
 	runner := cliOn(t, store).start("work", "--until-idle")
 	const waiting = `SELECT count(*) FROM pg_locks WHERE NOT granted AND locktype = $1`
 	store.Await("1", waiting, "advisory")

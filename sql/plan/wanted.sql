@@ -45,7 +45,7 @@ BEGIN
     ELSIF build.is_rebuild THEN
         FOR wanted IN
             SELECT each.* FROM unnest(p_table.existing_indexes) existing, _pgdyno.wanted_rebuild(existing) each
-                      WHERE NOT (build.is_concurrent AND existing.exclusion IS NOT NULL)
+            WHERE NOT (build.is_concurrent AND existing.exclusion IS NOT NULL)
         LOOP
             wanted.build_id := build.id;
             RETURN NEXT wanted;
