@@ -15,7 +15,7 @@ import (
 // A quick disk takes half of disk.Reserve in this time.
 const diskInterval = 25 * time.Millisecond
 
-// targetDisks is what a lane knows of them. It outlasts a shift, since a server that is down cannot be asked.
+// targetDisks is what a lane knows of them. It outlasts a tenure, since a server that is down cannot be asked.
 type targetDisks struct {
 	disks disk.Disks
 	// before is their room when the target was reached.

@@ -72,7 +72,7 @@ func (l *lane) compete(ctx context.Context) error {
 	}
 
 	// A runner that cannot reach the target gives the lease up, since another one may.
-	s := &shift{lane: l, lease: lease, client: rand.Text()}
+	s := &tenure{lane: l, lease: lease, client: rand.Text()}
 	if err := s.reachTarget(ctx); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ type Config struct {
 // pollInterval bounds how long new work, a free lease or a server that is back goes unnoticed.
 const pollInterval = 250 * time.Millisecond
 
-const strandedPatience = 3 * time.Second
+const strandedTimeout = 3 * time.Second
 
 type runner struct {
 	Config
@@ -112,7 +112,7 @@ func (r *runner) supervise(ctx context.Context, outage *outageLog) error {
 			needed = time.Now()
 		}
 		// A stranded target gets a moment, since the store's word on it may be old.
-		if r.UntilIdle && (len(busy) == 0 || time.Since(needed) > strandedPatience) {
+		if r.UntilIdle && (len(busy) == 0 || time.Since(needed) > strandedTimeout) {
 			for _, row := range busy {
 				r.Logger.Warn("scratch tables are left on a target that is out of reach", "target", row.Name)
 			}

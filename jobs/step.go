@@ -16,7 +16,7 @@ import (
 
 // step is one River job at work, on a fresh session that holds the target's build lock.
 type step struct {
-	*shift
+	*tenure
 	job     int64
 	session *target.Session
 	table   scratch.Table
@@ -29,7 +29,7 @@ type step struct {
 // An action is what one kind of step does on the target.
 type action func(context.Context, *step) (record, error)
 
-func addStep[Args river.JobArgs](workers *river.Workers, s *shift, act action) {
+func addStep[Args river.JobArgs](workers *river.Workers, s *tenure, act action) {
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[Args]) error {
 		return s.runStep(ctx, job.ID, act, func(ctx context.Context, tx pgx.Tx) error {
 			_, err := river.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, job)
@@ -38,7 +38,7 @@ func addStep[Args river.JobArgs](workers *river.Workers, s *shift, act action) {
 	}))
 }
 
-func (s *shift) runStep(riverCtx context.Context, job int64, act action, complete record) error {
+func (s *tenure) runStep(riverCtx context.Context, job int64, act action, complete record) error {
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	if s.ctx.Err() != nil {
@@ -51,7 +51,7 @@ func (s *shift) runStep(riverCtx context.Context, job int64, act action, complet
 	s.hold(inHand{job: job, abandon: abandon})
 	defer s.hold(inHand{})
 
-	st := &step{shift: s, job: job}
+	st := &step{tenure: s, job: job}
 	var err error
 	if st.session, err = s.spares.Take(ctx, job); err != nil {
 		message, _ := hint.Split(err)

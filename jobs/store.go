@@ -12,7 +12,7 @@ import (
 
 // askStore marks an error as the store's, so that it is not taken for the target's.
 func (st *step) askStore(ctx context.Context, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, connect.Patience+st.extraTime)
+	ctx, cancel := context.WithTimeout(ctx, connect.Timeout+st.extraTime)
 	defer cancel()
 	err := call(ctx)
 	if err == nil {

@@ -25,8 +25,8 @@ func (a *app) cancelCommand() *cobra.Command {
 	})
 }
 
-// cleanupPatience is how long cancel and drop wait for the target, which may be busy or gone.
-const cleanupPatience = 10 * time.Second
+// cleanupTimeout is how long cancel and drop wait for the target, which may be busy or gone.
+const cleanupTimeout = 10 * time.Second
 
 // endSweep calls a function of the store that ends a sweep, and sees to the clean-up in case no other runner does.
 func (a *app) endSweep(command *cobra.Command, function, name string) error {
@@ -46,7 +46,7 @@ func (a *app) endSweep(command *cobra.Command, function, name string) error {
 		return cmp.Or(err, cleanup.Err())
 	}
 
-	waiting, stop := context.WithTimeout(ctx, cleanupPatience)
+	waiting, stop := context.WithTimeout(ctx, cleanupTimeout)
 	defer stop()
 	err = a.workWhile(waiting, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(valuesOf(command, "target")...)}, func(context.Context) error {
 		// With the outer context, since a query that is given up costs the connection.

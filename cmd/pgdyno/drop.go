@@ -48,7 +48,7 @@ func (a *app) scrubBetweenSteps(ctx context.Context) error {
 		return err
 	}
 	defer session.Close()
-	waiting, stop := context.WithTimeout(ctx, cleanupPatience)
+	waiting, stop := context.WithTimeout(ctx, cleanupTimeout)
 	defer stop()
 	if err := session.Lock(waiting, func() {}); errors.Is(err, context.DeadlineExceeded) {
 		return errors.New("the server is busy with another sweep")

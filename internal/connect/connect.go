@@ -18,8 +18,8 @@ import (
 	"github.com/pgdyno/pgdyno/internal/hint"
 )
 
-// Patience is how long a silent peer is waited for before it counts as gone.
-const Patience = 10 * time.Second
+// Timeout is how long a silent peer is waited for before it counts as gone.
+const Timeout = 10 * time.Second
 
 // IgnoreAmbientServer keeps the environment from choosing a server, for this process and its
 // children: these variables often point at production.
@@ -61,7 +61,7 @@ func isHarmlessToIgnore(key, value string) bool {
 const (
 	storeSettings = `SET default_transaction_isolation = 'read committed'; SET jit = off;
 		SET idle_in_transaction_session_timeout = '15s'; SET idle_session_timeout = 0;`
-	// The store ends a call before Patience does, and so says why. A lock, which is no fault, ends it first.
+	// The store ends a call before Timeout does, and so says why. A lock, which is no fault, ends it first.
 	runnerSettings = `SET statement_timeout = '9s'; SET lock_timeout = '8s';`
 	// A synchronized scan starts in the middle of a table, and so undoes its order.
 	targetSettings = `SET default_transaction_isolation = 'read committed'; SET synchronize_seqscans = off; SET row_security = off;
@@ -100,13 +100,13 @@ func prepared(config *pgx.ConnConfig, application, settings string) *pgx.ConnCon
 	config.RuntimeParams["application_name"] = application
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	if config.ConnectTimeout == 0 {
-		config.ConnectTimeout = Patience
+		config.ConnectTimeout = Timeout
 	}
 	config.DialFunc = withKeepAlive(config.DialFunc)
 	config.AfterConnect = nil
 	bare := config.Config.Copy()
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
-		ctx, cancel := context.WithTimeout(ctx, Patience)
+		ctx, cancel := context.WithTimeout(ctx, Timeout)
 		defer cancel()
 		// Before any SET, which a pooler would hand on to other clients.
 		if err := refuseSharedSession(ctx, conn, bare); err != nil {
@@ -121,7 +121,7 @@ func withKeepAlive(dial pgconn.DialFunc) pgconn.DialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
 		if tcp, ok := conn.(*net.TCPConn); ok && err == nil {
-			// A system that refuses still has the watcher's and the heartbeat's own patience.
+			// A system that refuses still has the watcher's and the heartbeat's own timeouts.
 			_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3})
 		}
 		return conn, err

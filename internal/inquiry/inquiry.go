@@ -128,7 +128,7 @@ func (i *Inquiry) dropTwin(ctx context.Context) error {
 	if !i.hasTwin {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 6*connect.Patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 6*connect.Timeout)
 	defer cancel()
 	var err error
 	i.Target.StandBy(ctx, nil, func() {

@@ -82,7 +82,7 @@ func (f *Follower) follow(ctx context.Context, look func(context.Context) (bool,
 }
 
 func (f *Follower) try(ctx context.Context, look func(context.Context) (bool, error)) (over bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, connect.Patience)
+	ctx, cancel := context.WithTimeout(ctx, connect.Timeout)
 	defer cancel()
 	if f.conn == nil {
 		if f.conn, err = connect.Open(ctx, connect.ForStore(f.Store), "the store"); err != nil {

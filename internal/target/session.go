@@ -50,7 +50,7 @@ func (t Target) Open(ctx context.Context, job int64) (*Session, error) {
 	// Nothing runs often enough to be worth preparing.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 
-	ctx, cancel := context.WithTimeout(ctx, 2*connect.Patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*connect.Timeout)
 	defer cancel()
 	var err error
 	if session.conn, err = connect.Open(ctx, config, role); err != nil {
@@ -72,7 +72,7 @@ func (s *Session) application() string {
 }
 
 func (s *Session) assign(ctx context.Context, job int64) error {
-	ctx, cancel := context.WithTimeout(ctx, connect.Patience/2)
+	ctx, cancel := context.WithTimeout(ctx, connect.Timeout/2)
 	defer cancel()
 	s.job = job
 	_, err := s.conn.Exec(ctx, `SELECT set_config('application_name', $1, false)`, s.application())
@@ -160,7 +160,7 @@ func (s *Session) StandBy(ctx context.Context, worker *Session, work func()) {
 			select {
 			case <-done:
 				return
-			case <-time.After(connect.Patience):
+			case <-time.After(connect.Timeout):
 				_ = s.conn.Ping(ctx) // the session's next use has the error
 			}
 		}

@@ -164,7 +164,7 @@ func (w *Watcher) Watch(ctx context.Context, session *Session) error {
 			}
 			last, sampled = now, time.Now()
 		}
-		if time.Since(moved) > connect.Patience+time.Second && ctx.Err() == nil {
+		if time.Since(moved) > connect.Timeout+time.Second && ctx.Err() == nil {
 			return ErrSilent
 		}
 	}
@@ -173,7 +173,7 @@ func (w *Watcher) Watch(ctx context.Context, session *Session) error {
 func (w *Watcher) sample(ctx context.Context, pid uint32) (s sample, err error) {
 	err = w.use(ctx, func() error {
 		// Cancelling a query would cost the connection, and steps end all the time.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.Patience/2)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connect.Timeout/2)
 		defer cancel()
 		err := w.own.conn.QueryRow(ctx, sampleQuery, pgx.QueryExecModeCacheStatement, int32(pid)).
 			Scan(&s.WaitsFor, &s.Position, &s.Phase, &s.Percent, &s.OtherBuild)
@@ -193,7 +193,7 @@ func (w *Watcher) sample(ctx context.Context, pid uint32) (s sample, err error) 
 // a step's new session, whose caches are cold.
 func (w *Watcher) Look(ctx context.Context, queries func(context.Context, *pgx.Conn) error) (err error) {
 	run := func() error {
-		ctx, cancel := context.WithTimeout(ctx, connect.Patience)
+		ctx, cancel := context.WithTimeout(ctx, connect.Timeout)
 		defer cancel()
 		return queries(ctx, w.own.conn)
 	}

@@ -117,7 +117,7 @@ func TestTheSourcesCodeNeverHasASuperusersRights(t *testing.T) {
 	p.store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
 	log := p.store.Server.Log(t)
 	if ran := strings.Count(log, "LOG:  spy ran as "); ran == 0 || ran != strings.Count(log, "LOG:  spy ran as pgdyno_") {
-		t.Errorf("of %d calls, only %d had a guest's rights", ran, strings.Count(log, "LOG:  spy ran as pgdyno_"))
+		t.Errorf("of %d calls, only %d had the rights of the twin's role", ran, strings.Count(log, "LOG:  spy ran as pgdyno_"))
 	}
 	p.expectTidy()
 }

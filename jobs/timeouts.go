@@ -13,7 +13,7 @@ import (
 
 // ask bounds a call to the store, whose connection may have been dropped without a word.
 func ask(ctx context.Context, call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, connect.Patience)
+	ctx, cancel := context.WithTimeout(ctx, connect.Timeout)
 	defer cancel()
 	return call(ctx)
 }

@@ -24,8 +24,8 @@ const heartbeatInterval = 500 * time.Millisecond
 
 var errUndelivered = errors.New("the queue stopped delivering jobs")
 
-// shift is the time for which a lane holds the lease.
-type shift struct {
+// tenure is the time for which a lane holds the lease.
+type tenure struct {
 	*lane
 	lease *pgx.Conn
 	// client names the River client. A job in any other's hands is an orphan.
@@ -49,19 +49,19 @@ type inHand struct {
 	abandon    context.CancelCauseFunc
 }
 
-func (s *shift) holding() inHand {
+func (s *tenure) holding() inHand {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.inHand
 }
 
-func (s *shift) hold(step inHand) {
+func (s *tenure) hold(step inHand) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inHand = step
 }
 
-func (s *shift) reachTarget(ctx context.Context) (err error) {
+func (s *tenure) reachTarget(ctx context.Context) (err error) {
 	if s.spares.Target, err = s.runner.targets.Resolve(s.row.Address); err == nil {
 		s.watcher, err = target.NewWatcher(ctx, s.spares.Target)
 	}
@@ -83,7 +83,7 @@ func (s *shift) reachTarget(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *shift) work(ctx context.Context) error {
+func (s *tenure) work(ctx context.Context) error {
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	defer s.end(nil)
 	client, err := s.startRiver()
@@ -103,7 +103,7 @@ func (s *shift) work(ctx context.Context) error {
 	return context.Cause(s.ctx)
 }
 
-func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
+func (s *tenure) startRiver() (*river.Client[pgx.Tx], error) {
 	var err error
 	if s.pool, err = connect.Pool(s.ctx, s.runner.store, 3); err != nil {
 		return nil, err
@@ -133,7 +133,7 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 	})
 	if err == nil {
 		// Start may hang on a connection that went silent, while the lease runs out.
-		timeout := time.AfterFunc(connect.Patience, func() { s.end(errLostStore) })
+		timeout := time.AfterFunc(connect.Timeout, func() { s.end(errLostStore) })
 		err = client.Start(s.ctx)
 		timeout.Stop()
 	}
@@ -144,7 +144,7 @@ func (s *shift) startRiver() (*river.Client[pgx.Tx], error) {
 }
 
 // beat keeps the lease, has the store replace orphaned steps, and stops a step that no longer counts.
-func (s *shift) beat() error {
+func (s *tenure) beat() error {
 	var noted progress
 	var waiting int64
 	waitingSince := time.Now()
@@ -169,7 +169,7 @@ func (s *shift) beat() error {
 			step.abandon(errWithdrawn)
 		case step.job != 0 || live == 0 || live != waiting:
 			waiting, waitingSince = live, time.Now()
-		case time.Since(waitingSince) > connect.Patience:
+		case time.Since(waitingSince) > connect.Timeout:
 			return errUndelivered
 		}
 		pause(s.ctx, heartbeatInterval)
