@@ -164,7 +164,7 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 		if t.Failed() {
 			t.Fatalf("sql/ has changed since %s was released: raise sql.Revision", path)
 		}
-		expectSameViews := watchViews(db)
+		expectSameViews := watchViews(db, "subjects")
 		db.Exec(`UPDATE _pgdyno.installation SET checksum = 'so that even the current revision is installed again'`)
 		reader := db.NewRole("")
 		db.Exec("GRANT USAGE ON SCHEMA pgdyno TO " + reader.User + "; GRANT SELECT ON ALL TABLES IN SCHEMA pgdyno TO " + reader.User + "; GRANT EXECUTE ON FUNCTION pgdyno.sweep TO " + reader.User)
@@ -188,7 +188,7 @@ func TestEveryReleasedStoreUpgrades(t *testing.T) {
 // that it returns checks that they still show the same rows.
 func watchViews(db *pgtest.DB, more ...string) (expectSame func()) {
 	contents := map[string]string{}
-	for i, view := range append(more, "results", "trials", "candidates", "subjects", "targets") {
+	for i, view := range append(more, "results", "trials", "candidates", "targets") {
 		db.Exec(fmt.Sprintf("CREATE VIEW mine_%d AS SELECT * FROM pgdyno.%s", i, view))
 		query := fmt.Sprintf("SELECT mine::text FROM mine_%d mine ORDER BY 1", i)
 		contents[query] = db.Text(query)
@@ -207,7 +207,7 @@ func TestRehearsalsOfRevision2KeepTheirResultsAndGoOn(t *testing.T) {
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.RestoreSnapshot("testdata/rehearsals-2.sql.gz")
 	db.Exec(`CREATE TABLE told AS SELECT * FROM pgdyno.forecast('sampled', 1000000)`)
-	expectSameViews := watchViews(db, "samples", "sweeps")
+	expectSameViews := watchViews(db, "subjects", "samples", "sweeps")
 	db.Install()
 	expectSameViews()
 	// The times come from today's model, which sees that these samples of 3 to 5 ms were mostly start-up.
@@ -237,17 +237,35 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.RestoreSnapshot("testdata/rehearsals-9.sql.gz")
 	db.Exec(`UPDATE _pgdyno.target SET conninfo = $1 WHERE name = 'replica'`, db.Clone().Conninfo())
-	expectSameViews := watchViews(db, "samples", "sweeps", "queries", "definitions('choice')", "indexes('rebuild')")
+	// The three sweeps that now have twins give up their scratch tables, and one of them cannot go on.
+	expectSameViews := watchViews(db, "subjects WHERE sweep !~ '^stopped-(choice|migration|source)'",
+		"sweeps WHERE name <> 'stopped-migration'", "samples", "queries", "definitions('choice')", "indexes('rebuild')")
+	const subjects = `SELECT to_jsonb(subjects) - 'scratch_table' FROM pgdyno.subjects ORDER BY sweep, subject`
+	subjectsBefore := db.Text(subjects)
 	const advice = `SELECT name, subject, candidate, seconds, verdict FROM pgdyno.sweeps, pgdyno.recommend(name)
 		WHERE state = 'done' AND sample IS NULL ORDER BY 1, 2`
 	adviceBefore := db.Text(advice)
 	db.Install()
 	expectSameViews()
+	db.Expect(subjectsBefore, subjects)
 	db.Expect(adviceBefore, advice)
 
 	db.Exec(`SELECT pgdyno.resume(name) FROM pgdyno.sweeps WHERE state = 'paused'`)
 	work(t, db)
-	db.Expect("done||12", `SELECT state, error, count(*) FROM pgdyno.sweeps GROUP BY 1, 2`)
+	db.Expect("stopped-migration|failed|an earlier pgdyno began this migration, and did not run its statements in a twin|Start a new sweep.",
+		`SELECT name, state, error, hint FROM pgdyno.sweeps WHERE state <> 'done' OR error IS NOT NULL`)
+	db.Expect("stopped-choice|9\nstopped-index|6\nstopped-migration|1\nstopped-rebuild|3\nstopped-sampled|9\nstopped-source|6",
+		`SELECT name, trials_done FROM pgdyno.sweeps WHERE name ~ '^stopped' ORDER BY 1`)
+	// A copy in a twin is the same as the scratch table that it follows.
+	db.Expect("stopped-choice|1\nstopped-source|1", `SELECT sweep, count(DISTINCT (table_rows, index_bytes)) FROM pgdyno.trials
+		WHERE sweep ~ '^stopped-(choice|source)' AND candidate IN (SELECT candidate FROM pgdyno.trials first WHERE first.sweep = trials.sweep ORDER BY attempt LIMIT 1)
+		GROUP BY 1 ORDER BY 1`)
+	db.ExpectTidy()
+
+	db.Refuses(`SELECT pgdyno.extend('migration', 1)`, "with no twin", "Start a new sweep.")
+	db.Exec(`SELECT pgdyno.extend('source', 1)`)
+	work(t, db)
+	db.Expect("done|8|", `SELECT state, trials_done, error FROM pgdyno.sweeps WHERE name = 'source'`)
 	db.Expect("migration\nstopped-migration", `SELECT DISTINCT name FROM pgdyno.sweeps, pgdyno.gate(name, 'time=1h') WHERE NOT passes ORDER BY 1`)
 	db.Refuses(`SELECT pgdyno.script('migration')`, "an earlier pgdyno read it")
 	for _, name := range db.Column(`SELECT name FROM pgdyno.sweeps WHERE NOT is_migration ORDER BY 1`) {

@@ -282,9 +282,21 @@ func (db *DB) Restore(script string) {
 	Must(db.t, db.TryScript(script))
 }
 
-// ExpectTidy checks that the database has no scratch schema and, if it is a store, no live job.
+// Twins lists the roles and the databases of the twins that have this database as their target. Other tests may have
+// theirs on the same server: a role's comment tells them apart, and a twin that nobody claims is everybody's.
+const Twins = `
+	SELECT kind, name
+	FROM (SELECT 'role', rolname FROM pg_roles UNION ALL SELECT 'database', datname FROM pg_database) own (kind, name)
+	LEFT JOIN pg_roles ON rolname = name
+	LEFT JOIN pg_shdescription ON (classoid, objoid) = ('pg_authid'::regclass, pg_roles.oid)
+	WHERE name ~ '^pgdyno_(t|draft)_'
+	  AND (substring(description FROM 'from database (.*)') = current_database()) IS NOT FALSE
+	ORDER BY name, kind`
+
+// ExpectTidy checks that the database has no scratch schema, no twin and, if it is a store, no live job.
 func (db *DB) ExpectTidy() {
 	db.t.Helper()
+	db.Expect("", Twins)
 	db.Expect("", `SELECT nspname FROM pg_namespace WHERE nspname ~ '^pgdyno_'`)
 	if db.Text(`SELECT to_regnamespace('_pgdyno')`) != "" {
 		db.Expect("0|0|0", `SELECT (SELECT count(*) FROM _pgdyno_river.river_job WHERE finalized_at IS NULL),

@@ -65,17 +65,28 @@ func readSchema(ctx context.Context, source *target.Session, query string) ([]Ob
 	return objects, err
 }
 
+// The role comes first and goes last, so its comment says whose a twin is. The member is named: the keyword
+// CURRENT_USER crashes a server that has supautils before 3.2.3.
+const makingRole = `
+BEGIN
+    CREATE ROLE %[1]s LOGIN;
+    EXECUTE format('COMMENT ON ROLE %[1]s IS %%L', 'Owns a twin that pgdyno made from database ' || current_database());
+    IF NOT current_setting('is_superuser')::boolean THEN
+        EXECUTE format('GRANT %[1]s TO %%I', current_user);
+    END IF;
+    IF NOT pg_has_role('%[1]s', 'USAGE') THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('role "%%s" inherits no rights, so it could not drop a twin', current_user),
+            HINT = format('Run: ALTER ROLE %%I INHERIT;', current_user);
+    END IF;
+END`
+
 func (t Twin) create(ctx context.Context, locales []string) error {
 	if err := t.Drop(ctx); err != nil {
 		return err
 	}
 	conn := t.Admin.Conn()
-	// The member is named: the keyword CURRENT_USER crashes a server that has supautils before 3.2.3.
-	_, err := conn.Exec(ctx, quote.Do(fmt.Sprintf(`BEGIN
-		CREATE ROLE %[1]s LOGIN;
-		IF NOT current_setting('is_superuser')::boolean THEN
-		    EXECUTE format('GRANT %[1]s TO %%I', current_user);
-		END IF; END`, t.Name)))
+	_, err := conn.Exec(ctx, quote.Do(fmt.Sprintf(makingRole, t.Name)))
 	if err != nil {
 		return err
 	}

@@ -112,11 +112,15 @@ func (t Twin) AsAdmin(ctx context.Context, waiting *target.Session, work func(*t
 func (t Twin) Drop(ctx context.Context) error {
 	conn := t.Admin.Conn()
 	_, err := conn.Exec(ctx, "DROP DATABASE IF EXISTS "+t.Name+" WITH (FORCE)")
-	if hint.Code(err) == pgerrcode.WrongObjectType {
+	switch hint.Code(err) {
+	case pgerrcode.WrongObjectType:
 		// Its owner has made it a template.
 		if _, err = conn.Exec(ctx, "ALTER DATABASE "+t.Name+" IS_TEMPLATE false"); err == nil {
 			return t.Drop(ctx)
 		}
+	case pgerrcode.InsufficientPrivilege:
+		// FORCE may not end autovacuum for an ordinary role. The plain form does, and waits five seconds for others.
+		_, err = conn.Exec(ctx, "DROP DATABASE IF EXISTS "+t.Name)
 	}
 	if err != nil {
 		return err

@@ -55,6 +55,7 @@ $$;
 CREATE FUNCTION _pgdyno.why_replay_failed(p_source _pgdyno.source, p_failure _pgdyno.replay_failure) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT format('%s comes before it, and %s', _pgdyno.place_at(p_source.sweep_id, p_failure.position),
-                  CASE p_failure.code WHEN '42501' THEN 'reads another table than the one that is copied'
+                  CASE p_failure.code WHEN '42501' THEN 'reads another table than the one that is copied, '
+                                                        'or reaches outside the twin'
                                       ELSE format('failed on the copy with SQLSTATE %s', p_failure.code) END)
 $$;
