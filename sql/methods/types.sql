@@ -34,6 +34,7 @@ CREATE TYPE _pgdyno.method AS (
     search_setting          text,    -- by which a search for neighbours trades time for recall
 
     rough_ns_per_index_byte float8,  -- good to a factor of three
+    -- These two are set so that the ranges hold at least 85% of the builds of the benchmark Forecast/judged.
     drift                   float8,  -- of a build's time from day to day: half a 90% range, in log seconds
     error_per_doubling      float8); -- of a forecast, in the same unit
 
