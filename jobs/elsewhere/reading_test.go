@@ -11,7 +11,8 @@ import (
 func TestAnApplicationsPagesStayInTheSourcesBuffers(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	small := pgtest.Settings{"shared_buffers": "24MB", "effective_cache_size": "24MB", "autovacuum": "off"}
+	// 4MB of these are for the catalogs, from which a twin gets its schema.
+	small := pgtest.Settings{"shared_buffers": "28MB", "effective_cache_size": "28MB", "autovacuum": "off"}
 	p := pairOf(pgtest.Store(t), pgtest.Start(t, pgtest.Default, small).Database(t), `
 		CREATE EXTENSION pg_buffercache;
 		CREATE TABLE big WITH (fillfactor = 10) AS SELECT n % 5000 AS id, repeat('x', 200) FROM generate_series(1, 30000) n;
