@@ -38,7 +38,7 @@ func (o *observer) alone(ctx context.Context, statement Statement) (seen Observa
 		after[i].Modes = held[after[i].OID]
 	}
 	o.startTransaction(before)
-	seen.Command = command
+	seen.Command, seen.mayHaveUnseenLocks = command, command == "DO" || command == "CALL"
 	return seen, o.note(ctx, statement, after, plan{}, &seen)
 }
 

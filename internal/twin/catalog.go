@@ -43,11 +43,13 @@ type Use struct {
 	Root oid    `json:"root_oid"`
 	Name string `json:"name"`
 	// Origin is its name on the source, and empty for a table that the migration has made.
-	Origin      string `json:"origin,omitempty"`
-	IsCreated   bool   `json:"is_created"`
-	IsRedefined bool   `json:"is_redefined"`
-	HasNewFile  bool   `json:"has_new_file"`
-	// IsWritable says that the transaction has the lock for writing rows.
+	Origin string `json:"origin,omitempty"`
+	// IsShared says that an application may use it: see catalog.isShared.
+	IsShared    bool `json:"is_shared"`
+	IsCreated   bool `json:"is_created"`
+	IsRedefined bool `json:"is_redefined"`
+	HasNewFile  bool `json:"has_new_file"`
+	// IsWritable says that the transaction has the lock for writing rows, or may have had it.
 	IsWritable bool  `json:"is_writable"`
 	Written    int64 `json:"written"`
 	Scans      int64 `json:"scans"`
@@ -67,6 +69,7 @@ type Use struct {
 type catalog struct {
 	// origins are as the source has them.
 	origins, known map[oid]relation
+	originalNames  map[string]bool
 	// files has all that there have been. An index that is made again may keep its file.
 	files map[oid]bool
 	// uncommitted were made in this transaction, so that nobody can wait for them.
@@ -76,12 +79,18 @@ type catalog struct {
 }
 
 func newCatalog(all []relation) catalog {
-	c := catalog{origins: map[oid]relation{}, known: map[oid]relation{}, files: map[oid]bool{}}
+	c := catalog{origins: map[oid]relation{}, known: map[oid]relation{}, originalNames: map[string]bool{}, files: map[oid]bool{}}
 	for _, r := range all {
-		c.origins[r.OID] = r
+		c.origins[r.OID], c.originalNames[r.Name] = r, true
 	}
 	c.startTransaction(all)
 	return c
+}
+
+// isShared reports whether an application may use a table or a view. It knows only the source's, and so finds a new
+// one if that has taken the name of one of those, or is a partition of one.
+func (c *catalog) isShared(r relation) bool {
+	return c.origins[r.OID].Kind != "" || c.originalNames[r.Name] || c.origins[r.Root].Kind != ""
 }
 
 // watched are the relations to look at besides those that are locked.
@@ -169,7 +178,8 @@ func (c comparison) useOf(table oid) *Use {
 	if c.uses[table] == nil {
 		r := c.known[table]
 		c.uses[table] = &Use{OID: table, Root: cmp.Or(r.Root, c.before[table].Root), Name: cmp.Or(r.Name, c.before[table].Name),
-			Origin: c.origins[table].Name, IsWritable: slices.Contains(r.Modes, "RowExclusiveLock")}
+			Origin: c.origins[table].Name, IsShared: c.isShared(r) || c.isShared(c.before[table]),
+			IsWritable: c.seen.mayHaveUnseenLocks || slices.Contains(r.Modes, "RowExclusiveLock")}
 		c.seen.Tables = append(c.seen.Tables, c.uses[table])
 	}
 	return c.uses[table]
@@ -184,7 +194,7 @@ func (c comparison) note(old, r relation) {
 		return
 	}
 	for _, mode := range r.Modes {
-		if !slices.Contains(old.Modes, mode) && c.useOf(r.Table).Origin != "" && !c.uncommitted[r.OID] {
+		if !slices.Contains(old.Modes, mode) && c.useOf(r.Table).IsShared && !c.uncommitted[r.OID] {
 			c.seen.Locks = append(c.seen.Locks, Lock{r.Kind, r.Name, mode})
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
@@ -41,6 +42,9 @@ type Observation struct {
 	Locks       []Lock  `json:"locks,omitempty"`
 	Tables      []*Use  `json:"tables,omitempty"`
 	Builds      []Build `json:"builds,omitempty"`
+
+	// mayHaveUnseenLocks is for code that commits. A lock that lets writers go on never makes it wait to be seen.
+	mayHaveUnseenLocks bool
 }
 
 // Error has the server's words. They can quote no row, since the twin has none of the source's.
@@ -110,7 +114,7 @@ func (o *observer) observe(ctx context.Context, statement Statement) (seen Obser
 
 func (o *observer) control(ctx context.Context, statement Statement) (seen Observation, err error) {
 	if seen.Command, err = send(ctx, o.session, statement.SQL); err != nil {
-		return o.afterFailure(ctx, statement, err)
+		return o.afterFailure(ctx, plan{}, err)
 	} else if isRollback := seen.Command == "ROLLBACK"; isRollback || isInTransaction(o.session) {
 		err = o.catchUp(ctx, isRollback)
 	}
@@ -134,21 +138,18 @@ func (o *observer) inOwnTransaction(ctx context.Context, statement Statement) (s
 		err = exec(ctx, o.session, "COMMIT")
 	}
 	if err != nil {
-		return o.afterFailure(ctx, statement, err)
+		return o.afterFailure(ctx, plan{}, err)
 	}
 	return seen, nil
 }
 
 func (o *observer) inTransaction(ctx context.Context, statement Statement) (seen Observation, err error) {
-	var plan plan
-	err = atomically(ctx, o.session, func() (err error) {
-		if plan, err = o.explain(ctx, statement); err == nil {
-			seen.Command, err = send(ctx, o.session, statement.SQL)
-		}
-		return err
-	})
+	plan, err := o.explain(ctx, statement)
+	if err == nil {
+		seen.Command, err = sendAtomically(ctx, o.session, statement.SQL)
+	}
 	if err != nil {
-		return o.afterFailure(ctx, statement, err)
+		return o.afterFailure(ctx, plan, err)
 	} else if seen.Command == "DEALLOCATE ALL" {
 		return seen, nil
 	}
@@ -161,7 +162,7 @@ func (o *observer) inTransaction(ctx context.Context, statement Statement) (seen
 
 // afterFailure notes the error, what the statement read before it, and what its plan would have done. The cause may
 // be a row that only the twin lacks. Trouble that is not the statement's own is returned.
-func (o *observer) afterFailure(ctx context.Context, statement Statement, cause error) (seen Observation, err error) {
+func (o *observer) afterFailure(ctx context.Context, plan plan, cause error) (seen Observation, err error) {
 	failure, ok := errors.AsType[*pgconn.PgError](cause)
 	// The twin's time limit ends only this statement.
 	if refusalIn(cause) == nil && (!ok || failure.Code != pgerrcode.QueryCanceled || ctx.Err() != nil) {
@@ -173,12 +174,6 @@ func (o *observer) afterFailure(ctx context.Context, statement Statement, cause 
 			return seen, err
 		}
 	}
-	var plan plan
-	// Without a plan the statement has no answer, and a lost session shows in the next query.
-	_ = atomically(ctx, o.session, func() (err error) {
-		plan, err = o.explain(ctx, statement)
-		return err
-	})
 	all, err := o.look(ctx, true)
 	o.compare(all, plan, &seen)
 	return seen, err
@@ -214,13 +209,20 @@ func (o *observer) explain(ctx context.Context, statement Statement) (p plan, er
 	if statement.Query == "" {
 		return p, nil
 	}
-	explained := o.session.Conn().PgConn().ExecParams(ctx, "EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) "+statement.Query, nil, nil, nil, nil).Read()
-	if explained.Err != nil {
-		return p, explained.Err
+	err = atomically(ctx, o.session, func() (err error) {
+		explained := o.session.Conn().PgConn().ExecParams(ctx, "EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) "+statement.Query, nil, nil, nil, nil).Read()
+		if explained.Err != nil {
+			return explained.Err
+		}
+		rows, _ := o.session.Conn().Query(ctx, o.PlanQuery, pgx.QueryExecModeCacheStatement, explained.Rows[0][0], statement.Query)
+		p.tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[plannedTable])
+		p.isKnown = err == nil
+		return err
+	})
+	// It has no plan after all, or is about to fail with its own words.
+	if hint.Code(err) == pgerrcode.SyntaxError {
+		return p, nil
 	}
-	rows, _ := o.session.Conn().Query(ctx, o.PlanQuery, pgx.QueryExecModeCacheStatement, explained.Rows[0][0], statement.Query)
-	p.tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[plannedTable])
-	p.isKnown = err == nil
 	return p, err
 }
 

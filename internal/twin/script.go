@@ -1,13 +1,14 @@
 package twin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
@@ -73,25 +74,34 @@ func commandOf(tag pgconn.CommandTag) string { return strings.TrimRight(tag.Stri
 
 func isInTransaction(session *target.Session) bool { return session.Conn().PgConn().TxStatus() != 'I' }
 
-// atomically takes the work back if it fails, and leaves a transaction that was open so. The next statement can then run.
+// atomically takes the work back if it fails, so that the open transaction can go on to the next statement.
 func atomically(ctx context.Context, session *target.Session, work func() error) error {
-	begin, keep, undo := "BEGIN", "COMMIT", "ROLLBACK"
-	if isInTransaction(session) {
-		begin, keep, undo = "SAVEPOINT pgdyno", "RELEASE pgdyno", "ROLLBACK TO pgdyno; RELEASE pgdyno"
-	}
-	if err := exec(ctx, session, begin); err != nil {
+	if err := exec(ctx, session, "SAVEPOINT pgdyno"); err != nil {
 		return err
 	}
 	err := work()
 	if err == nil {
-		return exec(ctx, session, keep)
+		return exec(ctx, session, "RELEASE pgdyno")
 	} else if session.Conn().IsClosed() {
 		return err
 	}
-	if undoing := exec(ctx, session, undo); undoing != nil {
-		return undoing
+	return cmp.Or(exec(ctx, session, "ROLLBACK TO pgdyno; RELEASE pgdyno"), err)
+}
+
+// sendAtomically sends a statement about a type twice, if that succeeds. A transaction may use an enum's new values
+// only if it has made both the enum and the values outside of any savepoint.
+func sendAtomically(ctx context.Context, session *target.Session, sql string) (command string, err error) {
+	errSendAgain := errors.New("send it again")
+	err = atomically(ctx, session, func() (err error) {
+		if command, err = send(ctx, session, sql); command == "CREATE TYPE" || command == "ALTER TYPE" {
+			return errSendAgain
+		}
+		return err
+	})
+	if errors.Is(err, errSendAgain) {
+		return send(ctx, session, sql)
 	}
-	return err
+	return command, err
 }
 
 // refusesTransaction reports whether an error is that of a statement which cannot run in one.
@@ -109,14 +119,10 @@ type Failure struct {
 // fails, unless that is vital.
 func (t Twin) Replay(ctx context.Context, script Script) (failure *Failure, err error) {
 	err = t.run(ctx, script, func(session *target.Session, statement Statement) (err error) {
-		run := func() error {
-			_, err := send(ctx, session, statement.SQL)
-			return err
-		}
-		if statement.IsControl {
-			err = run()
-		} else if err = atomically(ctx, session, run); !isInTransaction(session) && refusesTransaction(hint.Code(err)) {
-			err = run()
+		if statement.IsControl || !isInTransaction(session) {
+			_, err = send(ctx, session, statement.SQL)
+		} else {
+			_, err = sendAtomically(ctx, session, statement.SQL)
 		}
 		if refusal := refusalIn(err); refusal != nil && statement.IsVital {
 			failure = &Failure{statement.Position, refusal.Code}

@@ -9,8 +9,7 @@ RETURNS void LANGUAGE sql AS $$
                                is_rebuild, is_concurrent, keeps_form, problem)
     SELECT p_statement.sweep_id, p_statement.position, ordinality, 0, table_origin, index_origin, table_name,
            index_name, is_rebuild,
-           p_statement.command IN ('CREATE INDEX', 'REINDEX') AND NOT EXISTS (
-               SELECT FROM unnest(p_seen.locks) taken WHERE _pgdyno.blocked_by_lock(taken) <> 'nothing')
+           p_statement.command IN ('CREATE INDEX', 'REINDEX') AND _pgdyno.is_concurrent_by(p_seen.locks)
                AND NOT _pgdyno.is_in_transaction(p_statement),
            table_oid = ANY (p_past.grown) OR p_statement.is_opaque,
            CASE WHEN table_oid = ANY (p_past.regrouped) THEN 'the migration changes its table''s partitions first'

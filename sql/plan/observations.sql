@@ -25,7 +25,9 @@ RETURNS _pgdyno.real_use[] LANGUAGE sql IMMUTABLE AS $$
                    CASE WHEN use.is_planned OR p_seen.is_planned AND NOT p_seen.calls_code THEN use.is_searched
                         WHEN p_seen.command IN ('CREATE INDEX', 'REINDEX', 'TRUNCATE TABLE') THEN false
                         ELSE use.scans > use.build_scans END,
-                   use.is_changed OR _pgdyno.runs_code(p_seen) AND (use.is_writable OR use.is_created))::_pgdyno.real_use
+                   CASE WHEN p_seen.command LIKE 'REFRESH%' THEN use.is_writable OR use.has_new_file
+                        ELSE use.is_changed OR use.is_created AND p_seen.is_planned
+                          OR _pgdyno.runs_code(p_seen) AND (use.is_writable OR use.is_created) END)::_pgdyno.real_use
         FROM unnest(p_seen.tables) use LEFT JOIN unnest(p_tables) known USING (oid))
 $$;
 

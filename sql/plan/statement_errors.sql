@@ -25,6 +25,8 @@ RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.lack_in_words(lacked)
     FROM (SELECT named FROM _pgdyno.missing_and_named(p_statement, p_missing) named
           UNION ALL
+          SELECT away FROM unnest(p_missing) away WHERE kind = 'tablespace' AND p_statement.sql ~* '\mset\s+tablespace\M'
+          UNION ALL
           SELECT part FROM unnest(p_missing) part JOIN unnest(p_uses) ON (use).origin = table_name
           WHERE kind !~ '^(extension|policy|statistics)' AND (is_written OR p_statement.command = 'REINDEX')
     ) listed (lacked)

@@ -22,6 +22,14 @@ LANGUAGE sql IMMUTABLE AS $$
                 ELSE 'nothing' END
 $$;
 
+-- Whether the locks are those of a concurrent build. A rebuild keeps writers out too, while it lists the partitions.
+CREATE FUNCTION _pgdyno.is_concurrent_by(p_locks _pgdyno.taken_lock[]) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(bool_and(_pgdyno.blocked_by_lock(taken) = 'nothing')
+                    OR bool_or(mode = 'ShareUpdateExclusiveLock' AND kind NOT LIKE '%index'), true)
+    FROM unnest(p_locks) taken
+$$;
+
 -- 'public.orders: AccessExclusiveLock, public.shops: RowShareLock', the strongest first. An index is named only for a
 -- lock that no query would take.
 CREATE FUNCTION _pgdyno.locks_in_words(p_locks _pgdyno.taken_lock[]) RETURNS text
@@ -40,14 +48,16 @@ CREATE FUNCTION _pgdyno.held_after(
     p_held _pgdyno.held_locks, p_statement _pgdyno.statement, p_taken _pgdyno.taken_lock[], p_uses _pgdyno.real_use[])
 RETURNS _pgdyno.held_locks LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
-    IF (p_held.transaction = p_statement.transaction) IS NOT TRUE OR p_statement.kind = 'commit' THEN
+    IF (p_held.transaction = p_statement.transaction) IS NOT TRUE OR p_statement.kind = 'commit'
+       OR p_statement.command = 'COMMIT' THEN
         p_held := ROW(p_statement.transaction, '{}', NULL, 'nothing', 'nothing');
     END IF;
     p_held.own_blocks := _pgdyno.most_blocking(ARRAY(
         SELECT _pgdyno.blocked_by_lock(taken) FROM unnest(p_taken) taken
         UNION ALL
         SELECT 'writes' FROM unnest(p_uses)
-        WHERE (use).origin IS NOT NULL AND ((use).locks_rows OR is_written AND is_read AND NOT (use).is_planned)));
+        WHERE (use).is_shared AND (rows <> 'none' OR (use).written > 0) AND concat(p_statement.command) !~ '^REFRESH'
+          AND ((use).locks_rows OR is_written AND is_read AND NOT (use).is_planned)));
     p_held.blocks := _pgdyno.most_blocking(ARRAY[p_held.blocks, p_held.own_blocks]);
     IF p_taken IS NOT NULL THEN
         p_held.locks := p_held.locks || p_taken;

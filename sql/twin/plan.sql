@@ -59,7 +59,8 @@ LANGUAGE sql AS $fn$
                        SELECT FROM pg_attribute WHERE attrelid = confrelid AND attnum = ANY (confkey)
                          AND lower(attname) IN (
                              SELECT btrim(assigned[1], '"')
-                             FROM regexp_matches(lower($2), '(?:\mset\M|[,(])\s*("[^"]+"|\w+)\s*[=,)]', 'g') assigned))
+                             FROM regexp_matches(substring(lower($2) FROM '\mset\M.*'),
+                                                 '(?:\mset\M|[,(])\s*("[^"]+"|\w+)\s*[=,)]', 'g') assigned))
                    END),
            is_called
     FROM code, (SELECT oid FROM scans UNION SELECT oid FROM changes UNION SELECT 0) listed

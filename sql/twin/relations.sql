@@ -105,7 +105,7 @@ BEGIN
                 AND (named = '{}' OR oid = ANY (named) OR pg_partition_root(oid) = ANY (named))
               ORDER BY oid <> ALL (named) LIMIT most_tables) tables,
              -- To plan a query is to lock the table's indexes too.
-             unnest(ARRAY['SELECT FROM ONLY %s LIMIT 0', 'LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE']) pattern
+             unnest(ARRAY['SELECT FROM ONLY %s LIMIT 0', 'EXPLAIN DELETE FROM ONLY %s']) pattern
     LOOP
         BEGIN
             EXECUTE locking;

@@ -15,6 +15,7 @@ CREATE FUNCTION _pgdyno.for_twin(p_statement _pgdyno.statement, p_is_vital boole
 RETURNS _pgdyno.twin_statement LANGUAGE sql IMMUTABLE AS $$
     SELECT p_statement.position, p_statement.file, sql,
            CASE WHEN sql ~* '^(insert|update|delete|merge|with|select|values|table|execute|declare)\M|^\(' THEN sql
+                WHEN sql ~* '^create(\s+\w+){0,2}\s+(table|materialized)\M.*\mas\M' AND sql !~* '\mno\s+data$' THEN sql
                 WHEN sql <> p_statement.sql THEN substring(sql FROM '^EXPLAIN (.*)') END,
            sql ~* '^(begin|start|commit|end|rollback|abort|savepoint|release)\M',
            p_statement.is_wrapped, p_is_vital

@@ -1,0 +1,126 @@
+package observed_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/hint"
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+const crates = `
+	CREATE TABLE crate AS SELECT n AS id, md5(n::text) AS code FROM generate_series(1, 3000) n;
+	ALTER TABLE crate ADD PRIMARY KEY (id);`
+
+// verdicts has a row for each statement that is the user's.
+const verdicts = `SELECT state, note FROM pgdyno.statements('s') WHERE line IS NOT NULL`
+
+func TestAStatementFailsInTheServersWords(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates)
+	for _, ddl := range []string{
+		`ALTER TABLE crates ADD note text`,
+		`ALTER TABLE crate ADD PRIMARY KEY (code)`,
+		`UPDATE crate SET code = WHERE id = 1`,
+	} {
+		_, err := source.Try(ddl)
+		message, _ := hint.Split(err)
+		plan(t, source, ddl).Expect("fails|"+message, verdicts)
+	}
+}
+
+func TestWhatOnlyATwinWouldRefuseDoesNotFail(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, 18, crates+`CREATE TABLE label (crate int REFERENCES crate); CREATE SEQUENCE ticket`)
+	const ddl = `
+		BEGIN;
+		CREATE TYPE shade AS ENUM ('dark');
+		ALTER TYPE shade ADD VALUE 'light';
+		ALTER TABLE crate ADD shade shade DEFAULT 'light';
+		COMMIT;
+		INSERT INTO label VALUES (1);
+		SELECT setval('ticket', coalesce(max(id), 0)) FROM crate;`
+	plan(t, source, ddl).Expect("8|no_answer", `SELECT line, state FROM pgdyno.statements('s') WHERE state <> 'rehearsed'`)
+	source.Restore(ddl)
+}
+
+func TestMovingATableBetweenTablespacesHasNoAnswer(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := pgtest.Start(t, 18, pgtest.Settings{"allow_in_place_tablespaces": "on"}).Database(t)
+	source.Exec(`CREATE TABLESPACE slow LOCATION ''`)
+	source.Exec(crates + `ALTER TABLE crate SET TABLESPACE slow`)
+	plan(t, source, `ALTER TABLE crate SET TABLESPACE pg_default; ALTER TABLE crate SET TABLESPACE slow`).
+		Expect("no_answer\nno_answer", `SELECT state FROM pgdyno.statements('s')`)
+}
+
+// expectRealBuilds works the sweep, runs its migration on the source, and compares the sizes of the indexes.
+func expectRealBuilds(t *testing.T, source *pgtest.DB, ddl string, indexes ...string) *pgtest.DB {
+	t.Helper()
+	store := source.Server.Store(t)
+	Sweep(t, store, Serial+arguments(source, ddl))
+	store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
+	source.Restore(ddl)
+	store.Expect(source.Text(`SELECT name, sum(pg_relation_size(coalesce(relid, name))) FROM unnest($1::regclass[]) name
+		LEFT JOIN pg_partition_tree(name) ON true GROUP BY name ORDER BY name::text`, "{"+strings.Join(indexes, ",")+"}"),
+		`SELECT subject, index_bytes FROM pgdyno.results ORDER BY subject`)
+	return store
+}
+
+func TestABuildIsTimedOnWhatTheStatementsBeforeItLeave(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates+`
+		CREATE TABLE pallet AS TABLE crate;
+		CREATE FUNCTION folded(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN left($1, 1); END';
+		CREATE FUNCTION dated(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN left($1, 1); END';
+		CREATE INDEX by_code ON crate (dated(code))`)
+	store := expectRealBuilds(t, source, `
+		CREATE OR REPLACE FUNCTION folded(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1 || $1; END';
+		DROP FUNCTION dated CASCADE;
+		CREATE INDEX by_fold ON crate (folded(code));
+		CREATE INDEX IF NOT EXISTS by_code ON crate (code);
+		ALTER TABLE pallet ADD tag text;
+		DO $$ BEGIN UPDATE pallet SET tag = code; COMMIT; END $$;
+		CREATE INDEX CONCURRENTLY by_tag ON pallet (tag);`, "by_code", "by_fold", "by_tag")
+	store.Expect(`rehearsed|nothing|{}
+rehearsed|reads and writes|{}
+rehearsed|writes|{build}
+rehearsed|writes|{build}
+rehearsed|reads and writes|{}
+no_answer|writes|{scan,rows}
+rehearsed|nothing|{build}`, `SELECT state, blocks, work FROM pgdyno.statements('s')`)
+}
+
+func TestATwinFindsTheLettersThatTheSourceFinds(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := pgtest.Shared(t, pgtest.Default).DatabaseWith(t, `ENCODING UTF8 LOCALE 'C.UTF-8'`)
+	source.Exec(`CREATE EXTENSION pg_trgm;
+		CREATE TABLE guest AS SELECT translate(md5(n::text), '0123456789abcdef', 'абвгдежзиклмнопр') AS name FROM generate_series(1, 2000) n;
+		GRANT SELECT ON guest TO PUBLIC`)
+	const ddl = `CREATE INDEX by_name ON guest USING gin (name gin_trgm_ops)`
+	store := source.Server.Store(t)
+	store.Expect("C", `SELECT datctype FROM pg_database WHERE datname = current_database()`)
+	Sweep(t, store, Serial+arguments(source, ddl))
+	source.Exec(ddl)
+	store.Expect(source.Text(`SELECT pg_relation_size('by_name')`), `SELECT index_bytes FROM pgdyno.results`)
+}
+
+func TestHiddenPartitionsAndOwnConfigurationsAreCopied(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, pgtest.Default, `
+		CREATE SCHEMA hidden;
+		CREATE TEXT SEARCH CONFIGURATION words (COPY = simple);
+		CREATE TABLE note (id int, config regconfig, body text) PARTITION BY HASH (id);
+		CREATE TABLE hidden.note_0 PARTITION OF note FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE hidden.note_1 PARTITION OF note FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+		INSERT INTO note SELECT n, 'words', md5(n::text) FROM generate_series(1, 3000) n`)
+	expectRealBuilds(t, source, `CREATE INDEX by_words ON note (to_tsvector(config, body))`, "by_words")
+	source.Exec(`DROP INDEX by_words`)
+	expectRealBuilds(t, source, `ALTER TABLE note RENAME body TO text; CREATE INDEX by_words ON note (to_tsvector(config, text))`, "by_words")
+}
