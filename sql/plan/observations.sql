@@ -14,7 +14,8 @@ $$;
 CREATE FUNCTION _pgdyno.runs_code(p_seen _pgdyno.observed_statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_seen.calls_code
-        OR NOT p_seen.is_planned AND coalesce(p_seen.command ~ '^(DO|CALL|SELECT|EXPLAIN|FETCH|MOVE|COPY|REFRESH)', true)
+        OR NOT p_seen.is_planned
+           AND coalesce(p_seen.command ~ '^(DO|CALL|SELECT|EXPLAIN|FETCH|MOVE|COPY|REFRESH)', true)
 $$;
 
 -- A plan says which tables are read whole. Without one, any scan counts that no index build accounts for.
@@ -75,7 +76,8 @@ $$;
 CREATE FUNCTION _pgdyno.why_build_is_untimed(p_sweep_id bigint, p_uses _pgdyno.real_use[]) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT format('its table is %s, and may be filled by %s',
-                  CASE WHEN (use).origin IS NULL THEN 'new' ELSE 'empty now' END, _pgdyno.place_at(p_sweep_id, filled_at))
+                  CASE WHEN (use).origin IS NULL THEN 'new' ELSE 'empty now' END,
+                  _pgdyno.place_at(p_sweep_id, filled_at))
     FROM unnest(p_uses) WHERE (use).build_scans > 0 AND NOT (use).has_new_file AND filled_at IS NOT NULL
     LIMIT 1
 $$;
@@ -86,7 +88,8 @@ RETURNS text LANGUAGE sql STABLE AS $$
     SELECT format('an INVALID index has that name, and would stay so; first run DROP INDEX %s%s',
                   CASE WHEN NOT is_partitioned THEN 'CONCURRENTLY ' END, _pgdyno.printable(qualified_name))
     FROM unnest(p_invalid)
-    WHERE p_statement.sql ~* '\mindex\M.*\mif\s+not\s+exists\M' AND _pgdyno.has_bare_name(p_statement.sql, qualified_name)
+    WHERE p_statement.sql ~* '\mindex\M.*\mif\s+not\s+exists\M'
+      AND _pgdyno.has_bare_name(p_statement.sql, qualified_name)
       AND NOT EXISTS (SELECT FROM _pgdyno.build WHERE sweep_id = p_statement.sweep_id AND index_name = name)
     LIMIT 1
 $$;
@@ -99,7 +102,8 @@ LANGUAGE sql STABLE AS $$
     FROM unnest(p_uses), _pgdyno.statement earlier
     WHERE namesake IS NOT NULL AND _pgdyno.has_bare_name(p_statement.sql, (use).name)
       AND earlier.sweep_id = p_statement.sweep_id AND earlier.position < p_statement.position
-      AND earlier.setting_name IN ('role', 'session_authorization') AND earlier.file IS NOT DISTINCT FROM p_statement.file
+      AND earlier.setting_name IN ('role', 'session_authorization')
+      AND earlier.file IS NOT DISTINCT FROM p_statement.file
       AND coalesce(strpos(p_statement.search_path, '$user'), 1) > 0
     LIMIT 1
 $$;
@@ -134,7 +138,8 @@ RETURNS _pgdyno.used_table[] LANGUAGE sql IMMUTABLE AS $$
               SELECT (use).oid, NULL, NULL, 'none', NULL FROM unnest(p_uses) WHERE (use).is_created) known,
              LATERAL (SELECT p_statement.is_opaque AND known.rows = 'none'
                           OR p_statement.work && '{scan,rows}' AND known.oid IN (
-                                 SELECT (use).oid FROM unnest(p_uses) WHERE is_written AND (NOT is_read OR (use).written > 0))
+                                 SELECT (use).oid FROM unnest(p_uses)
+                                 WHERE is_written AND (NOT is_read OR (use).written > 0))
                              AS is_filled) change)
 $$;
 
@@ -165,7 +170,8 @@ BEGIN
     p_statement.is_opaque := why_opaque IS NOT NULL;
     p_statement.changes_code := p_seen.changes_code;
     SELECT coalesce(array_agg((use).origin) FILTER (WHERE (use).origin IS NOT NULL), '{}'),
-           coalesce(array_agg((use).origin) FILTER (WHERE (use).origin IS NOT NULL AND (changes OR (use).is_redefined)), '{}'),
+           coalesce(array_agg((use).origin) FILTER (
+               WHERE (use).origin IS NOT NULL AND (changes OR (use).is_redefined)), '{}'),
            bool_or(changes) IS TRUE
     INTO p_statement.tables, p_statement.altered_tables, p_statement.changes_rows
     FROM unnest(p_uses), LATERAL (
@@ -235,7 +241,8 @@ END $$;
 -- A partition that changes while the top of its tree does not has joined the tree or left it, or has another name.
 CREATE FUNCTION _pgdyno.with_uses(p_past _pgdyno.migration_so_far, p_uses _pgdyno.real_use[])
 RETURNS _pgdyno.migration_so_far LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_past.has_met_rows OR bool_or(rows <> 'none' AND ((use).scans > (use).build_scans OR (use).is_planned)) IS TRUE,
+    SELECT p_past.has_met_rows
+               OR bool_or(rows <> 'none' AND ((use).scans > (use).build_scans OR (use).is_planned)) IS TRUE,
            p_past.unrun_at,
            p_past.regrouped || array_agg((use).root_oid) FILTER (WHERE (use).is_redefined AND (use).root_oid NOT IN (
                SELECT 0 UNION ALL SELECT (top.use).oid FROM unnest(p_uses) top WHERE (top.use).is_redefined)),

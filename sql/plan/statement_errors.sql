@@ -5,7 +5,8 @@ CREATE FUNCTION _pgdyno.missing_and_named(p_statement _pgdyno.statement, p_missi
 RETURNS SETOF _pgdyno.missing_object LANGUAGE sql IMMUTABLE AS $$
     SELECT * FROM unnest(p_missing)
     WHERE name <> '' AND strpos(lower(p_statement.twin_sql), lower(name)) > 0
-      AND CASE WHEN p_statement.twin_sql ~* '^do\M' THEN _pgdyno.words_in(name) <@ _pgdyno.words_in(p_statement.twin_sql)
+      AND CASE WHEN p_statement.twin_sql ~* '^do\M'
+               THEN _pgdyno.words_in(name) <@ _pgdyno.words_in(p_statement.twin_sql)
                ELSE name = ANY (_pgdyno.names_in(p_statement.twin_sql)) END
       AND (kind <> 'extension' OR table_name IS NULL
            OR _pgdyno.words_in(_pgdyno.bare_name(table_name)) <@ _pgdyno.words_in(p_statement.twin_sql))
@@ -25,7 +26,8 @@ RETURNS text LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.lack_in_words(lacked)
     FROM (SELECT named FROM _pgdyno.missing_and_named(p_statement, p_missing) named
           UNION ALL
-          SELECT away FROM unnest(p_missing) away WHERE kind = 'tablespace' AND p_statement.sql ~* '\mset\s+tablespace\M'
+          SELECT away FROM unnest(p_missing) away
+          WHERE kind = 'tablespace' AND p_statement.sql ~* '\mset\s+tablespace\M'
           UNION ALL
           SELECT part FROM unnest(p_missing) part JOIN unnest(p_uses) ON (use).origin = table_name
           WHERE kind !~ '^(extension|policy|statistics)' AND (is_written OR p_statement.command = 'REINDEX')

@@ -34,7 +34,8 @@ $$;
 -- lock that no query would take.
 CREATE FUNCTION _pgdyno.locks_in_words(p_locks _pgdyno.taken_lock[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT concat(array_to_string(listed[:8], ', '), ' and ' || nullif(greatest(0, cardinality(listed) - 8), 0) || ' more')
+    SELECT concat(array_to_string(listed[:8], ', '),
+                  ' and ' || nullif(greatest(0, cardinality(listed) - 8), 0) || ' more')
     FROM (SELECT array_agg(name || ': ' || mode ORDER BY strength DESC, is_index, place DESC) AS listed
           FROM (SELECT DISTINCT ON (name) name, mode, ordinality AS place, kind LIKE '%index' AS is_index, strength
                 FROM unnest(p_locks) WITH ORDINALITY, _pgdyno.lock_strength(mode) strength
