@@ -143,8 +143,14 @@ WHERE sweep_id IN (SELECT id FROM _pgdyno.sweep WHERE has_twins)
 UPDATE _pgdyno.trial SET outcome = 'interrupted', error = 'the store was upgraded', finished_at = clock_timestamp()
 WHERE outcome IS NULL AND job_id IN (
     SELECT job_id FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = sweep_id WHERE has_twins);
-WITH withdrawn AS (
-    DELETE FROM _pgdyno.step WHERE sweep_id IN (SELECT id FROM _pgdyno.sweep WHERE has_twins) RETURNING job_id)
-UPDATE _pgdyno_river.river_job SET state = 'discarded', finalized_at = now()
-WHERE id IN (TABLE withdrawn) AND finalized_at IS NULL;
+DO $$
+DECLARE
+    job bigint;
+BEGIN
+    -- A dry run has no steps, and none of River's tables.
+    FOR job IN DELETE FROM _pgdyno.step USING _pgdyno.sweep WHERE sweep.id = sweep_id AND has_twins RETURNING job_id LOOP
+        UPDATE _pgdyno_river.river_job SET state = 'discarded', finalized_at = now()
+        WHERE id = job AND finalized_at IS NULL;
+    END LOOP;
+END $$;
 UPDATE _pgdyno.sweep SET inspected = false WHERE has_twins AND state IN ('queued', 'running', 'paused');

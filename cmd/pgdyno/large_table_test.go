@@ -38,8 +38,7 @@ func TestATableOverAGigabyteIsSampledUnlessAllRowsAreAskedFor(t *testing.T) {
 	planned("||f", ddl+`, confirm => true`)
 
 	growToast(t, db, 1<<30+1<<20)
-	for _, arguments := range []string{ddl, ddl + `, confirm => true`, `index => 'by_id'`, `indexes_of => 'docs'`, `indexes_of => 'public.*'`,
-		`ddl => 'ALTER TABLE docs ADD n int; CREATE INDEX ON docs (id DESC)'`} {
+	for _, arguments := range []string{ddl, ddl + `, confirm => true`, `index => 'by_id'`, `indexes_of => 'docs'`, `indexes_of => 'public.*'`} {
 		planned("auto|auto|t", arguments)
 	}
 	planned("100%|100%|f", ddl+`, sample => '100%'`)
@@ -50,6 +49,7 @@ func TestATableOverAGigabyteIsSampledUnlessAllRowsAreAskedFor(t *testing.T) {
 	onOneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	run := []string{"run", "--name", "s", "--index", "by_id", "--rounds", "1", "--vary", "maintenance_work_mem=4MB"}
 	pgtest.Contains(t, onOneLine(c.run(append(run, "--dry-run")...)), note)
+	pgtest.Contains(t, onOneLine(c.run("run", "--dry-run", "--ddl", "ALTER TABLE docs ADD n int; CREATE INDEX ON docs (id DESC)")), note)
 	pgtest.Contains(t, onOneLine(c.run(run...)), note)
 	pgtest.Contains(t, c.run("report", "s", "--format", "toml"), `sample = "auto"`)
 	c.run("extend", "s", "--rounds", "1")
