@@ -7,7 +7,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-// A made-up build has a way with 64MB, and perhaps one with 1GB that takes a third of the time.
+// A made-up build has a setup with 64MB, and perhaps one with 1GB that takes a third of the time.
 const madeUpBuilds = `
 	CREATE FUNCTION build(number int, on_table int, seconds float8, is_concurrent boolean DEFAULT false,
 	                      holds_snapshot boolean DEFAULT false, likes_memory boolean DEFAULT false)
@@ -18,9 +18,9 @@ const madeUpBuilds = `
 		item.family := 'sort'; item.needed_kb := 1 << 20; item.table_bytes := on_table;
 		item.is_concurrent := is_concurrent; item.needs_table := is_concurrent; item.holds_snapshot := holds_snapshot;
 		item.blocks := _pgdyno.blocked_by_rebuild(is_concurrent); item.is_constraint := false;
-		item.ways := ARRAY[ROW(NULL, 1 << 16, 0, seconds, seconds, seconds, 0, 0, 0)::_pgdyno.way];
+		item.setups := ARRAY[ROW(NULL, 1 << 16, 0, seconds, seconds, seconds, 0, 0, 0)::_pgdyno.setup];
 		IF likes_memory THEN
-			item.ways := item.ways || ROW(NULL, 1 << 20, 0, seconds / 3, seconds / 3, seconds / 3, 0, 0, 0)::_pgdyno.way;
+			item.setups := item.setups || ROW(NULL, 1 << 20, 0, seconds / 3, seconds / 3, seconds / 3, 0, 0, 0)::_pgdyno.setup;
 		END IF;
 		RETURN item;
 	END $$;
@@ -60,7 +60,7 @@ func TestSchedulesThatCanBeWorkedOutByHand(t *testing.T) {
 	// A load and fresh rows cost by the target's speed, once for each table: here 48 s and 12 s for 2GB.
 	const restored = `_pgdyno.restore_runs(ROW(NULL, ARRAY[build(1, 2000000000, 10), build(2, 2000000000, 20),
 		build(3, 100000000, 30)], '{1}', 0, 0, 0, 0, 0.4), 1 << 16, false)`
-	db.Expect("48,22,20,2.4,30.6", `SELECT string_agg((way).seconds::text, ',') FROM unnest(`+restored+`)`)
+	db.Expect("48,22,20,2.4,30.6", `SELECT string_agg((setup).seconds::text, ',') FROM unnest(`+restored+`)`)
 	// With two jobs, the small table's index is done while the large table still loads.
 	db.Expect("73,22", `SELECT string_agg(round(seconds)::text, ',' ORDER BY jobs)
 		FROM generate_series(1, 2) jobs, _pgdyno.added_by_builds(`+restored+`, jobs, '{1, 1}')`)
@@ -75,7 +75,7 @@ func TestAnyScheduleKeepsToItsLocksAndItsMemory(t *testing.T) {
 	for seed := range 40 {
 		jobs, limitKB := 1+seed%5, (200+seed*70)<<10
 		db.Exec(fmt.Sprintf(`SELECT setseed(%d / 100.0); DROP TABLE IF EXISTS runs; CREATE TABLE runs AS
-			SELECT (item).number, (item).table_number, (item).is_concurrent, (way).memory_kb, task, lane, starts_at, ends_at
+			SELECT (item).number, (item).table_number, (item).is_concurrent, (setup).memory_kb, task, lane, starts_at, ends_at
 			FROM plan(ARRAY(SELECT build(n, (random() * 8)::int, 1000 ^ random() / 10, %t, random() < 0.2, random() < 0.3)
 			                FROM generate_series(1, 30) n), %d, '{1, 1.1, 1.6}', %d)`, seed, seed%2 == 0, jobs, limitKB))
 		db.Expect("30|30|t", fmt.Sprintf(`SELECT count(*), count(DISTINCT number), bool_and(lane <= %d AND ends_at > starts_at) FROM runs`, jobs))

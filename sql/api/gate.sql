@@ -132,11 +132,11 @@ DECLARE
     total _pgdyno.total_time := _pgdyno.total_of(runs);
 BEGIN
     RETURN QUERY
-    SELECT 'time', total.high_seconds, (array_agg((item).subject ORDER BY (way).high_seconds DESC))[1], false
+    SELECT 'time', total.high_seconds, (array_agg((item).subject ORDER BY (setup).high_seconds DESC))[1], false
     FROM unnest(runs)
     UNION ALL
     SELECT 'disk', _pgdyno.peak_disk(p_sweep, runs, max(lane)),
-           (array_agg((item).subject ORDER BY (way).index_bytes DESC))[1], false
+           (array_agg((item).subject ORDER BY (setup).index_bytes DESC))[1], false
     FROM unnest(runs)
     UNION ALL
     SELECT 'blocking', coalesce(max(high_seconds), 0), (array_agg(table_name ORDER BY high_seconds DESC))[1], false

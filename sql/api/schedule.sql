@@ -5,13 +5,13 @@ RETURNS TABLE (subject text, lane int, settings jsonb, starts_at_seconds float8,
                "position" int, task int, index_name text, table_name text, blocks text, basis text, reason text,
                seconds float8, low_seconds float8, high_seconds float8, is_decisive boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 100 AS $$
-    SELECT (item).subject, run.lane, _pgdyno.as_json(_pgdyno.settings_of(named, way)), starts_at, ends_at,
+    SELECT (item).subject, run.lane, _pgdyno.as_json(_pgdyno.settings_of(named, setup)), starts_at, ends_at,
            run.ordinality::int, run.task, (item).index_name, (item).table_name, (item).blocks, (item).basis,
            (item).reason, figures.seconds, figures.low_seconds, figures.high_seconds,
            (figures.seconds >= max(ends_at) OVER () / 10) IS TRUE
            OR rank() OVER (ORDER BY figures.seconds DESC NULLS LAST, run.ordinality) = 1
     FROM _pgdyno.sweep_named(sweep) named, unnest(_pgdyno.plan_of(named, jobs, memory_limit)) WITH ORDINALITY run,
-         _pgdyno.figures_of(item, way) figures
+         _pgdyno.figures_of(item, setup) figures
     ORDER BY run.ordinality
 $$;
 COMMENT ON FUNCTION pgdyno.schedule IS
@@ -31,7 +31,7 @@ BEGIN
     WITH tried AS MATERIALIZED (
         SELECT count, planned AS total, restore.total AS restoring, restore.options,
                _pgdyno.peak_disk(workload.sweep, plan, count) AS disk,
-               (SELECT _pgdyno.peak_of(array_agg(task), array_agg((way).memory_kb), count) FROM unnest(plan)) AS memory
+               (SELECT _pgdyno.peak_of(array_agg(task), array_agg((setup).memory_kb), count) FROM unnest(plan)) AS memory
         FROM (SELECT _pgdyno.job_counts(workload) UNION SELECT jobs WHERE jobs IS NOT NULL) counts (count)
         CROSS JOIN coalesce(_pgdyno.plan_for(workload, count),
                             CASE WHEN count = coalesce(jobs, 1) THEN _pgdyno.chosen_plan(workload, count) END) plan
@@ -94,7 +94,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
          unnest(_pgdyno.plan_of(named, jobs, memory_limit)) WITH ORDINALITY run,
          LATERAL (SELECT string_agg(_pgdyno.psql_text(_pgdyno.never_skipped(line), seconds), E'\n' ORDER BY ordinality)
                          AS statements
-                  FROM _pgdyno.run_lines(named, ROW(item, way, cores, task, lane, starts_at, ends_at))
+                  FROM _pgdyno.run_lines(named, ROW(item, setup, cores, task, lane, starts_at, ends_at))
                       WITH ORDINALITY) written
     ORDER BY run.ordinality
 $$;

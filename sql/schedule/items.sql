@@ -1,34 +1,34 @@
--- The indexes that a sweep's schedule builds, each with its ways.
+-- The indexes that a sweep's schedule builds, each with its setups.
 
 -- None if the subject has no answer. Workers that only ALTER TABLE can give would lock other builds out.
-CREATE FUNCTION _pgdyno.rehearsed_ways(p_subject _pgdyno.subject) RETURNS _pgdyno.way[]
+CREATE FUNCTION _pgdyno.rehearsed_setups(p_subject _pgdyno.subject) RETURNS _pgdyno.setup[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     series _pgdyno.series := _pgdyno.full_series(p_subject.id);
-    ways   _pgdyno.way[];
+    setups   _pgdyno.setup[];
 BEGIN
     IF series.state = 'failed' THEN
         RETURN '{}';
     ELSIF _pgdyno.rests_on_samples(p_subject.id) THEN
-        ways := ARRAY(
+        setups := ARRAY(
             SELECT ROW((estimate).candidate_id, (estimate).build.memory_kb, (estimate).build.workers,
                        seconds, low_seconds, high_seconds,
-                       (estimate).index_bytes, (estimate).temp_bytes, (estimate).wal_bytes)::_pgdyno.way
+                       (estimate).index_bytes, (estimate).temp_bytes, (estimate).wal_bytes)::_pgdyno.setup
             FROM _pgdyno.predictions(p_subject.id));
     ELSE
-        ways := ARRAY(
+        setups := ARRAY(
             SELECT ROW(id, memory_kb, coalesce(workers_launched, workers, 0),
                        median_seconds, range.low_seconds, range.high_seconds,
-                       index_bytes, temp_bytes, wal_bytes)::_pgdyno.way
+                       index_bytes, temp_bytes, wal_bytes)::_pgdyno.setup
             FROM _pgdyno.summaries(series.id) timed JOIN _pgdyno.candidate ON id = candidate_id,
                  _pgdyno.measured_range(id, median_seconds, timed.low_seconds, timed.high_seconds) range
             WHERE NOT _pgdyno.has_failed(candidate));
     END IF;
     RETURN ARRAY(
-        SELECT way FROM (
-            SELECT way, rank() OVER (ORDER BY needs_option) AS place
-            FROM unnest(ways) way JOIN _pgdyno.preferences(series.id, 1) USING (candidate_id)) ranked
-        WHERE place = 1 ORDER BY (way).workers, (way).memory_kb, (way).candidate_id);
+        SELECT setup FROM (
+            SELECT setup, rank() OVER (ORDER BY needs_option) AS place
+            FROM unnest(setups) setup JOIN _pgdyno.preferences(series.id, 1) USING (candidate_id)) ranked
+        WHERE place = 1 ORDER BY (setup).workers, (setup).memory_kb, (setup).candidate_id);
 END $$;
 
 CREATE FUNCTION _pgdyno.basis_of(p_subject_id bigint) RETURNS text
@@ -36,13 +36,13 @@ LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN _pgdyno.rests_on_samples(p_subject_id) THEN 'forecast' ELSE 'measured' END
 $$;
 
--- The way for a table of p_factor times the size, with a range that is wider by p_doubt.
-CREATE FUNCTION _pgdyno.scaled_way(p_way _pgdyno.way, p_factor float8, p_doubt float8) RETURNS _pgdyno.way
+-- The setup for a table of p_factor times the size, with a range that is wider by p_doubt.
+CREATE FUNCTION _pgdyno.scaled_setup(p_setup _pgdyno.setup, p_factor float8, p_doubt float8) RETURNS _pgdyno.setup
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_way.candidate_id, p_way.memory_kb, p_way.workers, p_way.seconds * p_factor,
-           p_way.low_seconds * p_factor / p_doubt, p_way.high_seconds * p_factor * p_doubt,
-           (p_way.index_bytes * p_factor)::bigint, (p_way.temp_bytes * p_factor)::bigint,
-           (p_way.wal_bytes * p_factor)::bigint
+    SELECT p_setup.candidate_id, p_setup.memory_kb, p_setup.workers, p_setup.seconds * p_factor,
+           p_setup.low_seconds * p_factor / p_doubt, p_setup.high_seconds * p_factor * p_doubt,
+           (p_setup.index_bytes * p_factor)::bigint, (p_setup.temp_bytes * p_factor)::bigint,
+           (p_setup.wal_bytes * p_factor)::bigint
 $$;
 
 -- Outside a listing each subject is one item, with all its partitions. Its own runbook says what it locks.
@@ -76,9 +76,9 @@ BEGIN
         SELECT _pgdyno.most_blocking(array_agg(blocks) FILTER (WHERE kind = 'build')),
                bool_or(kind = 'step' OR kind = 'build' AND statement LIKE '%ALTER TABLE%'),
                CASE WHEN bool_or(replaces) THEN definition.index_bytes ELSE 0 END,
-               ARRAY(SELECT _pgdyno.scaled_way(way, (SELECT coalesce(sum(share), 0) FROM unnest(lines)), 1)
-                     FROM unnest(_pgdyno.rehearsed_ways(subject)) way)
-        INTO item.blocks, item.needs_table, item.old_bytes, item.ways FROM unnest(lines);
+               ARRAY(SELECT _pgdyno.scaled_setup(setup, (SELECT coalesce(sum(share), 0) FROM unnest(lines)), 1)
+                     FROM unnest(_pgdyno.rehearsed_setups(subject)) setup)
+        INTO item.blocks, item.needs_table, item.old_bytes, item.setups FROM unnest(lines);
         RETURN NEXT item;
     END LOOP;
 END $$;
@@ -115,7 +115,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     examples   _pgdyno.example[] := ARRAY(SELECT example FROM _pgdyno.examples(p_sweep) example);
     roots      oid[] := ARRAY(SELECT (index).root_oid FROM unnest(examples));
-    lessons    _pgdyno.lesson[] := ARRAY(SELECT lesson FROM _pgdyno.lessons(examples) lesson);
+    calibrations    _pgdyno.calibration[] := ARRAY(SELECT calibration FROM _pgdyno.calibrations(examples) calibration);
     server     _pgdyno.server := _pgdyno.real_server(p_sweep.id);
     current_kb bigint := _pgdyno.current_memory_kb(p_sweep);
     ceiling_kb bigint := _pgdyno.memory_ceiling_kb(p_sweep);
@@ -129,19 +129,19 @@ BEGIN
         example := examples[array_position(roots, listed.root_oid)];
         IF (example.index).position = listed.position THEN
             item.basis := example.basis;
-            item.ways := example.ways;
-        ELSIF example.ways IS NOT NULL AND listed.problem IS NULL THEN
+            item.setups := example.setups;
+        ELSIF example.setups IS NOT NULL AND listed.problem IS NULL THEN
             item.basis := 'scaled';
-            item.ways := _pgdyno.ways_like(example, listed);
+            item.setups := _pgdyno.setups_like(example, listed);
         ELSE
             item.basis := CASE WHEN listed.has_size THEN 'rough' ELSE 'unknown' END;
             item.reason := _pgdyno.why_rough(p_sweep, listed);
-            item.ways := ARRAY[_pgdyno.rough_way(listed, item, lessons, current_kb, ceiling_kb)];
+            item.setups := ARRAY[_pgdyno.rough_setup(listed, item, calibrations, current_kb, ceiling_kb)];
         END IF;
-        IF (item.ways[cardinality(item.ways)]).workers = 0 AND (item.ways[1]).seconds > 0.2
+        IF (item.setups[cardinality(item.setups)]).workers = 0 AND (item.setups[1]).seconds > 0.2
            AND NOT p_sweep.settings ? 'max_parallel_maintenance_workers' THEN
-            item.ways := item.ways
-                      || ARRAY(SELECT way FROM _pgdyno.lent_way(listed, item.ways[1], lessons, server) way);
+            item.setups := item.setups
+                      || ARRAY(SELECT setup FROM _pgdyno.lent_setup(listed, item.setups[1], calibrations, server) setup);
         END IF;
         RETURN NEXT item;
     END LOOP;

@@ -1,17 +1,17 @@
 -- The statements of a plan's builds, and so the runbook of any sweep.
 
-CREATE FUNCTION _pgdyno.settings_of(p_sweep _pgdyno.sweep, p_way _pgdyno.way) RETURNS _pgdyno.setting[]
+CREATE FUNCTION _pgdyno.settings_of(p_sweep _pgdyno.sweep, p_setup _pgdyno.setup) RETURNS _pgdyno.setting[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    others _pgdyno.setting[] := coalesce((_pgdyno.get_candidate(p_way.candidate_id)).settings,
+    others _pgdyno.setting[] := coalesce((_pgdyno.get_candidate(p_setup.candidate_id)).settings,
                                          _pgdyno.fixed_settings(p_sweep));
 BEGIN
-    RETURN _pgdyno.with_workers(_pgdyno.with_memory(others, p_way.memory_kb), p_way.workers);
+    RETURN _pgdyno.with_workers(_pgdyno.with_memory(others, p_setup.memory_kb), p_setup.workers);
 END $$;
 
--- An index of unknown size has a way, so that it gets a turn and settings, but that way's figures say nothing.
-CREATE FUNCTION _pgdyno.figures_of(p_item _pgdyno.item, p_way _pgdyno.way) RETURNS _pgdyno.way
-LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_item.basis <> 'unknown' THEN p_way END $$;
+-- An index of unknown size has a setup, so that it gets a turn and settings, but that setup's figures say nothing.
+CREATE FUNCTION _pgdyno.figures_of(p_item _pgdyno.item, p_setup _pgdyno.setup) RETURNS _pgdyno.setup
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_item.basis <> 'unknown' THEN p_setup END $$;
 
 -- A listed index needs no definition to be rebuilt.
 CREATE FUNCTION _pgdyno.listed_job(p_sweep _pgdyno.sweep, p_item _pgdyno.item) RETURNS _pgdyno.real_job
@@ -44,8 +44,8 @@ END $$;
 CREATE FUNCTION _pgdyno.run_lines(p_sweep _pgdyno.sweep, p_run _pgdyno.run) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    way    _pgdyno.way := p_run.way;
-    pick   _pgdyno.candidate := _pgdyno.get_candidate(way.candidate_id);
+    setup    _pgdyno.setup := p_run.setup;
+    pick   _pgdyno.candidate := _pgdyno.get_candidate(setup.candidate_id);
     job    _pgdyno.real_job;
     lines  _pgdyno.runbook_line[];
     line   _pgdyno.runbook_line;
@@ -58,25 +58,25 @@ BEGIN
         job := (SELECT _pgdyno.job_for(subject, _pgdyno.recommendation_for(id)) FROM _pgdyno.subject
                 WHERE sweep_id = p_sweep.id AND name = (p_run.item).subject);
     END IF;
-    pick.settings := _pgdyno.settings_of(p_sweep, way);
-    pick.memory_kb := way.memory_kb;
-    pick.workers := way.workers;
+    pick.settings := _pgdyno.settings_of(p_sweep, setup);
+    pick.memory_kb := setup.memory_kb;
+    pick.workers := setup.workers;
     job.pick := pick;
     costed.subject := (p_run.item).subject;
-    way := _pgdyno.figures_of(p_run.item, way);
+    setup := _pgdyno.figures_of(p_run.item, setup);
     costed.keeps_settings := false;
     SELECT array_agg(each), nullif(sum(share), 0) INTO lines, built FROM _pgdyno.job_runbook(job, false) each;
     FOREACH line IN ARRAY lines LOOP
-        -- The way is for the partitions that are built, which may not be all.
+        -- The setup is for the partitions that are built, which may not be all.
         line.share := line.share / built;
         costed.line := line;
-        costed.seconds := way.seconds * line.share;
-        costed.low_seconds := way.low_seconds * line.share;
-        costed.high_seconds := way.high_seconds * line.share;
-        costed.index_bytes := way.index_bytes * line.share;
-        costed.temp_bytes := way.temp_bytes * line.share;
+        costed.seconds := setup.seconds * line.share;
+        costed.low_seconds := setup.low_seconds * line.share;
+        costed.high_seconds := setup.high_seconds * line.share;
+        costed.index_bytes := setup.index_bytes * line.share;
+        costed.temp_bytes := setup.temp_bytes * line.share;
         costed.wal_bytes := CASE WHEN line.share IS NOT NULL
-                                 THEN _pgdyno.real_wal(p_sweep.id, way.index_bytes, way.wal_bytes) * line.share END;
+                                 THEN _pgdyno.real_wal(p_sweep.id, setup.index_bytes, setup.wal_bytes) * line.share END;
         RETURN NEXT costed;
     END LOOP;
 END $$;

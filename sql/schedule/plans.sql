@@ -10,7 +10,7 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(p_workload.limit_kb, greatest(
         p_workload.spare_kb,
         (p_jobs - 1) * p_workload.current_kb
-        + (SELECT greatest(p_workload.current_kb, max((ways[1]).memory_kb)) FROM unnest(p_workload.items))))
+        + (SELECT greatest(p_workload.current_kb, max((setups[1]).memory_kb)) FROM unnest(p_workload.items))))
 $$;
 
 CREATE FUNCTION _pgdyno.whole_megabytes(p_kb bigint) RETURNS bigint
@@ -27,10 +27,10 @@ BEGIN
     RETURN QUERY SELECT equal_kb, equal_kb;
     RETURN QUERY
     SELECT _pgdyno.whole_megabytes((limit_kb - most_kb) / (p_jobs - 1)), most_kb
-    FROM (SELECT max(least(room_kb, way.memory_kb)) AS most_kb
-          FROM unnest(p_workload.items) item, unnest(item.ways) way,
-               _pgdyno.way_within(item, equal_kb, true) equal
-          WHERE way.memory_kb > equal_kb AND (equal.seconds <= 1.25 * way.seconds) IS NOT TRUE) wanted
+    FROM (SELECT max(least(room_kb, setup.memory_kb)) AS most_kb
+          FROM unnest(p_workload.items) item, unnest(item.setups) setup,
+               _pgdyno.setup_within(item, equal_kb, true) equal
+          WHERE setup.memory_kb > equal_kb AND (equal.seconds <= 1.25 * setup.seconds) IS NOT TRUE) wanted
     WHERE most_kb > equal_kb AND p_jobs > 1;
 END $$;
 
@@ -48,7 +48,7 @@ CREATE FUNCTION _pgdyno.plan_for(p_workload _pgdyno.workload, p_jobs int) RETURN
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     seconds_to_start_psql constant float8 := 0.02;
-    has_workers   boolean := EXISTS (SELECT FROM unnest(p_workload.items) item, unnest(item.ways) WHERE workers > 0);
+    has_workers   boolean := EXISTS (SELECT FROM unnest(p_workload.items) item, unnest(item.setups) WHERE workers > 0);
     has_snapshots boolean := p_jobs > 1 AND (p_workload.sweep).is_concurrent
                              AND EXISTS (SELECT FROM unnest(p_workload.items) WHERE holds_snapshot);
     policy       record;
@@ -67,9 +67,9 @@ BEGIN
             _pgdyno.runs_within(p_workload.items, policy.usual_kb, policy.large_kb, policy.share_for_workers),
             p_jobs, policy.usual_kb, policy.snapshots_first);
         CONTINUE WHEN (
-            SELECT count((way).seconds) < count(*)
+            SELECT count((setup).seconds) < count(*)
                 OR policy.share_for_workers <= 1
-                   AND _pgdyno.peak_of(array_agg(task), array_agg((way).workers), p_jobs) > p_workload.worker_pool
+                   AND _pgdyno.peak_of(array_agg(task), array_agg((setup).workers), p_jobs) > p_workload.worker_pool
             FROM unnest(runs));
         runs := _pgdyno.simulate(runs, p_jobs, p_workload.slowdowns, seconds_to_start_psql);
         seconds := (_pgdyno.total_of(runs)).seconds;
@@ -133,10 +133,10 @@ LANGUAGE sql STABLE AS $$ SELECT _pgdyno.chosen_plan(_pgdyno.workload_of(p_sweep
 -- The new indexes and temp files of the largest tasks, what all builds add, and the WAL that the server keeps.
 CREATE FUNCTION _pgdyno.peak_disk(p_sweep _pgdyno.sweep, p_runs _pgdyno.run[], p_jobs int) RETURNS bigint
 LANGUAGE sql STABLE AS $$
-    SELECT (_pgdyno.peak_of(array_agg(task), array_agg(least((way).index_bytes, (item).old_bytes)
-                                                       + coalesce((way).temp_bytes, 0)), p_jobs)
-            + coalesce(sum(greatest(0, (way).index_bytes - (item).old_bytes)), 0)
-            + least(coalesce(sum(_pgdyno.real_wal(p_sweep.id, (way).index_bytes, (way).wal_bytes)), 0),
+    SELECT (_pgdyno.peak_of(array_agg(task), array_agg(least((setup).index_bytes, (item).old_bytes)
+                                                       + coalesce((setup).temp_bytes, 0)), p_jobs)
+            + coalesce(sum(greatest(0, (setup).index_bytes - (item).old_bytes)), 0)
+            + least(coalesce(sum(_pgdyno.real_wal(p_sweep.id, (setup).index_bytes, (setup).wal_bytes)), 0),
                     _pgdyno.most_wal_kept(p_sweep.id)))::bigint
     FROM unnest(p_runs)
 $$;
@@ -147,9 +147,9 @@ RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8
                from_seconds float8, until_seconds float8)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT table_name, _pgdyno.most_blocking(array_agg(blocks)),
-           sum(added), sum(added) * sum((way).high_seconds) / greatest(1e-9, sum((way).seconds)),
+           sum(added), sum(added) * sum((setup).high_seconds) / greatest(1e-9, sum((setup).seconds)),
            min(starts_at), max(ends_at)
-    FROM (SELECT (item).table_name, (item).blocks, way, starts_at, ends_at,
+    FROM (SELECT (item).table_name, (item).blocks, setup, starts_at, ends_at,
                  max(ends_at) OVER (PARTITION BY (item).table_name ORDER BY starts_at
                                     ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS blocked_until
           FROM unnest(p_runs) WHERE (item).blocks <> 'nothing') blocking,

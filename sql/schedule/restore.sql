@@ -20,30 +20,30 @@ CREATE FUNCTION _pgdyno.load_of(p_item _pgdyno.item, p_lone_seconds float8) RETU
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     item _pgdyno.item;
-    way  _pgdyno.way;
+    setup  _pgdyno.setup;
 BEGIN
     item.table_number := p_item.table_number;
     item.needs_table := true;
     item.is_concurrent := false;
-    way.workers := 0;
-    way.seconds := _pgdyno.seconds_for_bytes(60, p_item.table_bytes, p_lone_seconds);
-    way.low_seconds := way.seconds;
-    way.high_seconds := way.seconds;
-    RETURN _pgdyno.run_of(item, way);
+    setup.workers := 0;
+    setup.seconds := _pgdyno.seconds_for_bytes(60, p_item.table_bytes, p_lone_seconds);
+    setup.low_seconds := setup.seconds;
+    setup.high_seconds := setup.seconds;
+    RETURN _pgdyno.run_of(item, setup);
 END $$;
 
 -- Rows that were just loaded get their hint bits from the first build that reads them. The price is that of a first
 -- scan with checksums after a checkpoint, which logs each page again. With no checkpoint it is a quarter of that, and
 -- autovacuum can add to it.
-CREATE FUNCTION _pgdyno.on_fresh_rows(p_way _pgdyno.way, p_table_bytes bigint, p_lone_seconds float8)
-RETURNS _pgdyno.way LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.on_fresh_rows(p_setup _pgdyno.setup, p_table_bytes bigint, p_lone_seconds float8)
+RETURNS _pgdyno.setup LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     seconds float8 := _pgdyno.seconds_for_bytes(15, p_table_bytes, p_lone_seconds);
 BEGIN
-    p_way.seconds := p_way.seconds + seconds;
-    p_way.low_seconds := p_way.low_seconds + seconds / 3;
-    p_way.high_seconds := p_way.high_seconds + seconds * 3;
-    RETURN p_way;
+    p_setup.seconds := p_setup.seconds + seconds;
+    p_setup.low_seconds := p_setup.low_seconds + seconds / 3;
+    p_setup.high_seconds := p_setup.high_seconds + seconds * 3;
+    RETURN p_setup;
 END $$;
 
 CREATE FUNCTION _pgdyno.restore_runs(p_workload _pgdyno.workload, p_memory_kb bigint, p_with_workers boolean)
@@ -58,14 +58,14 @@ BEGIN
     LOOP
         item.needs_table := item.is_constraint;
         run := _pgdyno.run_of(item, coalesce(
-            (SELECT way FROM unnest(item.ways) way WHERE memory_kb <= p_memory_kb AND (p_with_workers OR workers = 0)
+            (SELECT setup FROM unnest(item.setups) setup WHERE memory_kb <= p_memory_kb AND (p_with_workers OR workers = 0)
              ORDER BY workers DESC, memory_kb DESC LIMIT 1),
-            _pgdyno.squeezed_way(item, p_memory_kb)));
+            _pgdyno.squeezed_setup(item, p_memory_kb)));
         IF item.table_number IS DISTINCT FROM (runs[cardinality(runs)]).item.table_number THEN
             load := _pgdyno.load_of(item, p_workload.lone_seconds);
             load.task := cardinality(runs) + 1;
             runs := runs || load;
-            run.way := _pgdyno.on_fresh_rows(run.way, item.table_bytes, p_workload.lone_seconds);
+            run.setup := _pgdyno.on_fresh_rows(run.setup, item.table_bytes, p_workload.lone_seconds);
         END IF;
         run.task := cardinality(runs) + 1;
         runs := runs || run;
@@ -88,10 +88,10 @@ RETURNS TABLE (total _pgdyno.total_time, options text) LANGUAGE sql IMMUTABLE AS
     SELECT total, format('-c maintenance_work_mem=%s -c max_parallel_maintenance_workers=%s',
                          _pgdyno.show_quantity(wanted.memory_kb, 'kB'), wanted.workers)
     FROM _pgdyno.whole_megabytes(_pgdyno.memory_for(p_workload, p_jobs) / p_jobs) equal_kb,
-         LATERAL (SELECT max(way.memory_kb) AS memory_kb, max(way.workers) AS workers
+         LATERAL (SELECT max(setup.memory_kb) AS memory_kb, max(setup.workers) AS workers
                   FROM unnest('{f,t}'::boolean[]) with_workers, unnest(p_workload.items) item,
-                       _pgdyno.way_within(item, equal_kb, with_workers) way
-                  GROUP BY with_workers HAVING count(way.seconds) = count(*)) wanted,
+                       _pgdyno.setup_within(item, equal_kb, with_workers) setup
+                  GROUP BY with_workers HAVING count(setup.seconds) = count(*)) wanted,
          _pgdyno.added_by_builds(_pgdyno.restore_runs(p_workload, wanted.memory_kb, wanted.workers > 0),
                                  p_jobs, p_workload.slowdowns) total
     WHERE _pgdyno.tells_of_restore(p_workload.sweep)

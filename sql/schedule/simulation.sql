@@ -45,7 +45,7 @@ DECLARE
 BEGIN
     SELECT array_agg(task), array_agg((item).table_number), array_agg((item).needs_table),
            array_agg((item).is_concurrent), array_agg((item).holds_snapshot), array_agg(listed.cores),
-           array_agg((way).seconds / _pgdyno.slowdown_at(p_slowdowns, listed.cores) + seconds_per_script
+           array_agg((setup).seconds / _pgdyno.slowdown_at(p_slowdowns, listed.cores) + seconds_per_script
                      + p_seconds_per_task * is_first::int),
            coalesce(array_agg(ordinality) FILTER (WHERE is_first), '{}')
     INTO tasks, tables, is_alone, waits, holds, cores, work, waiting
@@ -101,7 +101,7 @@ BEGIN
         END IF;
     END LOOP;
     RETURN ARRAY(
-        SELECT ROW(item, way, listed.cores, task, played.lane, played.starts_at, played.ends_at)::_pgdyno.run
+        SELECT ROW(item, setup, listed.cores, task, played.lane, played.starts_at, played.ends_at)::_pgdyno.run
         FROM unnest(p_runs) WITH ORDINALITY listed
         JOIN unnest(lanes, starts, ends) WITH ORDINALITY played (lane, starts_at, ends_at) USING (ordinality)
         ORDER BY ordinality);
@@ -113,11 +113,11 @@ CREATE FUNCTION _pgdyno.total_of(p_runs _pgdyno.run[]) RETURNS _pgdyno.total_tim
 LANGUAGE sql IMMUTABLE AS $$
     SELECT total, total * (1 - saving / work), greatest(total * (1 + excess / work), latest)
     FROM (SELECT coalesce(max(ends_at), 0) AS total,
-                 greatest(1e-9, sum((way).seconds)) AS work,
+                 greatest(1e-9, sum((setup).seconds)) AS work,
                  coalesce(sqrt((sum(sooner) ^ 2 + sum(sooner ^ 2)) / 2), 0) AS saving,
                  coalesce(sqrt((sum(later) ^ 2 + sum(later ^ 2)) / 2), 0) AS excess,
-                 max(starts_at + (way).high_seconds) AS latest
+                 max(starts_at + (setup).high_seconds) AS latest
           FROM unnest(p_runs), LATERAL (
-              SELECT (way).seconds - (way).low_seconds AS sooner, (way).high_seconds - (way).seconds AS later) margins
+              SELECT (setup).seconds - (setup).low_seconds AS sooner, (setup).high_seconds - (setup).seconds AS later) margins
     ) summed
 $$;

@@ -1,61 +1,61 @@
 -- From items to the tasks of one plan.
 
--- The first way with less memory than it was tried with. A sort minds that little, and a graph a great deal.
-CREATE FUNCTION _pgdyno.squeezed_way(p_item _pgdyno.item, p_memory_kb bigint) RETURNS _pgdyno.way
+-- The first setup with less memory than it was tried with. A sort minds that little, and a graph a great deal.
+CREATE FUNCTION _pgdyno.squeezed_setup(p_item _pgdyno.item, p_memory_kb bigint) RETURNS _pgdyno.setup
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    way    _pgdyno.way := p_item.ways[1];
-    share  float8 := least(1, greatest(1, p_memory_kb)::float8 / greatest(1, least(way.memory_kb, p_item.needed_kb)));
+    setup    _pgdyno.setup := p_item.setups[1];
+    share  float8 := least(1, greatest(1, p_memory_kb)::float8 / greatest(1, least(setup.memory_kb, p_item.needed_kb)));
     factor float8 := CASE p_item.family WHEN 'graph' THEN 1 + 4 * (1 - share) ELSE 1 - 0.05 * ln(share) END;
 BEGIN
     IF p_memory_kb < greatest(1024, p_item.least_kb) THEN
         RETURN NULL;
-    ELSIF way.workers > 0 AND p_memory_kb < _pgdyno.kb_per_process() * (way.workers + 1) THEN
-        factor := factor * sqrt(way.workers + 1);
-        way.workers := 0;
+    ELSIF setup.workers > 0 AND p_memory_kb < _pgdyno.kb_per_process() * (setup.workers + 1) THEN
+        factor := factor * sqrt(setup.workers + 1);
+        setup.workers := 0;
     END IF;
-    way.memory_kb := p_memory_kb;
-    way.seconds := way.seconds * factor;
-    way.high_seconds := way.high_seconds * factor ^ 2;
-    way.temp_bytes := greatest(way.temp_bytes, CASE WHEN share < 1 THEN way.index_bytes END);
-    RETURN way;
+    setup.memory_kb := p_memory_kb;
+    setup.seconds := setup.seconds * factor;
+    setup.high_seconds := setup.high_seconds * factor ^ 2;
+    setup.temp_bytes := greatest(setup.temp_bytes, CASE WHEN share < 1 THEN setup.index_bytes END);
+    RETURN setup;
 END $$;
 
 -- The quickest within that memory. One that asks for more than an earlier one must be clearly quicker. NULL if the
 -- build would fail.
-CREATE FUNCTION _pgdyno.way_within(p_item _pgdyno.item, p_memory_kb bigint, p_with_workers boolean)
-RETURNS _pgdyno.way LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.setup_within(p_item _pgdyno.item, p_memory_kb bigint, p_with_workers boolean)
+RETURNS _pgdyno.setup LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     clearly constant float8 := 0.9;
-    way  _pgdyno.way;
-    best _pgdyno.way := p_item.ways[1];
+    setup  _pgdyno.setup;
+    best _pgdyno.setup := p_item.setups[1];
     fewest_workers int := best.workers;
 BEGIN
     IF best.memory_kb > p_memory_kb THEN
-        RETURN _pgdyno.squeezed_way(p_item, p_memory_kb);
+        RETURN _pgdyno.squeezed_setup(p_item, p_memory_kb);
     END IF;
-    FOREACH way IN ARRAY p_item.ways LOOP
-        IF way.memory_kb <= p_memory_kb AND (p_with_workers OR way.workers = fewest_workers)
-           AND way.seconds < clearly * best.seconds THEN
-            best := way;
+    FOREACH setup IN ARRAY p_item.setups LOOP
+        IF setup.memory_kb <= p_memory_kb AND (p_with_workers OR setup.workers = fewest_workers)
+           AND setup.seconds < clearly * best.seconds THEN
+            best := setup;
         END IF;
     END LOOP;
     RETURN best;
 END $$;
 
 -- Workers do the work of the plain build, and about a tenth more.
-CREATE FUNCTION _pgdyno.run_of(p_item _pgdyno.item, p_way _pgdyno.way) RETURNS _pgdyno.run
+CREATE FUNCTION _pgdyno.run_of(p_item _pgdyno.item, p_setup _pgdyno.setup) RETURNS _pgdyno.run
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    plain _pgdyno.way := p_item.ways[1];
+    plain _pgdyno.setup := p_item.setups[1];
     run   _pgdyno.run;
 BEGIN
-    run.cores := CASE WHEN p_way.workers = 0 THEN 1
-                      WHEN plain.workers > 0 THEN sqrt(p_way.workers + 1)
-                      ELSE least(p_way.workers + 1, greatest(1, 1.1 * plain.seconds / p_way.seconds)) END;
-    p_item.ways := NULL;
+    run.cores := CASE WHEN p_setup.workers = 0 THEN 1
+                      WHEN plain.workers > 0 THEN sqrt(p_setup.workers + 1)
+                      ELSE least(p_setup.workers + 1, greatest(1, 1.1 * plain.seconds / p_setup.seconds)) END;
+    p_item.setups := NULL;
     run.item := p_item;
-    run.way := p_way;
+    run.setup := p_setup;
     RETURN run;
 END $$;
 
@@ -70,9 +70,9 @@ RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
         FROM (SELECT item, CASE WHEN needs_table THEN sum(plain.seconds) OVER (PARTITION BY table_number)
                                 ELSE plain.seconds END
                            >= p_share_for_workers * sum(plain.seconds) OVER () AS with_workers
-              FROM unnest(p_items) item, unnest(ways[:1]) plain) shared,
-             _pgdyno.way_within(item, p_usual_kb, with_workers) usual,
-             _pgdyno.way_within(item, p_large_kb, with_workers) large)
+              FROM unnest(p_items) item, unnest(setups[:1]) plain) shared,
+             _pgdyno.setup_within(item, p_usual_kb, with_workers) usual,
+             _pgdyno.setup_within(item, p_large_kb, with_workers) large)
 $$;
 
 -- The runs in their order, with their tasks. Builds that must take turns are one task: those of a table that one of
@@ -81,13 +81,13 @@ $$;
 CREATE FUNCTION _pgdyno.in_tasks(p_runs _pgdyno.run[], p_jobs int, p_usual_kb bigint, p_snapshots_first boolean)
 RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
     WITH by_table AS (
-        SELECT run, (item).number, (way).seconds, p_snapshots_first AND (item).holds_snapshot AS is_early,
+        SELECT run, (item).number, (setup).seconds, p_snapshots_first AND (item).holds_snapshot AS is_early,
                CASE WHEN bool_or((item).needs_table) OVER (PARTITION BY (item).table_number)
                     THEN min((item).number) OVER (PARTITION BY (item).table_number) ELSE (item).number END AS chain
         FROM unnest(p_runs) run),
     by_memory AS (
         SELECT run, number, seconds, is_early,
-               CASE WHEN max((run).way.memory_kb) OVER (PARTITION BY chain) > p_usual_kb THEN 0 ELSE chain END AS chain
+               CASE WHEN max((run).setup.memory_kb) OVER (PARTITION BY chain) > p_usual_kb THEN 0 ELSE chain END AS chain
         FROM by_table),
     chains AS (
         SELECT chain, sum(seconds) AS seconds, coalesce(max(seconds) FILTER (WHERE is_early), 0) AS early_seconds,
@@ -105,6 +105,6 @@ RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
         SELECT chain, place, dense_rank() OVER (ORDER BY is_short, CASE WHEN is_short THEN batch ELSE place END) AS task
         FROM ordered)
     SELECT ARRAY(
-        SELECT ROW((run).item, (run).way, (run).cores, task, NULL, NULL, NULL)::_pgdyno.run
+        SELECT ROW((run).item, (run).setup, (run).cores, task, NULL, NULL, NULL)::_pgdyno.run
         FROM by_memory JOIN tasks USING (chain) ORDER BY place, is_early DESC, seconds DESC, number)
 $$;

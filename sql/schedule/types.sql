@@ -1,7 +1,7 @@
 -- A schedule is made in four steps:
 --
---   items.sql       each index to build, with the ways to build it. rough.sql has those that were not rehearsed
---   tasks.sql       gives each a way within the memory limit, and joins them into tasks, the longest first
+--   items.sql       each index to build, with its setups. rough.sql has those that were not rehearsed
+--   tasks.sql       gives each a setup within the memory limit, and joins them into tasks, the longest first
 --   simulation.sql  plays that through on the lanes, with the locks and the slowdown that builds cause each other
 --   plans.sql       does so for a few policies, and keeps the quickest
 --
@@ -11,7 +11,7 @@
 -- restore.sql plays pg_restore through in the same way, and lines.sql writes the statements.
 
 -- Settings for one build, and what it takes with them on a server that does nothing else.
-CREATE TYPE _pgdyno.way AS (
+CREATE TYPE _pgdyno.setup AS (
     candidate_id bigint,  -- that has its other settings; NULL for the sweep's fixed ones
     memory_kb    bigint,
     workers      int,
@@ -42,13 +42,13 @@ CREATE TYPE _pgdyno.item AS (
     old_bytes      bigint,  -- of the index that it replaces
     least_kb       bigint,
     needed_kb      bigint,
-    ways           _pgdyno.way[]); -- by rising workers and memory
+    setups           _pgdyno.setup[]); -- by rising workers and memory
 
 -- A listed index that has been rehearsed.
-CREATE TYPE _pgdyno.example AS (index _pgdyno.listed_index, basis text, ways _pgdyno.way[]);
+CREATE TYPE _pgdyno.example AS (index _pgdyno.listed_index, basis text, setups _pgdyno.setup[]);
 
--- What the examples teach of a method, or of one sort of its keys.
-CREATE TYPE _pgdyno.lesson AS (
+-- How the examples compare with their rough times: for a method, or for one sort of its keys.
+CREATE TYPE _pgdyno.calibration AS (
     method      text,
     sort_of_key text,   -- NULL for all
     factor      float8, -- their time over the rough one
@@ -57,8 +57,8 @@ CREATE TYPE _pgdyno.lesson AS (
 
 -- One build in a plan. The last three are from the simulation.
 CREATE TYPE _pgdyno.run AS (
-    item      _pgdyno.item, -- without its ways
-    way       _pgdyno.way,
+    item      _pgdyno.item, -- without its setups
+    setup       _pgdyno.setup,
     cores     float8,       -- how many builds with no workers its load is worth
     task      int,
     lane      int,
