@@ -1,6 +1,6 @@
 -- Twins, and statements that are observed in one.
 --
---   sweep ─ statement ─ build ─ subject ─ answer
+--   sweep ─ statement ─ build ─ subject
 
 -- The sweeps whose copies are in twins: see sql/twin/.
 ALTER TABLE _pgdyno.sweep ADD has_twins boolean NOT NULL DEFAULT false;

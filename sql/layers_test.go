@@ -57,6 +57,38 @@ func TestOnlyTheTraitsKnowMethodsByName(t *testing.T) {
 	})
 }
 
+// A branch on the kind of a sweep calls one of these, or tests an argument that only some kinds have.
+var kindOfSweep = regexp.MustCompile(`\b(is_listing|is_migration|is_contest|is_rehearsal|is_whole_database|has_many_tables)\b` +
+	`|\b(indexes_of|ddl|which|alternatives|queries|recall|ordering|(sweep|named|held|asked)\)?\.index_name) (IS|=|<>) ` +
+	`|num_(non)?nulls\([^)]*\b(indexes_of|ddl|which|alternatives|queries|recall)\b`)
+
+func TestOnlyThePlannerKnowsTheKindOfASweep(t *testing.T) {
+	planner := []string{"input", "ddl", "twin", "plan"}
+	// The view shows it to users.
+	shown := map[string]string{"views/sweeps.sql": "is_migration", "views/with_comments.sql": "is_migration"}
+	inPlanner := 0
+	eachFile(t, func(name string, _ int, text string) {
+		found := kindOfSweep.FindAllString(prose.ReplaceAllString(text, ""), -1)
+		if slices.Contains(planner, path.Dir(name)) {
+			inPlanner += len(found)
+		} else if got := strings.Join(found, ", "); got != shown[name] {
+			t.Errorf("%s has %q: let plan/consequences.sql write a column, and read that", name, got)
+		}
+	})
+	if inPlanner == 0 {
+		t.Error("no branch was found")
+	}
+}
+
+func TestOnlyAnswerDecides(t *testing.T) {
+	deciding := regexp.MustCompile(`_pgdyno\.(decide|definition_advice|settings_advice)\(`)
+	eachFile(t, func(name string, layer int, text string) {
+		if found := deciding.FindString(text); found != "" && layer > slices.Index(folders, "answer") {
+			t.Errorf("%s calls %s, and not answer_for()", name, found)
+		}
+	})
+}
+
 func TestLinesFitAWindow(t *testing.T) {
 	eachFile(t, func(name string, _ int, text string) {
 		for i, line := range strings.Split(text, "\n") {

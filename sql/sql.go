@@ -1,6 +1,7 @@
 // Package sql holds the store's functions and views, each in its one current definition.
 //
-// A folder may call itself and those above it. A test insists on that.
+// A folder may call itself and those above it. A test insists on that, and that only input/, ddl/,
+// twin/ and plan/ ask what kind of question a sweep is.
 //
 //	input/     reading, refusing and quoting what users give
 //	ddl/       reading a migration into statements, in their tool's transactions
@@ -12,8 +13,11 @@
 //	analysis/  statistics of trials, and the choice among candidates
 //	forecast/  the model of a build's time and bytes at other sizes
 //	contest/   the choice among definitions, by query time, recall and size
-//	runbook/   the statements for the real table, and what each blocks
+//	answer/    a subject's answer: decided once, kept, and read by all that follows
+//	runbook/   the statements for one subject or one migration, and what each blocks
 //	schedule/  many builds side by side: their order, settings and total
+//	script/    a whole sweep's statements: in order, in sum, and for psql
+//	gate/      whether the real run stays within limits
 //	steps/     what runners call: scheduling, orders and reports, recovery
 //	status/    warnings and progress
 //	api/       the public functions
@@ -44,7 +48,7 @@ var files embed.FS
 
 var folders = []string{
 	"input", "ddl", "facts", "methods", "target", "twin", "plan", "analysis", "forecast", "contest",
-	"runbook", "schedule", "steps", "status", "api", "views",
+	"answer", "runbook", "schedule", "script", "gate", "steps", "status", "api", "views",
 }
 
 // Embedded files and constant patterns cannot fail.

@@ -102,7 +102,7 @@ BEGIN
         pick := (SELECT candidate_id FROM unnest(eligible) ORDER BY preference LIMIT 1);
         ground := CASE WHEN asked.needed_kb * p_scale BETWEEN current_kb AND (_pgdyno.get_candidate(pick)).memory_kb
                        THEN 'would_spill' ELSE 'no_difference' END;
-    ELSIF _pgdyno.is_rehearsal(sweep) AND best_kb < current_kb AND NOT EXISTS (
+    ELSIF _pgdyno.is_copy(_pgdyno.get_dataset(p_series.dataset_id)) AND best_kb < current_kb AND NOT EXISTS (
         SELECT FROM _pgdyno.multiplicity(p_standings) multiplicity,
                     unnest(candidates) larger LEFT JOIN unnest(p_standings) timed ON timed.candidate_id = larger.id
         WHERE larger.memory_kb > best_kb

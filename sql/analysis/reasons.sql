@@ -112,45 +112,54 @@ LANGUAGE sql STABLE AS $$
         || p_evidence || ' cannot tell.'
 $$;
 
--- The recommendation by trials at full size.
 -- The real build is one build on another day, so its range is at least a machine's usual drift.
-CREATE FUNCTION _pgdyno.measured_range(p_candidate_id bigint, p_median float8, p_low float8, p_high float8,
-    OUT low_seconds float8, OUT high_seconds float8)
+CREATE FUNCTION _pgdyno.measured_setups(p_series _pgdyno.series, p_definition_id bigint) RETURNS _pgdyno.setup[]
 LANGUAGE sql STABLE AS $$
-    SELECT least(p_low, p_median / drift), greatest(p_high, p_median * drift)
-    FROM exp((_pgdyno.traits((_pgdyno.definition_of_candidate(p_candidate_id)).method)).drift) drift
+    SELECT array_agg(ROW(id, memory_kb, workers_launched, median_seconds,
+                         least(low_seconds, median_seconds / drift), greatest(high_seconds, median_seconds * drift),
+                         index_bytes, temp_bytes, wal_bytes)::_pgdyno.setup ORDER BY id)
+    FROM _pgdyno.summaries(p_series.id) JOIN _pgdyno.candidate ON id = candidate_id,
+         exp((_pgdyno.traits((_pgdyno.get_definition(p_definition_id)).method)).drift) drift
+    WHERE definition_id = p_definition_id AND NOT _pgdyno.has_failed(candidate)
 $$;
 
-CREATE FUNCTION _pgdyno.measured_recommendation(p_series _pgdyno.series, p_definition_id bigint)
-RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+-- The answer for one definition, with the figures of its pick, which is one of p_setups.
+CREATE FUNCTION _pgdyno.answer_from(p_choice _pgdyno.choice, p_standings _pgdyno.standing[], p_setups _pgdyno.setup[])
+RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    judged  _pgdyno.judgement := _pgdyno.judge(p_series, p_definition_id);
-    choice  _pgdyno.choice := judged.choice;
-    summary record;
-    advice  _pgdyno.recommendation;
+    answer _pgdyno.answer;
+BEGIN
+    answer.pick := p_choice.pick;
+    answer.ground := p_choice.ground;
+    answer.rivals := p_choice.rivals;
+    answer.gain := _pgdyno.gain(p_standings, p_choice.pick);
+    answer.setups := p_setups;
+    SELECT seconds, low_seconds, high_seconds, workers, index_bytes, temp_bytes, wal_bytes
+    INTO answer.seconds, answer.low_seconds, answer.high_seconds, answer.workers,
+         answer.index_bytes, answer.temp_bytes, answer.wal_bytes
+    FROM unnest(p_setups) WHERE candidate_id = p_choice.pick;
+    SELECT max(temp_bytes) INTO answer.current_temp_bytes
+    FROM unnest(p_setups) JOIN _pgdyno.candidate ON id = candidate_id WHERE baseline;
+    RETURN answer;
+END $$;
+
+CREATE FUNCTION _pgdyno.measured_recommendation(p_series _pgdyno.series, p_definition_id bigint)
+RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    judged _pgdyno.judgement := _pgdyno.judge(p_series, p_definition_id);
+    choice _pgdyno.choice := judged.choice;
+    advice _pgdyno.answer;
 BEGIN
     IF choice.pick IS NULL THEN
         RETURN advice;
     END IF;
-    advice.pick := choice.pick;
-    advice.ground := choice.ground;
-    advice.rivals := choice.rivals;
+    advice := _pgdyno.answer_from(choice, judged.standings, _pgdyno.measured_setups(p_series, p_definition_id));
     advice.verdict := judged.verdict;
-    advice.gain := _pgdyno.gain(judged.standings, choice.pick);
     advice.reason := concat_ws(' ', _pgdyno.reason(p_series, judged.standings, choice), CASE
         WHEN judged.verdict <> 'provisional' THEN NULL
         WHEN judged.untried > 0 THEN format('%s had no trial.', _pgdyno.plural(judged.untried, 'candidate'))
         WHEN judged.rounds >= 3 AND choice.rivals IS NOT NULL
             THEN _pgdyno.open_question(choice, judged.rounds || ' rounds')
         ELSE format('A clear verdict takes five rounds, not %s.', judged.rounds) END);
-
-    SELECT * INTO summary FROM _pgdyno.summaries(p_series.id) WHERE candidate_id = choice.pick;
-    advice.seconds := summary.median_seconds;
-    SELECT * INTO advice.low_seconds, advice.high_seconds
-    FROM _pgdyno.measured_range(choice.pick, summary.median_seconds, summary.low_seconds, summary.high_seconds);
-    advice.workers := summary.workers_launched;
-    advice.index_bytes := summary.index_bytes;
-    advice.temp_bytes := summary.temp_bytes;
-    advice.wal_bytes := summary.wal_bytes;
     RETURN advice;
 END $$;

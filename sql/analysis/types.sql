@@ -22,23 +22,3 @@ CREATE TYPE _pgdyno.judgement AS (
     untried    int,     -- candidates that are yet to get a time
     rounds     int,
     margin     float8); -- the widest between the pick and another
-
--- What to build a subject with, and what that will take. The figures are those of the candidate "pick".
-CREATE TYPE _pgdyno.recommendation AS (
-    pick         bigint,
-    ground       text,
-    verdict      text,
-    reason       text,
-    gain         float8,
-    rivals       bigint[],
-    seconds      float8,
-    low_seconds  float8,
-    high_seconds float8,
-    workers      int,
-    index_bytes  bigint,
-    temp_bytes   bigint,
-    wal_bytes    bigint,
-    -- In a contest:
-    definition_id  bigint,
-    search         _pgdyno.setting,  -- that reaches the recall
-    session_search _pgdyno.setting); -- the same, but never below the default

@@ -48,19 +48,20 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         SELECT 'a' AS letter, _pgdyno.sweep_named(a) AS sweep
         UNION ALL
         SELECT 'b', _pgdyno.sweep_named(b)),
-    timed AS (SELECT side.*, timing FROM side, _pgdyno.full_size_times(side.sweep) timing),
+    timed AS (
+        SELECT side.*, timing, definition.clause, definition.label IS NOT NULL AS competes
+        FROM side, _pgdyno.full_size_times(side.sweep) timing
+        JOIN _pgdyno.definition ON definition.id = (timing.candidate).definition_id),
     varied AS (
         SELECT DISTINCT setting.name FROM timed, unnest((timing).candidate.settings) setting
-        WHERE NOT (sweep).settings ? setting.name AND ((sweep).vary ? setting.name OR NOT _pgdyno.is_contest(sweep))),
+        WHERE NOT (sweep).settings ? setting.name AND ((sweep).vary ? setting.name OR NOT competes)),
     keyed AS (
         SELECT letter, timing,
                CASE WHEN (SELECT count(DISTINCT (letter, (timing).subject)) = count(DISTINCT letter) FROM timed) THEN ''
                     ELSE (timing).subject END AS pair,
                ARRAY(SELECT setting FROM unnest((timing).candidate.settings) setting
                      WHERE setting.name IN (SELECT name FROM varied))::text
-               || CASE WHEN bool_or(_pgdyno.is_contest(sweep)) OVER ()
-                       THEN (_pgdyno.get_definition((timing).candidate.definition_id)).clause ELSE '' END
-                   AS varied_settings
+               || CASE WHEN bool_or(competes) OVER () THEN clause ELSE '' END AS varied_settings
         FROM timed),
     paired AS (
         SELECT pair, of_a.timing AS x, of_b.timing AS y,

@@ -89,11 +89,11 @@ BEGIN
     UPDATE _pgdyno.series SET state = 'open', last_round = round - out_of_budget::int + more, out_of_budget = false
     WHERE id IN (SELECT id FROM _pgdyno.series_of(held.id)) AND state = 'done'
       AND NOT (is_sample AND _pgdyno.has_finalists(subject_id));
+    PERFORM _pgdyno.forget_answers(held.id);
     DELETE FROM _pgdyno.warning WHERE sweep_id = held.id AND code IN ('extension_failed', 'source_changed');
     UPDATE _pgdyno.sweep
     SET budget = NULL, rounds = held.rounds + more, is_extended = true, setbacks = 0, obstacle = NULL,
-        -- The table may have changed since.
-        inspected = NOT _pgdyno.is_rehearsal(held),
+        inspected = NOT needs_second_look,
         -- What the budget chose is now part of the question.
         sample = coalesce(held.sample, (SELECT max(dataset.rows)::text FROM _pgdyno.dataset
                                         WHERE sweep_id = held.id AND share < 1))

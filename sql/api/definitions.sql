@@ -21,7 +21,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         FROM _pgdyno.subject, _pgdyno.rests_on_samples(subject.id) rests,
              LATERAL (SELECT rests UNION SELECT _pgdyno.is_sampled(subject.id)) stages (on_samples),
              _pgdyno.entrants(subject.id, on_samples) entrant
-        WHERE sweep_id = (SELECT id FROM _pgdyno.sweep_named(sweep) named WHERE _pgdyno.is_contest(named))
+        WHERE sweep_id = (SELECT id FROM _pgdyno.sweep_named(sweep)) AND chosen_by <> 'build_time'
         ORDER BY (definition).id, on_samples) judged ON (judged.definition).id = rival.id
     CROSS JOIN _pgdyno.shown_candidate((advice).pick, rival.id) shown
     ORDER BY rival.id

@@ -22,7 +22,7 @@ BEGIN
         full_rows := (_pgdyno.get_dataset(series.dataset_id)).rows;
         size := coalesce(forecast.rows, full_rows);
         predictions := ARRAY(SELECT _pgdyno.predictions(asked.id, forecast.rows));
-        advised := (_pgdyno.advised_definition(asked.id)).id;
+        advised := (_pgdyno.advised_definition(asked)).id;
         choice := _pgdyno.choose(series, ARRAY(SELECT standing FROM unnest(predictions)
                                                WHERE (estimate).model.definition_id = advised),
                                  coalesce(forecast.rows::float8 / greatest(1, full_rows), 1));

@@ -45,7 +45,7 @@ RETURNS TABLE (name text, recorded_version text, actual_version text, has_mismat
                refresh text, version_check text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     SELECT used.name, used.recorded_version, used.actual_version, _pgdyno.has_mismatch(used), counted.indexes,
-           CASE WHEN used.recorded_version <> used.actual_version AND _pgdyno.covers_all_collated(named)
+           CASE WHEN used.recorded_version <> used.actual_version AND named.covers_collations
                 THEN _pgdyno.refresh_statement(used) END,
            CASE WHEN used.recorded_version <> used.actual_version THEN _pgdyno.version_check(used) END
     FROM _pgdyno.sweep_named(sweep) named

@@ -73,9 +73,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
              ('left_out', 'Fails, since the plan lacks some indexes that were asked for.',
               _pgdyno.check_none_left_out(named, subjects)),
              ('check', 'For make check: fails if a collated index was not rebuilt, or a row fits no longer.',
-              CASE WHEN _pgdyno.covers_all_collated(named) THEN _pgdyno.checking_statements(named) END),
+              CASE WHEN named.covers_collations THEN _pgdyno.checking_statements(named) END),
              ('unplanned', 'For make unplanned: rebuilds the collated indexes that make has not.',
-              CASE WHEN _pgdyno.covers_all_collated(named) THEN _pgdyno.unplanned_statements(named) END),
+              CASE WHEN named.covers_collations THEN _pgdyno.unplanned_statements(named) END),
              ('refresh', 'For make refresh: does what check.sql does, and then records the new versions.',
               _pgdyno.checking_statements(named) || E'\n' || refreshes)) written (name, purpose, statements)
     WHERE statements IS NOT NULL

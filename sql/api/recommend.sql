@@ -12,7 +12,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            advice.verdict,
            coalesce(advice.reason, (_pgdyno.full_series(subject.id)).error, 'No trial has finished.'),
            (SELECT string_agg(line.statement, E'\n' ORDER BY line.ordinality)
-            FROM _pgdyno.lines_of(subject, advice) WITH ORDINALITY line WHERE line.kind <> 'psql'),
+            FROM _pgdyno.lines_of(advice) WITH ORDINALITY line WHERE line.kind <> 'psql'),
            advised.label,
            advice.workers,
            round(100 * advice.gain::numeric, 1),
@@ -20,7 +20,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            _pgdyno.search_as_json(advice.session_search)
     FROM _pgdyno.sweep_named(sweep) asked
     JOIN _pgdyno.subject ON subject.sweep_id = asked.id
-    CROSS JOIN _pgdyno.recommendation_for(subject.id) advice
+    CROSS JOIN _pgdyno.answer_for(subject.id) advice
     CROSS JOIN _pgdyno.advised_candidate(asked, advice) advised
     ORDER BY subject.id
 $$;
@@ -31,7 +31,7 @@ CREATE FUNCTION _pgdyno.search_as_json(p_search _pgdyno.setting) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.as_json(ARRAY(SELECT p_search WHERE p_search.name IS NOT NULL)) $$;
 
 -- The pick, or the settings that stay as they are though they were no candidate, or "no new index".
-CREATE FUNCTION _pgdyno.advised_candidate(p_sweep _pgdyno.sweep, p_advice _pgdyno.recommendation)
+CREATE FUNCTION _pgdyno.advised_candidate(p_sweep _pgdyno.sweep, p_advice _pgdyno.answer)
 RETURNS _pgdyno.candidate LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF _pgdyno.only_lends_figures(p_advice.ground) THEN

@@ -17,49 +17,25 @@ $$;
 COMMENT ON FUNCTION pgdyno.runbook IS
     'The statements for the real table, to run one by one in one session: what each blocks, and each build''s figures.';
 
-CREATE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8) RETURNS text
-LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    comment text := concat_ws(' ', p_line.purpose, CASE
-        WHEN p_line.kind = 'written' THEN NULL
-        WHEN p_line.kind = 'build' AND p_seconds IS NULL THEN format('Blocks %s. It has no time.', p_line.blocks)
-        WHEN p_line.kind = 'build'
-            THEN format('Blocks %s. Takes about %s.', p_line.blocks, _pgdyno.seconds(greatest(p_seconds, 0.001)))
-        WHEN p_line.kind = 'check' THEN 'Fails unless the index is valid. Blocks nothing.'
-        WHEN p_line.blocks <> 'nothing' THEN format('Blocks %s for a moment.', p_line.blocks)
-        WHEN p_line.kind IN ('step', 'psql') THEN 'Blocks nothing.' END);
-    text    text := concat(E'\n-- ' || nullif(comment, '') || E'\n', p_line.statement);
-BEGIN
-    IF p_line.done_if IS NULL THEN
-        RETURN text;
-    END IF;
-    RETURN concat_ws(E'\n', E'\n' || p_line.done_if || ' \gset', '\if :pgdyno_done',
-                     '\echo Skipping an index that was rebuilt after the rehearsal.', '\else' || text, '\endif');
-END $$;
-
-CREATE FUNCTION _pgdyno.for_psql(p_statements text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT concat(E'\\set ON_ERROR_STOP on\n\\set AUTOCOMMIT on\n',
-                  CASE WHEN p_statements ~ '[^\x01-\x7f]' THEN E'\\encoding UTF8\n' END, p_statements, E'\n')
-$$;
-
 CREATE FUNCTION pgdyno.script(sweep text) RETURNS text
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     asked          _pgdyno.sweep := _pgdyno.sweep_named(sweep);
-    why_none       text := (SELECT min(why_no_script) FROM _pgdyno.statement WHERE sweep_id = asked.id);
+    has_written    boolean; -- statements of the user's
+    why_none       text;
     statements     text;
     scripted       text[];
     left_out       text;
     warnings       text;
-    is_repeatable  boolean;
+    is_generated   boolean := EXISTS (SELECT FROM _pgdyno.source WHERE sweep_id = asked.id AND table_name IS NULL);
     has_partitions boolean;
 BEGIN
+    SELECT count(*) > 0, min(why_no_script) INTO has_written, why_none FROM _pgdyno.statement WHERE sweep_id = asked.id;
     SELECT string_agg(_pgdyno.psql_text(line, seconds), E'\n' ORDER BY place), array_agg(DISTINCT subject)
     INTO statements, scripted
     FROM (SELECT *, first_value(subject) OVER (ORDER BY place) AS first_subject FROM _pgdyno.summed_lines(asked)) listed
-    WHERE (line).kind <> 'preamble' OR subject = first_subject OR asked.is_migration;
-    IF statements IS NULL OR asked.is_migration AND asked.state <> 'done' THEN
+    WHERE ((line).kind = 'preamble' AND subject <> first_subject) IS NOT TRUE;
+    IF statements IS NULL OR has_written AND asked.state <> 'done' THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('sweep "%s" has no script', sweep), HINT = 'Its report says why.';
     ELSIF why_none IS NOT NULL THEN
@@ -69,11 +45,11 @@ BEGIN
     END IF;
     SELECT string_agg(format(E'-- %s is left out: the report says why.\n', _pgdyno.identifier(name)), '' ORDER BY id)
     INTO left_out FROM _pgdyno.subject
-    WHERE sweep_id = asked.id AND name <> ALL (scripted) AND NOT asked.is_migration;
+    WHERE sweep_id = asked.id AND name <> ALL (scripted) AND build_id IS NULL;
     SELECT string_agg('-- ' || regexp_replace(concat_ws(': ', 'Warning', found.subject, found.message),
                                               _pgdyno.unprintable() || '|\n', ' ', 'g') || E'\n', '')
     INTO warnings FROM _pgdyno.findings(asked.id) found WHERE _pgdyno.concern_of(found.code) = 'real build';
-    SELECT count(*) > 0, bool_or(position > 0) INTO is_repeatable, has_partitions
+    SELECT bool_or(position > 0) INTO has_partitions
     FROM _pgdyno.real_index JOIN _pgdyno.subject ON subject.id = subject_id
     WHERE sweep_id = asked.id AND name = ANY (scripted);
     RETURN concat(
@@ -82,13 +58,12 @@ BEGIN
         CASE WHEN _pgdyno.has_own_source(asked)
              THEN format(E'-- It is for the source, with PostgreSQL %s, or for the primary if that is a standby.\n',
                          (_pgdyno.real_server(asked.id)).version) END,
-        CASE WHEN _pgdyno.is_rehearsal(asked)
+        CASE WHEN NOT is_generated
              THEN E'-- Run it with psql -f, as the table''s owner, and not in a transaction.\n'
              ELSE E'-- The rows were generated, so put your own table and column in.\n' END,
-        CASE WHEN asked.is_migration
+        CASE WHEN has_written
              THEN E'-- It is the whole migration, and does not tell your migration tool that it has run.\n'
-             WHEN is_repeatable OR _pgdyno.is_listing(asked)
-             THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
+             WHEN NOT is_generated THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
         (SELECT E'-- A concurrent build stands outside its transaction, and stays if that fails.\n'
          FROM _pgdyno.statement WHERE sweep_id = asked.id AND moved IS NOT NULL LIMIT 1),
         CASE WHEN has_partitions

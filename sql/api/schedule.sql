@@ -31,7 +31,8 @@ BEGIN
     WITH tried AS MATERIALIZED (
         SELECT count, planned AS total, restore.total AS restoring, restore.options,
                _pgdyno.peak_disk(workload.sweep, plan, count) AS disk,
-               (SELECT _pgdyno.peak_of(array_agg(task), array_agg((setup).memory_kb), count) FROM unnest(plan)) AS memory
+               (SELECT _pgdyno.peak_of(array_agg(task), array_agg((setup).memory_kb), count)
+                FROM unnest(plan)) AS memory
         FROM (SELECT _pgdyno.job_counts(workload) UNION SELECT jobs WHERE jobs IS NOT NULL) counts (count)
         CROSS JOIN coalesce(_pgdyno.plan_for(workload, count),
                             CASE WHEN count = coalesce(jobs, 1) THEN _pgdyno.chosen_plan(workload, count) END) plan

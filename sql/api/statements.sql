@@ -32,8 +32,3 @@ ROWS 10 AS $$
 $$;
 COMMENT ON FUNCTION pgdyno.statements IS
     'A row for each statement of a migration: whether it was rehearsed, what it blocks, and its figures.';
-
-CREATE FUNCTION _pgdyno.why_unanswered(p_subject _pgdyno.subject) RETURNS text
-LANGUAGE sql STABLE AS $$
-    SELECT coalesce('its build failed: ' || (_pgdyno.full_series(p_subject.id)).error, 'it has no timed build')
-$$;

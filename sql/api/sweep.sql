@@ -44,7 +44,7 @@ BEGIN
     new.recall := recall;
     -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
     new.search_path := pg_catalog.current_setting('search_path');
-    RETURN _pgdyno.accept_sweep(new, preset, disk_limit, coalesce(target, 'store'), cache);
+    RETURN _pgdyno.enqueue_sweep(new, preset, disk_limit, coalesce(target, 'store'), cache);
 END $$;
 COMMENT ON FUNCTION pgdyno.sweep IS
     'Checks a sweep, enqueues it in the caller''s transaction and returns its name. '
@@ -71,32 +71,6 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
         FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
 $$;
 
--- With exit_on_error, even an error that is caught would end the caller's session.
-CREATE FUNCTION _pgdyno.accept_sweep(
-    p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text, p_cache text)
-RETURNS text LANGUAGE plpgsql
-SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = on SET jit = off AS $$
-BEGIN
-    p_sweep.vary := nullif(p_sweep.vary, '{}');
-    -- Whatever their bounds and dimensions were, they count from 1.
-    p_sweep.alternatives := nullif(ARRAY(SELECT unnest(p_sweep.alternatives)), '{}');
-    p_sweep.queries := nullif(ARRAY(SELECT unnest(p_sweep.queries)), '{}');
-    p_sweep.alternatives := _pgdyno.without_secrets('an alternative', p_sweep.alternatives);
-    p_sweep.queries := _pgdyno.without_secrets('a query', p_sweep.queries);
-    p_sweep.definition := (_pgdyno.without_secrets('definition', ARRAY[p_sweep.definition]))[1];
-    p_sweep.sample := btrim(p_sweep.sample);
-    p_sweep.disk_limit := _pgdyno.read_size('disk_limit', p_disk_limit);
-    p_sweep.is_cold := _pgdyno.asks_for_cold(p_cache);
-    p_sweep := _pgdyno.checked_question(p_sweep, p_preset);
-    p_sweep.which := _pgdyno.checked_which(p_sweep);
-    p_sweep.is_migration := false;
-    p_sweep.migration_settings := '{}';
-    IF p_sweep.ddl IS NOT NULL THEN
-        p_sweep := _pgdyno.with_checked_ddl(p_sweep);
-    END IF;
-    RETURN _pgdyno.enqueue_sweep(_pgdyno.checked_contest(p_sweep), _pgdyno.target_for(p_target, 'target'));
-END $$;
-
 -- A source that is the target is none.
 CREATE FUNCTION _pgdyno.with_addresses(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS _pgdyno.sweep
 LANGUAGE plpgsql AS $$
@@ -117,19 +91,23 @@ BEGIN
     RETURN p_sweep;
 END $$;
 
-CREATE FUNCTION _pgdyno.enqueue_sweep(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS text
-LANGUAGE plpgsql AS $$
+-- With exit_on_error, even an error that is caught would end the caller's session.
+CREATE FUNCTION _pgdyno.enqueue_sweep(
+    p_sweep _pgdyno.sweep, p_preset text, p_disk_limit text, p_target text, p_cache text)
+RETURNS text LANGUAGE plpgsql
+SET search_path = pg_catalog, pg_temp SET exit_on_error = off SET array_nulls = on SET jit = off AS $$
 DECLARE
-    own_facts _pgdyno.server_facts;
+    target _pgdyno.target;
 BEGIN
+    p_sweep := _pgdyno.checked_arguments(p_sweep, p_preset, p_disk_limit, p_cache);
+    target := _pgdyno.target_for(p_target, 'target');
     p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
     WHILE p_sweep.name IS NULL AND EXISTS (SELECT FROM _pgdyno.sweep WHERE name = 'sweep-' || p_sweep.id) LOOP
         p_sweep.id := nextval(pg_get_serial_sequence('_pgdyno.sweep', 'id'));
     END LOOP;
     p_sweep.name := coalesce(p_sweep.name, 'sweep-' || p_sweep.id);
     PERFORM _pgdyno.check_name('sweep', p_sweep.name);
-    p_sweep := _pgdyno.with_addresses(p_sweep, p_target);
-    p_sweep.has_twins := _pgdyno.needs_twins(p_sweep);
+    p_sweep := _pgdyno.with_consequences(_pgdyno.with_addresses(p_sweep, target));
     p_sweep.is_outdated := false;
     p_sweep.state := 'queued';
     p_sweep.inspected := false;
@@ -143,14 +121,7 @@ BEGIN
         PERFORM _pgdyno.refuse(format('the name "%s" is in use by another sweep', p_sweep.name),
                                'Choose another name, or drop that sweep first.');
     END IF;
-    PERFORM _pgdyno.add_statements(p_sweep) WHERE p_sweep.is_migration;
-    IF p_target.conninfo IS NULL AND NOT p_sweep.has_twins THEN
-        PERFORM _pgdyno.plan_here(p_sweep.id);
-    ELSE
-        -- SQL can reach no other server or database. A runner checks the rest.
-        own_facts := jsonb_populate_record(own_facts, _pgdyno.ask_here(_pgdyno.server_question(NULL)));
-        PERFORM _pgdyno.with_canonical_settings(p_sweep, own_facts.catalog, false);
-    END IF;
-    PERFORM _pgdyno.advance(p_target.id);
+    PERFORM _pgdyno.begin_planning(p_sweep, target);
+    PERFORM _pgdyno.advance(target.id);
     RETURN p_sweep.name;
 END $$;

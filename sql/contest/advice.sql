@@ -1,4 +1,4 @@
--- The advice for a subject, and for a contest its words.
+-- The advice where definitions compete, and its words.
 
 CREATE FUNCTION _pgdyno.milliseconds(p_ms float8) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$
@@ -24,7 +24,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- NULL unless the search that reaches the recall has less than the default.
-CREATE FUNCTION _pgdyno.lower_search_note(p_advice _pgdyno.recommendation) RETURNS text
+CREATE FUNCTION _pgdyno.lower_search_note(p_advice _pgdyno.answer) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format('Use %s only by SET LOCAL, for a query with LIMIT %s and no filter. '
                   'Others would lose rows, so a role or a session keeps at least the default of %s.',
@@ -121,17 +121,18 @@ $$;
 
 -- Why the verdict of a contest is provisional, or NULL.
 CREATE FUNCTION _pgdyno.contest_reservation(
-    p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
+    p_chosen_by text, p_series _pgdyno.series, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN missing > 0 THEN format('%s had no trial.', _pgdyno.plural(missing, 'definition'))
         WHEN _pgdyno.times_out(pick, p_lookups) THEN 'A query reached its time limit, which trial_timeout sets.'
-        WHEN p_sweep.recall IS NULL AND EXISTS (
+        WHEN p_chosen_by <> 'recall' AND EXISTS (
             SELECT FROM unnest(p_field) WHERE (_pgdyno.traits((definition).method)).search_setting IS NOT NULL)
             THEN 'A vector index may be quick or small because it misses neighbours: choose it by a recall instead.'
         WHEN _pgdyno.rests_on_samples(p_series.subject_id)
             THEN 'The whole table may differ; a sweep with confirm checks that.'
-        WHEN p_sweep.recall IS NULL AND rounds < 3 THEN format('A clear verdict takes three rounds, not %s.', rounds)
+        WHEN p_chosen_by <> 'recall' AND rounds < 3
+            THEN format('A clear verdict takes three rounds, not %s.', rounds)
         ELSE _pgdyno.unlucky_rival(pick, p_lookups)
     END
     FROM (SELECT count(DISTINCT definition_id) AS missing FROM _pgdyno.candidate
@@ -155,7 +156,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- What there is to say of the settings, once the definition is chosen.
-CREATE FUNCTION _pgdyno.settings_reason(p_sweep _pgdyno.sweep, p_advice _pgdyno.recommendation) RETURNS text
+CREATE FUNCTION _pgdyno.settings_reason(p_sweep _pgdyno.sweep, p_advice _pgdyno.answer) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN p_sweep.vary IS NOT NULL THEN p_advice.reason
                 WHEN memory_kb > _pgdyno.current_memory_kb(p_sweep)
@@ -165,16 +166,17 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- Where no index helps, none reaches the recall or the one that exists wins, it has a reason but no pick.
-CREATE FUNCTION _pgdyno.contest_recommendation(p_sweep _pgdyno.sweep, p_series _pgdyno.series)
-RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.definition_advice(p_subject _pgdyno.subject, p_on_samples boolean)
+RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    on_samples  boolean := _pgdyno.rests_on_samples(p_series.subject_id);
-    field       _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.entrants(p_series.subject_id, on_samples) each);
-    lookups     _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.lookups(p_series.subject_id, on_samples) each);
+    sweep       _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
+    series      _pgdyno.series := _pgdyno.full_series(p_subject.id);
+    field       _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.entrants(p_subject.id, p_on_samples) each);
+    lookups     _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.lookups(p_subject.id, p_on_samples) each);
     pick        _pgdyno.entrant := (SELECT entrant FROM unnest(field) entrant WHERE is_picked);
-    reservation text := _pgdyno.contest_reservation(p_sweep, p_series, field, lookups);
-    result      _pgdyno.recommendation := pick.advice;
-    is_kept     boolean := p_sweep.index_name IS NOT NULL AND (pick.definition).is_asked AND EXISTS (
+    reservation text := _pgdyno.contest_reservation(p_subject.chosen_by, series, field, lookups);
+    result      _pgdyno.answer := pick.advice;
+    is_kept     boolean := p_subject.replaces_index AND (pick.definition).is_asked AND EXISTS (
         SELECT FROM _pgdyno.real_index WHERE definition_id = (pick.definition).id AND position = 0 AND state = 'valid');
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(_pgdyno.eligible_entrants(field)) WHERE (advice).pick IS NOT NULL) THEN
@@ -185,39 +187,19 @@ BEGIN
     result.session_search := _pgdyno.session_search(pick.definition, (pick.search).search_value);
     result.verdict := CASE WHEN reservation IS NULL THEN 'clear' ELSE 'provisional' END;
     result.reason := concat_ws(' ',
-        CASE WHEN p_sweep.recall IS NOT NULL THEN _pgdyno.recall_reason(p_sweep, field)
-             WHEN p_sweep.queries IS NOT NULL THEN _pgdyno.query_reason(p_sweep, field, lookups)
+        CASE p_subject.chosen_by
+             WHEN 'recall' THEN _pgdyno.recall_reason(sweep, field)
+             WHEN 'query_time' THEN _pgdyno.query_reason(sweep, field, lookups)
              ELSE format('Use %s: it is the smallest, and of equal sizes the quickest to build. '
                          'No query was given, so nothing says how well it serves.', (pick.definition).label) END,
         _pgdyno.lower_search_note(result),
         _pgdyno.constraint_note(field),
         CASE WHEN is_kept THEN 'That is the index that you have, so there is nothing to build. '
                                'Its figures are those of a fresh one.'
-             ELSE _pgdyno.settings_reason(p_sweep, pick.advice) END,
+             ELSE _pgdyno.settings_reason(sweep, pick.advice) END,
         reservation);
     IF is_kept THEN
         result.pick := NULL;
     END IF;
     RETURN result;
-END $$;
-
-CREATE FUNCTION _pgdyno.recommendation_for(p_subject_id bigint) RETURNS _pgdyno.recommendation
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    sweep _pgdyno.sweep := _pgdyno.sweep_of_subject(p_subject_id);
-BEGIN
-    IF _pgdyno.is_contest(sweep) THEN
-        RETURN _pgdyno.contest_recommendation(sweep, _pgdyno.full_series(p_subject_id));
-    END IF;
-    RETURN _pgdyno.settings_advice(_pgdyno.asked_definition(p_subject_id), _pgdyno.rests_on_samples(p_subject_id));
-END $$;
-
--- The one to build, or until that is known the one that was asked for.
-CREATE FUNCTION _pgdyno.advised_definition(p_subject_id bigint) RETURNS _pgdyno.definition
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    picked bigint := CASE WHEN _pgdyno.is_contest(_pgdyno.sweep_of_subject(p_subject_id))
-                          THEN (_pgdyno.recommendation_for(p_subject_id)).definition_id END;
-BEGIN
-    RETURN CASE WHEN picked IS NULL THEN _pgdyno.asked_definition(p_subject_id) ELSE _pgdyno.get_definition(picked) END;
 END $$;

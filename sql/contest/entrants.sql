@@ -50,11 +50,12 @@ $$;
 CREATE FUNCTION _pgdyno.field(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    sweep   _pgdyno.sweep := _pgdyno.sweep_of_subject(p_subject_id);
+    subject _pgdyno.subject := _pgdyno.get_subject(p_subject_id);
+    sweep   _pgdyno.sweep := _pgdyno.get_sweep(subject.sweep_id);
     within  float8 := 1 + sweep.tolerance / 100;
     rival   _pgdyno.definition;
     entrant _pgdyno.entrant;
-    advice  _pgdyno.recommendation;
+    advice  _pgdyno.answer;
     field   _pgdyno.entrant[] := '{}';
     lookups _pgdyno.lookup[];
 BEGIN
@@ -73,11 +74,11 @@ BEGIN
     lookups := ARRAY(SELECT lookup FROM _pgdyno.lookups(p_subject_id, p_on_samples) lookup
                      WHERE definition_id IN (SELECT (definition).id FROM unnest(field)));
 
-    IF sweep.recall IS NOT NULL THEN
+    IF subject.chosen_by = 'recall' THEN
         RETURN QUERY SELECT own.definition, own.advice, judged.search, judged.costs, judged.serves, false, false
                      FROM unnest(field) own JOIN _pgdyno.search_costs(lookups, within, sweep.recall::float8) judged
                          ON judged.definition_id = (own.definition).id;
-    ELSIF sweep.queries IS NOT NULL THEN
+    ELSIF subject.chosen_by = 'query_time' THEN
         RETURN QUERY SELECT own.definition, own.advice, own.search, judged.costs, judged.serves, false, false
                      FROM unnest(field) own JOIN _pgdyno.query_costs(lookups, within) judged
                          ON judged.definition_id = (own.definition).id;
@@ -110,7 +111,7 @@ CREATE FUNCTION _pgdyno.entrants(p_subject_id bigint, p_on_samples boolean) RETU
 LANGUAGE plpgsql STABLE SET jit = off ROWS 5 AS $$
 DECLARE
     equal_size constant float8 := 1.01;
-    asked_exists boolean := (_pgdyno.sweep_of_subject(p_subject_id)).index_name IS NOT NULL;
+    asked_exists boolean := (_pgdyno.get_subject(p_subject_id)).replaces_index;
     field        _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.field(p_subject_id, p_on_samples) each);
     eligible     _pgdyno.entrant[] := _pgdyno.eligible_entrants(field);
     pick         bigint;
@@ -135,12 +136,12 @@ END $$;
 
 -- For "confirm": the pick and those next to it, each with its best settings, and "no new index". A vector index is
 -- dear to build, so a recall gets one finalist fewer.
-CREATE FUNCTION _pgdyno.contest_finalists(p_sweep _pgdyno.sweep, p_series _pgdyno.series)
+CREATE FUNCTION _pgdyno.contest_finalists(p_subject _pgdyno.subject, p_series _pgdyno.series)
 RETURNS TABLE (candidate_id bigint, seconds float8) LANGUAGE sql STABLE AS $$
     (SELECT (advice).pick, (advice).seconds FROM _pgdyno.entrants(p_series.subject_id, true) entrant
      WHERE (advice).pick IS NOT NULL AND NOT (definition).changes_constraint
      ORDER BY is_picked DESC, _pgdyno.total_ms(entrant), (search).low_recall DESC, (advice).index_bytes
-     LIMIT _pgdyno.most_finalists() - (p_sweep.recall IS NOT NULL)::int)
+     LIMIT _pgdyno.most_finalists() - (p_subject.chosen_by = 'recall')::int)
     UNION ALL
     SELECT id, 0 FROM _pgdyno.candidate
     WHERE series_id = p_series.id AND _pgdyno.builds_nothing(_pgdyno.get_definition(definition_id))

@@ -2,7 +2,7 @@
 --
 --   lookups.sql   sums up the measurements of each query, and forecasts a recall from the samples
 --   entrants.sql  gives each definition its best settings, its size and its query times, and picks one
---   advice.sql    puts that into words. It also has the advice for a subject with a single definition
+--   advice.sql    puts that into words
 
 -- One query, or the search for neighbours at one value of the setting, on one definition at one size.
 CREATE TYPE _pgdyno.lookup AS (
@@ -28,7 +28,7 @@ CREATE TYPE _pgdyno.lookup AS (
 
 CREATE TYPE _pgdyno.entrant AS (
     definition  _pgdyno.definition,
-    advice      _pgdyno.recommendation, -- for it alone
+    advice      _pgdyno.answer, -- for it alone
     search      _pgdyno.lookup,         -- the first that reaches the recall, or else the best
     costs       float8[],               -- the milliseconds that it is judged by; NULL if it misses the recall
     serves      boolean,                -- all are within the tolerance of the best

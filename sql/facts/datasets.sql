@@ -11,7 +11,8 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 'pgdyno_' || p_table_name $$;
 CREATE FUNCTION _pgdyno.scratch_name(p_scratch _pgdyno.scratch, p_source _pgdyno.source) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_scratch.is_twin
-                THEN 'pgdyno_' || p_scratch.table_name || coalesce('.' || coalesce(p_source.built_name, p_source.table_name), '')
+                THEN concat_ws('.', 'pgdyno_' || p_scratch.table_name,
+                               coalesce(p_source.built_name, p_source.table_name))
                 ELSE 'pgdyno_scratch.' || p_scratch.table_name END
 $$;
 

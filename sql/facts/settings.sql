@@ -78,10 +78,3 @@ CREATE FUNCTION _pgdyno.build_path(p_sweep _pgdyno.sweep) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_sweep.search_path LIKE '%, pg\_catalog%' THEN 'pg_catalog, ' ELSE '' END || p_sweep.search_path
 $$;
-
--- Those that a sweep with queries notes too, since they decide the plans.
-CREATE FUNCTION _pgdyno.planner_settings(p_sweep _pgdyno.sweep) RETURNS text[]
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT '{seq_page_cost, random_page_cost, max_parallel_workers_per_gather, jit}'::text[]
-    WHERE p_sweep.queries IS NOT NULL
-$$;

@@ -30,7 +30,8 @@ DECLARE
     dataset    _pgdyno.dataset := _pgdyno.get_dataset((_pgdyno.get_series(p_candidate.series_id)).dataset_id);
     scale      float8 := p_rows / greatest(1, dataset.rows);
     files      record := _pgdyno.files_at(p_rows, p_candidate.memory_kb, definition, p_observations);
-    build      _pgdyno.build_shape := _pgdyno.build_of(p_behaviour, p_rows, p_candidate.memory_kb, p_model.workers_launched,
+    build      _pgdyno.build_shape := _pgdyno.build_of(
+        p_behaviour, p_rows, p_candidate.memory_kb, p_model.workers_launched,
                                                  scale * dataset.heap_bytes, (files.index).bytes);
     estimate   _pgdyno.estimate;
 BEGIN

@@ -96,10 +96,11 @@ RETURNS _pgdyno.build_shape LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- A build that spilled, or did not, is modelled so even where the estimate of its need says otherwise.
-CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.observation) RETURNS _pgdyno.build_shape
-LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.observation)
+RETURNS _pgdyno.build_shape LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    build _pgdyno.build_shape := _pgdyno.build_of(p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
+    build _pgdyno.build_shape := _pgdyno.build_of(
+        p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
                                             p_seen.heap_bytes, p_seen.index_bytes);
 BEGIN
     IF p_seen.spilled THEN

@@ -35,37 +35,31 @@ RETURNS text LANGUAGE sql STABLE AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.forecast_recommendation(p_series _pgdyno.series, p_predictions _pgdyno.prediction[])
-RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
     standings   _pgdyno.standing[] := ARRAY(SELECT standing FROM unnest(p_predictions));
     choice      _pgdyno.choice := _pgdyno.choose(p_series, standings, 1);
     reservation text := _pgdyno.reservation(p_series, p_predictions, choice);
     picked      _pgdyno.prediction;
-    advice      _pgdyno.recommendation;
+    advice      _pgdyno.answer;
 BEGIN
     SELECT * INTO picked FROM unnest(p_predictions) WHERE (standing).candidate_id = choice.pick;
     IF NOT FOUND THEN
         RETURN advice;
     END IF;
-    advice.pick := choice.pick;
-    advice.ground := choice.ground;
-    advice.rivals := choice.rivals;
+    advice := _pgdyno.answer_from(choice, standings, ARRAY(
+        SELECT ROW((estimate).candidate_id, (estimate).build.memory_kb, (estimate).build.workers,
+                   seconds, low_seconds, high_seconds,
+                   (estimate).index_bytes, (estimate).temp_bytes, (estimate).wal_bytes)::_pgdyno.setup
+        FROM unnest(p_predictions)));
     advice.verdict := CASE WHEN reservation IS NOT NULL THEN 'provisional'
                            WHEN choice.has_slower THEN 'clear' ELSE 'no_difference' END;
-    advice.gain := _pgdyno.gain(standings, choice.pick);
     advice.reason := concat_ws(' ',
         _pgdyno.reason(p_series, standings, choice),
         format('By samples of up to %s rows, it takes %s to %s on %s rows.',
                _pgdyno.grouped((picked.estimate).model.largest_rows), _pgdyno.seconds(picked.low_seconds),
                _pgdyno.seconds(picked.high_seconds), _pgdyno.grouped((picked.estimate).build.row_count::bigint)),
         reservation);
-    advice.seconds := picked.seconds;
-    advice.low_seconds := picked.low_seconds;
-    advice.high_seconds := picked.high_seconds;
-    advice.workers := (picked.estimate).build.workers;
-    advice.index_bytes := (picked.estimate).index_bytes;
-    advice.temp_bytes := (picked.estimate).temp_bytes;
-    advice.wal_bytes := (picked.estimate).wal_bytes;
     RETURN advice;
 END $$;
 
@@ -89,11 +83,11 @@ $$;
 
 -- Finalists answer only for themselves, so this also heeds what the samples said of the candidates left out.
 CREATE FUNCTION _pgdyno.confirmed_recommendation(p_series _pgdyno.series, p_definition_id bigint)
-RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
     predictions _pgdyno.prediction[] := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id, NULL, p_definition_id));
-    forecast    _pgdyno.recommendation := _pgdyno.forecast_recommendation(p_series, predictions);
-    measured    _pgdyno.recommendation := _pgdyno.measured_recommendation(p_series, p_definition_id);
+    forecast    _pgdyno.answer := _pgdyno.forecast_recommendation(p_series, predictions);
+    measured    _pgdyno.answer := _pgdyno.measured_recommendation(p_series, p_definition_id);
     picked      text := _pgdyno.list_candidates(ARRAY[measured.pick]);
     left_out    bigint[] := ARRAY(SELECT id FROM _pgdyno.candidate
                                   WHERE id = ANY (forecast.rivals || forecast.pick) AND state = 'forecast' ORDER BY id);
@@ -108,6 +102,7 @@ BEGIN
         measured.ground := 'best_tried';
         measured.reason := format('Of the candidates, use %s. The current settings were not among them.', picked);
     END IF;
+    measured.current_temp_bytes := coalesce(measured.current_temp_bytes, forecast.current_temp_bytes);
     measured.verdict := CASE WHEN left_out <> '{}' THEN 'provisional'
                              WHEN measured.verdict = 'no_difference' THEN forecast.verdict
                              ELSE measured.verdict END;
@@ -117,7 +112,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION _pgdyno.settings_advice(p_definition _pgdyno.definition, p_on_samples boolean)
-RETURNS _pgdyno.recommendation LANGUAGE plpgsql STABLE AS $$
+RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
     series _pgdyno.series := _pgdyno.full_series(p_definition.subject_id);
 BEGIN

@@ -39,9 +39,11 @@ BEGIN
     END LOOP;
 END $$;
 
--- This code may fit a model otherwise than the last did.
+-- This code may fit a model, or answer, otherwise than the last did.
 DO $$
 BEGIN
     DELETE FROM _pgdyno.model;
     PERFORM _pgdyno.keep_models(subject_id) FROM _pgdyno.series WHERE is_sample GROUP BY subject_id;
+    DELETE FROM _pgdyno.answer;
+    PERFORM _pgdyno.keep_answers(sweep, 'infinity') FROM _pgdyno.sweep;
 END $$;

@@ -140,7 +140,7 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'own_indexes',
         'A pgdyno store is in this database. Its indexes depend on the collation too, and are not in the plan.',
         'When no sweep is running, rebuild them after the plan, with: make unplanned')
-    WHERE _pgdyno.covers_all_collated(p_sweep)
+    WHERE p_sweep.covers_collations
       AND EXISTS (SELECT FROM _pgdyno.listed_index JOIN _pgdyno.listed_collation used USING (sweep_id)
                   WHERE sweep_id = p_sweep.id AND schema_name = '_pgdyno'
                     AND used.name = ANY (collations) AND _pgdyno.has_mismatch(used));

@@ -4,7 +4,7 @@
 CREATE FUNCTION _pgdyno.server_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts) RETURNS _pgdyno.server
 LANGUAGE plpgsql AS $$
 DECLARE
-    kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || _pgdyno.planner_settings(p_sweep) || '{
+    kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || p_sweep.planner_settings || '{
         maintenance_work_mem, work_mem, shared_buffers, effective_cache_size, huge_pages, block_size,
         max_parallel_maintenance_workers, max_parallel_workers, max_worker_processes, min_parallel_table_scan_size,
         wal_level, wal_compression, wal_buffers, wal_segment_size, max_wal_size,
@@ -24,7 +24,8 @@ BEGIN
     server.twin_extensions := ARRAY(SELECT name FROM unnest(p_facts.extensions)
                                     WHERE is_trusted OR name = ANY (_pgdyno.safe_extensions()));
     -- A twin gets pgvector whether or not the target's own database has it.
-    server.pgvector := coalesce(server.pgvector, (SELECT version FROM unnest(p_facts.extensions) WHERE name = 'vector'));
+    server.pgvector := coalesce(server.pgvector,
+                                (SELECT version FROM unnest(p_facts.extensions) WHERE name = 'vector'));
     RETURN server;
 END $$;
 
@@ -69,7 +70,8 @@ BEGIN
     added.exclusion := _pgdyno.exclusion_of(p_wanted);
     added.tablespace := CASE
         WHEN (_pgdyno.get_sweep(p_subject.sweep_id)).has_twins THEN coalesce(existing.tablespace, _pgdyno.unquoted(
-            substring(coalesce((_pgdyno.statement_of(_pgdyno.get_build(p_wanted.build_id))).sql, (p_wanted.asked).clause)
+            substring(coalesce((_pgdyno.statement_of(_pgdyno.get_build(p_wanted.build_id))).sql,
+                               (p_wanted.asked).clause)
                       FROM _pgdyno.tablespace_pattern())))
         WHEN existing.may_use_tablespace THEN existing.tablespace
         ELSE probed.tablespace END;
@@ -128,6 +130,7 @@ BEGIN
     VALUES (p_sweep.id, p_source.id, p_wanted.build_id, concat(plain_name, ' #' || nullif(namesakes, 0) + 1),
             _pgdyno.is_built_concurrently(p_sweep, p_source, p_wanted))
     RETURNING * INTO new_subject;
+    new_subject := _pgdyno.note_consequences(p_sweep, new_subject.id);
     INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
     VALUES (new_subject.id, (_pgdyno.whole_dataset(p_source.id)).id, false,
             CASE WHEN _pgdyno.is_contest(p_sweep) THEN _pgdyno.sampled_rounds(p_sweep) ELSE p_sweep.rounds END)
@@ -145,7 +148,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     built    _pgdyno.wanted_index[] := ARRAY(
         SELECT wanted FROM _pgdyno.wanted_indexes(p_sweep, p_table) wanted
-        WHERE (probed).problem IS NULL AND is_rival IS NOT TRUE AND (build_id IS NULL OR NOT _pgdyno.is_empty(p_table)));
+        WHERE (probed).problem IS NULL AND is_rival IS NOT TRUE
+          AND (build_id IS NULL OR NOT _pgdyno.is_empty(p_table)));
     ordering text;
     source   _pgdyno.source;
 BEGIN
@@ -190,4 +194,20 @@ BEGIN
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');
     PERFORM _pgdyno.note_risks(planned, p_facts, tables);
+END $$;
+
+-- As much as can be done when a sweep is enqueued.
+CREATE FUNCTION _pgdyno.begin_planning(p_sweep _pgdyno.sweep, p_target _pgdyno.target) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    own_facts _pgdyno.server_facts;
+BEGIN
+    PERFORM _pgdyno.add_statements(p_sweep) WHERE p_sweep.is_migration;
+    IF p_target.conninfo IS NULL AND NOT p_sweep.has_twins THEN
+        PERFORM _pgdyno.plan_here(p_sweep.id);
+    ELSE
+        -- SQL can reach no other server or database. A runner checks the rest.
+        own_facts := jsonb_populate_record(own_facts, _pgdyno.ask_here(_pgdyno.server_question(NULL)));
+        PERFORM _pgdyno.with_canonical_settings(p_sweep, own_facts.catalog, false);
+    END IF;
 END $$;

@@ -85,6 +85,7 @@ DECLARE
     tables _pgdyno.table_facts[] := ARRAY(SELECT each FROM _pgdyno.tables_in(sweep, p_facts) each);
     known  _pgdyno.source;
 BEGIN
+    PERFORM _pgdyno.forget_answers(p_sweep_id);
     UPDATE _pgdyno.server SET locale = now.locale, twin_extensions = now.twin_extensions,
                               privileged_settings = now.privileged_settings
     FROM (VALUES (true, p_facts.target), (false, p_facts.source)) seen (is_target, facts),
@@ -103,3 +104,9 @@ BEGIN
     UPDATE _pgdyno.server SET started_at = ((_pgdyno.real_facts(p_facts)).server).started_at
     WHERE id = (_pgdyno.real_server(p_sweep_id)).id;
 END $$;
+
+-- See sql/answer/keeping.sql.
+CREATE FUNCTION _pgdyno.forget_answers(p_sweep_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    DELETE FROM _pgdyno.answer USING _pgdyno.subject WHERE subject.id = subject_id AND sweep_id = p_sweep_id
+$$;

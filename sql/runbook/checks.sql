@@ -59,7 +59,7 @@ BEGIN
         p_purpose => 'Compares the index with one on an empty table, which is rolled back.');
 END $$;
 
--- Ends the builds of indexes_of with an error if they lack some that were asked for. Otherwise NULL.
+-- Ends the builds with an error if they lack some that were asked for. Otherwise NULL.
 CREATE FUNCTION _pgdyno.check_none_left_out(p_sweep _pgdyno.sweep, p_scripted text[]) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.do_block(format(
@@ -71,5 +71,5 @@ LANGUAGE sql STABLE AS $$
           SELECT subject FROM _pgdyno.warning
           WHERE sweep_id = p_sweep.id AND code IN ('not_rehearsed', 'no_concurrent_form')) asked
     WHERE name <> ALL (p_scripted)
-    HAVING p_sweep.indexes_of IS NOT NULL AND (count(*) > 0 OR p_scripted = '{}' AND p_sweep.state <> 'done')
+    HAVING p_sweep.needs_every_index AND (count(*) > 0 OR p_scripted = '{}' AND p_sweep.state <> 'done')
 $$;

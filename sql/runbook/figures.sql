@@ -1,30 +1,29 @@
 -- The lines of a sweep's subjects, with the figures of each build.
 
 -- A partition has its share of the time and of the bytes.
-CREATE FUNCTION _pgdyno.costed(p_line _pgdyno.runbook_line, p_advised _pgdyno.advised_subject)
+CREATE FUNCTION _pgdyno.costed(p_line _pgdyno.runbook_line, p_answer _pgdyno.answer)
 RETURNS _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    subject      _pgdyno.subject := p_advised.subject;
-    advice       _pgdyno.recommendation := p_advised.advice;
+    subject      _pgdyno.subject := _pgdyno.get_subject(p_answer.subject_id);
     largest_part float8;
     costed       _pgdyno.costed_line;
 BEGIN
     costed.subject := subject.name;
     costed.line := p_line;
-    costed.keeps_settings := _pgdyno.keeps_settings(advice.ground);
-    IF p_line.share IS NULL OR advice.pick IS NULL THEN
+    costed.keeps_settings := _pgdyno.keeps_settings(p_answer.ground);
+    IF p_line.share IS NULL OR p_answer.pick IS NULL THEN
         RETURN costed;
     END IF;
-    costed.gain := CASE WHEN NOT costed.keeps_settings THEN advice.gain END;
-    costed.seconds := advice.seconds * p_line.share;
-    costed.low_seconds := advice.low_seconds * p_line.share;
-    costed.high_seconds := advice.high_seconds * p_line.share;
-    costed.index_bytes := advice.index_bytes * p_line.share;
+    costed.seconds := p_answer.seconds * p_line.share;
+    costed.low_seconds := p_answer.low_seconds * p_line.share;
+    costed.high_seconds := p_answer.high_seconds * p_line.share;
+    costed.most_seconds := p_answer.most_seconds * p_line.share;
+    costed.index_bytes := p_answer.index_bytes * p_line.share;
     -- What was measured is the peak, which the largest partition reached.
     SELECT greatest(1, max(heap_bytes))::float8 / greatest(1, sum(heap_bytes)) INTO largest_part
     FROM _pgdyno.leaves(_pgdyno.whole_dataset(subject.source_id));
-    costed.temp_bytes := advice.temp_bytes * least(1, p_line.share / largest_part);
-    costed.wal_bytes := p_line.share * _pgdyno.real_wal(subject.sweep_id, advice.index_bytes, advice.wal_bytes);
+    costed.temp_bytes := p_answer.temp_bytes * least(1, p_line.share / largest_part);
+    costed.wal_bytes := p_line.share * _pgdyno.real_wal(subject.sweep_id, p_answer.index_bytes, p_answer.wal_bytes);
     RETURN costed;
 END $$;
 
@@ -50,33 +49,12 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- One subject's lines. A migration's may need the statements before them.
-CREATE FUNCTION _pgdyno.lines_of(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
-RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    IF p_subject.build_id IS NULL THEN
-        RETURN QUERY SELECT * FROM _pgdyno.subject_runbook(p_subject, p_advice);
-    ELSIF p_advice.pick IS NOT NULL THEN
-        RETURN QUERY SELECT * FROM _pgdyno.migrated_lines(
-            ROW(p_subject, p_advice), false);
-    END IF;
-END $$;
-
-CREATE FUNCTION _pgdyno.subjects_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
+CREATE FUNCTION _pgdyno.lines_of(p_answer _pgdyno.answer) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    advised _pgdyno.advised_subject;
-    line    _pgdyno.runbook_line;
-    costed  _pgdyno.costed_line;
-    place   bigint := 0;
 BEGIN
-    FOR advised IN
-        SELECT subject, _pgdyno.recommendation_for(id) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id
-    LOOP
-        FOR line IN SELECT * FROM _pgdyno.subject_runbook(advised.subject, advised.advice) LOOP
-            costed := _pgdyno.costed(line, advised);
-            place := place + 1;
-            costed.place := place;
-            RETURN NEXT costed;
-        END LOOP;
-    END LOOP;
+    IF (_pgdyno.get_subject(p_answer.subject_id)).build_id IS NULL THEN
+        RETURN QUERY SELECT * FROM _pgdyno.subject_runbook(p_answer);
+    ELSIF p_answer.pick IS NOT NULL THEN
+        RETURN QUERY SELECT * FROM _pgdyno.migrated_lines(p_answer, false);
+    END IF;
 END $$;

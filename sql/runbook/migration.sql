@@ -1,11 +1,10 @@
 -- A migration's runbook: its statements as they are written, with the advised settings around each build.
 
 -- Those of one statement, the slowest first: it decides the settings.
-CREATE FUNCTION _pgdyno.subjects_at(p_statement _pgdyno.statement) RETURNS _pgdyno.advised_subject[]
+CREATE FUNCTION _pgdyno.answers_at(p_statement _pgdyno.statement) RETURNS _pgdyno.answer[]
 LANGUAGE sql STABLE AS $$
-    SELECT array_agg(ROW(subject, advice)::_pgdyno.advised_subject ORDER BY advice.seconds DESC NULLS LAST, subject.id)
-    FROM _pgdyno.build JOIN _pgdyno.subject ON subject.build_id = build.id,
-         _pgdyno.recommendation_for(subject.id) advice
+    SELECT array_agg(answer ORDER BY answer.seconds DESC NULLS LAST, subject.id)
+    FROM _pgdyno.build JOIN _pgdyno.subject ON subject.build_id = build.id, _pgdyno.answer_for(subject.id) answer
     WHERE build.sweep_id = p_statement.sweep_id AND build.position = p_statement.position
 $$;
 
@@ -31,15 +30,15 @@ END $$;
 
 -- The lines for one subject. p_is_alone says that the statement builds no other, so that an old index's disk is
 -- free when it ends.
-CREATE FUNCTION _pgdyno.migrated_lines(p_advised _pgdyno.advised_subject, p_is_alone boolean)
+CREATE FUNCTION _pgdyno.migrated_lines(p_answer _pgdyno.answer, p_is_alone boolean)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    job     _pgdyno.real_job := _pgdyno.job_for(p_advised.subject, p_advised.advice);
+    job     _pgdyno.real_job := _pgdyno.job_for(p_answer);
     written _pgdyno.statement := _pgdyno.statement_of(_pgdyno.get_build((job.subject).build_id));
 BEGIN
     job.definition := _pgdyno.asked_definition((job.subject).id);
     RETURN QUERY SELECT * FROM _pgdyno.carried_lines(written, false);
-    RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_advised, written, false);
+    RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_answer, written, false);
     IF written.is_reshaped AND _pgdyno.sets_lock_timeout(written.sweep_id) THEN
         -- The migration's own timeout is for statements that block, and would throw a concurrent build away.
         RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(_pgdyno.reshaped_lines(job, written));
@@ -54,7 +53,7 @@ BEGIN
             CASE WHEN NOT _pgdyno.exists_now(job) OR p_is_alone AND (job.tree[1]).is_leaf
                  THEN _pgdyno.tables_needing_option(job) END, (job.pick).workers);
     END IF;
-    RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_advised, written, true);
+    RETURN QUERY SELECT * FROM _pgdyno.advised_lines(p_answer, written, true);
     RETURN QUERY SELECT * FROM _pgdyno.carried_lines(written, true);
 END $$;
 
@@ -62,20 +61,20 @@ END $$;
 CREATE FUNCTION _pgdyno.build_statement_lines(p_statement _pgdyno.statement)
 RETURNS SETOF _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    subjects    _pgdyno.advised_subject[] := _pgdyno.subjects_at(p_statement);
+    answers     _pgdyno.answer[] := _pgdyno.answers_at(p_statement);
     is_reshaped boolean := p_statement.is_reshaped;
-    slowest     _pgdyno.advised_subject;
-    other       _pgdyno.advised_subject;
+    slowest     _pgdyno.answer;
+    other       _pgdyno.answer;
     line        _pgdyno.runbook_line;
     costed      _pgdyno.costed_line;
 BEGIN
-    FOREACH slowest IN ARRAY CASE WHEN is_reshaped THEN subjects ELSE subjects[:1] END LOOP
-        FOR line IN SELECT * FROM _pgdyno.migrated_lines(slowest, cardinality(subjects) = 1) LOOP
+    FOREACH slowest IN ARRAY CASE WHEN is_reshaped THEN answers ELSE answers[:1] END LOOP
+        FOR line IN SELECT * FROM _pgdyno.migrated_lines(slowest, cardinality(answers) = 1) LOOP
             costed := _pgdyno.costed(line, slowest);
             costed.place := 1;
             RETURN NEXT costed;
             CONTINUE WHEN is_reshaped OR line.kind <> 'build';
-            FOREACH other IN ARRAY subjects[2:] LOOP
+            FOREACH other IN ARRAY answers[2:] LOOP
                 costed := _pgdyno.costed(line, other);
                 costed.place := 0;
                 RETURN NEXT costed;
@@ -136,7 +135,8 @@ DECLARE
 BEGIN
     FOR written IN
         SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep.id
-        ORDER BY coalesce(transaction, position), CASE moved WHEN 'before' THEN -1 WHEN 'after' THEN 1 ELSE 0 END, position
+        ORDER BY coalesce(transaction, position), CASE moved WHEN 'before' THEN -1 WHEN 'after' THEN 1 ELSE 0 END,
+                 position
     LOOP
         IF last.position IS NULL OR written.file IS DISTINCT FROM last.file THEN
             RETURN QUERY SELECT (_pgdyno.plain_costed(line)).*

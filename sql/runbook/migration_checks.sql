@@ -36,8 +36,7 @@ LANGUAGE sql STABLE AS $$
          _pgdyno.names_differ(build, statement) condition,
          _pgdyno.unquoted(_pgdyno.value_at(statement, 'role')) role
     WHERE build.sweep_id = p_sweep_id AND condition IS NOT NULL
-      AND (is_reshaped OR _pgdyno.tables_needing_option(
-                              _pgdyno.job_for(subject, _pgdyno.recommendation_for(subject.id))) IS NOT NULL)
+      AND (is_reshaped OR _pgdyno.tables_needing_option(_pgdyno.job_for(_pgdyno.answer_for(subject.id))) IS NOT NULL)
     GROUP BY condition, role, search_path
     ORDER BY min(position)
 $$;

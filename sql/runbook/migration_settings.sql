@@ -14,16 +14,15 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql STABLE AS $$
 $$;
 
 -- The advised settings, or with p_undoes the lines that take them back. In a transaction both end with it.
-CREATE FUNCTION _pgdyno.advised_lines(p_advised _pgdyno.advised_subject, p_written _pgdyno.statement, p_undoes boolean)
+CREATE FUNCTION _pgdyno.advised_lines(p_answer _pgdyno.answer, p_written _pgdyno.statement, p_undoes boolean)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN p_undoes THEN _pgdyno.restoring_line(p_written, name, is_local)
                 WHEN is_local THEN _pgdyno.line('setting', regexp_replace(_pgdyno.set_statement(name, value),
                                                                           '^SET', 'SET LOCAL'))
                 ELSE _pgdyno.line('setting', _pgdyno.set_statement(name, value)) END
-    FROM _pgdyno.build_settings(_pgdyno.job_for(p_advised.subject, p_advised.advice),
-                                _pgdyno.keeps_settings((p_advised.advice).ground)),
+    FROM _pgdyno.build_settings(_pgdyno.job_for(p_answer)),
          LATERAL (SELECT p_written.transaction IS NOT NULL AND p_written.moved IS NULL AS is_local) scope
-    WHERE (p_advised.advice).pick IS NOT NULL AND (name <> 'default_tablespace' OR p_written.is_reshaped)
+    WHERE p_answer.pick IS NOT NULL AND (name <> 'default_tablespace' OR p_written.is_reshaped)
 $$;
 
 -- The place in the session where a statement runs: its own, or outside the transaction that it was moved from.

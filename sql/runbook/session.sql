@@ -21,28 +21,30 @@ BEGIN
     RETURN tree;
 END $$;
 
-CREATE FUNCTION _pgdyno.job_for(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation) RETURNS _pgdyno.real_job
+CREATE FUNCTION _pgdyno.job_for(p_answer _pgdyno.answer) RETURNS _pgdyno.real_job
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    server _pgdyno.server := _pgdyno.real_server(p_subject.sweep_id);
-    job    _pgdyno.real_job;
+    subject _pgdyno.subject := _pgdyno.get_subject(p_answer.subject_id);
+    server  _pgdyno.server := _pgdyno.real_server(subject.sweep_id);
+    job     _pgdyno.real_job;
 BEGIN
-    job.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
+    job.sweep := _pgdyno.get_sweep(subject.sweep_id);
     server.settings := (job.sweep).migration_settings || server.settings;
     job.server := server;
-    job.subject := p_subject;
-    job.definition := _pgdyno.definition_of_candidate(p_advice.pick);
-    job.tree := _pgdyno.tree_of(p_subject, p_advice.definition_id);
-    IF NOT _pgdyno.only_lends_figures(p_advice.ground) THEN
-        job.pick := _pgdyno.get_candidate(p_advice.pick);
+    job.subject := subject;
+    job.definition := _pgdyno.definition_of_candidate(p_answer.pick);
+    job.tree := _pgdyno.tree_of(subject, p_answer.definition_id);
+    IF NOT _pgdyno.only_lends_figures(p_answer.ground) THEN
+        job.pick := _pgdyno.get_candidate(p_answer.pick);
     END IF;
+    job.settings := CASE WHEN _pgdyno.keeps_settings(p_answer.ground) THEN _pgdyno.fixed_settings(job.sweep)
+                         ELSE (job.pick).settings END;
     RETURN job;
 END $$;
 
-CREATE FUNCTION _pgdyno.build_settings(p_job _pgdyno.real_job, p_keeps_settings boolean)
+CREATE FUNCTION _pgdyno.build_settings(p_job _pgdyno.real_job)
 RETURNS SETOF _pgdyno.setting LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    sweep      _pgdyno.sweep := p_job.sweep;
     top        _pgdyno.real_index := p_job.tree[1];
     exists_now boolean := _pgdyno.exists_now(p_job);
     tablespace text := coalesce(CASE WHEN exists_now THEN top.tablespace END, (p_job.definition).tablespace);
@@ -51,8 +53,7 @@ BEGIN
     IF tablespace IS NOT NULL AND (NOT exists_now OR (top.state = 'invalid' AND NOT top.is_leaf)) THEN
         RETURN NEXT ROW('default_tablespace'::text, tablespace);
     END IF;
-    RETURN QUERY SELECT * FROM unnest(
-        CASE WHEN p_keeps_settings THEN _pgdyno.fixed_settings(sweep) ELSE (p_job.pick).settings END);
+    RETURN QUERY SELECT * FROM unnest(p_job.settings);
     IF EXISTS (SELECT FROM unnest(p_job.tree) WHERE is_leaf
                AND _pgdyno.way_to_workers(p_job.server, p_job.pick, heap_bytes, parallel_workers) = 'setting') THEN
         RETURN NEXT ROW('min_parallel_table_scan_size'::text, '0'::text);
@@ -106,35 +107,32 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION _pgdyno.job_runbook(p_job _pgdyno.real_job, p_keeps_settings boolean)
+CREATE FUNCTION _pgdyno.job_runbook(p_job _pgdyno.real_job)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
     building _pgdyno.runbook_line[];
     settings _pgdyno.runbook_line[];
     resets   _pgdyno.runbook_line[];
 BEGIN
-    IF (p_job.tree[1]).schema_name IS NOT NULL THEN
-        building := ARRAY(SELECT _pgdyno.building_lines(p_job));
-    ELSE
-        building := ARRAY(SELECT _pgdyno.with_workers_option(
-            _pgdyno.example_build(p_job), _pgdyno.tables_needing_option(p_job), (p_job.pick).workers));
-    END IF;
     SELECT array_agg(_pgdyno.line('setting', _pgdyno.set_statement(name, value))),
            array_agg(_pgdyno.line('setting', format('RESET %I', name)))
-    INTO settings, resets FROM _pgdyno.build_settings(p_job, p_keeps_settings);
+    INTO settings, resets FROM _pgdyno.build_settings(p_job);
 
-    IF NOT _pgdyno.is_rehearsal(p_job.sweep) THEN
-        RETURN QUERY SELECT * FROM unnest(settings || building);
+    -- Generated rows have no real table.
+    IF (p_job.tree[1]).schema_name IS NULL THEN
+        RETURN QUERY SELECT * FROM unnest(settings);
+        RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(
+            _pgdyno.example_build(p_job), _pgdyno.tables_needing_option(p_job), (p_job.pick).workers);
         RETURN;
     END IF;
+    building := ARRAY(SELECT _pgdyno.building_lines(p_job));
     RETURN QUERY SELECT * FROM _pgdyno.preamble(p_job.server, _pgdyno.build_path(p_job.sweep));
     IF EXISTS (SELECT FROM unnest(building) line WHERE line.kind <> 'psql' AND strpos(line.statement, '\') > 0) THEN
         RETURN NEXT _pgdyno.line('setting', 'SET standard_conforming_strings = on');
     END IF;
     RETURN QUERY SELECT * FROM unnest(settings);
     RETURN QUERY SELECT * FROM _pgdyno.with_lock_timeouts(building);
-    -- The next index may be one that keeps the server's settings.
-    RETURN QUERY SELECT * FROM unnest(resets) WHERE (p_job.sweep).indexes_of IS NOT NULL;
+    RETURN QUERY SELECT * FROM unnest(resets) WHERE (p_job.sweep).resets_settings;
 END $$;
 
 CREATE FUNCTION _pgdyno.search_line(p_sweep _pgdyno.sweep, p_query _pgdyno.setting, p_session _pgdyno.setting)
@@ -152,28 +150,28 @@ RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- What the queries of a contest need after the build.
-CREATE FUNCTION _pgdyno.query_lines(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
+CREATE FUNCTION _pgdyno.query_lines(p_subject _pgdyno.subject, p_answer _pgdyno.answer)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    sweep _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
 BEGIN
-    IF sweep.queries IS NOT NULL AND (_pgdyno.get_definition(p_advice.definition_id)).has_expressions THEN
+    IF p_subject.chosen_by = 'query_time' AND (_pgdyno.get_definition(p_answer.definition_id)).has_expressions THEN
         RETURN NEXT _pgdyno.line('setting', 'SET lock_timeout = 0');
         RETURN NEXT _pgdyno.line('step', 'ANALYZE ' || _pgdyno.printable(
             coalesce((_pgdyno.get_source(p_subject.source_id)).table_name, 'your_table')),
             p_purpose => 'Gives the planner statistics of the index''s expressions.');
     END IF;
-    IF (p_advice.search).name IS NOT NULL THEN
-        RETURN NEXT _pgdyno.search_line(sweep, p_advice.search, p_advice.session_search);
+    IF (p_answer.search).name IS NOT NULL THEN
+        RETURN NEXT _pgdyno.search_line(_pgdyno.get_sweep(p_subject.sweep_id), p_answer.search,
+                                        p_answer.session_search);
     END IF;
 END $$;
 
-CREATE FUNCTION _pgdyno.subject_runbook(p_subject _pgdyno.subject, p_advice _pgdyno.recommendation)
-RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.subject_runbook(p_answer _pgdyno.answer) RETURNS SETOF _pgdyno.runbook_line
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    subject _pgdyno.subject := _pgdyno.get_subject(p_answer.subject_id);
 BEGIN
-    IF p_advice.pick IS NOT NULL AND _pgdyno.has_script(p_subject) THEN
-        RETURN QUERY SELECT * FROM _pgdyno.job_runbook(
-            _pgdyno.job_for(p_subject, p_advice), _pgdyno.keeps_settings(p_advice.ground));
-        RETURN QUERY SELECT * FROM _pgdyno.query_lines(p_subject, p_advice);
+    IF p_answer.pick IS NOT NULL AND _pgdyno.has_script(subject) THEN
+        RETURN QUERY SELECT * FROM _pgdyno.job_runbook(_pgdyno.job_for(p_answer));
+        RETURN QUERY SELECT * FROM _pgdyno.query_lines(subject, p_answer);
     END IF;
 END $$;

@@ -99,11 +99,7 @@ END $$;
 
 -- Whether the job is to build an index anew that the table has.
 CREATE FUNCTION _pgdyno.exists_now(p_job _pgdyno.real_job) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT coalesce((_pgdyno.get_build((p_job.subject).build_id)).is_rebuild,
-                    num_nonnulls((p_job.sweep).index_name, (p_job.sweep).indexes_of) > 0)
-       AND (p_job.definition).is_asked IS NOT FALSE
-$$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT (p_job.subject).replaces_index AND (p_job.definition).is_asked IS NOT FALSE $$;
 
 CREATE FUNCTION _pgdyno.building_lines(p_job _pgdyno.real_job) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE plpgsql STABLE AS $$

@@ -15,6 +15,7 @@ CREATE TYPE _pgdyno.real_job AS (
     subject    _pgdyno.subject,
     definition _pgdyno.definition,
     pick       _pgdyno.candidate,    -- NULL where the build runs with the server's own workers
+    settings   _pgdyno.setting[],    -- to set for it
     tree       _pgdyno.real_index[]); -- the table's, and then its partitions'
 
 -- A line with the figures of one subject's build. A statement that builds several has a row for each, at one place.
@@ -24,12 +25,10 @@ CREATE TYPE _pgdyno.costed_line AS (
     written_at     int,     -- the position of the migration's statement that it comes from
     line           _pgdyno.runbook_line,
     keeps_settings boolean,
-    gain           float8,
     seconds        float8,
     low_seconds    float8,
     high_seconds   float8,
+    most_seconds   float8,  -- as in the answer
     index_bytes    bigint,
     temp_bytes     bigint,
     wal_bytes      bigint);
-
-CREATE TYPE _pgdyno.advised_subject AS (subject _pgdyno.subject, advice _pgdyno.recommendation);

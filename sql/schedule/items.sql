@@ -1,40 +1,21 @@
 -- The indexes that a sweep's schedule builds, each with its setups.
 
 -- None if the subject has no answer. Workers that only ALTER TABLE can give would lock other builds out.
-CREATE FUNCTION _pgdyno.rehearsed_setups(p_subject _pgdyno.subject) RETURNS _pgdyno.setup[]
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    series _pgdyno.series := _pgdyno.full_series(p_subject.id);
-    setups   _pgdyno.setup[];
-BEGIN
-    IF series.state = 'failed' THEN
-        RETURN '{}';
-    ELSIF _pgdyno.rests_on_samples(p_subject.id) THEN
-        setups := ARRAY(
-            SELECT ROW((estimate).candidate_id, (estimate).build.memory_kb, (estimate).build.workers,
-                       seconds, low_seconds, high_seconds,
-                       (estimate).index_bytes, (estimate).temp_bytes, (estimate).wal_bytes)::_pgdyno.setup
-            FROM _pgdyno.predictions(p_subject.id));
-    ELSE
-        setups := ARRAY(
-            SELECT ROW(id, memory_kb, coalesce(workers_launched, workers, 0),
-                       median_seconds, range.low_seconds, range.high_seconds,
-                       index_bytes, temp_bytes, wal_bytes)::_pgdyno.setup
-            FROM _pgdyno.summaries(series.id) timed JOIN _pgdyno.candidate ON id = candidate_id,
-                 _pgdyno.measured_range(id, median_seconds, timed.low_seconds, timed.high_seconds) range
-            WHERE NOT _pgdyno.has_failed(candidate));
-    END IF;
-    RETURN ARRAY(
-        SELECT setup FROM (
-            SELECT setup, rank() OVER (ORDER BY needs_option) AS place
-            FROM unnest(setups) setup JOIN _pgdyno.preferences(series.id, 1) USING (candidate_id)) ranked
-        WHERE place = 1 ORDER BY (setup).workers, (setup).memory_kb, (setup).candidate_id);
-END $$;
-
-CREATE FUNCTION _pgdyno.basis_of(p_subject_id bigint) RETURNS text
+CREATE FUNCTION _pgdyno.rehearsed_setups(p_answer _pgdyno.answer) RETURNS _pgdyno.setup[]
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN _pgdyno.rests_on_samples(p_subject_id) THEN 'forecast' ELSE 'measured' END
+    SELECT ARRAY(
+        SELECT ROW(candidate_id, memory_kb, known_workers, seconds, low_seconds, high_seconds,
+                   index_bytes, temp_bytes, wal_bytes)::_pgdyno.setup
+        FROM (SELECT setup.*, coalesce(setup.workers, candidate.workers, 0) AS known_workers,
+                     rank() OVER (ORDER BY needs_option) AS place
+              FROM unnest(p_answer.setups) setup
+              JOIN _pgdyno.preferences((_pgdyno.full_series(p_answer.subject_id)).id, 1) USING (candidate_id)
+              JOIN _pgdyno.candidate ON candidate.id = candidate_id) ranked
+        WHERE place = 1 ORDER BY known_workers, memory_kb, candidate_id)
 $$;
+
+CREATE FUNCTION _pgdyno.basis_of(p_answer _pgdyno.answer) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_answer.is_forecast THEN 'forecast' ELSE 'measured' END $$;
 
 -- The setup for a table of p_factor times the size, with a range that is wider by p_doubt.
 CREATE FUNCTION _pgdyno.scaled_setup(p_setup _pgdyno.setup, p_factor float8, p_doubt float8) RETURNS _pgdyno.setup
@@ -45,19 +26,23 @@ LANGUAGE sql IMMUTABLE AS $$
            (p_setup.wal_bytes * p_factor)::bigint
 $$;
 
--- Outside a listing each subject is one item, with all its partitions. Its own runbook says what it locks.
+-- A subject that is not listed is one item, with all its partitions. Its own runbook says what it locks.
 CREATE FUNCTION _pgdyno.subject_items(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.item
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     subject    _pgdyno.subject;
+    answer     _pgdyno.answer;
     definition _pgdyno.definition;
     top        _pgdyno.real_index;
     lines      _pgdyno.runbook_line[];
     item       _pgdyno.item;
 BEGIN
-    FOR subject IN SELECT * FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id LOOP
+    FOR subject IN
+        SELECT * FROM _pgdyno.subject own WHERE sweep_id = p_sweep.id AND NOT _pgdyno.is_listed(own) ORDER BY id
+    LOOP
+        answer := _pgdyno.answer_for(subject.id);
         top := (_pgdyno.tree_of(subject))[1];
-        lines := ARRAY(SELECT line FROM _pgdyno.subject_runbook(subject, _pgdyno.recommendation_for(subject.id)) line);
+        lines := ARRAY(SELECT line FROM _pgdyno.subject_runbook(answer) line);
         CONTINUE WHEN top.subject_id IS NULL OR lines = '{}';
         definition := _pgdyno.asked_definition(subject.id);
         item.number := coalesce(item.number, 0) + 1;
@@ -66,7 +51,7 @@ BEGIN
         item.table_name := top.table_name;
         item.table_number := 1;
         item.family := _pgdyno.family_of(definition);
-        item.basis := _pgdyno.basis_of(subject.id);
+        item.basis := _pgdyno.basis_of(answer);
         item.is_concurrent := subject.is_concurrent;
         item.holds_snapshot := subject.is_concurrent AND definition.clause ~ '\(.*\(|\) WHERE ';
         item.is_constraint := top.constraint_sql IS NOT NULL;
@@ -77,7 +62,7 @@ BEGIN
                bool_or(kind = 'step' OR kind = 'build' AND statement LIKE '%ALTER TABLE%'),
                CASE WHEN bool_or(replaces) THEN definition.index_bytes ELSE 0 END,
                ARRAY(SELECT _pgdyno.scaled_setup(setup, (SELECT coalesce(sum(share), 0) FROM unnest(lines)), 1)
-                     FROM unnest(_pgdyno.rehearsed_setups(subject)) setup)
+                     FROM unnest(_pgdyno.rehearsed_setups(answer)) setup)
         INTO item.blocks, item.needs_table, item.old_bytes, item.setups FROM unnest(lines);
         RETURN NEXT item;
     END LOOP;
@@ -141,7 +126,7 @@ BEGIN
         IF (item.setups[cardinality(item.setups)]).workers = 0 AND (item.setups[1]).seconds > 0.2
            AND NOT p_sweep.settings ? 'max_parallel_maintenance_workers' THEN
             item.setups := item.setups
-                      || ARRAY(SELECT setup FROM _pgdyno.lent_setup(listed, item.setups[1], calibrations, server) setup);
+                      || ARRAY(SELECT _pgdyno.lent_setup(listed, item.setups[1], calibrations, server));
         END IF;
         RETURN NEXT item;
     END LOOP;
@@ -184,12 +169,9 @@ CREATE FUNCTION _pgdyno.check_schedule(p_sweep _pgdyno.sweep, p_jobs int, p_memo
 LANGUAGE sql AS $$
     SELECT _pgdyno.check_count('jobs', p_jobs, _pgdyno.limit_on('jobs')), _pgdyno.read_memory_limit(p_memory_limit);
     SELECT _pgdyno.refuse(
-        format('sweep "%s" has no schedule, since %s', p_sweep.name,
-               CASE WHEN p_sweep.is_migration THEN 'a migration runs in its own order'
-                    WHEN _pgdyno.is_contest(p_sweep) THEN 'it chooses one index'
-                    ELSE 'its rows are generated' END),
+        format('sweep "%s" has no schedule, since %s', p_sweep.name, p_sweep.why_no_schedule),
         'A schedule is for a sweep with indexes_of, such as ''*''. For this one, use --format sql.')
-    WHERE p_sweep.is_migration OR _pgdyno.is_contest(p_sweep) OR NOT _pgdyno.is_rehearsal(p_sweep);
+    WHERE p_sweep.why_no_schedule IS NOT NULL;
 $$;
 
 CREATE FUNCTION _pgdyno.workload_of(p_sweep _pgdyno.sweep, p_jobs int, p_memory_limit text) RETURNS _pgdyno.workload
@@ -200,9 +182,7 @@ DECLARE
 BEGIN
     PERFORM _pgdyno.check_schedule(p_sweep, p_jobs, p_memory_limit);
     workload.sweep := p_sweep;
-    workload.items := CASE WHEN _pgdyno.is_listing(p_sweep)
-                           THEN ARRAY(SELECT item FROM _pgdyno.listed_items(p_sweep) item)
-                           ELSE ARRAY(SELECT item FROM _pgdyno.subject_items(p_sweep) item) END;
+    workload.items := ARRAY(SELECT _pgdyno.listed_items(p_sweep)) || ARRAY(SELECT _pgdyno.subject_items(p_sweep));
     workload.slowdowns := _pgdyno.slowdowns(p_sweep.id);
     workload.lone_seconds := (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM _pgdyno.crowd
                               WHERE sweep_id = p_sweep.id AND builds = 1);

@@ -1,4 +1,4 @@
--- The statements of a plan's builds, and so the runbook of any sweep.
+-- The statements of a plan's builds.
 
 CREATE FUNCTION _pgdyno.settings_of(p_sweep _pgdyno.sweep, p_setup _pgdyno.setup) RETURNS _pgdyno.setting[]
 LANGUAGE plpgsql STABLE AS $$
@@ -13,16 +13,21 @@ END $$;
 CREATE FUNCTION _pgdyno.figures_of(p_item _pgdyno.item, p_setup _pgdyno.setup) RETURNS _pgdyno.setup
 LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_item.basis <> 'unknown' THEN p_setup END $$;
 
--- A listed index needs no definition to be rebuilt.
-CREATE FUNCTION _pgdyno.listed_job(p_sweep _pgdyno.sweep, p_item _pgdyno.item) RETURNS _pgdyno.real_job
+-- A listed index needs no definition to be rebuilt, and no answer.
+CREATE FUNCTION _pgdyno.job_of_item(p_sweep _pgdyno.sweep, p_item _pgdyno.item) RETURNS _pgdyno.real_job
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     listed  _pgdyno.listed_index := (SELECT listed_index FROM _pgdyno.listed_index
-                                     WHERE sweep_id = p_sweep.id AND position = p_item.number);
+                                     WHERE sweep_id = p_sweep.id AND name = p_item.subject);
     subject _pgdyno.subject;
     leaf    _pgdyno.real_index;
     job     _pgdyno.real_job;
 BEGIN
+    IF listed.position IS NULL THEN
+        RETURN (SELECT _pgdyno.job_for(_pgdyno.answer_for(id)) FROM _pgdyno.subject
+                WHERE sweep_id = p_sweep.id AND name = p_item.subject);
+    END IF;
+    subject.replaces_index := true;
     subject.is_concurrent := p_item.is_concurrent;
     leaf.position := 0;
     leaf.is_leaf := true;
@@ -46,26 +51,21 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     setup    _pgdyno.setup := p_run.setup;
     pick   _pgdyno.candidate := _pgdyno.get_candidate(setup.candidate_id);
-    job    _pgdyno.real_job;
+    job    _pgdyno.real_job := _pgdyno.job_of_item(p_sweep, p_run.item);
     lines  _pgdyno.runbook_line[];
     line   _pgdyno.runbook_line;
     built  float8;
     costed _pgdyno.costed_line;
 BEGIN
-    IF _pgdyno.is_listing(p_sweep) THEN
-        job := _pgdyno.listed_job(p_sweep, p_run.item);
-    ELSE
-        job := (SELECT _pgdyno.job_for(subject, _pgdyno.recommendation_for(id)) FROM _pgdyno.subject
-                WHERE sweep_id = p_sweep.id AND name = (p_run.item).subject);
-    END IF;
     pick.settings := _pgdyno.settings_of(p_sweep, setup);
     pick.memory_kb := setup.memory_kb;
     pick.workers := setup.workers;
     job.pick := pick;
+    job.settings := pick.settings;
     costed.subject := (p_run.item).subject;
     setup := _pgdyno.figures_of(p_run.item, setup);
     costed.keeps_settings := false;
-    SELECT array_agg(each), nullif(sum(share), 0) INTO lines, built FROM _pgdyno.job_runbook(job, false) each;
+    SELECT array_agg(each), nullif(sum(share), 0) INTO lines, built FROM _pgdyno.job_runbook(job) each;
     FOREACH line IN ARRAY lines LOOP
         -- The setup is for the partitions that are built, which may not be all.
         line.share := line.share / built;
@@ -73,6 +73,7 @@ BEGIN
         costed.seconds := setup.seconds * line.share;
         costed.low_seconds := setup.low_seconds * line.share;
         costed.high_seconds := setup.high_seconds * line.share;
+        costed.most_seconds := costed.high_seconds;
         costed.index_bytes := setup.index_bytes * line.share;
         costed.temp_bytes := setup.temp_bytes * line.share;
         costed.wal_bytes := CASE WHEN line.share IS NOT NULL
@@ -80,55 +81,3 @@ BEGIN
         RETURN NEXT costed;
     END LOOP;
 END $$;
-
--- What follows the line p_last in a file for psql, if some index is left out.
-CREATE FUNCTION _pgdyno.left_out_line(p_sweep _pgdyno.sweep, p_scripted text[], p_last _pgdyno.costed_line)
-RETURNS SETOF _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    failing text := _pgdyno.check_none_left_out(p_sweep, p_scripted);
-    costed  _pgdyno.costed_line;
-BEGIN
-    IF failing IS NOT NULL THEN
-        costed.subject := p_last.subject;
-        costed.place := p_last.place + 1;
-        costed.line := _pgdyno.line('psql', failing, p_purpose => 'Fails, since the script lacks some indexes.');
-        RETURN NEXT costed;
-    END IF;
-END $$;
-
--- That of a listing is its plan for one job.
-CREATE FUNCTION _pgdyno.sweep_runbook(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    run      _pgdyno.run;
-    costed   _pgdyno.costed_line;
-    scripted text[] := '{}';
-    place    bigint := 0;
-BEGIN
-    IF p_sweep.is_migration THEN
-        RETURN QUERY SELECT * FROM _pgdyno.migration_runbook(p_sweep);
-    ELSIF NOT _pgdyno.is_listing(p_sweep) THEN
-        FOR costed IN SELECT * FROM _pgdyno.subjects_runbook(p_sweep) LOOP
-            scripted := scripted || costed.subject;
-            RETURN NEXT costed;
-        END LOOP;
-        RETURN QUERY SELECT * FROM _pgdyno.left_out_line(p_sweep, scripted, costed) WHERE scripted <> '{}';
-    ELSE
-        FOREACH run IN ARRAY _pgdyno.plan_of(p_sweep, 1, NULL) LOOP
-            FOR costed IN SELECT * FROM _pgdyno.run_lines(p_sweep, run) LOOP
-                place := place + 1;
-                costed.place := place;
-                RETURN NEXT costed;
-            END LOOP;
-        END LOOP;
-    END IF;
-END $$;
-
--- A row for each line, with the figures of all that it builds.
-CREATE FUNCTION _pgdyno.summed_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
-LANGUAGE sql STABLE AS $$
-    SELECT (array_agg(subject ORDER BY ordinality))[1], place, written_at, line, bool_and(keeps_settings), max(gain),
-           sum(seconds), sum(low_seconds), sum(high_seconds),
-           sum(index_bytes)::bigint, max(temp_bytes), sum(wal_bytes)::bigint
-    FROM _pgdyno.sweep_runbook(p_sweep) WITH ORDINALITY GROUP BY place, written_at, line
-$$;

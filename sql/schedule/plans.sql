@@ -1,9 +1,5 @@
 -- The plan for a number of jobs, and the number that is worth using.
 
--- Whether a sweep's answer is a schedule, and not its builds one after another.
-CREATE FUNCTION _pgdyno.is_scheduled(p_sweep _pgdyno.sweep, p_jobs int, p_memory_limit text) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.is_listing(p_sweep) OR num_nonnulls(p_jobs, p_memory_limit) > 0 $$;
-
 -- Without a limit, what the server has to spare, but no less than each job would take today.
 CREATE FUNCTION _pgdyno.memory_for(p_workload _pgdyno.workload, p_jobs int) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$
@@ -130,15 +126,17 @@ END $$;
 CREATE FUNCTION _pgdyno.plan_of(p_sweep _pgdyno.sweep, p_jobs int, p_memory_limit text) RETURNS _pgdyno.run[]
 LANGUAGE sql STABLE AS $$ SELECT _pgdyno.chosen_plan(_pgdyno.workload_of(p_sweep, p_jobs, p_memory_limit), p_jobs) $$;
 
--- The new indexes and temp files of the largest tasks, what all builds add, and the WAL that the server keeps.
+-- The new indexes and temp files of the largest tasks, what the builds add, and the WAL that the server keeps. Only
+-- with one job or one task is it known which builds have added theirs by then.
 CREATE FUNCTION _pgdyno.peak_disk(p_sweep _pgdyno.sweep, p_runs _pgdyno.run[], p_jobs int) RETURNS bigint
 LANGUAGE sql STABLE AS $$
-    SELECT (_pgdyno.peak_of(array_agg(task), array_agg(least((setup).index_bytes, (item).old_bytes)
-                                                       + coalesce((setup).temp_bytes, 0)), p_jobs)
-            + coalesce(sum(greatest(0, (setup).index_bytes - (item).old_bytes)), 0)
-            + least(coalesce(sum(_pgdyno.real_wal(p_sweep.id, (setup).index_bytes, (setup).wal_bytes)), 0),
-                    _pgdyno.most_wal_kept(p_sweep.id)))::bigint
-    FROM unnest(p_runs)
+    SELECT (CASE least(p_jobs, max(task)) WHEN 1 THEN coalesce(max(passing + added_so_far), 0)
+                 ELSE _pgdyno.peak_of(array_agg(task), array_agg(passing), p_jobs) + coalesce(sum(added), 0) END
+            + least(coalesce(sum(wal_bytes), 0), _pgdyno.most_wal_kept(p_sweep.id)))::bigint
+    FROM (SELECT task, added, sum(added) OVER (ORDER BY ordinality) AS added_so_far,
+                 least((setup).index_bytes, (item).old_bytes) + coalesce((setup).temp_bytes, 0) AS passing,
+                 _pgdyno.real_wal(p_sweep.id, (setup).index_bytes, (setup).wal_bytes) AS wal_bytes
+          FROM unnest(p_runs) WITH ORDINALITY, greatest(0, (setup).index_bytes - (item).old_bytes) added) builds
 $$;
 
 -- For how long each table is blocked: builds that overlap count once.
@@ -147,7 +145,7 @@ RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8
                from_seconds float8, until_seconds float8)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT table_name, _pgdyno.most_blocking(array_agg(blocks)),
-           sum(added), sum(added) * sum((setup).high_seconds) / greatest(1e-9, sum((setup).seconds)),
+           sum(added), sum(added) * (sum((setup).high_seconds) / greatest(1e-9, sum((setup).seconds))),
            min(starts_at), max(ends_at)
     FROM (SELECT (item).table_name, (item).blocks, setup, starts_at, ends_at,
                  max(ends_at) OVER (PARTITION BY (item).table_name ORDER BY starts_at

@@ -2,10 +2,6 @@
 -- run beside other tables' loads. All have the same settings. A constraint is added by ALTER TABLE, so pg_restore
 -- runs nothing else on its table meanwhile.
 
--- A restore builds every index, and none concurrently.
-CREATE FUNCTION _pgdyno.tells_of_restore(p_sweep _pgdyno.sweep) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT (p_sweep.which = 'all' AND NOT p_sweep.is_concurrent) IS TRUE $$;
-
 -- The time of work that no rehearsal shows, from its price for a gigabyte in builds of the crowd.
 CREATE FUNCTION _pgdyno.seconds_for_bytes(p_builds_per_gb float8, p_bytes bigint, p_lone_seconds float8)
 RETURNS float8 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -58,7 +54,8 @@ BEGIN
     LOOP
         item.needs_table := item.is_constraint;
         run := _pgdyno.run_of(item, coalesce(
-            (SELECT setup FROM unnest(item.setups) setup WHERE memory_kb <= p_memory_kb AND (p_with_workers OR workers = 0)
+            (SELECT setup FROM unnest(item.setups) setup
+             WHERE memory_kb <= p_memory_kb AND (p_with_workers OR workers = 0)
              ORDER BY workers DESC, memory_kb DESC LIMIT 1),
             _pgdyno.squeezed_setup(item, p_memory_kb)));
         IF item.table_number IS DISTINCT FROM (runs[cardinality(runs)]).item.table_number THEN
@@ -94,7 +91,7 @@ RETURNS TABLE (total _pgdyno.total_time, options text) LANGUAGE sql IMMUTABLE AS
                   GROUP BY with_workers HAVING count(setup.seconds) = count(*)) wanted,
          _pgdyno.added_by_builds(_pgdyno.restore_runs(p_workload, wanted.memory_kb, wanted.workers > 0),
                                  p_jobs, p_workload.slowdowns) total
-    WHERE _pgdyno.tells_of_restore(p_workload.sweep)
+    WHERE (p_workload.sweep).tells_of_restore
     ORDER BY p_jobs * wanted.workers > p_workload.worker_pool,
              total.seconds * CASE WHEN wanted.workers > 0 THEN 1.02 ELSE 1 END
     LIMIT 1

@@ -2,9 +2,9 @@
 
 CREATE FUNCTION _pgdyno.examples(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.example
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.listed_index_of(subject), _pgdyno.basis_of(subject.id), setups
-    FROM _pgdyno.subject, _pgdyno.rehearsed_setups(subject) setups
-    WHERE sweep_id = p_sweep.id AND setups <> '{}'
+    SELECT _pgdyno.listed_index_of(subject), _pgdyno.basis_of(answer), _pgdyno.rehearsed_setups(answer)
+    FROM _pgdyno.subject, _pgdyno.answer_for(subject.id) answer
+    WHERE sweep_id = p_sweep.id AND _pgdyno.is_listed(subject) AND answer.pick IS NOT NULL
 $$;
 
 CREATE FUNCTION _pgdyno.sort_of_key(p_index _pgdyno.listed_index) RETURNS text
@@ -30,7 +30,8 @@ $$;
 CREATE FUNCTION _pgdyno.setups_like(p_example _pgdyno.example, p_index _pgdyno.listed_index) RETURNS _pgdyno.setup[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(
-        SELECT _pgdyno.scaled_setup(setup, _pgdyno.rough_seconds(p_index) / _pgdyno.rough_seconds(p_example.index), 1.15)
+        SELECT _pgdyno.scaled_setup(
+            setup, _pgdyno.rough_seconds(p_index) / _pgdyno.rough_seconds(p_example.index), 1.15)
         FROM unnest(p_example.setups) setup
         WHERE workers = (p_example.setups[1]).workers OR p_index.heap_bytes > 0.5 * (p_example.index).heap_bytes)
 $$;
@@ -51,15 +52,16 @@ BEGIN
 END $$;
 
 -- With no workers, and with the current memory unless the method needs more.
-CREATE FUNCTION _pgdyno.rough_setup(p_index _pgdyno.listed_index, p_item _pgdyno.item, p_calibrations _pgdyno.calibration[],
-    p_current_kb bigint, p_ceiling_kb bigint)
+CREATE FUNCTION _pgdyno.rough_setup(p_index _pgdyno.listed_index, p_item _pgdyno.item,
+    p_calibrations _pgdyno.calibration[], p_current_kb bigint, p_ceiling_kb bigint)
 RETURNS _pgdyno.setup LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     calibration _pgdyno.calibration := (
         SELECT each FROM unnest(p_calibrations) each
         WHERE method = p_index.method AND (sort_of_key IS NULL OR sort_of_key = _pgdyno.sort_of_key(p_index))
         ORDER BY sort_of_key NULLS LAST LIMIT 1);
-    doubt  float8 := CASE WHEN calibration.sort_of_key IS NOT NULL THEN 1.5 WHEN calibration.factor IS NOT NULL THEN 2 ELSE 3 END;
+    doubt  float8 := CASE WHEN calibration.sort_of_key IS NOT NULL THEN 1.5
+                          WHEN calibration.factor IS NOT NULL THEN 2 ELSE 3 END;
     setup    _pgdyno.setup;
 BEGIN
     setup.memory_kb := p_current_kb;

@@ -118,6 +118,7 @@ LANGUAGE sql IMMUTABLE AS $$
                  coalesce(sqrt((sum(later) ^ 2 + sum(later ^ 2)) / 2), 0) AS excess,
                  max(starts_at + (setup).high_seconds) AS latest
           FROM unnest(p_runs), LATERAL (
-              SELECT (setup).seconds - (setup).low_seconds AS sooner, (setup).high_seconds - (setup).seconds AS later) margins
+              SELECT (setup).seconds - (setup).low_seconds AS sooner,
+                     (setup).high_seconds - (setup).seconds AS later) margins
     ) summed
 $$;

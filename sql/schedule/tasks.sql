@@ -87,7 +87,8 @@ RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
         FROM unnest(p_runs) run),
     by_memory AS (
         SELECT run, number, seconds, is_early,
-               CASE WHEN max((run).setup.memory_kb) OVER (PARTITION BY chain) > p_usual_kb THEN 0 ELSE chain END AS chain
+               CASE WHEN max((run).setup.memory_kb) OVER (PARTITION BY chain) > p_usual_kb THEN 0
+                    ELSE chain END AS chain
         FROM by_table),
     chains AS (
         SELECT chain, sum(seconds) AS seconds, coalesce(max(seconds) FILTER (WHERE is_early), 0) AS early_seconds,

@@ -10,20 +10,9 @@
 --
 -- restore.sql plays pg_restore through in the same way, and lines.sql writes the statements.
 
--- Settings for one build, and what it takes with them on a server that does nothing else.
-CREATE TYPE _pgdyno.setup AS (
-    candidate_id bigint,  -- that has its other settings; NULL for the sweep's fixed ones
-    memory_kb    bigint,
-    workers      int,
-    seconds      float8,
-    low_seconds  float8,
-    high_seconds float8,
-    index_bytes  bigint,
-    temp_bytes   bigint,
-    wal_bytes    bigint);
-
 -- basis is where its figures come from: 'measured' on a copy, 'forecast' from samples, 'scaled' from another part of
--- its partitioned index, 'rough', or 'unknown' if not even its size is known.
+-- its partitioned index, 'rough', or 'unknown' if not even its size is known. In a gate, 'unadvised' is for a build
+-- that is slower than its answer, since it lacks the advised settings.
 CREATE TYPE _pgdyno.item AS (
     number         int,
     subject        text,

@@ -25,7 +25,7 @@ BEGIN
             format('The table (%s) is smaller than effective_cache_size (%s), '
                    'so the builds most likely read it from memory.',
                    _pgdyno.size(table_bytes), _pgdyno.size(cache_bytes)),
-            CASE WHEN _pgdyno.is_rehearsal(p_sweep)
+            CASE WHEN EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id AND _pgdyno.is_copy(dataset))
                  THEN 'If the real table is not cached when you build, allow time to read it, or use --cache cold.'
                  ELSE 'A table larger than RAM can rank the candidates otherwise. Use --cache cold to see.' END;
     END IF;
@@ -50,7 +50,7 @@ BEGIN
                       CASE WHEN definition.real_needed_kb > memory_kb THEN 'source' ELSE 'target' END,
                       _pgdyno.size(1024.0 * high_kb), _pgdyno.size(1024.0 * low_kb)),
                'For the very same build, use a target of the source''s version.'
-        FROM _pgdyno.get_candidate((_pgdyno.recommendation_for(p_subject.id)).pick) pick,
+        FROM _pgdyno.get_candidate((_pgdyno.answer_for(p_subject.id)).pick) pick,
              _pgdyno.get_definition(pick.definition_id) definition,
              least(definition.real_needed_kb, definition.needed_kb) low_kb,
              greatest(definition.real_needed_kb, definition.needed_kb) high_kb
@@ -85,7 +85,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     (SELECT subject, code, message, hint FROM _pgdyno.warning
      WHERE sweep_id = p_sweep_id AND NOT _pgdyno.is_outdated(warning)
        AND (definition_id IS NULL OR definition_id IN (
-           SELECT (_pgdyno.advised_definition(id)).id FROM _pgdyno.subject WHERE sweep_id = p_sweep_id))
+           SELECT (_pgdyno.advised_definition(own)).id FROM _pgdyno.subject own WHERE sweep_id = p_sweep_id))
      ORDER BY id)
 $$;
 

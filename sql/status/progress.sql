@@ -60,7 +60,8 @@ BEGIN
         WHEN 'load' THEN concat(coalesce('loading ' || source.ordering, 'copying ' || source.table_name), sample,
                                 ', piece ', least(dataset.pieces_done + 1, dataset.pieces), ' of ', dataset.pieces,
                                 ' (' || nullif(date_trunc('second', to_go), '0') || ' to go)')
-        WHEN 'freeze' THEN concat(CASE WHEN source.replay_before IS NOT NULL THEN 'migrating and ' END, 'freezing ', coalesce(source.ordering, 'the copy'), sample)
+        WHEN 'freeze' THEN concat(CASE WHEN source.replay_before IS NOT NULL THEN 'migrating and ' END,
+                                  'freezing ', coalesce(source.ordering, 'the copy'), sample)
         WHEN 'cleanup' THEN 'cleaning up'
         ELSE concat((_pgdyno.get_subject((_pgdyno.get_series(p_step.series_id)).subject_id)).name, sample,
                     CASE trial.round WHEN 0 THEN ', warm-up' ELSE ', round ' || trial.round END,

@@ -90,7 +90,7 @@ CREATE FUNCTION _pgdyno.series_findings(p_sweep _pgdyno.sweep, p_series _pgdyno.
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN QUERY SELECT * FROM _pgdyno.failure_findings(p_sweep, p_series);
-    IF NOT p_series.is_sample AND NOT _pgdyno.is_contest(p_sweep) THEN
+    IF NOT p_series.is_sample AND (_pgdyno.get_subject(p_series.subject_id)).chosen_by = 'build_time' THEN
         RETURN QUERY SELECT * FROM _pgdyno.noise_findings(p_sweep, p_series) WHERE p_series.state = 'done';
         RETURN QUERY SELECT * FROM _pgdyno.likeness_findings(p_series);
     END IF;

@@ -18,7 +18,7 @@ LANGUAGE sql AS $$
     WHERE id = p_subject_id;
 $$;
 
--- It may take as long as six builds on the largest sample, but from 1 to 10 s, and in a listing as long as one. All of
+-- It may take as long as six builds on the largest sample, but from 1 to 10 s, and a brief one as long as one. All of
 -- a sweep's together get a twentieth of its budget at most.
 CREATE FUNCTION _pgdyno.census_plan_for(p_subject _pgdyno.subject) RETURNS _pgdyno.census_plan
 LANGUAGE plpgsql STABLE AS $$
@@ -36,7 +36,8 @@ DECLARE
     keys       float8 := greatest(1, whole.rows) * CASE _pgdyno.family_of(definition) WHEN 'inverted' THEN 8 ELSE 1 END;
     plan       _pgdyno.census_plan;
 BEGIN
-    plan.seconds := least(CASE WHEN _pgdyno.is_listing(sweep) THEN greatest(0.1, build) ELSE greatest(1, 6 * build) END,
+    plan.seconds := least(CASE WHEN p_subject.has_brief_census THEN greatest(0.1, build)
+                               ELSE greatest(1, 6 * build) END,
                           10,
                           extract(epoch FROM sweep.budget) / 20
                               / (SELECT count(*) FROM _pgdyno.subject WHERE sweep_id = sweep.id));

@@ -7,14 +7,16 @@ $$;
 
 -- The table and its partitions have their real names in a twin. p_is_replayed gives the table the name that a
 -- migration leaves it with. A leaf names its source only outside a twin, where it can be compared with that.
-CREATE FUNCTION _pgdyno.scratch_table_for(p_dataset _pgdyno.dataset, p_name text, p_is_twin boolean, p_is_replayed boolean)
+CREATE FUNCTION _pgdyno.scratch_table_for(
+    p_dataset _pgdyno.dataset, p_name text, p_is_twin boolean, p_is_replayed boolean)
 RETURNS _pgdyno.scratch_table LANGUAGE plpgsql STABLE AS $$
 DECLARE
     source  _pgdyno.source := _pgdyno.get_source(p_dataset.source_id);
     members _pgdyno.scratch_member[];
 BEGIN
     SELECT array_agg(CASE WHEN p_is_twin THEN ROW(quote_ident(parts[1]), quote_ident(parts[2]))::_pgdyno.scratch_member
-                          ELSE ROW('pgdyno_scratch', concat(p_name, '_p' || nullif(position, 0)))::_pgdyno.scratch_member
+                          ELSE ROW('pgdyno_scratch', concat(p_name, '_p' || nullif(position, 0)))
+                                   ::_pgdyno.scratch_member
                      END ORDER BY position)
     INTO members
     FROM (SELECT position, name FROM _pgdyno.relation WHERE source_id = source.id AND position > 0
@@ -63,7 +65,8 @@ BEGIN
     -- A scratch table does not change while it is read, and is small enough to be read whole.
     IF larger.id IS NOT NULL THEN
         original.drawn_from := _pgdyno.built_table(larger);
-        original.blocks := larger.heap_bytes / _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), 'block_size')::int;
+        original.blocks := larger.heap_bytes
+                         / _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), 'block_size')::int;
         original.sample := ROW(1024, 1024, p_dataset.share / larger.share, seed);
         RETURN original;
     ELSIF p_sweep.has_twins THEN

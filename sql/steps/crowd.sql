@@ -9,7 +9,7 @@ LANGUAGE sql STABLE AS $$
           WHERE sweep_id = p_sweep.id AND kind = 'index'
           UNION ALL
           SELECT _pgdyno.rough_seconds_of(subject) FROM _pgdyno.subject
-          WHERE sweep_id = p_sweep.id AND p_sweep.indexes_of IS NOT NULL AND NOT _pgdyno.is_listing(p_sweep)
+          WHERE sweep_id = p_sweep.id AND p_sweep.why_no_schedule IS NULL AND NOT _pgdyno.is_listed(subject)
     ) builds (seconds)
 $$;
 

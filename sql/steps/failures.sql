@@ -86,7 +86,8 @@ BEGIN
         PERFORM _pgdyno.fail_trial(p_trial);
     ELSE
         p_trial.hint := _pgdyno.subject_hint(p_failure);
-        PERFORM _pgdyno.fail_trial(p_trial, CASE WHEN _pgdyno.is_contest(sweep) THEN 'definition' ELSE 'subject' END);
+        PERFORM _pgdyno.fail_trial(
+            p_trial, CASE subject.chosen_by WHEN 'build_time' THEN 'subject' ELSE 'definition' END);
     END IF;
 END $$;
 

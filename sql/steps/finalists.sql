@@ -32,6 +32,7 @@ $$;
 CREATE FUNCTION _pgdyno.end_sampling(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    subject     _pgdyno.subject := _pgdyno.get_subject(p_series.subject_id);
     estimates   _pgdyno.estimate[];
     predictions _pgdyno.prediction[];
     finalists   bigint[];
@@ -40,18 +41,19 @@ DECLARE
 BEGIN
     PERFORM _pgdyno.keep_models(p_series.subject_id);
     estimates := ARRAY(SELECT estimate FROM _pgdyno.predictions(p_series.subject_id));
-    PERFORM _pgdyno.warn_of_startup(p_sweep, _pgdyno.get_subject(p_series.subject_id), estimates);
+    PERFORM _pgdyno.warn_of_startup(p_sweep, subject, estimates);
     PERFORM _pgdyno.fail_over_temp_limit(p_sweep, estimates);
     IF p_sweep.confirm THEN
         predictions := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
         SELECT array_agg(candidate_id), make_interval(secs => least(1e9, sum(seconds) + max(seconds)))
         INTO finalists, building
-        FROM (SELECT * FROM _pgdyno.finalists(p_series, predictions) WHERE NOT _pgdyno.is_contest(p_sweep)
+        FROM (SELECT * FROM _pgdyno.finalists(p_series, predictions) WHERE subject.chosen_by = 'build_time'
               UNION ALL
-              SELECT * FROM _pgdyno.contest_finalists(p_sweep, p_series) WHERE _pgdyno.is_contest(p_sweep)) either;
+              SELECT * FROM _pgdyno.contest_finalists(subject, p_series)
+              WHERE subject.chosen_by <> 'build_time') either;
     END IF;
     SELECT min(spent / share) INTO loading FROM _pgdyno.dataset
-    WHERE source_id = (_pgdyno.get_subject(p_series.subject_id)).source_id AND share < 1 AND spent > '0';
+    WHERE source_id = subject.source_id AND share < 1 AND spent > '0';
 
     IF finalists IS NULL OR p_sweep.spent + loading + building > p_sweep.budget THEN
         PERFORM _pgdyno.close_series(p_series.id, finalists IS NOT NULL);

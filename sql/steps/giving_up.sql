@@ -29,10 +29,9 @@ BEGIN
     END IF;
 END $$;
 
--- A listing goes on without the table.
 CREATE FUNCTION _pgdyno.fail_table(p_dataset _pgdyno.dataset, p_error text, p_hint text) RETURNS void
 LANGUAGE sql AS $$
-    SELECT CASE WHEN _pgdyno.is_listing(_pgdyno.get_sweep(p_dataset.sweep_id))
+    SELECT CASE WHEN (_pgdyno.get_sweep(p_dataset.sweep_id)).skips_failed_tables
         THEN _pgdyno.give_up_table(p_dataset.sweep_id, (_pgdyno.get_source(p_dataset.source_id)).table_name, p_error)
         ELSE _pgdyno.fail_sweep(p_dataset.sweep_id, p_error, p_hint) END
 $$;

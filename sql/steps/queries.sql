@@ -33,7 +33,7 @@ DECLARE
     most_rows      constant int := _pgdyno.most_held_rows(p_dataset.share < 1);
     rows_per_chunk constant int := 4000;
     asked  _pgdyno.definition := (SELECT _pgdyno.asked_definition(id) FROM _pgdyno.subject
-                                  WHERE source_id = p_dataset.source_id AND p_sweep.recall IS NOT NULL);
+                                  WHERE source_id = p_dataset.source_id AND chosen_by = 'recall');
     blocks float8 := p_dataset.heap_bytes * _pgdyno.largest_leaf_share(p_dataset) / 8192;
 BEGIN
     IF asked.id IS NULL THEN
@@ -102,9 +102,10 @@ CREATE FUNCTION _pgdyno.measuring_actions(
     p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition)
 RETURNS _pgdyno.action[] LANGUAGE plpgsql AS $$
 DECLARE
-    is_timed  boolean := p_sweep.queries IS NOT NULL AND p_dataset.id = (_pgdyno.deciding_dataset(p_dataset)).id;
+    chosen_by text := (_pgdyno.get_subject(p_definition.subject_id)).chosen_by;
+    is_timed  boolean := chosen_by = 'query_time' AND p_dataset.id = (_pgdyno.deciding_dataset(p_dataset)).id;
     questions text[] := ARRAY(
-        SELECT _pgdyno.search_statements(p_sweep, p_dataset, p_definition) WHERE p_sweep.recall IS NOT NULL
+        SELECT _pgdyno.search_statements(p_sweep, p_dataset, p_definition) WHERE chosen_by = 'recall'
         UNION ALL
         SELECT _pgdyno.timing_statements(p_sweep, p_dataset, number)
         FROM generate_subscripts(p_sweep.queries, 1) number WHERE is_timed

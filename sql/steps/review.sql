@@ -2,8 +2,7 @@
 
 CREATE FUNCTION _pgdyno.is_reviewed(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.is_auto(p_sweep) AND p_sweep.rounds IS NULL
-       AND NOT p_sweep.is_extended AND NOT _pgdyno.is_listing(p_sweep) AND NOT _pgdyno.is_contest(p_sweep)
+    SELECT p_sweep.reviews_samples AND _pgdyno.is_auto(p_sweep) AND p_sweep.rounds IS NULL AND NOT p_sweep.is_extended
 $$;
 
 -- The models for which more builds could narrow the pick's range, or show that the pick is slower than a rival by

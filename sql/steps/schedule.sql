@@ -71,12 +71,12 @@ BEGIN
         p_sweep.id, p_series.id, dataset.table_name);
 END $$;
 
--- A sweep has failed if all of its subjects have. A migration may have none, and a listing needs none.
+-- A sweep has failed if all of its subjects have. A migration may have none.
 CREATE FUNCTION _pgdyno.conclude(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     best _pgdyno.series := (SELECT series FROM _pgdyno.series_of(p_sweep_id) series
-                            WHERE NOT is_sample AND NOT _pgdyno.is_listing(_pgdyno.get_sweep(p_sweep_id))
+                            WHERE NOT is_sample AND NOT (_pgdyno.get_sweep(p_sweep_id)).skips_failed_tables
                             ORDER BY state = 'failed', subject_id LIMIT 1);
 BEGIN
     UPDATE _pgdyno.sweep
@@ -91,6 +91,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
     series _pgdyno.series := _pgdyno.next_series(p_sweep);
 BEGIN
+    -- A runner's call to the store must be short.
+    PERFORM _pgdyno.keep_answers(p_sweep, statement_timestamp() + '2 s');
     IF series.is_sample AND p_sweep.inspected AND _pgdyno.is_reviewed(p_sweep) THEN
         PERFORM _pgdyno.review_samples(p_sweep, series);
         series := _pgdyno.get_series(series.id);

@@ -55,14 +55,14 @@ BEGIN
         trial.index := ROW(definition.clause, definition.is_unique,
                            (_pgdyno.get_subject(p_series.subject_id)).is_concurrent, definition.exclusion);
     END IF;
-    IF _pgdyno.is_contest(p_sweep) AND NOT p_is_warmup THEN
+    IF NOT p_is_warmup THEN
         trial.after := trial.after || _pgdyno.measuring_actions(p_sweep, dataset, definition);
     END IF;
 
     trial.limit_seconds := extract(epoch FROM _pgdyno.time_allowed(p_sweep));
     trial.is_traced := p_series.is_traced;
     trial.reads_wal := (_pgdyno.target_server(p_sweep.id)).may_read_wal;
-    trial.has_private_rows := _pgdyno.is_rehearsal(p_sweep);
+    trial.has_private_rows := _pgdyno.is_copy(dataset);
     RETURN trial;
 END $$;
 
@@ -86,8 +86,7 @@ BEGIN
         PERFORM _pgdyno.unload(series.dataset_id);
         RETURN NULL;
     END IF;
-    -- These have too few trials to spend one on warming up, and their table has just been read.
-    is_warm := is_warm OR _pgdyno.is_listing(sweep) OR sweep.recall IS NOT NULL;
+    is_warm := is_warm OR NOT (_pgdyno.get_subject(series.subject_id)).needs_warmup;
     candidate := _pgdyno.next_candidate(sweep, series);
     IF candidate.id IS NULL OR series.state <> 'open' THEN
         RETURN NULL;

@@ -11,7 +11,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            (own.id = advised.id AND ((lookup).query > 0 OR tried = advice.search)) IS TRUE,
            nullif(built.clause, ''), own.id, lookup
     FROM _pgdyno.sweep_of_subject(p_subject_id) sweep
-    CROSS JOIN _pgdyno.recommendation_for(p_subject_id) advice
+    CROSS JOIN _pgdyno.answer_for(p_subject_id) advice
     CROSS JOIN _pgdyno.shown_candidate(advice.pick, advice.definition_id) advised
     CROSS JOIN (SELECT lookup, rank() OVER (PARTITION BY definition_id ORDER BY share DESC) AS place
                 FROM unnest('{f,t}'::boolean[]) on_samples, _pgdyno.lookups(p_subject_id, on_samples) lookup) measured
@@ -30,6 +30,6 @@ SELECT sweep.name AS sweep, subject.name AS subject, timed.candidate, timed.quer
 FROM _pgdyno.sweep
 JOIN _pgdyno.subject ON subject.sweep_id = sweep.id
 CROSS JOIN _pgdyno.query_rows(subject.id) timed
-WHERE num_nonnulls(sweep.queries, sweep.recall) > 0;
+WHERE subject.chosen_by IN ('query_time', 'recall');
 COMMENT ON VIEW pgdyno.queries IS
     'A row for each subject, candidate, query and search setting. With a share under 1, the figures are a sample''s.';
