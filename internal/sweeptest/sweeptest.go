@@ -55,11 +55,14 @@ func StartRunner(t *testing.T, store *pgtest.DB) (wait, stop func()) {
 	return wait, stop
 }
 
-// Work runs steps until the store is idle.
+// Work runs steps until the store is idle, and checks that they have left no stale answer.
 func Work(t *testing.T, store *pgtest.DB) {
 	t.Helper()
 	wait, _ := StartRunner(t, store)
 	wait()
+	store.Expect("", `SELECT kept, today FROM _pgdyno.answer kept, _pgdyno.decide(kept.subject_id) today
+		WHERE (kept.pick, kept.reason, kept.why_unjudged, kept.most_seconds::float4, kept.index_bytes) IS DISTINCT FROM
+		      (today.pick, today.reason, today.why_unjudged, today.most_seconds::float4, today.index_bytes)`)
 }
 
 // Sweep enqueues one and works it to its end.

@@ -161,7 +161,7 @@ func TestTheGateCountsTheTempFilesOfTheCurrentSettings(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, yard)
 	Sweep(t, p.store, `rounds => 2, `+TwoValues+strings.TrimPrefix(p.arguments("SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)"), OneValue))
-	p.store.Exec(`UPDATE _pgdyno.trial SET seconds = CASE WHEN spilled THEN 100 ELSE 1 END`)
+	p.store.Exec(`UPDATE _pgdyno.trial SET seconds = CASE WHEN spilled THEN 100 ELSE 1 END; DELETE FROM _pgdyno.answer`)
 	p.store.Expect("0|t", `SELECT temp_bytes, upper_end = peak_bytes + (SELECT max(temp_bytes) FROM pgdyno.results)
 		FROM pgdyno.totals('s'), pgdyno.gate('s', 'disk=1GB') WHERE subject IS NULL`)
 	p.store.Expect("t", `SELECT upper_end > 100 FROM pgdyno.gate('s', 'time=1h')`)

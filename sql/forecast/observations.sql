@@ -101,7 +101,7 @@ RETURNS _pgdyno.build_shape LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     build _pgdyno.build_shape := _pgdyno.build_of(
         p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
-                                            p_seen.heap_bytes, p_seen.index_bytes);
+        p_seen.heap_bytes, p_seen.index_bytes);
 BEGIN
     IF p_seen.spilled THEN
         build.needed_kb := greatest(build.needed_kb, 1.01 * build.memory_kb);
