@@ -80,7 +80,7 @@ func (a *app) report(ctx context.Context, out output, rows *int64, names ...stri
 	}
 	var rendered string
 	if len(names) == 2 {
-		rendered, err = a.renderComparison(ctx, out.format, names[0], names[1])
+		rendered, err = a.renderComparison(ctx, out, names[0], names[1])
 	} else {
 		rendered, err = a.renderSweep(ctx, out, names[0], rows)
 	}
@@ -134,7 +134,8 @@ func (a *app) renderSweep(ctx context.Context, out output, name string, rows *in
 	return report.Text(sweep, out.details), nil
 }
 
-func (a *app) renderComparison(ctx context.Context, format, first, second string) (string, error) {
+func (a *app) renderComparison(ctx context.Context, out output, first, second string) (string, error) {
+	format := out.format
 	if format == "json" || format == "csv" {
 		export, err := store.ExportComparison(ctx, a.conn, first, second)
 		switch {
@@ -154,5 +155,5 @@ func (a *app) renderComparison(ctx context.Context, format, first, second string
 	case format == "markdown":
 		return report.OfComparison(comparison).Markdown(), nil
 	}
-	return report.ComparisonText(comparison), nil
+	return report.ComparisonText(comparison, out.details), nil
 }

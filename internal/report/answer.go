@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pgdyno/pgdyno/internal/store"
 	"github.com/pgdyno/pgdyno/internal/text"
@@ -10,53 +11,87 @@ import (
 
 const notKnown = "not known"
 
-// fact is one part of the answer for a real index.
-type fact struct{ Label, Words string }
-
-// answerFor is what a rehearsal's report opens with: facts for one index, and also a table for several.
-type answerFor struct {
-	Title string
-	Table *table
-	Facts []fact
+// answer is what a report opens with.
+func (w writer) answer() (blocks []block) {
+	switch {
+	case w.Schedule != nil && len(w.Schedule.Builds) > 0:
+		return scheduleAnswer(w.Sweep)
+	case len(written(w.Sweep)) > 0:
+		return w.statementsAnswer()
+	case w.Schedule != nil || len(w.Subjects) == 0:
+		return []block{{Facts: slices.Concat([]fact{nothingToBuild(w.Sweep)}, versions(w.Sweep), catalogs(w.Sweep))}}
+	case len(w.Subjects) > 1 && !hasGeneratedRows(w.Sweep) && !hasDefinitions(w.Sweep):
+		return w.totalsAnswer()
+	}
+	for i, subject := range w.Subjects {
+		own := w.subjectAnswer(subject)
+		own[0].Apart = own[0].Apart || i > 0
+		blocks = slices.Concat(blocks, own, w.script(subject))
+	}
+	return blocks
 }
 
-func rehearsalAnswer(sweep store.Sweep) answerFor {
-	first := sweep.Subjects[0]
-	if len(sweep.Subjects) == 1 {
-		a := answerFor{Title: describe(first)}
-		if first.Total == nil {
-			a.Facts = []fact{{"No script", whyNoScript(sweep, first)}}
-		} else {
-			a.Facts = append(costs(*first.Total, first.IsForecast), fact{"Settings", advice(first)})
-		}
-		return a
-	}
+func summed(title string, t table, facts ...[]fact) []block {
+	return []block{{Heading: title}, {Table: &t}, {Facts: slices.Concat(facts...), Apart: len(t.Rows) > 0}}
+}
 
-	a := answerFor{Title: fmt.Sprintf("%d indexes on %s", len(sweep.Subjects), describeRows(first))}
-	if sweep.Total != nil {
-		a.Table = new(totalsTable(sweep))
-		a.Facts = costs(*sweep.Total, isForecast(sweep))
+func (w writer) subjectAnswer(subject store.Subject) []block {
+	switch {
+	case len(subject.Definitions) > 0:
+		return w.definitionsAnswer(subject)
+	case subject.Source == "" && isWarnedOf(w.Sweep, subject.Reason):
+		return []block{{Heading: headline(subject), Apart: true}}
+	case subject.Source == "":
+		return []block{{Heading: headline(subject), Apart: true}, {Paragraph: reason(subject)}}
+	case subject.Total == nil:
+		return summed(describe(subject), table{}, []fact{{"No script", whyNoScript(w.Sweep, subject)}})
 	}
-	for _, subject := range sweep.Subjects {
+	return summed(describe(subject), table{}, costs(*subject.Total, subject.IsForecast), []fact{{"Settings", w.advice(subject)}})
+}
+
+func (w writer) totalsAnswer() []block {
+	var totals table
+	var facts []fact
+	if w.Total != nil {
+		totals, facts = totalsTable(w.Sweep), costs(*w.Total, isForecast(w.Sweep))
+	}
+	for _, subject := range w.Subjects {
 		if subject.Total == nil {
-			a.Facts = append(a.Facts, fact{"No script", subject.Name + ": " + whyNoScript(sweep, subject)})
+			facts = append(facts, fact{"No script", subject.Name + ": " + whyNoScript(w.Sweep, subject)})
 		}
 	}
-	a.Facts = append(a.Facts, changedSettings(sweep)...)
-	return a
+	title := fmt.Sprintf("%d indexes on %s", len(w.Subjects), describeRows(w.Subjects[0]))
+	return append(summed(title, totals, facts, w.changedSettings()), w.script(w.Subjects...)...)
+}
+
+func nothingToBuild(sweep store.Sweep) fact {
+	found := map[string]string{
+		"all":      "no table of yours there has one.",
+		"collated": "none depends on a collation that can change.",
+		"invalid":  "none that can be rebuilt is invalid.",
+	}[sweep.Which]
+	switch {
+	case sweep.Error != "":
+		return fact{"No answer", failure(sweep)}
+	case sweep.State == "done" && found != "":
+		return fact{"Found", "No index to build: " + found}
+	case sweep.State == "done" && len(sweep.Subjects) == 0 && sweep.Has("ddl"):
+		return fact{"Takes", "No time: it has no statement, other than in a down part."}
+	}
+	return fact{"No answer", "The sweep is " + sweep.State + ", and has no figure for any index."}
 }
 
 func isForecast(sweep store.Sweep) bool {
 	return slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast })
 }
 
-func changedSettings(sweep store.Sweep) (facts []fact) {
-	for _, subject := range sweep.Subjects {
+func (w writer) changedSettings() (facts []fact) {
+	for _, subject := range w.Subjects {
 		if subject.Total != nil && !subject.Total.KeepsSettings {
-			facts = append(facts, fact{"Settings", subject.Name + ": " + advice(subject)})
+			facts = append(facts, fact{"Settings", subject.Name + ": " + w.advice(subject)})
 		}
 	}
-	if sweep.Total != nil && sweep.Total.IndexBytes != nil && sweep.Total.KeepsSettings {
+	if w.Total != nil && w.Total.IndexBytes != nil && w.Total.KeepsSettings {
 		facts = append(facts, fact{"Settings", "Keep your settings: no change was surely faster."})
 	}
 	return facts
@@ -140,7 +175,10 @@ func disk(total store.Total) string {
 		bytes(total.PeakBytes), bytes(total.IndexBytes), bytes(total.TempBytes), bytes(total.WALBytes))
 }
 
-func advice(subject store.Subject) string {
+func (w writer) advice(subject store.Subject) string {
+	if w.brevity == withoutHints {
+		subject.Reason = strings.TrimSpace(strings.SplitAfter(subject.Reason, ". ")[0])
+	}
 	return reason(subject) + " Verdict: " + spaced(subject.Verdict) + "."
 }
 

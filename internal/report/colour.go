@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	headingLine = regexp.MustCompile(`^(Recommendations?( so far \(\w+\))?|Comparison|Gate|Warnings( about the [a-z ]+)?)$`)
+	headingLine = regexp.MustCompile(`^(Recommendations?( so far \(\w+\))?|What differs|Gate|Warnings( about the [a-z ]+)?)$`)
 	pickedLine  = regexp.MustCompile(`^( >|>=)  `)
 )
 

@@ -30,7 +30,10 @@ type laneBar struct {
 // HasRoom reports whether some letters of its name would fit.
 func (b laneBar) HasRoom() bool { return b.Width >= 4 }
 
-func lanesOf(s store.Schedule) *laneChart {
+func lanesOf(s *store.Schedule) *laneChart {
+	if s == nil || len(s.Builds) == 0 {
+		return nil
+	}
 	unit, size := text.Unit(s.Chosen.Seconds)
 	fromTop, ticks := timeAxis(max(0.001, s.Chosen.Seconds) / size)
 	place := func(seconds float64) float64 { return hundredth(100 - fromTop(seconds/size)) }

@@ -27,6 +27,9 @@ func (d Document) Markdown() string {
 				parts = append(parts, part)
 			}
 		}
+		if s.Legend != "" {
+			parts = append(parts, escape(s.Legend))
+		}
 		if s.Folded {
 			parts = append(parts, "</details>")
 		}
@@ -39,11 +42,7 @@ func (b block) markdown() string {
 	case b.Heading != "":
 		return "### " + escape(b.Heading)
 	case b.Code != nil:
-		fence := "```"
-		for strings.Contains(b.Code.Text, fence) {
-			fence += "`"
-		}
-		return fence + b.Code.Language + "\n" + strings.TrimRight(text.CleanLines(b.Code.Text), "\n") + "\n" + fence
+		return fenced(b.Code.Language, b.Code.Text())
 	case b.Table != nil:
 		return b.Table.markdown()
 	case b.Facts != nil:
@@ -56,10 +55,21 @@ func (b block) markdown() string {
 		var items []string
 		for _, n := range b.Notes {
 			items = append(items, "- "+escape(n.Message+" "+n.Hint))
+			if n.Query != "" {
+				items = append(items, "\n"+fenced("sql", n.Query)+"\n")
+			}
 		}
-		return strings.Join(items, "\n")
+		return strings.TrimSuffix(strings.Join(items, "\n"), "\n")
 	}
 	return escape(b.Paragraph + b.Aside)
+}
+
+func fenced(language, source string) string {
+	fence := "```"
+	for strings.Contains(source, fence) {
+		fence += "`"
+	}
+	return fence + language + "\n" + strings.TrimRight(text.CleanLines(source), "\n") + "\n" + fence
 }
 
 func (t table) markdown() string {

@@ -20,7 +20,7 @@ var tag = regexp.MustCompile(`<[^>]*>`)
 func TestWordsStayWordsInMarkdown(t *testing.T) {
 	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM))
 	render := func(words string) (tags, plain string) {
-		sweep := sweepOf(store.Subject{Name: words, Reason: "x " + words, Runbook: []store.Statement{{Text: "x\n" + words + "\n"}},
+		sweep := sweepOf(store.Subject{Name: words, Reason: "x " + words, Runbook: []store.RunbookLine{{Text: "x\n" + words + "\n"}},
 			Candidates: []store.Candidate{timed(words, 1, 2, 3)}})
 		sweep.Name, sweep.Warnings = words, []store.Warning{{Message: words + " x"}}
 		var out strings.Builder

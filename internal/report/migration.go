@@ -17,28 +17,25 @@ const (
 	mostScriptSize = 20_000
 )
 
-// migrationAnswer has a row for each statement, cut to width, and the totals.
-func migrationAnswer(sweep store.Sweep, width int, listsAll bool) answerFor {
-	written := slices.DeleteFunc(slices.Clone(sweep.Migration), func(s store.WrittenStatement) bool { return s.Place == "" })
-	a := answerFor{Title: fmt.Sprintf("A migration of %s, with %s to rehearse",
-		plural(len(written), "statement"), plural(len(sweep.Subjects), "build"))}
-	if len(written) == 0 {
-		return answerFor{Title: "A migration", Facts: []fact{{"Takes", "No time: it has no statement, other than in a down part."}}}
-	} else if sweep.Total == nil {
-		return answerFor{Title: "A migration", Facts: []fact{{"No answer", cmp.Or(failure(sweep), "It is not planned yet.")}}}
+// written leaves out the statements that a migration's tool adds.
+func written(sweep store.Sweep) []store.Statement {
+	return slices.DeleteFunc(slices.Clone(sweep.Statements), func(s store.Statement) bool { return s.Place == "" })
+}
+
+// statementsAnswer has a row for each statement, and the totals.
+func (w writer) statementsAnswer() []block {
+	if w.Total == nil {
+		return summed("A migration", table{}, []fact{{"No answer", cmp.Or(failure(w.Sweep), "It is not planned yet.")}})
 	}
-	listed := sweep.Migration
-	if len(listed) > mostListed && !listsAll {
-		listed = slices.DeleteFunc(slices.Clone(listed), func(s store.WrittenStatement) bool {
-			return s.IsLight() || s.State == "no_work"
-		})
+	own, listed := written(w.Sweep), w.Statements
+	title := fmt.Sprintf("A migration of %s, with %s to rehearse", plural(len(own), "statement"), plural(len(w.Subjects), "build"))
+	if len(listed) > mostListed && w.brevity != withDetails {
+		listed = slices.DeleteFunc(slices.Clone(listed), func(s store.Statement) bool { return s.IsLight() || s.State == "no_work" })
 		listed = listed[:min(len(listed), 3*mostListed)]
-		a.Title += ". Only what may take time is listed; --details lists all."
+		title += ". Only what may take time is listed; --details lists all."
 	}
-	a.Table = new(statementsTable(listed, *sweep.Total, width))
-	a.Facts = slices.Concat(withState(written, "fails", "FAILS"), migrationCosts(sweep),
-		withState(written, "no_answer", "No answer"), leftOut(written), changedSettings(sweep))
-	return a
+	return append(summed(title, statementsTable(listed, *w.Total), withState(own, "fails", "FAILS"), migrationCosts(w.Sweep),
+		withState(own, "no_answer", "No answer"), leftOut(own), w.changedSettings()), w.migrationScript()...)
 }
 
 func plural(count int, noun string) string {
@@ -48,19 +45,15 @@ func plural(count int, noun string) string {
 	return text.Count(int64(count)) + " " + noun + "s"
 }
 
-func oneLine(statement store.WrittenStatement, width int) string {
-	return text.Shorten(strings.Join(strings.Fields(statement.Text), " "), width)
-}
-
-func statementsTable(statements []store.WrittenStatement, total store.Total, width int) table {
-	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr"}
+func statementsTable(statements []store.Statement, total store.Total) table {
+	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr", OpensWithProse: true}
 	for _, s := range statements {
 		blocks := s.Blocks
 		if blocks == "nothing" && s.MayScan {
 			blocks = notKnown
 		}
 		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
-			Cells: []string{oneLine(s, width), blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
+			Cells: []string{text.Shorten(strings.Join(strings.Fields(s.Text), " "), 80), blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
 	}
 	label := "Builds"
 	if total.IsUnknown {
@@ -71,7 +64,7 @@ func statementsTable(statements []store.WrittenStatement, total store.Total, wid
 	return t
 }
 
-func timeOf(s store.WrittenStatement) string {
+func timeOf(s store.Statement) string {
 	switch {
 	case s.State == "no_answer" || s.State == "fails":
 		return strings.ToUpper(spaced(s.State))
@@ -109,9 +102,9 @@ func migrationCosts(sweep store.Sweep) []fact {
 var takesNoTime = regexp.MustCompile(`(?i)^(begin|start|commit|end|set|reset)\b`)
 
 // withState gives the reasons, or the server's words, for the first few statements in a state.
-func withState(written []store.WrittenStatement, state, label string) (facts []fact) {
+func withState(statements []store.Statement, state, label string) (facts []fact) {
 	const mostNamed = 10
-	for _, s := range written {
+	for _, s := range statements {
 		if s.State == state && len(facts) < mostNamed {
 			facts = append(facts, fact{label, s.Place + ": " + strings.TrimSuffix(s.Note, ".") + "."})
 		}
@@ -120,19 +113,26 @@ func withState(written []store.WrittenStatement, state, label string) (facts []f
 }
 
 // observations are what a twin saw of each statement that has work or blocks others.
-func observations(sweep store.Sweep) (notes []note) {
-	for _, s := range sweep.Migration {
-		if len(s.Work) > 0 || s.Locks != "" && s.Blocks != "nothing" {
-			notes = append(notes, note{Message: fmt.Sprintf("%s: %s. Locks held: %s.", cmp.Or(s.Place, "implied"),
-				cmp.Or(strings.Join(s.Work, ", "), "no work on rows"), cmp.Or(s.Locks, "none"))})
+func (w writer) observations() (notes []note) {
+	for _, s := range w.Statements {
+		if len(notes) == mostListed && w.brevity != withDetails {
+			return append(notes, note{Message: "The others are in --details."})
 		}
+		if len(s.Work) == 0 && (s.Locks == "" || s.Blocks == "nothing") {
+			continue
+		}
+		words := cmp.Or(s.Place, "implied") + ": " + cmp.Or(strings.Join(s.Work, ", "), "no work on rows") + "."
+		if s.Locks != "" {
+			words += " Locks held: " + s.Locks + "."
+		}
+		notes = append(notes, note{Message: words})
 	}
 	return notes
 }
 
-func leftOut(written []store.WrittenStatement) (facts []fact) {
+func leftOut(statements []store.Statement) (facts []fact) {
 	var light int
-	for _, s := range written {
+	for _, s := range statements {
 		if s.IsLight() && !takesNoTime.MatchString(s.Text) {
 			light++
 		}
@@ -143,49 +143,19 @@ func leftOut(written []store.WrittenStatement) (facts []fact) {
 	return facts
 }
 
-// runsAsWritten reports whether the script has nothing to add to a migration.
-func runsAsWritten(sweep store.Sweep) bool {
-	_, isReshaped := sweep.Arguments["concurrently"]
-	return sweep.Total == nil || len(sweep.Subjects) == 0 || sweep.Total.KeepsSettings && !isReshaped
-}
-
-func hasScript(sweep store.Sweep) bool {
-	return !slices.ContainsFunc(sweep.Warnings, func(w store.Warning) bool { return w.Code == "no_script" })
-}
-
-func migrationText(sweep store.Sweep, details bool) string {
-	longestPlace := len("implied")
-	for _, s := range sweep.Migration {
-		longestPlace = max(longestPlace, text.Width(s.Place))
-	}
-	answer := migrationAnswer(sweep, max(24, columns-48-longestPlace), details)
-	out := answer.text(sweep)
-	if !runsAsWritten(sweep) && hasScript(sweep) {
-		out += "\n" + text.Wrap("The figures are for the migration as this script has it:", "  ", "  ", columns) + scriptCommand(sweep)
-	}
-	if notes := observations(sweep); details && notes != nil {
-		out += "\nWork and locks\n" + list(notes)
-	}
-	return out
-}
-
-func migrationBlocks(sweep store.Sweep) []block {
-	answer := migrationAnswer(sweep, 80, false)
-	return []block{{Facts: differences(sweep)}, {Heading: answer.Title}, {Table: answer.Table}, {Facts: answer.Facts}}
-}
-
-func migrationScript(sweep store.Sweep) []block {
-	var statements []string
-	for _, statement := range sweep.Runbook {
-		statements = append(statements, statement.Text)
-	}
-	all := strings.Join(statements, "\n")
-	switch {
-	case runsAsWritten(sweep) || !hasScript(sweep):
+// migrationScript is nothing if the script has nothing to add to the migration.
+func (w writer) migrationScript() []block {
+	if len(w.Subjects) == 0 || w.Total.KeepsSettings && !w.Has("concurrently") ||
+		slices.ContainsFunc(w.Warnings, func(warning store.Warning) bool { return warning.Code == "no_script" }) {
 		return nil
-	case len(all) > mostScriptSize || text.CleanLines(all) != all:
-		// A page would not keep such a constant as it is.
-		return []block{{Paragraph: "The figures are for the script that --format sql gives."}}
 	}
-	return []block{{Code: &code{"sql", all}}, {Aside: "The figures are for these statements. --format sql gives them as a script for psql."}}
+	script := code{Language: "sql"}
+	for _, line := range w.Runbook {
+		script.Statements = append(script.Statements, line.Text)
+	}
+	// A page would not keep a constant with control codes as it is.
+	if all := script.Text(); w.brevity != forPage || len(all) > mostScriptSize || text.CleanLines(all) != all {
+		return w.wayToScript("The figures are for the migration as this script has it:")
+	}
+	return []block{{Code: &script}, {Aside: "The figures are for these statements. --format sql gives them as a script for psql."}}
 }

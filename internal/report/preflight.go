@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,21 +13,21 @@ import (
 // Preflight is what a planned sweep will do, what it needs and what it risks.
 func Preflight(sweep store.Sweep) string {
 	out := paragraph(server(sweep))
-	if sweep.IsMigration {
-		out += migrationPlan(sweep)
+	switch {
+	case len(sweep.Indexes) > 0:
+		out += rebuildPlan(sweep)
+	case len(sweep.Statements) > 0:
+		out += migrationPlan(sweep) + subjectsPlan(sweep)
+	default:
+		out += cmp.Or(subjectsPlan(sweep), "There is nothing to build.\n")
 	}
-	if sweep.IsListing() {
-		out += listingPlan(sweep)
-	} else {
-		out += subjectsPlan(sweep)
-	}
+	risks := headed("Risks:", warnings(sweep))
 	if len(sweep.Subjects) == 0 {
-		return out + risks(sweep)
+		return out + risks
 	}
 
 	trials, warmUps := text.Count(*sweep.TrialsPlanned), ", and a warm-up for each subject"
-	_, hasRecall := sweep.Arguments["recall"]
-	if sweep.IsListing() || hasRecall {
+	if len(sweep.Indexes) > 0 || sweep.Has("recall") {
 		warmUps = ""
 	} else if slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return len(s.Samples) > 0 }) {
 		warmUps = ", and a warm-up for each size"
@@ -39,9 +40,9 @@ func Preflight(sweep store.Sweep) string {
 		fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
 			text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
 	if sweep.SourceName != "" {
-		out += "On the source:\n" + list(sourceEffects(sweep))
+		out += headed("On the source:", sourceEffects(sweep))
 	}
-	return out + "On the target:\n" + list(effects(sweep)) + risks(sweep)
+	return out + headed("On the target:", effects(sweep)) + risks
 }
 
 func subjectsPlan(sweep store.Sweep) (out string) {
@@ -62,16 +63,17 @@ func subjectsPlan(sweep store.Sweep) (out string) {
 	return out
 }
 
-func risks(sweep store.Sweep) string {
-	return warningGroup{"Risks:", warnings(sweep)}.text()
+func headed(heading string, notes []note) string {
+	if len(notes) == 0 {
+		return ""
+	}
+	return heading + "\n" + list(notes)
 }
 
 func migrationPlan(sweep store.Sweep) string {
 	counts := map[string]int{}
-	for _, statement := range sweep.Migration {
-		if statement.Place != "" {
-			counts[statement.State]++
-		}
+	for _, statement := range written(sweep) {
+		counts[statement.State]++
 	}
 	plan := "Migration: " + plural(len(sweep.Subjects), "build") + " to rehearse."
 	if counts["no_work"] > 0 {
@@ -151,7 +153,7 @@ func effects(sweep store.Sweep) []note {
 	tables := "It makes tables of generated rows in " + place + ", and builds there."
 	if sweep.SourceName != "" {
 		tables = "It puts those rows into " + place + ", and builds there."
-	} else if sweep.IsRehearsal() {
+	} else if !hasGeneratedRows(sweep) {
 		tables = fmt.Sprintf("It reads %s as a SELECT does, copies its rows into %s, and builds there.", someOf(sources, 10), place)
 	}
 	wal := fmt.Sprintf("It writes up to %s of WAL in all, which goes to any replica or archive.", text.Bytes(*sweep.TotalWALBytes))
@@ -164,13 +166,13 @@ func effects(sweep store.Sweep) []note {
 		{Message: "If the role may, it runs CHECKPOINT before each build, which makes all sessions write more WAL."},
 		{Message: "Each build adds lines to the server's log: a few, and three for each run of a sort that spills."},
 	}
-	if _, isOfMany := sweep.Arguments["indexes_of"]; isOfMany {
+	if sweep.Has("indexes_of") {
 		notes = append(notes, note{Message: "At the end, up to 16 sessions may build small indexes at once for some seconds, to see how they slow each other."})
 	}
-	if _, hasQueries := sweep.Arguments["queries"]; hasQueries {
+	if sweep.Has("queries") {
 		notes = append(notes, note{Message: "After each build, and with no new index, it runs your queries on its own table, several times and read-only."})
 	}
-	if _, hasRecall := sweep.Arguments["recall"]; hasRecall {
+	if sweep.Has("recall") {
 		notes = append(notes, note{Message: "It holds some rows out of its own table, compares each with all the others once, and searches for them after each build."})
 	}
 	if sweep.IsCold {
@@ -189,7 +191,7 @@ func samplePlan(sweep store.Sweep, subject store.Subject) string {
 	if subject.Source != "" {
 		plan = "about " + plan + ", after a census that reads the table for some seconds, through shared buffers"
 	}
-	if _, asked := sweep.Arguments["sample"]; !asked {
+	if !sweep.Has("sample") {
 		plan += ", chosen to fit the budget (--sample 100% builds at full size)"
 	} else if isAuto(sweep) {
 		plan += "; larger ones, up to half of the rows, if their builds are mostly start-up (" + autoNote + ")"

@@ -43,7 +43,7 @@ func TestAnyWordsFitAndCarryNoControlCodes(t *testing.T) {
 	huge.N, huge.Outliers, huge.GraphFullAt, huge.SortRuns, huge.CPUSeconds = 1000, 1, new(int64(1<<36)), new(int64(9999999)), new(999999.0)
 	huge.TempBytes, huge.WALBytes, huge.IndexBytes = new(int64(1023<<20)), new(int64(1023<<20)), new(int64(1023<<20))
 	sweep := sweepOf(store.Subject{Name: nasty, Pick: nasty, Reason: nasty, Definition: nasty, Seconds: new(1.0),
-		Runbook: []store.Statement{{Text: "CREATE INDEX ON t (" + strings.Repeat("a, ", 60) + "b);"}}, Candidates: []store.Candidate{timed(nasty, 1, 2, 3), huge}})
+		Runbook: []store.RunbookLine{{Text: "CREATE INDEX ON t (" + strings.Repeat("a, ", 60) + "b);"}}, Candidates: []store.Candidate{timed(nasty, 1, 2, 3), huge}})
 	sweep.Name, sweep.Target, sweep.Warnings = nasty, nasty, []store.Warning{{Subjects: nasty, Message: nasty, Hint: nasty}}
 
 	for line := range strings.Lines(detailed(sweep)) {
@@ -59,7 +59,7 @@ func TestAnyWordsFitAndCarryNoControlCodes(t *testing.T) {
 func TestStatementsAreNeverBrokenInsideQuotesOrComments(t *testing.T) {
 	words := strings.Repeat("two  blanks\tand a tab ", 6)
 	for _, part := range []string{"'" + words + "\nend'", `"` + words + `"`, `E'\\''` + words + "'", "-- it's " + words + "\n"} {
-		sweep := sweepOf(store.Subject{Runbook: []store.Statement{{Text: "DO $$ BEGIN CREATE INDEX ON t (a) WHERE b = " + part + "; END $$;"}}})
+		sweep := sweepOf(store.Subject{Runbook: []store.RunbookLine{{Text: "DO $$ BEGIN CREATE INDEX ON t (a) WHERE b = " + part + "; END $$;"}}})
 		pgtest.Contains(t, detailed(sweep), part)
 		pgtest.Contains(t, report.Of(sweep).Markdown(), part)
 	}
@@ -77,4 +77,34 @@ func TestAForecastIsNotCalledAMeasurement(t *testing.T) {
 	for forecast, want := range map[bool]string{true: "1GB should build in about 90.0 min", false: "1GB builds in 5400 s"} {
 		pgtest.Contains(t, detailed(sweepOf(store.Subject{Pick: "1GB", Seconds: new(5400.0), IsForecast: forecast})), want)
 	}
+}
+
+func TestTheClassicReportKeepsItsLayout(t *testing.T) {
+	sweep := sweepOf(store.Subject{Name: "sorted", Definition: "USING btree (id)", Key: "int4", TableRows: 1000, TableBytes: 8192,
+		Pick: "64MB", Seconds: new(6.5), Verdict: "clear", Reason: "Use 64MB.", Runbook: []store.RunbookLine{{Text: "CREATE INDEX ON t (id);"}},
+		Candidates: []store.Candidate{timed("1MB", 10, 12, 13), timed("64MB", 6, 6.5, 7)}})
+	sweep.Target, sweep.Warnings = "store", []store.Warning{{Message: "It is cached", Hint: "Use more rows."}}
+	pgtest.ExpectSameLines(t, "the report", `Recommendation
+
+  sorted: 64MB builds in 6.50 s (clear)
+    Use 64MB.
+
+      CREATE INDEX ON t (id);
+
+sorted: btree (id) on 1,000 generated rows with int4 keys (8kB)
+
+          seconds                                  interval  conf.  ratio  n
+    1MB      12.0  ████████████████████░░░░░░  10.0 to 13.0    75%   1.85  3
+ >  64MB     6.50  ████████████░░              6.00 to 7.00    75%   1.00  3
+
+> is the pick and = the server's current setting. A bar is solid up to the interval, and shaded
+  within it. The interval holds the true median with the stated confidence. The ratio to the fastest
+  is taken within rounds, which cancels the machine's drift, and is shared by candidates that do the
+  same build. A * marks outliers, which are kept.
+
+Warnings
+  - It is cached. Use more rows.
+
+Sweep s: done after 0s; trials: 0; seed: 0. Target store.
+`, report.Text(sweep, false))
 }

@@ -14,31 +14,25 @@ import (
 const scheduleLegend = "Times count from the start of make. A figure is measured on a copy, forecast from samples, " +
 	"scaled from the largest partition, or rough: from the index's size, at the pace of the others."
 
-// scheduleAnswer is what the report of a schedule opens with.
-func scheduleAnswer(sweep store.Sweep) answerFor {
-	s := *sweep.Schedule
-	if len(s.Builds) == 0 {
-		return answerFor{Title: "No index to build", Facts: slices.Concat(nothingToBuild(sweep), versions(sweep), catalogs(sweep))}
-	}
+// scheduleAnswer fits a screen, however many indexes there are.
+func scheduleAnswer(sweep store.Sweep) []block {
+	s, commands := *sweep.Schedule, block{Code: &code{"sh", commandsToRun(sweep)}, Apart: true}
 	if len(ofUnknownSize(s)) == len(s.Builds) {
-		return answerFor{Title: indexes(len(s.Builds)) + " of unknown size",
-			Facts: slices.Concat([]fact{{"No answer", "There is no figure for time or disk: see below."}}, versions(sweep))}
+		return append(summed(indexes(len(s.Builds))+" of unknown size", table{},
+			[]fact{{"No answer", "There is no figure for time or disk: see below."}}, versions(sweep)), commands)
 	}
 	tables := map[string]bool{}
 	for _, build := range s.Builds {
 		tables[build.TableName] = true
 	}
-	return answerFor{
-		Title: fmt.Sprintf("%s on %s, with %s", indexes(len(s.Builds)), plural(len(tables), "table"), plural(s.Chosen.Lanes, "job")),
-		Table: new(jobsTable(s)),
-		Facts: slices.Concat(unknownSizes(s), []fact{
-			{"Blocks", blockedTables(s)},
-			{"Takes", takes(s)},
-			{"Needs", fmt.Sprintf("At the peak, %s of disk and %s of memory%s.",
-				text.Bytes(s.Chosen.PeakBytes), memory(s.Chosen.PeakMemoryKB), withinLimit(s))},
-			{"Longest", longestBuilds(s)},
-		}, roughFigures(s), versions(sweep), catalogs(sweep), restore(s)),
-	}
+	title := fmt.Sprintf("%s on %s, with %s", indexes(len(s.Builds)), plural(len(tables), "table"), plural(s.Chosen.Lanes, "job"))
+	return append(summed(title, jobsTable(s), unknownSizes(s), []fact{
+		{"Blocks", blockedTables(s)},
+		{"Takes", takes(s)},
+		{"Needs", fmt.Sprintf("At the peak, %s of disk and %s of memory%s.",
+			text.Bytes(s.Chosen.PeakBytes), memory(s.Chosen.PeakMemoryKB), withinLimit(s))},
+		{"Longest", longestBuilds(s)},
+	}, roughFigures(s), versions(sweep), catalogs(sweep), restore(s)), commands)
 }
 
 func indexes(count int) string {
@@ -203,18 +197,18 @@ func restore(s store.Schedule) []fact {
 }
 
 // commandsToRun write the plan as the report has it, and run it.
-func commandsToRun(sweep store.Sweep) string {
+func commandsToRun(sweep store.Sweep) []string {
 	flags := "--jobs " + strconv.Itoa(sweep.Schedule.Chosen.Lanes)
 	if limit := sweep.Schedule.Resources.MemoryLimit; limit != nil {
 		flags += " --memory-limit " + text.ShellWord(*limit)
 	}
-	commands := fmt.Sprintf("pgdyno report %s --format make -o plan %s\nmake -C plan DB=\"$OWNER_URL\"", flags, text.ShellWord(sweep.Name))
+	commands := []string{fmt.Sprintf("pgdyno report %s --format make -o plan %s", flags, text.ShellWord(sweep.Name)), `make -C plan DB="$OWNER_URL"`}
 	if slices.ContainsFunc(sweep.Collations, func(c store.Collation) bool { return c.Refresh != "" }) {
-		commands += "\nmake -C plan refresh DB=\"$OWNER_URL\""
+		commands = append(commands, `make -C plan refresh DB="$OWNER_URL"`)
 	}
 	if total, isKnown := restoring(*sweep.Schedule); isKnown {
-		commands += fmt.Sprintf("\n# Or, to restore a dump into an empty database:\nPGOPTIONS='%s' \\\n    pg_restore -j %d -d \"$NEW_URL\" \"$DUMP\"",
-			total.RestoreOptions, total.Lanes)
+		commands = append(commands, "# Or, to restore a dump into an empty database:",
+			fmt.Sprintf("PGOPTIONS='%s' \\\n    pg_restore -j %d -d \"$NEW_URL\" \"$DUMP\"", total.RestoreOptions, total.Lanes))
 	}
 	return commands
 }

@@ -20,12 +20,17 @@ type table struct {
 	// Align has an l or an r for each column.
 	Align string
 	Rows  []row
+	// In text, the first column may be cut if the table OpensWithProse, and one Beneath it has the same labels.
+	OpensWithProse bool
+	Beneath        *table
 }
 
 type row struct {
 	Label           string
 	Picked, Current bool
 	Cells           []string
+	// Low and High are the ends of a time's interval, which text draws as a bar.
+	Low, High float64
 }
 
 // Marks are the row's roles in words.
@@ -43,21 +48,21 @@ func (r row) Marks() string {
 // Left reports whether a column is aligned to the left.
 func (t table) Left(column int) bool { return t.Align[column] == 'l' }
 
-// built leaves out the candidates that a sampled sweep only forecasts.
-func built(candidates []store.Candidate) []store.Candidate {
-	return slices.DeleteFunc(slices.Clone(candidates), func(c store.Candidate) bool { return c.State == "forecast" })
-}
-
+// timesTable leaves out the candidates that a sampled sweep only forecasts.
 func timesTable(candidates []store.Candidate, pick string) table {
 	t := table{Columns: []string{"seconds", "interval", "conf.", "ratio", "n"}, Align: "rrrrl"}
-	for _, c := range built(candidates) {
-		cells := []string{text.Unknown, withoutResult(c)}
+	for _, c := range candidates {
+		if c.State == "forecast" {
+			continue
+		}
+		r := row{Label: c.Label, Picked: c.Label == pick, Current: c.Baseline, Cells: []string{text.Unknown, withoutResult(c)}}
 		if c.N > 0 {
-			cells = []string{text.Seconds(*c.MedianSeconds), interval(c.LowSeconds, c.HighSeconds),
+			r.Low, r.High = *cmp.Or(c.LowSeconds, c.MedianSeconds), *cmp.Or(c.HighSeconds, c.MedianSeconds)
+			r.Cells = []string{text.Seconds(*c.MedianSeconds), interval(c.LowSeconds, c.HighSeconds),
 				text.Maybe(c.Coverage, func(share float64) string { return fmt.Sprintf("%.0f%%", math.Floor(100*share)) }),
 				ratio(c), strconv.FormatInt(c.N, 10) + strings.Repeat("*", int(min(1, c.Outliers)))}
 		}
-		t.Rows = append(t.Rows, row{c.Label, c.Label == pick, c.Baseline, cells})
+		t.Rows = append(t.Rows, r)
 	}
 	return t
 }
@@ -66,7 +71,7 @@ func evidenceTable(candidates []store.Candidate, pick string) table {
 	t := table{Columns: []string{"workers", "spilled", "runs", "passes", "temp", "WAL", "index", "CPU s"}, Align: "rrrrrrrr"}
 	for _, c := range candidates {
 		if c.N > 0 {
-			t.Rows = append(t.Rows, row{c.Label, c.Label == pick, c.Baseline, []string{
+			t.Rows = append(t.Rows, row{Label: c.Label, Picked: c.Label == pick, Current: c.Baseline, Cells: []string{
 				text.Maybe(c.WorkersLaunched, text.Count), spilled(c), text.Maybe(c.SortRuns, text.Count), text.Maybe(c.MergePasses, text.Count),
 				text.Maybe(c.TempBytes, text.Bytes), text.Maybe(c.WALBytes, text.Bytes), text.Maybe(c.IndexBytes, text.Bytes), text.Maybe(c.CPUSeconds, hundredths)}})
 		}
@@ -107,7 +112,7 @@ func forecastTable(subject store.Subject, forecasts []store.Forecast) table {
 		if f.TableRows == subject.TableRows {
 			picked = f.Label == subject.Pick
 		}
-		t.Rows = append(t.Rows, row{f.Label, picked, current, []string{
+		t.Rows = append(t.Rows, row{Label: f.Label, Picked: picked, Current: current, Cells: []string{
 			text.Maybe(scaled(f.Seconds), text.Seconds), interval(scaled(f.LowSeconds), scaled(f.HighSeconds)), text.Maybe(scaled(f.MeasuredSeconds), text.Seconds),
 			text.Maybe(f.Workers, text.Count), text.Maybe(f.MergePasses, text.Count),
 			text.Maybe(f.TempBytes, text.Bytes), text.Maybe(f.WALBytes, text.Bytes), text.Maybe(f.IndexBytes, text.Bytes),
@@ -123,36 +128,6 @@ func (t table) without(column int) table {
 	t.Columns, t.Align = slices.Delete(t.Columns, column, column+1), t.Align[:column]+t.Align[column+1:]
 	for i, r := range t.Rows {
 		t.Rows[i].Cells = slices.Delete(r.Cells, column, column+1)
-	}
-	return t
-}
-
-// pairTables has a table for each subject, whose name is its Corner.
-func pairTables(pairs []store.Pair) (tables []table) {
-	side := func(seconds *float64, forecast bool) string {
-		if forecast {
-			return "~" + text.Maybe(seconds, text.Seconds)
-		}
-		return text.Maybe(seconds, text.Seconds)
-	}
-	for _, p := range pairs {
-		if len(tables) == 0 || tables[len(tables)-1].Corner != p.Subject {
-			tables = append(tables, table{Corner: p.Subject, Columns: []string{"A seconds", "interval", "B seconds", "interval", "ratio", "B is", "A size", "B size"}, Align: "rrrrrlrr"})
-		}
-		t := &tables[len(tables)-1]
-		t.Rows = append(t.Rows, row{Label: p.Label, Cells: []string{
-			side(p.ASeconds, p.AIsForecast), interval(p.ALowSeconds, p.AHighSeconds), side(p.BSeconds, p.BIsForecast), interval(p.BLowSeconds, p.BHighSeconds),
-			text.Maybe(p.Ratio, hundredths), strings.Replace(p.Verdict, "no_difference", "the same", 1),
-			text.Maybe(p.AIndexBytes, text.Bytes), text.Maybe(p.BIndexBytes, text.Bytes)}})
-	}
-	return tables
-}
-
-func differencesTable(differences []store.Difference) table {
-	t := table{Columns: []string{"A", "B"}, Align: "ll"}
-	same := func(value string) string { return value }
-	for _, d := range differences {
-		t.Rows = append(t.Rows, row{Label: d.What, Cells: []string{text.Maybe(d.AValue, same), text.Maybe(d.BValue, same)}})
 	}
 	return t
 }

@@ -7,103 +7,77 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pgdyno/pgdyno/internal/store"
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
 const (
 	columns  = 100
 	barWidth = 26
+	marksKey = "> is the pick and = the server's current setting. "
+	barsKey  = "A bar is solid up to the interval, and shaded within it. "
 )
 
-// Text is the report for a terminal. It opens with the answer. Without details it has only the tables that
-// answer too: those of generated rows' times, and a forecast that was asked for.
-func Text(sweep store.Sweep, details bool) string {
-	ofRealBuild, others := groupWarnings(sweep)
-	var sections []string
-	switch {
-	case sweep.Schedule != nil:
-		sections = scheduleText(sweep, details)
-	case sweep.IsContest():
-		sections = contestText(sweep, details)
-	case !sweep.IsRehearsal():
-		sections = slices.Concat([]string{recommendations(sweep)}, tablesText(sweep, details), []string{others.text(), paragraph(summary(sweep))})
-	case sweep.IsMigration && details:
-		sections = slices.Concat([]string{migrationText(sweep, details), ofRealBuild.text(), others.text()},
-			tablesText(sweep, details), []string{paragraph(summary(sweep))})
-	case sweep.IsMigration:
-		sections = append([]string{migrationText(sweep, details), ofRealBuild.text() + countedFooter(sweep, others)}, tablesText(sweep, details)...)
-	case details:
-		sections = slices.Concat([]string{answerText(sweep) + scriptText(sweep), ofRealBuild.text(), others.text()},
-			tablesText(sweep, details), []string{paragraph(summary(sweep))})
-	default:
-		sections = append([]string{screen(sweep)}, tablesText(sweep, details)...)
+// text is the document for a terminal, without its pictures.
+func (d Document) text(unfolded bool) string {
+	var out strings.Builder
+	afterList := false
+	for _, s := range d.Sections {
+		if s.Drawn || s.Folded && !unfolded {
+			continue
+		}
+		if out.Len() > 0 && (!s.Joined || !afterList && !d.isTight) {
+			out.WriteString("\n")
+		}
+		out.WriteString(s.text())
+		afterList = len(s.Blocks[len(s.Blocks)-1].Notes) > 0 && s.Legend == ""
 	}
-	if len(sweep.Gate) > 0 {
-		sections = append(sections, "Gate\n"+factsText(verdicts(sweep)))
-	}
-	return strings.Join(slices.DeleteFunc(sections, func(section string) bool { return section == "" }), "\n")
+	return out.String()
 }
 
-func tablesText(sweep store.Sweep, details bool) (sections []string) {
-	forecast, measured := false, false
-	showsTimes := details || !sweep.IsRehearsal() && !sweep.IsContest()
-	for _, subject := range sweep.Subjects {
-		if details && sweep.IsRehearsal() && len(sweep.Subjects) > 1 && subject.Total != nil && subject.Total.KeepsSettings {
-			sections = append(sections, paragraph(subject.Name+": "+advice(subject)))
+func (s section) text() string {
+	var out strings.Builder
+	margin := ""
+	if !s.Bare {
+		out.WriteString(s.Heading + "\n")
+		margin = "  "
+	}
+	indent := margin
+	for _, b := range s.Blocks {
+		if b.Apart && out.Len() > 0 {
+			out.WriteString("\n")
 		}
-		for _, forecasts := range forecastsOf(subject) {
-			if !showsTimes && (len(subject.Asked) == 0 || forecasts[0].TableRows != subject.Asked[0].TableRows) {
-				continue
-			}
-			section := paragraph(describeForecast(subject, forecasts)) + layOut(forecastTable(subject, forecasts))
-			if notes := caveats(forecasts); len(notes) > 0 {
-				section += "\n" + list(notes)
-			}
-			sections, forecast = append(sections, section), true
-		}
-		if showsTimes && anyTimed(subject.Candidates) {
-			tables := []table{withBars(timesTable(subject.Candidates, subject.Pick), built(subject.Candidates))}
-			if details {
-				tables = append(tables, evidenceTable(subject.Candidates, subject.Pick))
-			}
-			sections, measured = append(sections, paragraph(describe(subject))+layOut(tables...)), true
-		}
-		if samples := samplesTable(subject); details && len(samples.Rows) > 0 {
-			sections = append(sections, paragraph("Samples of "+subject.Name)+layOut(samples))
+		switch {
+		case b.Heading != "":
+			out.WriteString(text.Wrap(b.Heading, margin, margin+"  ", columns))
+			indent = margin + "  "
+		case b.Paragraph != "":
+			out.WriteString(text.Wrap(b.Paragraph, indent, cmp.Or(indent, "  "), columns))
+		case b.Facts != nil:
+			out.WriteString(factsText(b.Facts))
+			indent = margin
+		case b.Notes != nil:
+			out.WriteString(list(b.Notes))
+		case b.Table != nil:
+			out.WriteString(b.Table.text())
+		case b.Code != nil:
+			out.WriteString(b.Code.indented(indent + "  "))
 		}
 	}
-	legend := "> is the pick and = the server's current setting."
-	if measured {
-		legend += " A bar is solid up to the interval, and shaded within it. " + timesLegend
+	if s.Legend != "" {
+		out.WriteString("\n" + paragraph(s.Key+s.Legend))
 	}
-	if forecast {
-		legend += " " + forecastLegend
-	}
-	if measured || forecast {
-		sections = append(sections, paragraph(legend))
-	}
-	return sections
-}
-
-// ComparisonText is two sweeps side by side, for a terminal.
-func ComparisonText(c store.Comparison) string {
-	var differences []note
-	for _, r := range differencesTable(c.Differences).Rows {
-		differences = append(differences, note{Message: fmt.Sprintf("%s: %s in A, %s in B", r.Label, r.Cells[0], r.Cells[1])})
-	}
-	sections := []string{"Comparison\n\n" + paragraph(describeSides(c)) + list(differences)}
-	for _, t := range pairTables(c.Pairs) {
-		sections = append(sections, paragraph(t.Corner)+layOut(t))
-	}
-	sections = append(sections, paragraph(comparisonLegend), "Recommendations\n"+list(picks(c)))
-	if notes := bothWarnings(c); len(notes) > 0 {
-		sections = append(sections, "Warnings\n"+list(notes))
-	}
-	return strings.Join(sections, "\n")
+	return out.String()
 }
 
 func paragraph(words string) string { return text.Wrap(words, "", "  ", columns) }
+
+func factsText(facts []fact) (out string) {
+	const labelWidth = len("No script ")
+	for _, f := range facts {
+		out += text.Wrap(f.Words, "  "+text.Pad(f.Label, labelWidth, true), strings.Repeat(" ", 2+labelWidth), columns)
+	}
+	return out
+}
 
 func list(notes []note) (out string) {
 	for _, n := range notes {
@@ -115,74 +89,71 @@ func list(notes []note) (out string) {
 	return out
 }
 
-func recommendations(sweep store.Sweep) string {
-	out := recommendationHeading(sweep) + "\n"
-	if len(sweep.Subjects) == 0 {
-		out += text.Wrap(noRecommendation(sweep), "  ", "  ", columns)
+// text fits a table that is too wide by cutting its prose, or else by numbers in place of its labels.
+func (t table) text() string {
+	out := t.aligned(func(r row) row { return r })
+	excess := 0
+	for line := range strings.SplitSeq(out, "\n") {
+		excess = max(excess, text.Width(line)-columns)
 	}
-	for _, subject := range sweep.Subjects {
-		out += "\n" + text.Wrap(answer(subject), "  ", "    ", columns)
-		if !isWarnedOf(sweep, subject.Reason) {
-			out += text.Wrap(reason(subject), "    ", "    ", columns)
+	if excess == 0 {
+		return out
+	}
+	if t.OpensWithProse {
+		longest := slices.MaxFunc(t.Rows, func(a, b row) int { return text.Width(a.Cells[0]) - text.Width(b.Cells[0]) }).Cells[0]
+		return t.aligned(func(r row) row {
+			r.Cells = append([]string{text.Shorten(r.Cells[0], max(24, text.Width(longest)-excess))}, r.Cells[1:]...)
+			return r
+		})
+	}
+	numbers, footnotes := map[string]string{}, ""
+	out = t.aligned(func(r row) row {
+		if numbers[r.Label] == "" {
+			numbers[r.Label] = fmt.Sprintf("[%d]", len(numbers)+1)
+			footnotes += text.Wrap(r.Label, "  "+numbers[r.Label]+" ", "      ", columns)
 		}
-		if len(subject.Runbook) > 0 {
-			out += "\n" + layOutSQL(script(0, subject), "      ")
+		r.Label = numbers[r.Label]
+		return r
+	})
+	return out + footnotes
+}
+
+func (t table) aligned(fitted func(row) row) string {
+	t = t.withBars()
+	lines := [][]string{append([]string{"", ""}, t.Columns...)}
+	for _, r := range t.Rows {
+		mark := ""
+		if r = fitted(r); r.Picked {
+			mark += ">"
 		}
+		if r.Current {
+			mark += "="
+		}
+		lines = append(lines, append([]string{fmt.Sprintf("%2s", mark), r.Label}, r.Cells...))
+	}
+	out := "\n" + text.Table("", "rl"+t.Align, lines)
+	if t.Beneath != nil {
+		out += t.Beneath.aligned(fitted)
 	}
 	return out
 }
 
 // withBars puts a bar after each time. Bars start at zero, so that their lengths compare as the times do.
-func withBars(times table, candidates []store.Candidate) table {
+func (t table) withBars() table {
 	longest := 0.0
-	for _, c := range candidates {
-		if c.N > 0 {
-			longest = max(longest, *cmp.Or(c.HighSeconds, c.MedianSeconds))
+	for _, r := range t.Rows {
+		longest = max(longest, r.High)
+	}
+	if longest == 0 {
+		return t
+	}
+	cells := func(seconds float64) int { return max(1, int(math.Round(seconds/longest*barWidth))) }
+	afterTime := func(cells []string, cell string) []string { return slices.Insert(slices.Clone(cells), 1, cell) }
+	t.Columns, t.Align, t.Rows = afterTime(t.Columns, ""), t.Align[:1]+"l"+t.Align[1:], slices.Clone(t.Rows)
+	for i, r := range t.Rows {
+		if r.High > 0 {
+			t.Rows[i].Cells = afterTime(r.Cells, strings.Repeat("█", cells(r.Low))+strings.Repeat("░", cells(r.High)-cells(r.Low)))
 		}
 	}
-	cells := func(seconds *float64) int { return max(1, int(math.Round(*seconds/longest*barWidth))) }
-	times.Columns, times.Align = slices.Insert(times.Columns, 1, ""), times.Align[:1]+"l"+times.Align[1:]
-	for i, c := range candidates {
-		if c.N > 0 {
-			solid := cells(cmp.Or(c.LowSeconds, c.MedianSeconds))
-			bar := strings.Repeat("█", solid) + strings.Repeat("░", cells(cmp.Or(c.HighSeconds, c.MedianSeconds))-solid)
-			times.Rows[i].Cells = slices.Insert(times.Rows[i].Cells, 1, bar)
-		}
-	}
-	return times
-}
-
-// layOut gives tables their rows' labels or, if those do not fit, numbers in their place and the labels below.
-func layOut(tables ...table) string {
-	out := aligned(tables, func(label string) string { return label })
-	if !slices.ContainsFunc(strings.Split(out, "\n"), func(line string) bool { return text.Width(line) > columns }) {
-		return out
-	}
-	numbers, footnotes := map[string]string{}, ""
-	out = aligned(tables, func(label string) string {
-		if numbers[label] == "" {
-			numbers[label] = fmt.Sprintf("[%d]", len(numbers)+1)
-			footnotes += text.Wrap(label, "  "+numbers[label]+" ", "      ", columns)
-		}
-		return numbers[label]
-	})
-	return out + footnotes
-}
-
-func aligned(tables []table, name func(label string) string) (out string) {
-	for _, t := range tables {
-		lines := [][]string{append([]string{"", ""}, t.Columns...)}
-		for _, r := range t.Rows {
-			mark := ""
-			if r.Picked {
-				mark += ">"
-			}
-			if r.Current {
-				mark += "="
-			}
-			lines = append(lines, append([]string{fmt.Sprintf("%2s", mark), name(r.Label)}, r.Cells...))
-		}
-		out += "\n" + text.Table("", "rl"+t.Align, lines)
-	}
-	return out
+	return t
 }

@@ -1,18 +1,17 @@
 package report
 
 import (
+	"fmt"
+	"math"
 	"strings"
 
 	"github.com/pgdyno/pgdyno/internal/store"
 )
 
-// note is an item of a list: what was found, what to do, and perhaps a query for that.
-type note struct{ Message, Hint, Query string }
-
 func noteOf(sweep store.Sweep, warning store.Warning) note {
 	n := note{Message: strings.TrimSuffix(warning.Message, ".") + "."}
 	n.Hint, n.Query, _ = strings.Cut(warning.Hint, "\n")
-	if warning.Subjects != "" && (sweep.IsListing() || len(sweep.Subjects) > 1 || len(sweep.Subjects) == 1 && warning.Subjects != sweep.Subjects[0].Name) {
+	if warning.Subjects != "" && (len(sweep.Indexes) > 0 || len(sweep.Subjects) > 1 || len(sweep.Subjects) == 1 && warning.Subjects != sweep.Subjects[0].Name) {
 		n.Message = warning.Subjects + ": " + n.Message
 	}
 	return n
@@ -25,42 +24,60 @@ func warnings(sweep store.Sweep) (notes []note) {
 	return notes
 }
 
-// warningGroup is the warnings that have one concern.
-type warningGroup struct {
-	heading string
-	notes   []note
-}
-
 // groupWarnings keeps them together for generated rows, which have no real build.
-func groupWarnings(sweep store.Sweep) (ofRealBuild, others warningGroup) {
-	if !sweep.IsRehearsal() {
-		return ofRealBuild, warningGroup{"Warnings", warnings(sweep)}
-	}
-	ofRealBuild.heading, others.heading = "Warnings about the real build", "Warnings about the rehearsal"
+func groupWarnings(sweep store.Sweep) (ofRealBuild, others []note) {
+	isReal := !hasGeneratedRows(sweep)
 	for _, warning := range sweep.Warnings {
-		if warning.IsOfRealBuild {
-			ofRealBuild.notes = append(ofRealBuild.notes, noteOf(sweep, warning))
+		if warning.IsOfRealBuild && isReal {
+			ofRealBuild = append(ofRealBuild, noteOf(sweep, warning))
 		} else {
-			others.notes = append(others.notes, noteOf(sweep, warning))
+			others = append(others, noteOf(sweep, warning))
 		}
 	}
 	return ofRealBuild, others
 }
 
-func (g warningGroup) withoutHints() warningGroup {
-	short := warningGroup{heading: g.heading}
-	for _, n := range g.notes {
-		if n.Hint = ""; n.Query != "" {
-			n.Hint = "To check:"
-		}
-		short.notes = append(short.notes, n)
+func (w writer) addWarnings(d *Document) {
+	add := func(id, heading string, notes []note) {
+		d.add(section{ID: id, Heading: heading, Joined: w.isShort()}, block{Notes: notes})
 	}
-	return short
+	ofRealBuild, others := groupWarnings(w.Sweep)
+	if w.Schedule != nil {
+		mostNames := math.MaxInt
+		if w.isShort() {
+			mostNames = 8
+		}
+		add("mismatches", mismatchHeading, w.firstFew(mismatches(w.Sweep, mostNames)))
+		add("rough", "Not rehearsed, and in the plan with a rough figure", w.firstFew(whyRough(*w.Schedule, mostNames)))
+		ofRealBuild = w.firstFew(ofRealBuild)
+	}
+	add("risks", "Warnings about the real build", w.dropHintsAt(withoutHints, ofRealBuild))
+	switch {
+	case w.brevity >= withoutRehearsalWarnings:
+		add("failed", "Could not be built", w.firstFew(failedDefinitions(w.Sweep)))
+	case hasGeneratedRows(w.Sweep):
+		add("warnings", "Warnings", others)
+	default:
+		add("warnings", "Warnings about the rehearsal", w.dropHintsAt(withoutRehearsalHints, others))
+	}
 }
 
-func (g warningGroup) text() string {
-	if len(g.notes) == 0 {
-		return ""
+func (w writer) firstFew(notes []note) []note {
+	const few = 5
+	if w.isShort() && len(notes) > few {
+		return append(notes[:few], note{Message: fmt.Sprintf("%d more are in --details.", len(notes)-few)})
 	}
-	return g.heading + "\n" + list(g.notes)
+	return notes
+}
+
+func (w writer) dropHintsAt(level brevity, notes []note) []note {
+	if w.brevity < level {
+		return notes
+	}
+	for i, n := range notes {
+		if notes[i].Hint = ""; n.Query != "" {
+			notes[i].Hint = "To check:"
+		}
+	}
+	return notes
 }

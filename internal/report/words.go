@@ -16,8 +16,6 @@ const (
 		"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
 	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold the real time nine times in ten. " +
 		"\"fits at\" is the memory at which the build no longer spills, with a margin; a parallel sort writes temp files even then."
-	comparisonLegend = "The ratio is B's time over A's. The sweeps did not share rounds, so B counts as faster or slower only if the intervals lie " +
-		"further apart than the tolerance, after three trials or more. A ~ marks a forecast."
 )
 
 func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
@@ -29,11 +27,6 @@ func recommendationHeading(sweep store.Sweep) string {
 	return "Recommendation so far (" + sweep.State + ")"
 }
 
-// noRecommendation is for a sweep that has no subjects.
-func noRecommendation(sweep store.Sweep) string {
-	return strings.TrimSpace("None. " + failure(sweep))
-}
-
 func failure(sweep store.Sweep) string {
 	if sweep.Error == "" {
 		return ""
@@ -41,7 +34,7 @@ func failure(sweep store.Sweep) string {
 	return strings.TrimSpace("The sweep failed: " + sweep.Error + ". " + sweep.Hint)
 }
 
-func answer(subject store.Subject) string {
+func headline(subject store.Subject) string {
 	if subject.Seconds == nil {
 		return subject.Name + ": none"
 	}
@@ -158,7 +151,7 @@ func isAuto(sweep store.Sweep) bool {
 
 // sampleNote tells of the samples of a user's table, which may have been taken unasked.
 func sampleNote(sweep store.Sweep) string {
-	if sweep.IsRehearsal() && isAuto(sweep) && slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast }) {
+	if !hasGeneratedRows(sweep) && isAuto(sweep) && isForecast(sweep) {
 		return " It built on samples (" + autoNote + ")."
 	}
 	return ""
@@ -202,47 +195,4 @@ func server(sweep store.Sweep) string {
 		words += " Set for every trial: " + strings.Join(fixed, ", ") + "."
 	}
 	return words
-}
-
-func describeSides(c store.Comparison) string {
-	side := func(letter string, sweep store.Sweep) string {
-		words := fmt.Sprintf("%s is %s", letter, sweep.Name)
-		if sweep.ServerVersion != "" {
-			words += " on PostgreSQL " + sweep.ServerVersion
-		}
-		if sweep.State != "done" {
-			words += " (" + sweep.State + ")"
-		}
-		return words + "."
-	}
-	words := side("A", c.A) + " " + side("B", c.B)
-	if len(c.Differences) == 0 {
-		return words + " Their servers and data are alike, as far as SQL can see."
-	}
-	return words + " Apart from hardware, which SQL cannot see, they differ in:"
-}
-
-func picks(c store.Comparison) (notes []note) {
-	for i, sweep := range []store.Sweep{c.A, c.B} {
-		for _, subject := range sweep.Subjects {
-			notes = append(notes, note{Message: "AB"[i:i+1] + ", " + answer(subject)})
-		}
-	}
-	return notes
-}
-
-func bothWarnings(c store.Comparison) (notes []note) {
-	a, b := warnings(c.A), warnings(c.B)
-	for _, n := range a {
-		if !slices.Contains(b, n) {
-			n.Message = "A: " + n.Message
-		}
-		notes = append(notes, n)
-	}
-	for _, n := range b {
-		if !slices.Contains(a, n) {
-			notes = append(notes, note{"B: " + n.Message, n.Hint, n.Query})
-		}
-	}
-	return notes
 }

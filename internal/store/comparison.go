@@ -37,19 +37,9 @@ const pairsQuery = `
 	FROM pgdyno.compare($1, $2)`
 
 // Compare returns two sweeps as they stand at one moment.
-func Compare(ctx context.Context, conn *pgx.Conn, a, b string, detail Detail) (c Comparison, err error) {
-	err = atOneMoment(ctx, conn, func(q Querier) (err error) {
-		if c.A, err = read(ctx, q, a, detail); err != nil {
-			return err
-		}
-		if c.B, err = read(ctx, q, b, detail); err != nil {
-			return err
-		}
-		if c.Pairs, err = collect[Pair](ctx, q, pairsQuery, a, b); err != nil {
-			return err
-		}
-		c.Differences, err = collect[Difference](ctx, q, `SELECT what, a_value, b_value FROM pgdyno.differences($1, $2)`, a, b)
-		return err
+func Compare(ctx context.Context, conn *pgx.Conn, a, b string, detail Detail) (Comparison, error) {
+	return atOneMoment(ctx, conn, func(r *reader) Comparison {
+		return Comparison{r.sweep(ctx, a, detail), r.sweep(ctx, b, detail), all[Pair](ctx, r, pairsQuery, a, b),
+			all[Difference](ctx, r, `SELECT what, a_value, b_value FROM pgdyno.differences($1, $2)`, a, b)}
 	})
-	return c, err
 }

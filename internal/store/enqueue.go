@@ -71,8 +71,9 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	if err := preflight(ctx, tx, name, submission); err != nil {
 		return Sweep{}, err
 	}
-	sweep, err := read(ctx, tx, name, Detail{})
-	if err == nil {
+	r := reader{q: tx}
+	sweep := r.sweep(ctx, name, Detail{})
+	if err = r.err; err == nil {
 		err = tx.QueryRow(ctx, `SELECT has_twins FROM _pgdyno.sweep_named($1)`, name).Scan(&sweep.HasTwins)
 	}
 	if err != nil || submission.DryRun {

@@ -51,110 +51,86 @@ type ComparisonExport struct {
 	B           Export `json:"b"`
 }
 
-// exporter keeps the first error of its queries.
-type exporter struct {
-	q   Querier
-	err error
-}
-
-func (e *exporter) rows(ctx context.Context, from string, args ...any) (r Rows) {
-	if e.err != nil {
-		return r
+func (r *reader) rows(ctx context.Context, from string, args ...any) (found Rows) {
+	if r.err != nil {
+		return found
 	}
-	rows, _ := e.q.Query(ctx, `SELECT row_to_json(t)::text, t.* FROM `+from, args...)
+	rows, _ := r.q.Query(ctx, `SELECT row_to_json(t)::text, t.* FROM `+from, args...)
 	for i, field := range rows.FieldDescriptions() {
 		if i > 0 {
-			r.Columns = append(r.Columns, field.Name)
+			found.Columns = append(found.Columns, field.Name)
 		}
 	}
-	r.Objects, e.err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (json.RawMessage, error) {
+	found.Objects, r.err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (json.RawMessage, error) {
 		return append(json.RawMessage{}, row.RawValues()[0]...), nil
 	})
-	return r
+	return found
 }
 
-func (e *exporter) sweep(ctx context.Context, name string, detail Detail) (x Export) {
-	if e.err == nil {
-		_, e.err = StatusOf(ctx, e.q, name)
-	}
-	if own := e.rows(ctx, `pgdyno.sweeps t WHERE name = $1`, name); e.err == nil {
-		x.Sweep = own.Objects[0]
-	}
+func (r *reader) export(ctx context.Context, name string, detail Detail) (x Export) {
+	x.Sweep = json.RawMessage(sweepRow[struct{ Object string }](ctx, r, `row_to_json(sweeps)::text AS object`, name).Object)
 	const bySubject = ` ORDER BY (SELECT position FROM pgdyno.subjects s WHERE (s.sweep, s.subject) = (t.sweep, t.subject)), table_rows`
-	x.Recommendations = e.rows(ctx, `pgdyno.recommend($1) t`, name)
-	x.Subjects = e.rows(ctx, `pgdyno.subjects t WHERE sweep = $1 ORDER BY position`, name)
-	x.Samples = e.rows(ctx, `pgdyno.samples t WHERE sweep = $1`+bySubject, name)
-	x.Candidates = e.rows(ctx, `pgdyno.candidates t WHERE sweep = $1 ORDER BY position`, name)
-	x.Results = e.rows(ctx, `pgdyno.results t WHERE sweep = $1`+bySubject+`, memory_kb, candidate`, name)
-	x.Forecast = e.forecast(ctx, name, detail.Rows, len(x.Samples.Objects) > 0)
-	x.Warnings = e.rows(ctx, `pgdyno.warnings t WHERE sweep = $1`, name)
-	x.Trials = e.trials(ctx, name)
-	x.Runbook = e.rows(ctx, `pgdyno.runbook($1) t`, name)
-	x.Totals = e.rows(ctx, `pgdyno.totals($1) t`, name)
-	x.Statements = e.rows(ctx, `pgdyno.statements($1) t`, name)
+	x.Recommendations = r.rows(ctx, `pgdyno.recommend($1) t`, name)
+	x.Subjects = r.rows(ctx, `pgdyno.subjects t WHERE sweep = $1 ORDER BY position`, name)
+	x.Samples = r.rows(ctx, `pgdyno.samples t WHERE sweep = $1`+bySubject, name)
+	x.Candidates = r.rows(ctx, `pgdyno.candidates t WHERE sweep = $1 ORDER BY position`, name)
+	x.Results = r.rows(ctx, `pgdyno.results t WHERE sweep = $1`+bySubject+`, memory_kb, candidate`, name)
+	x.Forecast = r.forecast(ctx, name, detail.Rows, len(x.Samples.Objects) > 0)
+	x.Warnings = r.rows(ctx, `pgdyno.warnings t WHERE sweep = $1`, name)
+	x.Trials = r.trials(ctx, name)
+	x.Runbook = r.rows(ctx, `pgdyno.runbook($1) t`, name)
+	x.Totals = r.rows(ctx, `pgdyno.totals($1) t`, name)
+	x.Statements = r.rows(ctx, `pgdyno.statements($1) t`, name)
 	if detail.Limits != nil {
-		x.Gate = e.rows(ctx, `pgdyno.gate($1, $2, $3, $4) t`, name, detail.Limits, detail.Resources.Jobs, detail.Resources.MemoryLimit)
+		x.Gate = r.rows(ctx, `pgdyno.gate($1, $2, $3, $4) t`, name, detail.Limits, detail.Resources.Jobs, detail.Resources.MemoryLimit)
 	}
-	x.Definitions = e.rows(ctx, `pgdyno.definitions($1) t`, name)
-	x.Queries = e.rows(ctx, `pgdyno.queries t WHERE sweep = $1`, name)
-	x.Indexes = e.rows(ctx, `pgdyno.indexes($1) t`, name)
-	x.Collations = e.rows(ctx, `pgdyno.collations($1) t`, name)
+	x.Definitions = r.rows(ctx, `pgdyno.definitions($1) t`, name)
+	x.Queries = r.rows(ctx, `pgdyno.queries t WHERE sweep = $1`, name)
+	x.Indexes = r.rows(ctx, `pgdyno.indexes($1) t`, name)
+	x.Collations = r.rows(ctx, `pgdyno.collations($1) t`, name)
 	if len(x.Indexes.Objects) > 0 || detail.Resources.AreGiven() {
-		x.Schedule = e.scheduled(ctx, "schedule", name, detail.Resources)
-		x.ScheduleTotals = e.scheduled(ctx, "schedule_totals", name, detail.Resources)
-		x.BlockedTables = e.scheduled(ctx, "blocked_tables", name, detail.Resources)
+		x.Schedule = r.scheduled(ctx, "schedule", name, detail.Resources)
+		x.ScheduleTotals = r.scheduled(ctx, "schedule_totals", name, detail.Resources)
+		x.BlockedTables = r.scheduled(ctx, "blocked_tables", name, detail.Resources)
 	}
 	return x
 }
 
-func (e *exporter) scheduled(ctx context.Context, function, name string, resources Resources) Rows {
-	return e.rows(ctx, `pgdyno.`+function+`($1, $2, $3) t`, name, resources.Jobs, resources.MemoryLimit)
+func (r *reader) scheduled(ctx context.Context, function, name string, resources Resources) Rows {
+	return r.rows(ctx, `pgdyno.`+function+`($1, $2, $3) t`, name, resources.Jobs, resources.MemoryLimit)
 }
 
-func (e *exporter) forecast(ctx context.Context, name string, rows *int64, sampled bool) Rows {
-	return e.rows(ctx, `pgdyno.forecast($1, $2) t WHERE $2 IS NOT NULL OR $3`, name, rows, sampled)
+func (r *reader) forecast(ctx context.Context, name string, rows *int64, sampled bool) Rows {
+	return r.rows(ctx, `pgdyno.forecast($1, $2) t WHERE $2 IS NOT NULL OR $3`, name, rows, sampled)
 }
 
-func (e *exporter) trials(ctx context.Context, name string) Rows {
-	return e.rows(ctx, `pgdyno.trials t WHERE sweep = $1 ORDER BY attempt`, name)
+func (r *reader) trials(ctx context.Context, name string) Rows {
+	return r.rows(ctx, `pgdyno.trials t WHERE sweep = $1 ORDER BY attempt`, name)
 }
 
 // ExportTable reads a sweep's trials, or the forecast or the schedule that detail asks for.
-func ExportTable(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (table Rows, err error) {
-	err = atOneMoment(ctx, conn, func(q Querier) error {
-		e := exporter{q: q}
-		_, e.err = StatusOf(ctx, q, name)
+func ExportTable(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (Rows, error) {
+	return atOneMoment(ctx, conn, func(r *reader) Rows {
+		sweepRow[Status](ctx, r, statusColumns, name)
 		switch {
 		case detail.Rows != nil:
-			table = e.forecast(ctx, name, detail.Rows, false)
+			return r.forecast(ctx, name, detail.Rows, false)
 		case detail.Resources.AreGiven():
-			table = e.scheduled(ctx, "schedule", name, detail.Resources)
-		default:
-			table = e.trials(ctx, name)
+			return r.scheduled(ctx, "schedule", name, detail.Resources)
 		}
-		return e.err
+		return r.trials(ctx, name)
 	})
-	return table, err
 }
 
 // ExportSweep reads a sweep at one moment. It always has the trials.
-func ExportSweep(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (x Export, err error) {
-	err = atOneMoment(ctx, conn, func(q Querier) error {
-		e := exporter{q: q}
-		x = e.sweep(ctx, name, detail)
-		return e.err
-	})
-	return x, err
+func ExportSweep(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (Export, error) {
+	return atOneMoment(ctx, conn, func(r *reader) Export { return r.export(ctx, name, detail) })
 }
 
 // ExportComparison reads two sweeps at one moment.
-func ExportComparison(ctx context.Context, conn *pgx.Conn, a, b string) (x ComparisonExport, err error) {
-	err = atOneMoment(ctx, conn, func(q Querier) error {
-		e := exporter{q: q}
-		x.A, x.B = e.sweep(ctx, a, Detail{}), e.sweep(ctx, b, Detail{})
-		x.Differences = e.rows(ctx, `pgdyno.differences($1, $2) t`, a, b)
-		x.Comparison = e.rows(ctx, `pgdyno.compare($1, $2) t`, a, b)
-		return e.err
+func ExportComparison(ctx context.Context, conn *pgx.Conn, a, b string) (ComparisonExport, error) {
+	return atOneMoment(ctx, conn, func(r *reader) ComparisonExport {
+		return ComparisonExport{A: r.export(ctx, a, Detail{}), B: r.export(ctx, b, Detail{}),
+			Differences: r.rows(ctx, `pgdyno.differences($1, $2) t`, a, b), Comparison: r.rows(ctx, `pgdyno.compare($1, $2) t`, a, b)}
 	})
-	return x, err
 }

@@ -6,15 +6,15 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Statement is a row of pgdyno.runbook().
-type Statement struct {
+// RunbookLine is a row of pgdyno.runbook().
+type RunbookLine struct {
 	Subject, Text string
 	// IsRepeated marks a SET that an earlier subject's runbook has too.
 	IsRepeated bool
 }
 
-// WrittenStatement is a row of pgdyno.statements().
-type WrittenStatement struct {
+// Statement is a row of pgdyno.statements().
+type Statement struct {
 	// Place is empty for a BEGIN or a COMMIT that the migration's tool adds.
 	Place, Text, State, Note, Blocks string
 	// Work and Locks are what a twin saw.
@@ -26,7 +26,7 @@ type WrittenStatement struct {
 }
 
 // IsLight reports whether it has no time because it needs none: its work does not grow with a table.
-func (s WrittenStatement) IsLight() bool {
+func (s Statement) IsLight() bool {
 	return s.State == "not_rehearsed" || s.State == "rehearsed" && s.Seconds == nil
 }
 
@@ -56,29 +56,19 @@ const totalsQuery = `
 	       coalesce(blocking_high_seconds, 0) AS blocking_high_seconds
 	FROM pgdyno.totals($1)`
 
-func readRunbook(ctx context.Context, q Querier, sweep *Sweep) error {
-	statements, err := collect[Statement](ctx, q, `SELECT concat(subject) AS subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
-	if err != nil || len(statements) == 0 {
-		return err
-	}
-	totals, err := collect[Total](ctx, q, totalsQuery, sweep.Name)
-	if err != nil {
-		return err
-	}
-	sweep.Runbook, sweep.Total = statements, &totals[len(totals)-1]
-	if sweep.IsMigration {
-		if sweep.Migration, err = collect[WrittenStatement](ctx, q, statementsQuery, sweep.Name); err != nil {
-			return err
-		}
+func (r *reader) addRunbook(ctx context.Context, sweep *Sweep) {
+	sweep.Runbook = all[RunbookLine](ctx, r, `SELECT concat(subject) AS subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
+	totals := all[Total](ctx, r, totalsQuery, sweep.Name)
+	if len(totals) > 0 {
+		sweep.Total = &totals[len(totals)-1]
 	}
 	for i := range sweep.Subjects {
 		subject := &sweep.Subjects[i]
-		subject.Runbook = filter(statements, func(s Statement) bool { return s.Subject == subject.Name })
+		subject.Runbook = filter(sweep.Runbook, func(s RunbookLine) bool { return s.Subject == subject.Name })
 		if own := filter(totals, func(t Total) bool { return t.Subject != nil && *t.Subject == subject.Name }); own != nil {
 			subject.Total = &own[0]
 		}
 	}
-	return nil
 }
 
 // Script returns a sweep's runbook for psql.

@@ -56,8 +56,8 @@ type BlockedTable struct {
 	Seconds, HighSeconds, UntilSeconds *float64
 }
 
-// ListedIndex is a row of pgdyno.indexes().
-type ListedIndex struct {
+// FoundIndex is a row of pgdyno.indexes().
+type FoundIndex struct {
 	Subject, TableName, Kind string
 	IndexBytes               int64
 	Mismatched               []string
@@ -93,7 +93,7 @@ const (
 		SELECT lanes, is_chosen, is_worth_using, is_worth_restoring_with, seconds, low_seconds, high_seconds,
 		       peak_bytes, peak_memory_kb, memory_limit_kb, slowdown,
 		       restore_seconds, restore_low_seconds, restore_high_seconds, concat(restore_options) AS restore_options
-		FROM pgdyno.schedule_totals($1, $2, $3)`
+		FROM pgdyno.schedule_totals($1, $2, $3) WHERE memory_limit_kb IS NOT NULL`
 	scheduleQuery = `
 		SELECT subject, table_name, blocks, basis, concat(reason) AS reason, lane,
 		       settings->>'maintenance_work_mem' AS memory, settings->>'max_parallel_maintenance_workers' AS workers,
@@ -120,41 +120,25 @@ func CheckSchedule(ctx context.Context, q Querier, name string, resources *Resou
 	return rows.Err()
 }
 
-func readListing(ctx context.Context, q Querier, sweep *Sweep) (err error) {
-	if sweep.Indexes, err = collect[ListedIndex](ctx, q, indexesQuery, sweep.Name); err != nil {
-		return err
+// schedule returns nil for a sweep that is not planned yet.
+func (r *reader) schedule(ctx context.Context, name string, resources Resources) *Schedule {
+	totals := all[ScheduleTotal](ctx, r, scheduleTotalsQuery, name, resources.Jobs, resources.MemoryLimit)
+	if len(totals) == 0 {
+		return nil
 	}
-	sweep.Collations, err = collect[Collation](ctx, q, collationsQuery, sweep.Name)
-	return err
-}
-
-// readSchedule returns nil for a sweep that is not planned yet.
-func readSchedule(ctx context.Context, q Querier, sweep Sweep, resources Resources) (*Schedule, error) {
-	totals, err := collect[ScheduleTotal](ctx, q, scheduleTotalsQuery, sweep.Name, resources.Jobs, resources.MemoryLimit)
-	if err != nil || len(totals) == 0 {
-		return nil, err
-	}
-	s := Schedule{Resources: resources, Totals: totals}
-	s.Chosen = totals[slices.IndexFunc(totals, func(total ScheduleTotal) bool { return total.IsChosen })]
-	if s.Builds, err = collect[ScheduledBuild](ctx, q, scheduleQuery, sweep.Name, s.Chosen.Lanes, resources.MemoryLimit); err != nil {
-		return nil, err
-	}
-	s.Blocked, err = collect[BlockedTable](ctx, q, blockedTablesQuery, sweep.Name, s.Chosen.Lanes, resources.MemoryLimit)
-	return &s, err
+	chosen := totals[slices.IndexFunc(totals, func(total ScheduleTotal) bool { return total.IsChosen })]
+	return &Schedule{Resources: resources, Totals: totals, Chosen: chosen,
+		Builds:  all[ScheduledBuild](ctx, r, scheduleQuery, name, chosen.Lanes, resources.MemoryLimit),
+		Blocked: all[BlockedTable](ctx, r, blockedTablesQuery, name, chosen.Lanes, resources.MemoryLimit)}
 }
 
 // ReadScripts returns the scripts of a sweep's schedule, in its order.
-func ReadScripts(ctx context.Context, conn *pgx.Conn, name string, resources Resources) (scripts Scripts, err error) {
-	err = atOneMoment(ctx, conn, func(q Querier) (err error) {
-		if scripts.Builds, err = collect[BuildScript](ctx, q, scriptsQuery, name, resources.Jobs, resources.MemoryLimit); err != nil {
-			return err
+func ReadScripts(ctx context.Context, conn *pgx.Conn, name string, resources Resources) (Scripts, error) {
+	return atOneMoment(ctx, conn, func(r *reader) Scripts {
+		return Scripts{
+			Builds:   all[BuildScript](ctx, r, scriptsQuery, name, resources.Jobs, resources.MemoryLimit),
+			Others:   all[PlanScript](ctx, r, `SELECT name, script FROM pgdyno.plan_scripts($1)`, name),
+			Identity: sweepRow[struct{ Identity string }](ctx, r, `concat(name, ' ', extract(epoch FROM created_at)) AS identity`, name).Identity,
 		}
-		if scripts.Others, err = collect[PlanScript](ctx, q, `SELECT name, script FROM pgdyno.plan_scripts($1)`, name); err != nil {
-			return err
-		}
-		sweep, err := one[struct{ Identity string }](ctx, q, `concat(name, ' ', extract(epoch FROM created_at)) AS identity`, name)
-		scripts.Identity = sweep.Identity
-		return err
 	})
-	return scripts, err
 }

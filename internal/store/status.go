@@ -5,23 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pgdyno/pgdyno/internal/hint"
 )
-
-// Querier is a connection or a transaction.
-type Querier interface {
-	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-}
-
-func collect[T any](ctx context.Context, q Querier, query string, args ...any) ([]T, error) {
-	rows, _ := q.Query(ctx, query, args...)
-	return pgx.CollectRows(rows, pgx.RowToStructByName[T])
-}
 
 // Status is the part of pgdyno.sweeps that changes. Text that is NULL there is empty here.
 type Status struct {
@@ -57,22 +46,13 @@ func StatusesSince(ctx context.Context, q Querier, names []string) ([]Status, er
 
 // StatusOf returns one sweep's status.
 func StatusOf(ctx context.Context, q Querier, name string) (Status, error) {
-	return one[Status](ctx, q, statusColumns, name)
+	r := reader{q: q}
+	status := sweepRow[Status](ctx, &r, statusColumns, name)
+	return status, r.err
 }
 
 // ErrNoSweep is wrapped by the error for a name that no sweep has.
 var ErrNoSweep = errors.New("there is no sweep")
-
-func one[T any](ctx context.Context, q Querier, columns, name string) (sweep T, err error) {
-	found, err := collect[T](ctx, q, `SELECT `+columns+` FROM pgdyno.sweeps WHERE name = $1`, name)
-	if err != nil {
-		return sweep, err
-	}
-	if len(found) == 0 {
-		return sweep, hint.With(fmt.Errorf("%w %q", ErrNoSweep, name), "pgdyno status, or the view pgdyno.sweeps, lists them.")
-	}
-	return found[0], nil
-}
 
 // Queries for Names.
 const (

@@ -26,35 +26,30 @@ type Sweep struct {
 	TotalWALBytes                                               *int64
 	// SourceName is empty if the table is on the target.
 	SourceName, SourceVersion string
-	IsMigration, IsCold       bool
-	// Which is empty unless the sweep lists its indexes from the catalogs.
+	IsCold                    bool
+	// Which is the kind of index that was looked for in the catalogs, if any were.
 	Which string
 
 	Subjects []Subject `db:"-"`
 	Warnings []Warning `db:"-"`
 	// Total is that of all subjects, and nil if none has a script.
 	Total *Total `db:"-"`
-	// Migration has the statements as they are written, and Runbook those to run.
-	Migration []WrittenStatement `db:"-"`
-	Runbook   []Statement        `db:"-"`
+	// Statements are as they are written, and Runbook has those to run.
+	Statements []Statement   `db:"-"`
+	Runbook    []RunbookLine `db:"-"`
 	// Gate is for Detail.Limits.
 	Gate []Verdict `db:"-"`
-	// Indexes and Collations are those of a listing.
-	Indexes    []ListedIndex `db:"-"`
-	Collations []Collation   `db:"-"`
+	// Indexes and Collations are those that were found in the catalogs.
+	Indexes    []FoundIndex `db:"-"`
+	Collations []Collation  `db:"-"`
+	// Schedule is that of Indexes, where it takes the place of Total and Runbook, or for Detail.Resources.
+	Schedule *Schedule `db:"-"`
 	// HasTwins is only known to a plan.
 	HasTwins bool `db:"-"`
-	// Schedule is that of a listing, or for Detail.Resources. It takes the place of Total and Runbook.
-	Schedule *Schedule `db:"-"`
 }
 
-// IsListing reports whether the sweep lists its indexes from the catalogs, and rehearses only some.
-func (s Sweep) IsListing() bool { return s.Which != "" }
-
-// IsRehearsal reports whether the sweep is about real tables.
-func (s Sweep) IsRehearsal() bool {
-	return s.IsMigration || s.IsListing() || len(s.Subjects) > 0 && s.Subjects[0].Source != ""
-}
+// Has reports whether an argument was given.
+func (s Sweep) Has(argument string) bool { return s.Arguments[argument] != nil }
 
 // Subject is a row of pgdyno.subjects with its recommendation.
 type Subject struct {
@@ -71,9 +66,9 @@ type Subject struct {
 	Candidates []Candidate `db:"-"`
 	Samples    []Sample    `db:"-"`
 	// Forecasts are for the full size of a sampled subject, and Asked for Detail.Rows.
-	Forecasts, Asked []Forecast  `db:"-"`
-	Runbook          []Statement `db:"-"`
-	// Definitions are those that compete in a contest.
+	Forecasts, Asked []Forecast    `db:"-"`
+	Runbook          []RunbookLine `db:"-"`
+	// Definitions are those that are compared, if there are several.
 	Definitions []Definition `db:"-"`
 	// Total is nil without a runbook.
 	Total *Total `db:"-"`
@@ -139,7 +134,7 @@ type Detail struct {
 	Trials bool
 	// Limits asks for the gate's verdicts.
 	Limits *string
-	// Resources ask for a schedule, which a listing always has.
+	// Resources ask for a schedule, which the indexes of a rebuild always have.
 	Resources Resources
 }
 
@@ -147,7 +142,7 @@ const (
 	sweepColumns = statusColumns + `, spent, created_at, seed, tolerance, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
 		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes,
-		concat(source) AS source_name, concat(source_version) AS source_version, is_migration, cache = 'cold' AS is_cold,
+		concat(source) AS source_name, concat(source_version) AS source_version, cache = 'cold' AS is_cold,
 		concat(which) AS which`
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
@@ -180,57 +175,48 @@ const (
 		FROM (SELECT *, row_number() OVER () AS place FROM pgdyno.warnings WHERE sweep = $1) w GROUP BY code, message, hint, concerns ORDER BY min(place)`
 )
 
-// atOneMoment runs queries on one snapshot, with times written in one way whatever the role's settings.
-func atOneMoment(ctx context.Context, conn *pgx.Conn, queries func(Querier) error) error {
-	return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SET LOCAL timezone = UTC; SET LOCAL intervalstyle = postgres; SET LOCAL extra_float_digits = 1`); err != nil {
-			return err
-		}
-		return queries(tx)
-	})
-}
-
 // Read returns a sweep as it stands at one moment.
-func Read(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (sweep Sweep, err error) {
-	err = atOneMoment(ctx, conn, func(q Querier) error {
-		if sweep, err = read(ctx, q, name, detail); err == nil && (sweep.IsListing() || detail.Resources.AreGiven()) {
-			sweep.Schedule, err = readSchedule(ctx, q, sweep, detail.Resources)
+func Read(ctx context.Context, conn *pgx.Conn, name string, detail Detail) (Sweep, error) {
+	return atOneMoment(ctx, conn, func(r *reader) Sweep {
+		sweep := r.sweep(ctx, name, detail)
+		if len(sweep.Indexes) > 0 || detail.Resources.AreGiven() {
+			sweep.Schedule = r.schedule(ctx, name, detail.Resources)
 		}
-		return err
+		return sweep
 	})
-	return sweep, err
 }
 
-func read(ctx context.Context, q Querier, name string, detail Detail) (Sweep, error) {
-	sweep, err := one[Sweep](ctx, q, sweepColumns, name)
-	if err != nil {
-		return sweep, err
+func (r *reader) sweep(ctx context.Context, name string, detail Detail) Sweep {
+	sweep := sweepRow[Sweep](ctx, r, sweepColumns, name)
+	sweep.Subjects = r.subjects(ctx, name, detail)
+	sweep.Statements = all[Statement](ctx, r, statementsQuery, name)
+	sweep.Indexes = all[FoundIndex](ctx, r, indexesQuery, name)
+	sweep.Collations = all[Collation](ctx, r, collationsQuery, name)
+	sweep.Warnings = all[Warning](ctx, r, warningsQuery, name)
+	if len(sweep.Indexes) == 0 {
+		r.addRunbook(ctx, &sweep)
 	}
-	if sweep.Subjects, err = collect[Subject](ctx, q, subjectsQuery, name); err != nil {
-		return sweep, err
+	if r.err == nil {
+		sweep.Gate, r.err = Gate(ctx, r.q, name, detail)
 	}
-	samples, err := collect[Sample](ctx, q, samplesQuery, name)
-	if err != nil {
-		return sweep, err
-	}
-	candidates, err := collect[Candidate](ctx, q, candidatesQuery, name, detail.Trials)
-	if err != nil {
-		return sweep, err
-	}
+	return sweep
+}
+
+func (r *reader) subjects(ctx context.Context, name string, detail Detail) []Subject {
+	subjects := all[Subject](ctx, r, subjectsQuery, name)
+	samples := all[Sample](ctx, r, samplesQuery, name)
+	candidates := all[Candidate](ctx, r, candidatesQuery, name, detail.Trials)
+	definitions := r.definitions(ctx, name)
 	var forecasts, asked []Forecast
 	if len(samples) > 0 {
-		if forecasts, err = collect[Forecast](ctx, q, forecastQuery, name, nil); err != nil {
-			return sweep, err
-		}
+		forecasts = all[Forecast](ctx, r, forecastQuery, name, nil)
 	}
 	if detail.Rows != nil {
-		if asked, err = collect[Forecast](ctx, q, forecastQuery, name, detail.Rows); err != nil {
-			return sweep, err
-		}
+		asked = all[Forecast](ctx, r, forecastQuery, name, detail.Rows)
 	}
-
-	for i := range sweep.Subjects {
-		subject := &sweep.Subjects[i]
+	for i := range subjects {
+		subject := &subjects[i]
+		subject.Definitions = filter(definitions, func(d Definition) bool { return d.Subject == subject.Name })
 		own := func(f Forecast) bool { return f.Subject == subject.Name }
 		subject.Forecasts, subject.Asked = filter(forecasts, own), filter(asked, own)
 		on := func(share float64) []Candidate {
@@ -242,26 +228,11 @@ func read(ctx context.Context, q Querier, name string, detail Detail) (Sweep, er
 			subject.Samples[j].Candidates = on(sample.Share)
 		}
 	}
-	if sweep.IsListing() {
-		err = readListing(ctx, q, &sweep)
-	} else {
-		err = readRunbook(ctx, q, &sweep)
-	}
-	if err != nil {
-		return sweep, err
-	}
-	if err = readContest(ctx, q, &sweep); err != nil {
-		return sweep, err
-	}
-	if sweep.Gate, err = Gate(ctx, q, name, detail); err != nil {
-		return sweep, err
-	}
-	sweep.Warnings, err = collect[Warning](ctx, q, warningsQuery, name)
-	return sweep, err
+	return subjects
 }
 
-func filter[T any](all []T, wanted func(T) bool) (some []T) {
-	for _, item := range all {
+func filter[T any](items []T, wanted func(T) bool) (some []T) {
+	for _, item := range items {
 		if wanted(item) {
 			some = append(some, item)
 		}

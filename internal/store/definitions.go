@@ -40,22 +40,16 @@ const (
 		FROM pgdyno.queries WHERE sweep = $1`
 )
 
-// IsContest reports whether the sweep chooses among definitions.
-func (s Sweep) IsContest() bool { return len(s.Subjects) > 0 && len(s.Subjects[0].Definitions) > 0 }
-
-func readContest(ctx context.Context, q Querier, sweep *Sweep) error {
-	definitions, err := collect[Definition](ctx, q, definitionsQuery, sweep.Name)
-	if err != nil || len(definitions) == 0 {
-		return err
+func (r *reader) definitions(ctx context.Context, name string) []Definition {
+	definitions := all[Definition](ctx, r, definitionsQuery, name)
+	if len(definitions) == 0 {
+		return nil
 	}
-	lookups, err := collect[Lookup](ctx, q, lookupsQuery, sweep.Name)
+	lookups := all[Lookup](ctx, r, lookupsQuery, name)
 	for i, d := range definitions {
 		own := filter(lookups, func(l Lookup) bool { return l.Subject == d.Subject && l.Label == d.Label })
 		definitions[i].Searches = filter(own, func(l Lookup) bool { return l.QueryNumber == 0 })
 		definitions[i].Queries = filter(own, func(l Lookup) bool { return l.QueryNumber > 0 })
 	}
-	for i, subject := range sweep.Subjects {
-		sweep.Subjects[i].Definitions = filter(definitions, func(d Definition) bool { return d.Subject == subject.Name })
-	}
-	return err
+	return definitions
 }

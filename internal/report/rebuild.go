@@ -10,6 +10,8 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
+const mismatchHeading = "Indexes with a version mismatch"
+
 func namesOfKind(sweep store.Sweep, kind string) (names []string) {
 	for _, index := range sweep.Indexes {
 		if index.Kind == kind {
@@ -17,20 +19,6 @@ func namesOfKind(sweep store.Sweep, kind string) (names []string) {
 		}
 	}
 	return names
-}
-
-func nothingToBuild(sweep store.Sweep) []fact {
-	switch {
-	case sweep.Error != "":
-		return []fact{{"No answer", failure(sweep)}}
-	case sweep.State != "done" || !sweep.IsListing():
-		return []fact{{"No answer", "The sweep is " + sweep.State + ", and has no figure for any index."}}
-	case sweep.Which == "collated":
-		return []fact{{"Found", "None depends on a collation that can change."}}
-	case sweep.Which == "invalid":
-		return []fact{{"Found", "None that can be rebuilt is invalid."}}
-	}
-	return []fact{{"Found", "No table of yours there has an index."}}
 }
 
 func describeCollation(c store.Collation) string {
@@ -103,8 +91,8 @@ func catalogs(sweep store.Sweep) []fact {
 	return nil
 }
 
-// listingPlan is for the preflight.
-func listingPlan(sweep store.Sweep) string {
+// rebuildPlan is for the preflight.
+func rebuildPlan(sweep store.Sweep) string {
 	var bytes int64
 	for _, index := range sweep.Indexes {
 		if index.Kind == "index" {
@@ -121,5 +109,5 @@ func listingPlan(sweep store.Sweep) string {
 	} else {
 		plan += fmt.Sprintf(" To rehearse, on %s: %s.", plural(len(copiedTables(sweep)), "table"), someOf(rehearsed, 10))
 	}
-	return paragraph(plan) + warningGroup{mismatchHeading + ":", mismatches(sweep, 10)}.text()
+	return paragraph(plan) + headed(mismatchHeading+":", mismatches(sweep, 10))
 }

@@ -14,7 +14,7 @@ func TestTheLegendSaysWhyASamplesTimeDidNotDecide(t *testing.T) {
 		"and not by those times.": {Picked: true, IsForecast: true, Search: sampled.Search},
 		"the time on a sample.":   {Picked: true, IsForecast: true},
 	} {
-		if got := contestLegend([]store.Definition{sampled, pick}, 2); !strings.HasSuffix(got, want) {
+		if got := definitionsLegend([]store.Definition{sampled, pick}, 2); !strings.HasSuffix(got, want) {
 			t.Errorf("%q should end with %q", got, want)
 		}
 	}

@@ -1,0 +1,87 @@
+package report_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/internal/report"
+	"github.com/pgdyno/pgdyno/internal/store"
+)
+
+func unwrapped(words string) string { return strings.Join(strings.Fields(words), " ") }
+
+func migrationOf(statements ...store.Statement) store.Sweep {
+	for i := range statements {
+		statements[i].Place = fmt.Sprint("line ", i+1)
+	}
+	return store.Sweep{Status: store.Status{Name: "m", State: "done"}, Statements: statements,
+		Total: &store.Total{IsUnknown: true, Blocks: "reads and writes"}}
+}
+
+var (
+	light   = store.Statement{Text: "ALTER TABLE t ADD b int", State: "rehearsed", Blocks: "reads and writes", Locks: "public.t: AccessExclusiveLock"}
+	grant   = store.Statement{Text: "GRANT SELECT ON t TO PUBLIC", State: "not_rehearsed", Blocks: "nothing"}
+	build   = store.Statement{Text: "CREATE INDEX ON t (a)", State: "rehearsed", Blocks: "writes", Seconds: new(12.0), Work: []string{"build"}}
+	rewrite = store.Statement{Text: "ALTER TABLE t ALTER a TYPE bigint USING a::text::numeric::bigint + 1000", State: "no_answer",
+		Blocks: "reads and writes", Note: "it rewrites a table", Work: []string{"rewrite"}, Locks: light.Locks}
+	misspelt = store.Statement{Text: "DROP TABLE tt", State: "fails", Blocks: "nothing", Note: `table "tt" does not exist`}
+)
+
+func TestEachStateOfAStatementReadsDifferently(t *testing.T) {
+	sweep := migrationOf(light, grant, build, rewrite, misspelt)
+	pgtest.ExpectSameLines(t, "the report", `Recommendation
+  A migration of 5 statements, with 0 builds to rehearse
+
+            statement                                         blocks                     time  index
+    line 1  ALTER TABLE t ADD b int                           reads and writes          brief      -
+    line 2  GRANT SELECT ON t TO PUBLIC                       nothing           not rehearsed      -
+    line 3  CREATE INDEX ON t (a)                             writes                   12.0 s      -
+    line 4  ALTER TABLE t ALTER a TYPE bigint USING a::text…  reads and writes      NO ANSWER      -
+    line 5  DROP TABLE tt                                     nothing                   FAILS      -
+    Total                                                     reads and writes      not known      -
+
+  FAILS     line 5: table "tt" does not exist.
+  Takes     Not known, since a part of the work was not timed.
+  No answer line 4: it rewrites a table.
+  Left out  pgdyno did not time 2 statements whose work does not grow with a table.
+
+Sweep m: done after 0s; trials: 0; seed: 0. --details has more.
+`, report.Text(sweep, false))
+	pgtest.Contains(t, detailed(sweep), `Work and locks
+  - line 1: no work on rows. Locks held: public.t: AccessExclusiveLock.
+  - line 3: build.
+  - line 4: rewrite. Locks held: public.t: AccessExclusiveLock.
+`)
+	pgtest.Contains(t, unwrapped(report.Preflight(sweep)), "1 statement FAILED. Not run: 1 other statement.")
+}
+
+func TestALongMigrationListsWhatMatters(t *testing.T) {
+	var statements []store.Statement
+	for range 400 {
+		statements = append(statements, light, grant)
+	}
+	sweep := migrationOf(append(statements, build, misspelt)...)
+	short := report.Text(sweep, false)
+	if listed := strings.Count(short, "\n    line "); listed != 2 {
+		t.Errorf("%d statements are listed in:\n%s", listed, short)
+	}
+	pgtest.Contains(t, short, "line 801", "line 802", "did not time 800 statements")
+	pgtest.Contains(t, detailed(sweep), "line 800  GRANT")
+}
+
+func TestThePlanNamesATableOnceWithAllThatLeavesIt(t *testing.T) {
+	none := new(int64(0))
+	sweep := store.Sweep{Status: store.Status{Target: "mine", TrialsPlanned: none}, SourceName: "theirs", HasTwins: true,
+		DiskTableBytes: none, DiskIndexBytes: none, DiskTempBytes: none, DiskWALBytes: none, TotalWALBytes: none,
+		Subjects: []store.Subject{
+			{Source: "a", CopiedColumns: []string{"x"}, Samples: []store.Sample{{TableRows: 10}}},
+			{Source: "b", CopiedColumns: []string{"z"}, Samples: []store.Sample{{TableRows: 10}, {TableRows: 20}}},
+			{Source: "a", CopiedColumns: []string{"y", "x"}},
+		}}
+	pgtest.Contains(t, unwrapped(report.Preflight(sweep)), "On the source: "+
+		"- All rows of a leave it for the target mine, with the values of x, y. Of other columns only the width does. "+
+		"- About 20 rows of b leave it for the target mine, with the values of z. Of other columns only the width does. "+
+		"- The definitions of", "puts those rows into a twin")
+}
