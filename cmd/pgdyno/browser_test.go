@@ -283,10 +283,10 @@ func TestTheHTMLReportInABrowser(t *testing.T) {
 	}
 }
 
-func TestThePicturesOfAContest(t *testing.T) {
+func TestThePicturesOfComparedDefinitions(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	db, path := pgtest.Shared(t, 18).Store(t), filepath.Join(cmp.Or(*screenshots, t.TempDir()), "contest.html")
+	db, path := pgtest.Shared(t, 18).Store(t), filepath.Join(cmp.Or(*screenshots, t.TempDir()), "definitions.html")
 	db.Extension("vector")
 	cliOn(t, db).run("run", "--name", "s", "--rows", "1000", "--key", "vector(16)", "--ordering", "random",
 		"--definition", "hnsw (id vector_l2_ops)", "--vary", "m=4,8", "--recall", "80%", "-o", path)

@@ -19,7 +19,9 @@ var (
 	keywordStart = regexp.MustCompile(`^\s*\w+\s*=`)
 	keywordPair  = regexp.MustCompile(`(?s)^\s*(\w+)\s*=\s*('(?:[^'\\]|\\.)*'|(?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*|$)`)
 	anyScheme    = regexp.MustCompile(`^[a-zA-Z0-9+:]{1,40}://`)
-	escaped      = regexp.MustCompile(`(?s)\\(.)`)
+	// The store would refuse these too, but only when it has seen them.
+	otherSecret = regexp.MustCompile(`(?i)(?:^|[\s?&])(\w*(?:password|secret|_key))\s*=`)
+	escaped     = regexp.MustCompile(`(?s)\\(.)`)
 )
 
 // IsConninfo tells a connection string from a name.
@@ -41,10 +43,19 @@ func isSecret(key string) bool { return key == "password" || key == "sslpassword
 // WithoutPassword returns the connection string as it may be stored and shown, and the password
 // that it held. A string without one comes back unchanged.
 func WithoutPassword(conninfo string) (public, password string, err error) {
-	conninfo = unwrapped(conninfo)
-	if isURL(conninfo) {
-		return urlWithoutPassword(conninfo)
+	if conninfo = unwrapped(conninfo); isURL(conninfo) {
+		public, password, err = urlWithoutPassword(conninfo)
+	} else {
+		public, password, err = keywordsWithoutPassword(conninfo)
 	}
+	if key := otherSecret.FindStringSubmatch(public); key != nil {
+		return "", "", hint.With(fmt.Errorf("the connection string has the key %s, which may hold a secret", key[1]),
+			"pgdyno knows only password and sslpassword. Take it out.")
+	}
+	return public, password, err
+}
+
+func keywordsWithoutPassword(conninfo string) (public, password string, err error) {
 	// Other tools' URLs begin with jdbc:postgresql:// or postgresql+psycopg://.
 	if prefix := anyScheme.FindString(conninfo); prefix != "" {
 		return "", "", hint.With(fmt.Errorf("a connection string cannot begin with %s", prefix),

@@ -1,6 +1,7 @@
 package connect_test
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
@@ -53,4 +54,27 @@ func TestAnyPasswordIsTakenOutWhole(t *testing.T) {
 			t.Fatal(hidden)
 		}
 	})
+}
+
+// The store checks for those who come from psql. The command line must never send it what it would refuse as a secret.
+func TestTheStoreTakesWhatIsLeftAndRefusesWhatIsTakenOut(t *testing.T) {
+	db := pgtest.Store(t)
+	for _, conninfo := range []string{
+		"postgres://me:hush@a/db", "postgresql://a/db?password=hush", "postgres://a/db?pass%77ord=hush&port=1", "host=a password = 'hush'",
+		"host=a sslpassword=hush", "host=a PASSWORD=hush", "host=a oauth_client_secret=hush", "postgres://a/db?scram_client_key=hush",
+		"jdbc:postgresql://a/db?password=hush", "postgresql+psycopg://me:hush@a/db",
+	} {
+		if _, err := db.Try(`SELECT _pgdyno.target_for($1, 'target')`, conninfo); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("for %s the store says: %v", conninfo, err)
+		}
+		public, _, err := connect.WithoutPassword(conninfo)
+		if said := fmt.Sprint(public, err); !connect.IsConninfo(conninfo) || strings.Contains(said, "hush") {
+			t.Errorf("%s is taken for a name, or gives %s", conninfo, said)
+		} else if err == nil {
+			db.Expect(public, `SELECT conninfo FROM _pgdyno.target_for($1, 'target')`, public)
+		}
+	}
+	for _, words := range []string{"store", "my clone", "a:b", "postgres", "host=a", " dbname = b", "postgres://a"} {
+		db.Expect(fmt.Sprint(connect.IsConninfo(words)), `SELECT _pgdyno.is_conninfo($1)::text`, words)
+	}
 }

@@ -9,12 +9,6 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-// milliseconds rounds halves up, as the store's words do.
-func milliseconds(ms float64) string { return text.Seconds(ms+1e-9) + " ms" }
-
-// recallFigure rounds down, as the store's words do.
-func recallFigure(recall float64) string { return fmt.Sprintf("%.9f", recall)[:len("0.950")] }
-
 // definitionsAnswer has all the definitions or, in short, the first, the pick and those that nothing beats.
 func (w writer) definitionsAnswer(subject store.Subject) []block {
 	if subject.Verdict == "" {
@@ -102,9 +96,9 @@ func definitionsTable(definitions []store.Definition) table {
 		switch {
 		case d.QueryMS == nil:
 		case hasSearch:
-			cells = append(cells, forecast+recallFigure(*d.Recall), milliseconds(*d.QueryMS)+sampled, d.Search)
+			cells = append(cells, forecast+text.Recall(*d.Recall), text.Milliseconds(*d.QueryMS)+sampled, d.Search)
 		case queries > fewQueries:
-			cells = append(cells, milliseconds(*d.QueryMS)+sampled)
+			cells = append(cells, text.Milliseconds(*d.QueryMS)+sampled)
 		default:
 			for _, query := range d.Queries {
 				cells = append(cells, queryCell(d, query))
@@ -123,7 +117,7 @@ func queryCell(d store.Definition, query store.Lookup) string {
 }
 
 func lookupTime(l store.Lookup) string {
-	time := milliseconds(l.MedianMS)
+	time := text.Milliseconds(l.MedianMS)
 	if l.TimedOut {
 		time = "over " + text.Span(l.MedianMS/1000)
 	}
@@ -142,7 +136,7 @@ func lookupTables(subject store.Subject) (blocks []block) {
 	for _, d := range subject.Definitions {
 		for _, s := range d.Searches {
 			searches.Rows = append(searches.Rows, row{Label: d.Label, Picked: s.Picked, Cells: []string{
-				s.Search, recallFigure(*s.Recall), recallFigure(*s.ExpectedRecall), lookupTime(s), text.Maybe(s.Buffers, text.Count)}})
+				s.Search, text.Recall(*s.Recall), text.Recall(*s.ExpectedRecall), lookupTime(s), text.Maybe(s.Buffers, text.Count)}})
 		}
 		for i, query := range d.Queries {
 			if i == len(queries) {

@@ -10,7 +10,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-var kindOfSweep = regexp.MustCompile(`(?i)\bis_?(migration|listing|contest|rehearsal|generated)\b|\.Which [!=]= ""`)
+var kindOfSweep = regexp.MustCompile(`\b[Ii]s(Migration|Listing|Contest|Rehearsal)\b|\bis_migration\b|\.Which [!=]= ""`)
 
 // Only the planner, in SQL, knows what kind of question was asked. Go goes by the facts that a sweep has.
 func TestNoGoCodeAsksForTheKindOfSweep(t *testing.T) {

@@ -38,13 +38,6 @@ func (w writer) statementsAnswer() []block {
 		withState(own, "no_answer", "No answer"), leftOut(own), w.changedSettings()), w.migrationScript()...)
 }
 
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return text.Count(int64(count)) + " " + noun + "s"
-}
-
 func statementsTable(statements []store.Statement, total store.Total) table {
 	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr", OpensWithProse: true}
 	for _, s := range statements {

@@ -30,7 +30,7 @@ func recallScatter(subject store.Subject) []block {
 	for _, d := range subject.Definitions {
 		t := trace{definition: d}
 		for _, s := range d.Searches {
-			title := fmt.Sprintf("%s, %s: %s in %s", d.Label, s.Search, recallFigure(*s.ExpectedRecall), lookupTime(s))
+			title := fmt.Sprintf("%s, %s: %s in %s", d.Label, s.Search, text.Recall(*s.ExpectedRecall), lookupTime(s))
 			t.spots = append(t.spots, spot{title, s.MedianMS, *s.ExpectedRecall, s.Picked})
 		}
 		if len(t.spots) > 0 {

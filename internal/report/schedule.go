@@ -35,21 +35,6 @@ func scheduleAnswer(sweep store.Sweep) []block {
 	}, roughFigures(s), versions(sweep), catalogs(sweep), restore(s)), commands)
 }
 
-func indexes(count int) string {
-	if count == 1 {
-		return "1 index"
-	}
-	return text.Count(int64(count)) + " indexes"
-}
-
-// someOf names the first few.
-func someOf(names []string, most int) string {
-	if len(names) > most {
-		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), text.Count(int64(len(names)-most)))
-	}
-	return strings.Join(names, ", ")
-}
-
 func jobsTable(s store.Schedule) table {
 	t := table{Columns: []string{"time", "disk", "memory", "each build"}, Align: "lrrl"}
 	if s.Chosen.RestoreSeconds != nil {

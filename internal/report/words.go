@@ -20,6 +20,26 @@ const (
 
 func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
 
+func plural(count int, noun string) string {
+	switch {
+	case count == 1:
+		return "1 " + noun
+	case strings.HasSuffix(noun, "x"):
+		noun += "e"
+	}
+	return text.Count(int64(count)) + " " + noun + "s"
+}
+
+func indexes(count int) string { return plural(count, "index") }
+
+// someOf names the first few.
+func someOf(names []string, most int) string {
+	if len(names) > most {
+		return fmt.Sprintf("%s and %s more", strings.Join(names[:most], ", "), text.Count(int64(len(names)-most)))
+	}
+	return strings.Join(names, ", ")
+}
+
 func recommendationHeading(sweep store.Sweep) string {
 	if sweep.State == "done" {
 		return "Recommendation"

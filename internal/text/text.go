@@ -3,15 +3,10 @@ package text
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 )
-
-// Unknown stands for a NULL.
-const Unknown = "-"
 
 // Clean makes words that came from a user or a server safe to print: no control codes, one line.
 func Clean(words string) string {
@@ -120,79 +115,6 @@ func Pad(cell string, width int, left bool) string {
 	}
 	return padding + cell
 }
-
-// Maybe formats a value that may be unknown.
-func Maybe[T any](value *T, format func(T) string) string {
-	if value == nil {
-		return Unknown
-	}
-	return format(*value)
-}
-
-// Count groups thousands.
-func Count(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-// Bytes uses PostgreSQL's units, which go by 1024.
-func Bytes(n int64) string {
-	value, units := float64(n), []string{"B", "kB", "MB", "GB", "TB"}
-	for value >= 1024 && len(units) > 1 {
-		value, units = value/1024, units[1:]
-	}
-	if value >= 100 {
-		return fmt.Sprintf("%.0f%s", value, units[0])
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + units[0]
-}
-
-// Seconds keeps about three digits, which is more than the noise leaves.
-func Seconds(seconds float64) string {
-	decimals := 0
-	for limit := 100.0; seconds < limit && decimals < 3; limit /= 10 {
-		decimals++
-	}
-	return strconv.FormatFloat(seconds, 'f', decimals, 64)
-}
-
-// Unit is the one in which a time reads best, with its size in seconds.
-func Unit(seconds float64) (name string, size float64) {
-	switch {
-	case seconds < 600:
-		return "s", 1
-	case seconds < 7200:
-		return "min", 60
-	}
-	return "h", 3600
-}
-
-// Span is a time with its unit.
-func Span(seconds float64) string {
-	name, size := Unit(seconds)
-	return Seconds(seconds/size) + " " + name
-}
-
-// Estimate is a time with its range, to the two digits that it is good for: "9 min (5 to 25)".
-func Estimate(seconds, low, high float64) string {
-	name, size := "s", 1.0
-	if seconds >= 5400 {
-		name, size = "h", 3600
-	} else if seconds >= 100 {
-		name, size = "min", 60
-	}
-	twoDigits := func(seconds float64) string {
-		rounded, _ := strconv.ParseFloat(strconv.FormatFloat(seconds/size, 'g', 2, 64), 64) // it reads what it wrote
-		return strconv.FormatFloat(rounded, 'f', -1, 64)
-	}
-	return fmt.Sprintf("%s %s (%s to %s)", twoDigits(seconds), name, twoDigits(low), twoDigits(high))
-}
-
-// Duration is to the second.
-func Duration(d time.Duration) string { return d.Round(time.Second).String() }
 
 // ShellWord quotes a name for a command that the user will paste.
 func ShellWord(name string) string {

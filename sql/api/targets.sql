@@ -3,20 +3,10 @@
 CREATE FUNCTION _pgdyno.is_conninfo(p_text text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_text ~ '^postgres(ql)?://|^\s*\w+\s*=' $$;
 
--- Other tools' URLs begin with jdbc:postgresql:// or postgresql+psycopg://.
-CREATE FUNCTION _pgdyno.refuse_foreign_url(p_text text) RETURNS void
-LANGUAGE sql AS $$
-    SELECT _pgdyno.refuse(format('a connection string cannot begin with %s', prefix),
-                          format('Write postgresql:// in place of %s.', prefix))
-    FROM substring(p_text FROM '^[a-zA-Z0-9+:]{1,40}://') prefix
-    WHERE prefix IS NOT NULL AND NOT _pgdyno.is_conninfo(p_text)
-$$;
-
 -- The messages never quote the string, which may hold a password. p_role is 'target' or 'source'.
 CREATE FUNCTION _pgdyno.check_conninfo(p_conninfo text, p_role text) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM _pgdyno.refuse_foreign_url(p_conninfo);
     IF _pgdyno.is_conninfo(p_conninfo) IS NOT TRUE OR p_conninfo ~ '[[:cntrl:]]' THEN
         PERFORM _pgdyno.refuse(format('the %s is not a connection string', p_role),
                                'Write it like postgres://user@host/database or host=... dbname=...');
@@ -53,9 +43,8 @@ DECLARE
     target _pgdyno.target := (SELECT t FROM _pgdyno.target t WHERE t.name = p_name);
 BEGIN
     IF target.id IS NULL THEN
-        PERFORM _pgdyno.refuse_foreign_url(p_name);
         PERFORM _pgdyno.refuse(
-            CASE WHEN p_name ~ '[@=]' THEN format('the %s is neither a known name nor a connection string', p_role)
+            CASE WHEN p_name ~ '[@=]|://' THEN format('the %s is neither a known name nor a connection string', p_role)
                  ELSE format('there is no %s "%s"', p_role, p_name) END,
             'Give a name from pgdyno.targets, or a URL such as postgres://user@host/database.');
     END IF;
