@@ -42,9 +42,24 @@ func TestWhatOnlyATwinWouldRefuseDoesNotFail(t *testing.T) {
 		ALTER TABLE crate ADD shade shade DEFAULT 'light';
 		COMMIT;
 		INSERT INTO label VALUES (1);
-		SELECT setval('ticket', coalesce(max(id), 0)) FROM crate;`
-	plan(t, source, ddl).Expect("8|no_answer", `SELECT line, state FROM pgdyno.statements('s') WHERE state <> 'rehearsed'`)
+		SELECT setval('ticket', coalesce(max(id), 0)) FROM crate;
+		DO $$ BEGIN SET ROLE pg_monitor; END $$;`
+	plan(t, source, ddl).Expect("8|no_answer|\n9|no_answer|", `SELECT line, state, work FROM pgdyno.statements('s') WHERE state <> 'rehearsed'`)
 	source.Restore(ddl)
+}
+
+func TestWhatWouldGoAnotherWayInATwinHasNoAnswer(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates+`CREATE TABLE twice AS SELECT 1 AS id FROM crate`)
+	source.Refuses(`CREATE UNIQUE INDEX CONCURRENTLY once ON twice (id)`, "could not create")
+	plan(t, source, `
+		ALTER TABLE twice ADD UNIQUE USING INDEX once;
+		DO $$ BEGIN IF pg_relation_size('crate') > 0 THEN ALTER TABLE crate ALTER id TYPE bigint; END IF; END $$;
+		DO $$ BEGIN IF current_database() <> '`+source.Name+`' THEN RAISE 'not here'; END IF; END $$;`).Expect(
+		`no_answer|an INVALID index has that name, and would stay so; first run DROP INDEX CONCURRENTLY public.once
+no_answer|it goes by pg_relation_size, which tells it nothing in an empty twin
+no_answer|a twin is another database, with another role, and there it failed with: not here`, verdicts)
 }
 
 func TestMovingATableBetweenTablespacesHasNoAnswer(t *testing.T) {

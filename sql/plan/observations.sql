@@ -18,12 +18,14 @@ LANGUAGE sql IMMUTABLE AS $$
            AND coalesce(p_seen.command ~ '^(DO|CALL|SELECT|EXPLAIN|FETCH|MOVE|COPY|REFRESH)', true)
 $$;
 
--- A plan says which tables are read whole. Without one, any scan counts that no index build accounts for.
+-- A plan says which tables are read whole, and a change looks up its foreign keys in others. Otherwise any scan counts
+-- that no index build accounts for.
 CREATE FUNCTION _pgdyno.real_uses(p_seen _pgdyno.observed_statement, p_tables _pgdyno.used_table[])
 RETURNS _pgdyno.real_use[] LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(
         SELECT ROW(use, coalesce(known.rows, 'none'), known.namesake, known.filled_at,
-                   CASE WHEN use.is_planned OR p_seen.is_planned AND NOT p_seen.calls_code THEN use.is_searched
+                   CASE WHEN use.is_planned THEN use.is_searched
+                        WHEN NOT p_seen.calls_code AND (SELECT bool_or(is_changed) FROM unnest(p_seen.tables)) THEN false
                         WHEN p_seen.command IN ('CREATE INDEX', 'REINDEX', 'TRUNCATE TABLE') THEN false
                         ELSE use.scans > use.build_scans END,
                    CASE WHEN p_seen.command LIKE 'REFRESH%' THEN use.is_writable OR use.has_new_file
@@ -82,13 +84,14 @@ LANGUAGE sql STABLE AS $$
     LIMIT 1
 $$;
 
--- IF NOT EXISTS passes over what a failed concurrent build has left. The twin has that as a sound index.
+-- IF NOT EXISTS passes over what a failed concurrent build has left, and USING INDEX refuses it. The twin has that as a
+-- sound index.
 CREATE FUNCTION _pgdyno.why_it_stays_invalid(p_statement _pgdyno.statement, p_invalid _pgdyno.invalid_index[])
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT format('an INVALID index has that name, and would stay so; first run DROP INDEX %s%s',
                   CASE WHEN NOT is_partitioned THEN 'CONCURRENTLY ' END, _pgdyno.printable(qualified_name))
     FROM unnest(p_invalid)
-    WHERE p_statement.sql ~* '\mindex\M.*\mif\s+not\s+exists\M'
+    WHERE p_statement.sql ~* '\mindex\M.*\mif\s+not\s+exists\M|\musing\s+index\M'
       AND _pgdyno.has_bare_name(p_statement.sql, qualified_name)
       AND NOT EXISTS (SELECT FROM _pgdyno.build WHERE sweep_id = p_statement.sweep_id AND index_name = name)
     LIMIT 1
@@ -163,7 +166,8 @@ BEGIN
         -- Its plan tells what it would do with the row that the twin lacks.
         why_opaque := CASE WHEN why_opaque IS NOT NULL OR NOT _pgdyno.only_lacks_rows(p_seen) THEN why_unknown END;
     END IF;
-    why_opaque := coalesce(why_opaque, _pgdyno.why_twin_differs(p_statement, p_uses, p_facts.missing));
+    why_opaque := coalesce(why_opaque, _pgdyno.why_twin_differs(p_statement, p_uses, p_facts.missing),
+                           _pgdyno.why_twin_misleads(p_statement));
 
     p_statement.work := _pgdyno.work_of(p_seen.command, p_uses);
     p_statement.may_scan := _pgdyno.has_untimed_work(p_seen, p_uses, p_statement.work);
@@ -178,6 +182,9 @@ BEGIN
         SELECT (use).has_new_file OR is_written AND ((use).locks_rows OR is_read OR 'rows' = ANY (p_statement.work))
                    AS changes) named;
 
+    IF p_statement.is_opaque AND p_seen.command IS NULL THEN
+        p_statement.work := nullif(p_statement.work, '{}');
+    END IF;
     p_statement.note := coalesce(
         why_opaque,
         _pgdyno.why_table_is_in_doubt(p_statement, p_uses),

@@ -35,6 +35,14 @@ RETURNS text LANGUAGE sql IMMUTABLE AS $$
     LIMIT 1
 $$;
 
+-- A block may choose what to do by a table's size, or by whether it has been used.
+CREATE FUNCTION _pgdyno.why_twin_misleads(p_statement _pgdyno.statement) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 'it goes by ' || min(word) || ', which tells it nothing in an empty twin'
+    FROM unnest(_pgdyno.words_in(p_statement.twin_sql)) word
+    WHERE p_statement.twin_sql ~* '^do\M' AND word ~ '^(reltuples|relpages|pg_\w+_size|pg_stats?(_\w+)?|indisvalid)$'
+$$;
+
 -- Such as the row that a foreign key points to.
 CREATE FUNCTION _pgdyno.only_lacks_rows(p_seen _pgdyno.observed_statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
@@ -65,6 +73,9 @@ BEGIN
             THEN _pgdyno.place_at(p_statement.sweep_id, p_past.unrun_at) || ' did not run before it'
         WHEN p_past.has_met_rows AND (is_code OR error.code ~ '^(2[1237]|44|P0)' AND NOT error.is_in_text)
             THEN 'the twin has none of the real rows'
+        WHEN is_code AND p_statement.sql ~* '\m(current_(database|catalog|user|role)|session_user|pg_roles|pg_user)\M'
+            THEN 'a twin is another database, with another role'
+        WHEN _pgdyno.why_twin_misleads(p_statement) IS NOT NULL THEN _pgdyno.why_twin_misleads(p_statement)
         WHEN error.code ~ unknown_to_server
          AND (p_facts.target).server.version_num / 10000 < (p_facts.source).server.version_num / 10000
             THEN 'the target''s PostgreSQL is older than the source''s' END;

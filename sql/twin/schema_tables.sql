@@ -68,7 +68,7 @@ LANGUAGE sql STABLE AS $fn$
         JOIN pg_attribute ON attrelid = tables.oid AND attnum > 0 AND NOT attisdropped
         JOIN pg_type ON pg_type.oid = atttypid
         LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-        LEFT JOIN owned USING (attrelid, attnum)
+        LEFT JOIN (SELECT * FROM owned WHERE is_identity) identity USING (attrelid, attnum)
         LEFT JOIN not_null USING (attrelid, attnum)
         LEFT JOIN absent_types ON absent_types.oid = atttypid AND (filler ? attname) IS NOT TRUE
         CROSS JOIN coalesce(filler->>attname, CASE WHEN extname IS NOT NULL THEN 'text' END) stand_in

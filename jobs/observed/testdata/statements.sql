@@ -221,6 +221,7 @@ MERGE INTO spare USING shop ON spare.id = shop.id WHEN MATCHED THEN UPDATE SET n
     -- writes {scan,rows} no answer from 18
 SELECT count(*) FROM spare; -- nothing {scan} no answer
 SELECT max(id) FROM shop; -- nothing {}
+SELECT length(table_to_xml('spare', true, true, '')::text); -- nothing {scan} no answer
 SELECT FROM shop WHERE id = 1 FOR UPDATE; -- writes {}
 SELECT FROM spare FOR SHARE; -- writes {scan} no answer
 EXPLAIN UPDATE spare SET name = ''; -- nothing {}

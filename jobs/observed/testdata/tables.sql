@@ -14,6 +14,8 @@ CREATE INDEX crate_code ON crate (code);
 CREATE INDEX crate_packed ON crate (packed);
 CREATE INDEX crate_note ON crate (note);
 CREATE TABLE blank (id int, name text);
+CREATE SEQUENCE first_of_two OWNED BY crate.id;
+CREATE SEQUENCE second_of_two OWNED BY crate.id;
 CREATE TABLE log (id int NOT NULL, name text) PARTITION BY RANGE (id);
 CREATE TABLE log_0 PARTITION OF log FOR VALUES FROM (0) TO (1000);
 CREATE TABLE log_1 PARTITION OF log FOR VALUES FROM (1000) TO (2000);
