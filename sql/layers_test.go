@@ -58,7 +58,7 @@ func TestOnlyTheTraitsKnowMethodsByName(t *testing.T) {
 }
 
 // A branch on the kind of a sweep calls one of these, or tests an argument that only some kinds have.
-var kindOfSweep = regexp.MustCompile(`\b(is_listing|is_migration|is_contest|is_rehearsal|is_whole_database|has_many_tables)\b` +
+var kindOfSweep = regexp.MustCompile(`\b(_pgdyno\.is_rebuild|is_migration|is_contest|is_rehearsal|is_whole_database|has_many_tables)\b` +
 	`|\b(indexes_of|ddl|which|alternatives|queries|recall|ordering|(sweep|named|held|asked)\)?\.index_name) (IS|=|<>) ` +
 	`|num_(non)?nulls\([^)]*\b(indexes_of|ddl|which|alternatives|queries|recall)\b`)
 

@@ -10,10 +10,10 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- Whether its indexes are listed from the catalogs, and only some of them rehearsed.
-CREATE FUNCTION _pgdyno.is_listing(p_sweep _pgdyno.sweep) RETURNS boolean
+CREATE FUNCTION _pgdyno.is_rebuild(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.which IS NOT NULL $$;
 
--- NULL for a sweep that is no listing, as one of all the indexes of a table is not.
+-- NULL for a sweep that is no rebuild, as one of all the indexes of a table is not.
 CREATE FUNCTION _pgdyno.checked_which(p_sweep _pgdyno.sweep) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -85,7 +85,7 @@ DECLARE
 BEGIN
     IF _pgdyno.is_contest(p_sweep) THEN
         proposals := _pgdyno.rival_proposals(p_sweep, p_definition);
-    ELSIF p_sweep.vary IS NULL AND _pgdyno.is_listing(p_sweep) THEN
+    ELSIF p_sweep.vary IS NULL AND _pgdyno.is_rebuild(p_sweep) THEN
         proposals := _pgdyno.few_proposals(
             p_sweep, p_definition, (_pgdyno.listed_index_of(_pgdyno.get_subject(p_series.subject_id))).effort);
     ELSIF p_sweep.vary IS NULL THEN

@@ -6,8 +6,8 @@ LANGUAGE plpgsql AS $$
 BEGIN
     p_sweep.has_twins := _pgdyno.needs_twins(p_sweep);
     p_sweep.needs_second_look := _pgdyno.is_rehearsal(p_sweep);
-    p_sweep.reviews_samples := NOT _pgdyno.is_listing(p_sweep) AND NOT _pgdyno.is_contest(p_sweep);
-    p_sweep.skips_failed_tables := _pgdyno.is_listing(p_sweep);
+    p_sweep.reviews_samples := NOT _pgdyno.is_rebuild(p_sweep) AND NOT _pgdyno.is_contest(p_sweep);
+    p_sweep.skips_failed_tables := _pgdyno.is_rebuild(p_sweep);
     p_sweep.needs_every_index := p_sweep.indexes_of IS NOT NULL;
     -- The next index may be one that keeps the server's settings.
     p_sweep.resets_settings := p_sweep.indexes_of IS NOT NULL;
@@ -33,12 +33,12 @@ LANGUAGE sql AS $$
                                   num_nonnulls(p_sweep.index_name, p_sweep.indexes_of) > 0),
         runs_as_written = p_sweep.is_migration,
         -- These have too few trials to spend one on warming up, and their table has just been read.
-        needs_warmup = NOT _pgdyno.is_listing(p_sweep) AND p_sweep.recall IS NULL,
-        has_brief_census = _pgdyno.is_listing(p_sweep)
+        needs_warmup = NOT _pgdyno.is_rebuild(p_sweep) AND p_sweep.recall IS NULL,
+        has_brief_census = _pgdyno.is_rebuild(p_sweep)
     WHERE id = p_subject_id
     RETURNING subject
 $$;
 
 -- A share serves tables of all sizes there, and one that is too small for it is no reason to refuse.
 CREATE FUNCTION _pgdyno.has_many_tables(p_sweep _pgdyno.sweep) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.is_migration OR _pgdyno.is_listing(p_sweep) $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.is_migration OR _pgdyno.is_rebuild(p_sweep) $$;

@@ -1,4 +1,4 @@
--- Where a listing spends its time: on the builds that decide the total. The others get their figures from those.
+-- Where a rebuild spends its time: on the builds that decide the total. The others get their figures from those.
 
 -- Of a partitioned index only the largest part is rehearsed. The longest builds are taken for as long as asking costs
 -- under a fifth of the rebuild, or under a minute. A thorough effort also tries workers and more memory.

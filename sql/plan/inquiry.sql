@@ -107,7 +107,7 @@ LANGUAGE sql AS $$
             'target_locks', (SELECT max(value::int) FILTER (WHERE entry.name = 'max_locks_per_transaction')
                                     * max(value::int) FILTER (WHERE entry.name = 'max_connections')
                              FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))),
-        p_may_fail => _pgdyno.is_listing(p_sweep))
+        p_may_fail => _pgdyno.is_rebuild(p_sweep))
     FROM (SELECT min(table_origin), min(index_origin) FILTER (WHERE build.number IS NULL), bool_or(is_rebuild), copy,
                  NULL::jsonb
           FROM _pgdyno.build WHERE sweep_id = p_sweep.id GROUP BY copy
@@ -163,7 +163,7 @@ BEGIN
     END IF;
 END $$;
 
--- The tables' facts, checked, and each index with its problem. In a listing a refusal is only that table's.
+-- The tables' facts, checked, and each index with its problem. In a rebuild a refusal is only that table's.
 CREATE FUNCTION _pgdyno.tables_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.table_facts
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -186,7 +186,7 @@ BEGIN
                 PERFORM _pgdyno.check_table(p_sweep, p_facts, each);
             END IF;
         EXCEPTION WHEN invalid_parameter_value THEN
-            IF NOT _pgdyno.is_listing(p_sweep) THEN
+            IF NOT _pgdyno.is_rebuild(p_sweep) THEN
                 RAISE;
             END IF;
             each.problem := SQLERRM;
@@ -218,7 +218,7 @@ BEGIN
     END IF;
     RETURN QUERY SELECT question.*
                  FROM unnest(array_remove(questions, NULL)) statements,
-                      _pgdyno.ask(server, p_table.topic, statements, _pgdyno.is_listing(p_sweep)) question;
+                      _pgdyno.ask(server, p_table.topic, statements, _pgdyno.is_rebuild(p_sweep)) question;
 END $$;
 
 CREATE FUNCTION _pgdyno.check_source(p_server _pgdyno.server) RETURNS void
@@ -236,7 +236,7 @@ DECLARE
     sweep     _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
     has_own   boolean := _pgdyno.has_own_source(sweep);
     is_fresh  boolean := NOT _pgdyno.has_begun(p_sweep_id);
-    must_list boolean := _pgdyno.is_listing(sweep) AND is_fresh;
+    must_list boolean := _pgdyno.is_rebuild(sweep) AND is_fresh;
     observes  boolean := sweep.is_migration AND sweep.has_twins;
     generated _pgdyno.table_facts;
 BEGIN
@@ -255,7 +255,7 @@ BEGIN
             PERFORM _pgdyno.refuse_without_twins((p_facts.target).server) WHERE NOT is_fresh;
         END IF;
         RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));
-        RETURN QUERY SELECT * FROM _pgdyno.listing_questions(sweep, sweep.search_path) WHERE must_list;
+        RETURN QUERY SELECT * FROM _pgdyno.rebuild_questions(sweep, sweep.search_path) WHERE must_list;
     ELSIF observes AND p_facts.missing IS NULL THEN
         RETURN QUERY SELECT * FROM _pgdyno.twin_questions(sweep, p_facts);
     ELSIF observes AND p_facts.sizes IS NULL THEN
@@ -263,7 +263,7 @@ BEGIN
     ELSIF must_list AND p_facts.located_indexes IS NULL THEN
         RETURN NEXT _pgdyno.ask('source', 'sweep', _pgdyno.listed_locating_question(sweep, p_facts));
     ELSIF p_facts.tables = '{}' AND _pgdyno.is_rehearsal(sweep) THEN
-        PERFORM _pgdyno.note_listing(sweep, p_facts),
+        PERFORM _pgdyno.note_listed_indexes(sweep, p_facts),
                 _pgdyno.note_stray_names(p_sweep_id, (_pgdyno.real_facts(p_facts)).server),
                 _pgdyno.share_out_effort(p_sweep_id)
         WHERE must_list;

@@ -186,11 +186,11 @@ BEGIN
         SET buffer_eviction = _pgdyno.buffer_eviction(p_facts), file_eviction = _pgdyno.file_eviction(p_facts)
         WHERE sweep_id = p_sweep_id AND is_target;
     END IF;
-    PERFORM CASE WHEN _pgdyno.is_listing(planned) THEN _pgdyno.plan_listed_table(planned, each)
+    PERFORM CASE WHEN _pgdyno.is_rebuild(planned) THEN _pgdyno.plan_listed_table(planned, each)
                  ELSE _pgdyno.plan_table(planned, each) END
     FROM unnest(tables) each;
     PERFORM _pgdyno.plan_samples(planned);
-    PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_listing(planned);
+    PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_rebuild(planned);
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');
     PERFORM _pgdyno.note_risks(planned, p_facts, tables);

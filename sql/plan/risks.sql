@@ -81,7 +81,7 @@ BEGIN
     END IF;
     IF p_subject.is_concurrent THEN
         PERFORM _pgdyno.warn(
-            p_sweep.id, CASE WHEN NOT _pgdyno.is_listing(p_sweep) THEN p_subject.name END, 'concurrent_build',
+            p_sweep.id, CASE WHEN NOT _pgdyno.is_rebuild(p_sweep) THEN p_subject.name END, 'concurrent_build',
             'Live writes and long transactions will add to the time of a concurrent build.',
             'It was timed on a quiet copy, so build when the table is least busy.');
     END IF;
@@ -134,6 +134,6 @@ BEGIN
     PERFORM _pgdyno.warn(p_sweep.id, NULL, 'query_setting',
                          format('%s is a setting of queries, and changes no build.', name), hint)
     FROM jsonb_object_keys(p_sweep.vary) name, _pgdyno.query_setting_hint(name) hint WHERE hint IS NOT NULL;
-    PERFORM _pgdyno.warn_of_listing(p_sweep) WHERE _pgdyno.is_listing(p_sweep);
+    PERFORM _pgdyno.warn_of_rebuild(p_sweep) WHERE _pgdyno.is_rebuild(p_sweep);
     PERFORM _pgdyno.settle_migration(p_sweep, p_facts, p_tables) WHERE p_sweep.is_migration;
 END $$;

@@ -109,7 +109,7 @@ BEGIN
             WHERE asked.series_id = (_pgdyno.full_series(p_series.subject_id)).id
               AND asked.definition_id = p_definition.id AND asked.state <> 'failed'
               -- These are about no other size than their own.
-              AND (memory.rank < 3 OR NOT _pgdyno.is_listing(p_sweep) AND NOT _pgdyno.is_contest(p_sweep))),
+              AND (memory.rank < 3 OR NOT _pgdyno.is_rebuild(p_sweep) AND NOT _pgdyno.is_contest(p_sweep))),
         ranked AS (
             SELECT *, row_number() OVER near AS place, array_remove(array_agg(stands_for) OVER same, NULL) AS all_for
             FROM wanted
@@ -146,7 +146,7 @@ BEGIN
     ORDER BY id;
 END $$;
 
--- Gives a source its samples: the largest that is allowed, a half and a quarter of that. A listing does without
+-- Gives a source its samples: the largest that is allowed, a half and a quarter of that. A rebuild does without
 -- the half.
 CREATE FUNCTION _pgdyno.add_samples(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset, p_share float8) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -175,7 +175,7 @@ BEGIN
 
     FOREACH divisor IN ARRAY '{4,2,1}'::int[] LOOP
         CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample(p_sweep)
-                   OR divisor = 2 AND _pgdyno.is_listing(p_sweep);
+                   OR divisor = 2 AND _pgdyno.is_rebuild(p_sweep);
         sample := _pgdyno.add_sample_dataset(p_whole, p_share / divisor);
         PERFORM _pgdyno.add_sample_series(p_sweep, id, sample, divisor = 1)
         FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY id;

@@ -91,7 +91,7 @@ BEGIN
     FROM (VALUES (true, p_facts.target), (false, p_facts.source)) seen (is_target, facts),
          _pgdyno.server_in(sweep, facts) now
     WHERE server.sweep_id = p_sweep_id AND server.is_target = seen.is_target;
-    IF _pgdyno.is_listing(sweep) THEN
+    IF _pgdyno.is_rebuild(sweep) THEN
         PERFORM _pgdyno.look_at_listed_table(sweep, each) FROM unnest(tables) each;
         RETURN;
     END IF;

@@ -113,7 +113,7 @@ $$;
 
 -- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
 -- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole. In a
--- listing shorter ones will do, as their noise evens out. Queries say little on a very small share.
+-- rebuild shorter ones will do, as their noise evens out. Queries say little on a very small share.
 CREATE FUNCTION _pgdyno.share_to_time(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN share > 0.25 THEN 1 ELSE share END
@@ -124,7 +124,7 @@ LANGUAGE sql STABLE AS $$
                           _pgdyno.share_for_recall(p_sweep, p_whole)) AS share
           FROM _pgdyno.subject,
                greatest(1e-6, _pgdyno.rough_seconds_of(subject)) seconds,
-               LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_listing(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
+               LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_rebuild(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
                                * 0.4 / seconds AS own_share) timed
           WHERE subject.source_id = p_whole.source_id) chosen
 $$;
@@ -145,7 +145,7 @@ BEGIN
                         ELSE coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1) END;
         -- A share that suits the large tables would say little of a small one.
         CONTINUE WHEN allowed = 1 OR whole.rows <= _pgdyno.limit_on('small table')
-                      AND (p_sweep.is_migration OR _pgdyno.is_listing(p_sweep) AND NOT _pgdyno.is_auto(p_sweep));
+                      AND (p_sweep.is_migration OR _pgdyno.is_rebuild(p_sweep) AND NOT _pgdyno.is_auto(p_sweep));
         SELECT min(_pgdyno.rough_seconds(_pgdyno.asked_definition(id), whole)) INTO quickest
         FROM _pgdyno.subject WHERE source_id = whole.source_id;
         IF p_sweep.confirm AND quickest > 2 * extract(epoch FROM p_sweep.budget) THEN

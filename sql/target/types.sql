@@ -36,7 +36,7 @@ CREATE TYPE _pgdyno.server_facts AS (
 -- Of one table to copy, or of generated rows. The lists of indexes are in the order of _pgdyno.wanted_indexes().
 CREATE TYPE _pgdyno.table_facts AS (
     topic                     text,
-    problem                   text, -- why a table of a listing cannot be rehearsed
+    problem                   text, -- why a table of a rebuild cannot be rehearsed
     -- describe_source
     source                    _pgdyno.source,
     relations                 _pgdyno.relation[],
@@ -87,7 +87,7 @@ CREATE TYPE _pgdyno.facts AS (
     observations     _pgdyno.observed_statement[],
     sizes            _pgdyno.table_size[],
     invalid_indexes  _pgdyno.invalid_index[],
-    -- list_indexes, find_collations and locate_indexes, for a listing
+    -- list_indexes, find_collations and locate_indexes, for a rebuild
     listed_indexes   _pgdyno.listed_index[],
     collation_uses   _pgdyno.collation_use[],
     collations       _pgdyno.known_collation[],

@@ -1,7 +1,7 @@
--- A listing takes its indexes from the catalogs. Those that are worth it are then asked about, table by table, as in
+-- A rebuild takes its indexes from the catalogs. Those that are worth it are then asked about, table by table, as in
 -- any sweep: see effort.sql. A table that cannot be rehearsed stops nothing.
 
-CREATE FUNCTION _pgdyno.listing_questions(p_sweep _pgdyno.sweep, p_search_path text) RETURNS SETOF _pgdyno.question
+CREATE FUNCTION _pgdyno.rebuild_questions(p_sweep _pgdyno.sweep, p_search_path text) RETURNS SETOF _pgdyno.question
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.ask('source', 'sweep', _pgdyno.call_of('_pgdyno.list_indexes', jsonb_build_object(
         'search_path', p_search_path,
@@ -51,8 +51,8 @@ BEGIN
     RETURN _pgdyno.call_of('_pgdyno.locate_indexes', jsonb_build_object('indexes', indexes));
 END $$;
 
--- Replaces any earlier listing. The longest builds come first, and a name has its schema only where it needs that.
-CREATE FUNCTION _pgdyno.note_listing(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
+-- Replaces any earlier list. The longest builds come first, and a name has its schema only where it needs that.
+CREATE FUNCTION _pgdyno.note_listed_indexes(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS void
 LANGUAGE sql SET enable_nestloop = off SET jit = off AS $$
     DELETE FROM _pgdyno.listed_index WHERE sweep_id = p_sweep.id;
     DELETE FROM _pgdyno.listed_collation WHERE sweep_id = p_sweep.id;
@@ -93,7 +93,7 @@ LANGUAGE sql STABLE AS $$
     WHERE sweep_id = p_sweep_id AND position = _pgdyno.number_of(p_table)
 $$;
 
--- Ends the work on a table of a listing. An index that has been timed keeps its answer.
+-- Ends the work on a table of a rebuild. An index that has been timed keeps its answer.
 CREATE FUNCTION _pgdyno.give_up_table(p_sweep_id bigint, p_table text, p_problem text) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.listed_index SET problem = p_problem
@@ -119,7 +119,7 @@ EXCEPTION WHEN invalid_parameter_value THEN
     PERFORM _pgdyno.give_up_table(p_sweep.id, _pgdyno.listed_table_of(p_sweep.id, p_table), SQLERRM);
 END $$;
 
-CREATE FUNCTION _pgdyno.warn_of_listing(p_sweep _pgdyno.sweep) RETURNS void
+CREATE FUNCTION _pgdyno.warn_of_rebuild(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.warn(p_sweep.id, name, 'no_concurrent_form',
         'It is rebuilt by a plain REINDEX, which blocks reads and writes: an exclusion constraint allows no other.',

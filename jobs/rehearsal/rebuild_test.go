@@ -98,7 +98,7 @@ func TestAnIndexIsLeftOutOnlyIfItSurelyComparesBytes(t *testing.T) {
 	db.Expect("yes_class yes_element yes_extension yes_function yes_predicate", listed+` AND collations = '{}'`)
 }
 
-func TestTheScopeOfAListing(t *testing.T) {
+func TestTheScopeOfARebuild(t *testing.T) {
 	t.Parallel()
 	sweeptest.OnOldestAndNewest(t, func(t *testing.T, major int) {
 		db := pgtest.Shared(t, major).Store(t)
@@ -125,7 +125,7 @@ func TestTheScopeOfAListing(t *testing.T) {
 	})
 }
 
-func TestEffortGoesToLongBuildsAndNoTableStopsAListing(t *testing.T) {
+func TestEffortGoesToLongBuildsAndNoTableStopsARebuild(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	db := pgtest.Start(t, pgtest.Default, nil).Database(t).NewRole("ALL")

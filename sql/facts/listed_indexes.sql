@@ -1,4 +1,4 @@
--- What follows from the rows of a listing.
+-- What follows from the listed indexes of a rebuild.
 
 -- NULLs for a subject that is not listed.
 CREATE FUNCTION _pgdyno.listed_index_of(p_subject _pgdyno.subject) RETURNS _pgdyno.listed_index
