@@ -186,7 +186,7 @@ func TestASampleWithFewVectorsPromisesNoMoreThanAllRowsKeep(t *testing.T) {
 		  "recall": 0.993, "recall_error": 0.002, "on_all": 0.97}`,
 	} {
 		db.Expect("t", `
-			SELECT _pgdyno.carried_recall(search, 1, usual * margin, _pgdyno.flattery(built, indexed_rows), 0)
+			SELECT _pgdyno.carried_recall(search, 1, usual * margin, _pgdyno.optimism(built, indexed_rows), 0)
 			       < (given->>'on_all')::float8 + 0.005
 			FROM CAST($1::text AS jsonb) given, jsonb_populate_record(NULL::_pgdyno.lookup, given) search,
 			     jsonb_populate_record(NULL::_pgdyno.definition, given) built,

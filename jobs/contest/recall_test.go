@@ -131,19 +131,19 @@ func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 	sweeptest.Sweep(t, db, `ddl => 'CREATE INDEX ON docs USING ivfflat (embedding vector_l2_ops)', recall => 0.9,
 		vary => '{"lists": [60, 600]}', sample => '11%', confirm => true, `)
 	db.Expect("2|t", `SELECT count(*), bool_and(whole.recall >= 0.89)
-		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled,
+		FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true) sampled,
 		     LATERAL (SELECT max(recall) AS recall FROM _pgdyno.lookups(subject.id, false)
 		              WHERE definition_id = (sampled.definition).id AND search_value <= (sampled.search).search_value) whole`)
 
 	db.Expect("t|t", `SELECT bool_and((sampled.advice).index_bytes::float8 / (whole.advice).index_bytes BETWEEN 0.8 AND 1.25),
 		       bool_and((whole.definition).indexed_share BETWEEN 0.1 AND 0.25)
-		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled, _pgdyno.entrants(subject.id, false) whole
+		FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true) sampled, _pgdyno.judged_indexes(subject.id, false) whole
 		WHERE (sampled.definition).id = (whole.definition).id`)
 
 	db.Expect("t", `SELECT bool_and(said LIKE '% with a margin. On a sample of %' AND said NOT LIKE '%at least%')
-		FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true) sampled, _pgdyno.describe_search(sampled) said`)
+		FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true) sampled, _pgdyno.describe_search(sampled) said`)
 
-	const ratio = `SELECT round((max(costs[1]) / min(costs[1]))::numeric, 6) FROM _pgdyno.subject, _pgdyno.entrants(subject.id, true)`
+	const ratio = `SELECT round((max(costs[1]) / min(costs[1]))::numeric, 6) FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true)`
 	before := db.Text(ratio)
 	db.Exec(`UPDATE _pgdyno.measurement SET ms = 3 * ms WHERE trial_id IN (SELECT id FROM _pgdyno.trial WHERE candidate_id IN (
 		SELECT id FROM _pgdyno.candidate WHERE label LIKE '%lists=600'))`)

@@ -16,11 +16,11 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     JOIN _pgdyno.subject asked ON asked.sweep_id = named.id
     JOIN _pgdyno.definition rival ON rival.subject_id = asked.id AND rival.label IS NOT NULL
     LEFT JOIN (
-        SELECT DISTINCT ON ((definition).id) entrant.*, _pgdyno.total_ms(entrant), on_samples,
+        SELECT DISTINCT ON ((definition).id) candidate.*, _pgdyno.total_ms(candidate), on_samples,
                on_samples = rests AS decides
         FROM _pgdyno.subject, _pgdyno.rests_on_samples(subject.id) rests,
              LATERAL (SELECT rests UNION SELECT _pgdyno.is_sampled(subject.id)) stages (on_samples),
-             _pgdyno.entrants(subject.id, on_samples) entrant
+             _pgdyno.judged_indexes(subject.id, on_samples) candidate
         WHERE sweep_id = (SELECT id FROM _pgdyno.sweep_named(sweep)) AND chosen_by <> 'build_time'
         ORDER BY (definition).id, on_samples) judged ON (judged.definition).id = rival.id
     CROSS JOIN _pgdyno.shown_candidate((advice).pick, rival.id) shown

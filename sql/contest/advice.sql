@@ -32,7 +32,7 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE p_advice.search <> p_advice.session_search
 $$;
 
-CREATE FUNCTION _pgdyno.describe_search(p_entrant _pgdyno.entrant) RETURNS text
+CREATE FUNCTION _pgdyno.describe_search(p_candidate _pgdyno.candidate_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format('With %s = %s and LIMIT %s ', setting.name, setting.value, _pgdyno.neighbours()) || CASE
         WHEN share = 1 THEN format('it found %s of the exact neighbours, in %s.',
@@ -41,10 +41,10 @@ LANGUAGE sql IMMUTABLE AS $$
                     'On a sample of %s rows it found %s, in %s.',
                     _pgdyno.show_recall(expected_recall), _pgdyno.show_recall(low_recall), _pgdyno.grouped(table_rows),
                     _pgdyno.show_recall(recall), _pgdyno.milliseconds(median_ms)) END
-    FROM unnest(ARRAY[p_entrant.search]), _pgdyno.search_of(p_entrant.definition, search_value) setting
+    FROM unnest(ARRAY[p_candidate.search]), _pgdyno.search_of(p_candidate.definition, search_value) setting
 $$;
 
-CREATE FUNCTION _pgdyno.recall_reason(p_sweep _pgdyno.sweep, p_field _pgdyno.entrant[]) RETURNS text
+CREATE FUNCTION _pgdyno.recall_reason(p_sweep _pgdyno.sweep, p_indexes _pgdyno.candidate_index[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
         WHEN is_picked THEN format(
@@ -53,37 +53,37 @@ LANGUAGE sql IMMUTABLE AS $$
         ELSE format('No definition %s a recall of %s. The nearest is %s. ',
                     CASE (search).share WHEN 1 THEN 'reaches' ELSE 'is sure to reach' END,
                     p_sweep.recall, (definition).label) END
-        || _pgdyno.describe_search(entrant)
+        || _pgdyno.describe_search(candidate)
         || CASE WHEN is_picked THEN ''
                 WHEN (search).share < 1 AND (search).recall >= p_sweep.recall
                     THEN ' A larger sample, or none, may show that it does.'
                 ELSE ' Other options may find more: give them in vary.' END
-    FROM unnest(p_field) entrant ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
+    FROM unnest(p_indexes) candidate ORDER BY is_picked DESC, (search).low_recall DESC LIMIT 1
 $$;
 
-CREATE FUNCTION _pgdyno.times_out(p_entrant _pgdyno.entrant, p_lookups _pgdyno.lookup[]) RETURNS boolean
+CREATE FUNCTION _pgdyno.times_out(p_candidate _pgdyno.candidate_index, p_lookups _pgdyno.lookup[]) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT EXISTS (SELECT FROM unnest(p_lookups) WHERE definition_id = (p_entrant.definition).id AND timed_out)
+    SELECT EXISTS (SELECT FROM unnest(p_lookups) WHERE definition_id = (p_candidate.definition).id AND timed_out)
 $$;
 
-CREATE FUNCTION _pgdyno.show_total(p_entrant _pgdyno.entrant, p_lookups _pgdyno.lookup[]) RETURNS text
+CREATE FUNCTION _pgdyno.show_total(p_candidate _pgdyno.candidate_index, p_lookups _pgdyno.lookup[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN _pgdyno.times_out(p_entrant, p_lookups) THEN 'over ' ELSE '' END
-        || _pgdyno.milliseconds(_pgdyno.total_ms(p_entrant))
+    SELECT CASE WHEN _pgdyno.times_out(p_candidate, p_lookups) THEN 'over ' ELSE '' END
+        || _pgdyno.milliseconds(_pgdyno.total_ms(p_candidate))
 $$;
 
-CREATE FUNCTION _pgdyno.query_reason(p_sweep _pgdyno.sweep, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
+CREATE FUNCTION _pgdyno.query_reason(p_sweep _pgdyno.sweep, p_indexes _pgdyno.candidate_index[], p_lookups _pgdyno.lookup[])
 RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     is_one  boolean := cardinality(p_sweep.queries) = 1;
     queries text := CASE WHEN is_one THEN 'the query' ELSE 'the queries' END;
     take    text := CASE WHEN is_one THEN 'it takes' ELSE 'together they take' END;
-    pick    _pgdyno.entrant := (SELECT entrant FROM unnest(p_field) entrant WHERE is_picked);
-    bare    _pgdyno.entrant := (SELECT entrant FROM unnest(p_field) entrant WHERE (advice).pick IS NULL);
+    pick    _pgdyno.candidate_index := (SELECT candidate FROM unnest(p_indexes) candidate WHERE is_picked);
+    bare    _pgdyno.candidate_index := (SELECT candidate FROM unnest(p_indexes) candidate WHERE (advice).pick IS NULL);
     place   text := (SELECT concat('On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
                                    || ' rows ' || take) FROM unnest(p_lookups));
     without text := _pgdyno.show_total(bare, p_lookups);
-    quickest float8 := (SELECT min(_pgdyno.total_ms(entrant)) FROM unnest(_pgdyno.eligible_entrants(p_field)) entrant);
+    quickest float8 := (SELECT min(_pgdyno.total_ms(candidate)) FROM unnest(_pgdyno.eligible_indexes(p_indexes)) candidate);
 BEGIN
     place := coalesce(nullif(place, ''), upper(left(take, 1)) || substr(take, 2));
     IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
@@ -108,7 +108,7 @@ BEGIN
 END $$;
 
 -- An index that reads less than the pick for some query, and may only have seemed no quicker because of noise.
-CREATE FUNCTION _pgdyno.unlucky_rival(p_pick _pgdyno.entrant, p_lookups _pgdyno.lookup[]) RETURNS text
+CREATE FUNCTION _pgdyno.unlucky_rival(p_pick _pgdyno.candidate_index, p_lookups _pgdyno.lookup[]) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT format('Times varied by %s between rounds, so %s, which reads less, may be quicker. More rounds may tell.',
                   _pgdyno.percent(noise - 1), (_pgdyno.get_definition(rival.definition_id)).label)
@@ -121,13 +121,13 @@ $$;
 
 -- Why the verdict of a contest is provisional, or NULL.
 CREATE FUNCTION _pgdyno.contest_reservation(
-    p_chosen_by text, p_series _pgdyno.series, p_field _pgdyno.entrant[], p_lookups _pgdyno.lookup[])
+    p_chosen_by text, p_series _pgdyno.series, p_indexes _pgdyno.candidate_index[], p_lookups _pgdyno.lookup[])
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN missing > 0 THEN format('%s had no trial.', _pgdyno.plural(missing, 'definition'))
         WHEN _pgdyno.times_out(pick, p_lookups) THEN 'A query reached its time limit, which trial_timeout sets.'
         WHEN p_chosen_by <> 'recall' AND EXISTS (
-            SELECT FROM unnest(p_field) WHERE (_pgdyno.traits((definition).method)).search_setting IS NOT NULL)
+            SELECT FROM unnest(p_indexes) WHERE (_pgdyno.traits((definition).method)).search_setting IS NOT NULL)
             THEN 'A vector index may be quick or small because it misses neighbours: choose it by a recall instead.'
         WHEN _pgdyno.rests_on_samples(p_series.subject_id)
             THEN 'The whole table may differ; a sweep with confirm checks that.'
@@ -138,20 +138,20 @@ RETURNS text LANGUAGE sql STABLE AS $$
     FROM (SELECT count(DISTINCT definition_id) AS missing FROM _pgdyno.candidate
           WHERE series_id = p_series.id AND NOT _pgdyno.has_failed(candidate)
             AND (state <> 'forecast' OR _pgdyno.rests_on_samples(p_series.subject_id))
-            AND definition_id NOT IN (SELECT (definition).id FROM unnest(p_field)
+            AND definition_id NOT IN (SELECT (definition).id FROM unnest(p_indexes)
                                       UNION SELECT definition_id FROM unnest(p_lookups))) untried,
          (SELECT min(n) AS rounds FROM _pgdyno.summaries(p_series.id)) measured,
-         (SELECT (SELECT entrant FROM unnest(p_field) entrant WHERE is_picked) AS pick) picked
+         (SELECT (SELECT candidate FROM unnest(p_indexes) candidate WHERE is_picked) AS pick) picked
 $$;
 
 -- Names the indexes that were measured but could not be picked. NULL for none.
-CREATE FUNCTION _pgdyno.constraint_note(p_field _pgdyno.entrant[]) RETURNS text
+CREATE FUNCTION _pgdyno.constraint_note(p_indexes _pgdyno.candidate_index[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT format('Only a definition that enforces the same uniqueness or exclusion as the first can be picked, '
                   'which rules out %s.',
                   CASE WHEN count(*) > 3 THEN count(*) || ' others'
                        ELSE string_agg((definition).label, '; ' ORDER BY (definition).id) END)
-    FROM unnest(p_field) WHERE (definition).changes_constraint AND (advice).pick IS NOT NULL
+    FROM unnest(p_indexes) WHERE (definition).changes_constraint AND (advice).pick IS NOT NULL
     HAVING count(*) > 0
 $$;
 
@@ -171,15 +171,15 @@ RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
     sweep       _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
     series      _pgdyno.series := _pgdyno.full_series(p_subject.id);
-    field       _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.entrants(p_subject.id, p_on_samples) each);
+    indexes     _pgdyno.candidate_index[] := ARRAY(SELECT each FROM _pgdyno.judged_indexes(p_subject.id, p_on_samples) each);
     lookups     _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.lookups(p_subject.id, p_on_samples) each);
-    pick        _pgdyno.entrant := (SELECT entrant FROM unnest(field) entrant WHERE is_picked);
-    reservation text := _pgdyno.contest_reservation(p_subject.chosen_by, series, field, lookups);
+    pick        _pgdyno.candidate_index := (SELECT candidate FROM unnest(indexes) candidate WHERE is_picked);
+    reservation text := _pgdyno.contest_reservation(p_subject.chosen_by, series, indexes, lookups);
     result      _pgdyno.answer := pick.advice;
     is_kept     boolean := p_subject.replaces_index AND (pick.definition).is_asked AND EXISTS (
         SELECT FROM _pgdyno.real_index WHERE definition_id = (pick.definition).id AND position = 0 AND state = 'valid');
 BEGIN
-    IF NOT EXISTS (SELECT FROM unnest(_pgdyno.eligible_entrants(field)) WHERE (advice).pick IS NOT NULL) THEN
+    IF NOT EXISTS (SELECT FROM unnest(_pgdyno.eligible_indexes(indexes)) WHERE (advice).pick IS NOT NULL) THEN
         RETURN NULL;
     END IF;
     result.definition_id := (pick.definition).id;
@@ -188,12 +188,12 @@ BEGIN
     result.verdict := CASE WHEN reservation IS NULL THEN 'clear' ELSE 'provisional' END;
     result.reason := concat_ws(' ',
         CASE p_subject.chosen_by
-             WHEN 'recall' THEN _pgdyno.recall_reason(sweep, field)
-             WHEN 'query_time' THEN _pgdyno.query_reason(sweep, field, lookups)
+             WHEN 'recall' THEN _pgdyno.recall_reason(sweep, indexes)
+             WHEN 'query_time' THEN _pgdyno.query_reason(sweep, indexes, lookups)
              ELSE format('Use %s: it is the smallest, and of equal sizes the quickest to build. '
                          'No query was given, so nothing says how well it serves.', (pick.definition).label) END,
         _pgdyno.lower_search_note(result),
-        _pgdyno.constraint_note(field),
+        _pgdyno.constraint_note(indexes),
         CASE WHEN is_kept THEN 'That is the index that you have, so there is nothing to build. '
                                'Its figures are those of a fresh one.'
              ELSE _pgdyno.settings_reason(sweep, pick.advice) END,

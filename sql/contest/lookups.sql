@@ -87,11 +87,11 @@ $$;
 -- What the recall of a search becomes on all rows, with p_errors standard errors taken off. The misses from rounding
 -- hardly grow with the rows, so they are doubled instead.
 CREATE FUNCTION _pgdyno.carried_recall(
-    p_search _pgdyno.lookup, p_errors int, p_power float8, p_flattery float8, p_rounding_miss float8)
+    p_search _pgdyno.lookup, p_errors int, p_power float8, p_optimism float8, p_rounding_miss float8)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     SELECT greatest(0, CASE WHEN p_search.share = 1 THEN p_search.recall - p_errors * p_search.recall_error
         ELSE 1 - 2 * p_rounding_miss
-               - least(1, miss + p_errors * error) ^ (p_power ^ _pgdyno.doublings_left(p_search) / p_flattery) END)
+               - least(1, miss + p_errors * error) ^ (p_power ^ _pgdyno.doublings_left(p_search) / p_optimism) END)
     FROM _pgdyno.least_miss(p_search.held_rows) one,
          greatest(one, 1 - p_search.recall - p_rounding_miss) miss,
          greatest(one, p_search.recall_error * sqrt(miss / (miss + p_rounding_miss))) error
@@ -119,7 +119,7 @@ $$;
 
 -- Those of the whole table or, with p_on_samples, of each definition's largest sample. The low recall is a standard
 -- error below the measured one and, from a sample, allows for misses that grow faster than they were seen to, and for
--- all of the flattery and a sparse graph's margin. The expected recall allows for half of those.
+-- all of the sample's optimism and a sparse graph's margin. The expected recall allows for half of those.
 CREATE FUNCTION _pgdyno.lookups(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.lookup
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -128,7 +128,7 @@ DECLARE
     definition _pgdyno.definition;
     power      float8;
     margin     float8;
-    flattery   float8;
+    optimism   float8;
     sparse     float8;
     rounding   float8;
     price      float8;
@@ -145,15 +145,15 @@ BEGIN
                 SELECT * INTO power, margin FROM _pgdyno.seen_miss_power(ARRAY(
                     SELECT search FROM unnest(measured) search JOIN _pgdyno.definition built ON built.id = definition_id
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
-                      AND _pgdyno.flattery(built, indexed_rows) < 1.07),
+                      AND _pgdyno.optimism(built, indexed_rows) < 1.07),
                     _pgdyno.usual_miss_power(_pgdyno.family_of(definition)));
-                flattery := _pgdyno.flattery(definition, lookup.indexed_rows);
+                optimism := _pgdyno.optimism(definition, lookup.indexed_rows);
                 sparse := _pgdyno.sparse_margin(definition);
                 rounding := _pgdyno.rounding_miss(measured, definition, lookup.share);
                 price := _pgdyno.ms_per_work(measured, definition, lookup.share);
             END IF;
-            lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power * sqrt(sparse), sqrt(flattery), rounding);
-            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * sparse * margin, flattery, rounding);
+            lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power * sqrt(sparse), sqrt(optimism), rounding);
+            lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * sparse * margin, optimism, rounding);
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
                 ELSE price * _pgdyno.search_work(definition, lookup, _pgdyno.whole_vectors(lookup)) END;
         END IF;
@@ -165,7 +165,7 @@ END $$;
 -- sample, one miss promises as much as none. The dataset may not be ready yet, so its vectors are estimates.
 CREATE FUNCTION _pgdyno.enough_recall(p_sweep _pgdyno.sweep, p_definition _pgdyno.definition, p_on _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 1 - greatest(wanted_miss ^ least(20, flattery * worst_power ^ _pgdyno.log2(p_on.share)) / 2,
+    SELECT 1 - greatest(wanted_miss ^ least(20, optimism * worst_power ^ _pgdyno.log2(p_on.share)) / 2,
                         CASE WHEN p_on.share < 1 THEN 1.5 * _pgdyno.least_miss(held_rows) END)
     FROM _pgdyno.usual_miss_power(_pgdyno.family_of(p_definition)),
          CAST(lowest * margin * _pgdyno.sparse_margin(p_definition) AS float8) worst_power,
@@ -173,5 +173,5 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
          CAST(p_on.rows * p_definition.indexed_share AS float8) all_vectors,
          least(_pgdyno.most_held_rows(p_on.share < 1), _pgdyno.most_held_share() * all_vectors) held_rows,
          CAST(all_vectors - held_rows AS float8) vectors,
-         LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.flattery(p_definition, vectors) END AS flattery) f
+         LATERAL (SELECT CASE WHEN p_on.share = 1 THEN 1 ELSE _pgdyno.optimism(p_definition, vectors) END AS optimism) f
 $$;

@@ -1,8 +1,8 @@
 -- A contest chooses among the definitions of one index, in three steps:
 --
---   lookups.sql   sums up the measurements of each query, and forecasts a recall from the samples
---   entrants.sql  gives each definition its best settings, its size and its query times, and picks one
---   advice.sql    puts that into words
+--   lookups.sql    sums up the measurements of each query, and forecasts a recall from the samples
+--   candidates.sql gives each definition its best settings, its size and its query times, and picks one
+--   advice.sql     puts that into words
 
 -- One query, or the search for neighbours at one value of the setting, on one definition at one size.
 CREATE TYPE _pgdyno.lookup AS (
@@ -26,7 +26,7 @@ CREATE TYPE _pgdyno.lookup AS (
     low_recall      float8,
     expected_ms     float8);
 
-CREATE TYPE _pgdyno.entrant AS (
+CREATE TYPE _pgdyno.candidate_index AS (
     definition  _pgdyno.definition,
     advice      _pgdyno.answer, -- for it alone
     search      _pgdyno.lookup,         -- the first that reaches the recall, or else the best

@@ -83,7 +83,7 @@ CREATE FUNCTION _pgdyno.telling_rows(p_definition _pgdyno.definition) RETURNS in
 LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(10 * _pgdyno.clusters_of(p_definition), 2500) $$;
 
 -- The power to which, at worst, a sample of fewer than telling_rows() raises the share of misses; else 1.
-CREATE FUNCTION _pgdyno.flattery(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
+CREATE FUNCTION _pgdyno.optimism(p_definition _pgdyno.definition, p_rows float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT 1 + greatest(0, _pgdyno.telling_rows(p_definition) / greatest(1, p_rows) - 1) / 4
 $$;

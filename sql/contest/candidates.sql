@@ -47,20 +47,20 @@ RETURNS TABLE (definition_id bigint, costs float8[], serves boolean, search _pgd
 $$;
 
 -- Each definition that has figures, with all but the verdict on it.
-CREATE FUNCTION _pgdyno.field(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
+CREATE FUNCTION _pgdyno.candidate_indexes(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.candidate_index
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     subject _pgdyno.subject := _pgdyno.get_subject(p_subject_id);
     sweep   _pgdyno.sweep := _pgdyno.get_sweep(subject.sweep_id);
     within  float8 := 1 + sweep.tolerance / 100;
     rival   _pgdyno.definition;
-    entrant _pgdyno.entrant;
+    candidate _pgdyno.candidate_index;
     advice  _pgdyno.answer;
-    field   _pgdyno.entrant[] := '{}';
+    indexes _pgdyno.candidate_index[] := '{}';
     lookups _pgdyno.lookup[];
 BEGIN
     FOR rival IN SELECT * FROM _pgdyno.definition WHERE subject_id = p_subject_id AND label IS NOT NULL ORDER BY id LOOP
-        entrant.definition := rival;
+        candidate.definition := rival;
         advice := NULL;
         IF NOT _pgdyno.builds_nothing(rival) THEN
             advice := _pgdyno.settings_advice(rival, p_on_samples);
@@ -68,31 +68,31 @@ BEGIN
             advice.seconds := 0;
             advice.index_bytes := 0;
         END IF;
-        entrant.advice := advice;
-        field := field || ARRAY(SELECT entrant WHERE advice.seconds IS NOT NULL);
+        candidate.advice := advice;
+        indexes := indexes || ARRAY(SELECT candidate WHERE advice.seconds IS NOT NULL);
     END LOOP;
     lookups := ARRAY(SELECT lookup FROM _pgdyno.lookups(p_subject_id, p_on_samples) lookup
-                     WHERE definition_id IN (SELECT (definition).id FROM unnest(field)));
+                     WHERE definition_id IN (SELECT (definition).id FROM unnest(indexes)));
 
     IF subject.chosen_by = 'recall' THEN
         RETURN QUERY SELECT own.definition, own.advice, judged.search, judged.costs, judged.serves, false, false
-                     FROM unnest(field) own JOIN _pgdyno.search_costs(lookups, within, sweep.recall::float8) judged
+                     FROM unnest(indexes) own JOIN _pgdyno.search_costs(lookups, within, sweep.recall::float8) judged
                          ON judged.definition_id = (own.definition).id;
     ELSIF subject.chosen_by = 'query_time' THEN
         RETURN QUERY SELECT own.definition, own.advice, own.search, judged.costs, judged.serves, false, false
-                     FROM unnest(field) own JOIN _pgdyno.query_costs(lookups, within) judged
+                     FROM unnest(indexes) own JOIN _pgdyno.query_costs(lookups, within) judged
                          ON judged.definition_id = (own.definition).id;
     ELSE
         RETURN QUERY SELECT own.definition, own.advice, own.search, '{}'::float8[], true, false, false
-                     FROM unnest(field) own;
+                     FROM unnest(indexes) own;
     END IF;
 END $$;
 
-CREATE FUNCTION _pgdyno.total_ms(p_entrant _pgdyno.entrant) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT sum(ms) FROM unnest(p_entrant.costs) ms $$;
+CREATE FUNCTION _pgdyno.total_ms(p_candidate _pgdyno.candidate_index) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT sum(ms) FROM unnest(p_candidate.costs) ms $$;
 
 -- It is no worse on any count, and better on one.
-CREATE FUNCTION _pgdyno.beats(p_a _pgdyno.entrant, p_b _pgdyno.entrant) RETURNS boolean
+CREATE FUNCTION _pgdyno.beats(p_a _pgdyno.candidate_index, p_b _pgdyno.candidate_index) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_a.costs IS NOT NULL AND bool_and(a <= b) AND bool_or(a < b)
     FROM unnest(p_a.costs || ARRAY[(p_a.advice).index_bytes, (p_a.advice).seconds],
@@ -100,20 +100,20 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The others are measured and shown, but never picked.
-CREATE FUNCTION _pgdyno.eligible_entrants(p_field _pgdyno.entrant[]) RETURNS _pgdyno.entrant[]
+CREATE FUNCTION _pgdyno.eligible_indexes(p_indexes _pgdyno.candidate_index[]) RETURNS _pgdyno.candidate_index[]
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(SELECT entrant FROM unnest(p_field) entrant WHERE NOT (definition).changes_constraint)
+    SELECT ARRAY(SELECT candidate FROM unnest(p_indexes) candidate WHERE NOT (definition).changes_constraint)
 $$;
 
 -- Of those that serve, the smallest. Of equal sizes an index that exists, or else the quickest to build. Where each
 -- query has another best, some index helps, and it is the one with the least time for all together.
-CREATE FUNCTION _pgdyno.entrants(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.entrant
+CREATE FUNCTION _pgdyno.judged_indexes(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.candidate_index
 LANGUAGE plpgsql STABLE SET jit = off ROWS 5 AS $$
 DECLARE
     equal_size constant float8 := 1.01;
     asked_exists boolean := (_pgdyno.get_subject(p_subject_id)).replaces_index;
-    field        _pgdyno.entrant[] := ARRAY(SELECT each FROM _pgdyno.field(p_subject_id, p_on_samples) each);
-    eligible     _pgdyno.entrant[] := _pgdyno.eligible_entrants(field);
+    indexes      _pgdyno.candidate_index[] := ARRAY(SELECT each FROM _pgdyno.candidate_indexes(p_subject_id, p_on_samples) each);
+    eligible     _pgdyno.candidate_index[] := _pgdyno.eligible_indexes(indexes);
     pick         bigint;
 BEGIN
     -- "No new index" wins only against some index.
@@ -131,16 +131,16 @@ BEGIN
     SELECT own.definition, own.advice, own.search, own.costs, own.serves,
            own.costs IS NOT NULL AND NOT EXISTS (SELECT FROM unnest(eligible) other WHERE _pgdyno.beats(other, own)),
            ((own.definition).id = pick) IS TRUE
-    FROM unnest(field) own ORDER BY (own.definition).id;
+    FROM unnest(indexes) own ORDER BY (own.definition).id;
 END $$;
 
 -- For "confirm": the pick and those next to it, each with its best settings, and "no new index". A vector index is
 -- dear to build, so a recall gets one finalist fewer.
 CREATE FUNCTION _pgdyno.contest_finalists(p_subject _pgdyno.subject, p_series _pgdyno.series)
 RETURNS TABLE (candidate_id bigint, seconds float8) LANGUAGE sql STABLE AS $$
-    (SELECT (advice).pick, (advice).seconds FROM _pgdyno.entrants(p_series.subject_id, true) entrant
+    (SELECT (advice).pick, (advice).seconds FROM _pgdyno.judged_indexes(p_series.subject_id, true) candidate
      WHERE (advice).pick IS NOT NULL AND NOT (definition).changes_constraint
-     ORDER BY is_picked DESC, _pgdyno.total_ms(entrant), (search).low_recall DESC, (advice).index_bytes
+     ORDER BY is_picked DESC, _pgdyno.total_ms(candidate), (search).low_recall DESC, (advice).index_bytes
      LIMIT _pgdyno.most_finalists() - (p_subject.chosen_by = 'recall')::int)
     UNION ALL
     SELECT id, 0 FROM _pgdyno.candidate
