@@ -13,24 +13,24 @@ import (
 // Each kind of step takes an order from the store, has a package act on it, and hands back the report.
 // sql/steps/types.sql has both. A job's arguments are empty: the store's step row says what it is about.
 type (
-	inspectArgs struct{}
-	censusArgs  struct{}
-	twinArgs    struct{}
-	loadArgs    struct{}
-	freezeArgs  struct{}
-	trialArgs   struct{}
-	cleanupArgs struct{}
-	crowdArgs   struct{}
+	inspectArgs     struct{}
+	censusArgs      struct{}
+	twinArgs        struct{}
+	loadArgs        struct{}
+	freezeArgs      struct{}
+	trialArgs       struct{}
+	cleanupArgs     struct{}
+	concurrencyArgs struct{}
 )
 
-func (inspectArgs) Kind() string { return "pgdyno_inspect" }
-func (censusArgs) Kind() string  { return "pgdyno_census" }
-func (twinArgs) Kind() string    { return "pgdyno_twin" }
-func (loadArgs) Kind() string    { return "pgdyno_load" }
-func (freezeArgs) Kind() string  { return "pgdyno_freeze" }
-func (trialArgs) Kind() string   { return "pgdyno_trial" }
-func (cleanupArgs) Kind() string { return "pgdyno_cleanup" }
-func (crowdArgs) Kind() string   { return "pgdyno_crowd" }
+func (inspectArgs) Kind() string     { return "pgdyno_inspect" }
+func (censusArgs) Kind() string      { return "pgdyno_census" }
+func (twinArgs) Kind() string        { return "pgdyno_twin" }
+func (loadArgs) Kind() string        { return "pgdyno_load" }
+func (freezeArgs) Kind() string      { return "pgdyno_freeze" }
+func (trialArgs) Kind() string       { return "pgdyno_trial" }
+func (cleanupArgs) Kind() string     { return "pgdyno_cleanup" }
+func (concurrencyArgs) Kind() string { return "pgdyno_concurrency_test" }
 
 // inspect describes the target and the source to the store, which plans the sweep.
 func inspect(ctx context.Context, st *step) (record, error) {
@@ -87,13 +87,13 @@ func cleanup(ctx context.Context, st *step) (record, error) {
 	return finishing(st, `SELECT _pgdyno.finish_cleanup($1, $2)`, keep), err
 }
 
-// crowd times builds that run side by side.
-func crowd(ctx context.Context, st *step) (record, error) {
-	order, err := require[target.Crowd](ctx, st, `SELECT to_jsonb(_pgdyno.crowd_order_for($1))`)
+// testConcurrency times builds that run side by side.
+func testConcurrency(ctx context.Context, st *step) (record, error) {
+	order, err := require[target.ConcurrencyTest](ctx, st, `SELECT to_jsonb(_pgdyno.concurrency_order_for($1))`)
 	if err != nil {
 		return nil, err
 	}
 	var seconds []float64
 	st.session.Await(func() { seconds, err = order.Run(ctx, st.session) })
-	return finishing(st, `SELECT _pgdyno.finish_crowd($1, $2)`, seconds), err
+	return finishing(st, `SELECT _pgdyno.finish_concurrency_test($1, $2)`, seconds), err
 }

@@ -116,7 +116,7 @@ func (s *tenure) startRiver() (*river.Client[pgx.Tx], error) {
 	addStep[freezeArgs](workers, s, writing(freeze))
 	addStep[trialArgs](workers, s, writing(trial))
 	addStep[cleanupArgs](workers, s, cleanup)
-	addStep[crowdArgs](workers, s, writing(crowd))
+	addStep[concurrencyArgs](workers, s, writing(testConcurrency))
 
 	client, err := river.NewClient(riverpgxv5.New(s.pool), &river.Config{
 		ID:      s.client,

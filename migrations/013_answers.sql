@@ -91,3 +91,9 @@ SET chosen_by = CASE WHEN recall IS NOT NULL THEN 'recall'
     needs_warmup = num_nonnulls(which, recall) = 0,
     has_brief_census = which IS NOT NULL
 FROM _pgdyno.sweep WHERE sweep.id = sweep_id;
+
+ALTER TABLE _pgdyno.crowd RENAME TO concurrency_test;
+ALTER TABLE _pgdyno.concurrency_test RENAME CONSTRAINT crowd_pkey TO concurrency_test_pkey;
+ALTER TABLE _pgdyno.concurrency_test RENAME CONSTRAINT crowd_sweep_id_fkey TO concurrency_test_sweep_id_fkey;
+UPDATE _pgdyno.step SET kind = 'concurrency_test' WHERE kind = 'crowd';
+UPDATE _pgdyno_river.river_job SET kind = 'pgdyno_concurrency_test' WHERE kind = 'pgdyno_crowd';

@@ -72,7 +72,8 @@ LANGUAGE sql IMMUTABLE AS $$
         || _pgdyno.milliseconds(_pgdyno.total_ms(p_candidate))
 $$;
 
-CREATE FUNCTION _pgdyno.query_reason(p_sweep _pgdyno.sweep, p_indexes _pgdyno.candidate_index[], p_lookups _pgdyno.lookup[])
+CREATE FUNCTION _pgdyno.query_reason(
+    p_sweep _pgdyno.sweep, p_indexes _pgdyno.candidate_index[], p_lookups _pgdyno.lookup[])
 RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     is_one  boolean := cardinality(p_sweep.queries) = 1;
@@ -83,7 +84,8 @@ DECLARE
     place   text := (SELECT concat('On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
                                    || ' rows ' || take) FROM unnest(p_lookups));
     without text := _pgdyno.show_total(bare, p_lookups);
-    quickest float8 := (SELECT min(_pgdyno.total_ms(candidate)) FROM unnest(_pgdyno.eligible_indexes(p_indexes)) candidate);
+    quickest float8 := (SELECT min(_pgdyno.total_ms(candidate))
+                        FROM unnest(_pgdyno.eligible_indexes(p_indexes)) candidate);
 BEGIN
     place := coalesce(nullif(place, ''), upper(left(take, 1)) || substr(take, 2));
     IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
@@ -171,7 +173,7 @@ RETURNS _pgdyno.answer LANGUAGE plpgsql STABLE AS $$
 DECLARE
     sweep       _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
     series      _pgdyno.series := _pgdyno.full_series(p_subject.id);
-    indexes     _pgdyno.candidate_index[] := ARRAY(SELECT each FROM _pgdyno.judged_indexes(p_subject.id, p_on_samples) each);
+    indexes     _pgdyno.candidate_index[] := ARRAY(SELECT _pgdyno.judged_indexes(p_subject.id, p_on_samples));
     lookups     _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.lookups(p_subject.id, p_on_samples) each);
     pick        _pgdyno.candidate_index := (SELECT candidate FROM unnest(indexes) candidate WHERE is_picked);
     reservation text := _pgdyno.contest_reservation(p_subject.chosen_by, series, indexes, lookups);

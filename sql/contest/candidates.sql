@@ -47,17 +47,17 @@ RETURNS TABLE (definition_id bigint, costs float8[], serves boolean, search _pgd
 $$;
 
 -- Each definition that has figures, with all but the verdict on it.
-CREATE FUNCTION _pgdyno.candidate_indexes(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.candidate_index
-LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION _pgdyno.candidate_indexes(p_subject_id bigint, p_on_samples boolean)
+RETURNS SETOF _pgdyno.candidate_index LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    subject _pgdyno.subject := _pgdyno.get_subject(p_subject_id);
-    sweep   _pgdyno.sweep := _pgdyno.get_sweep(subject.sweep_id);
-    within  float8 := 1 + sweep.tolerance / 100;
-    rival   _pgdyno.definition;
+    subject   _pgdyno.subject := _pgdyno.get_subject(p_subject_id);
+    sweep     _pgdyno.sweep := _pgdyno.get_sweep(subject.sweep_id);
+    within    float8 := 1 + sweep.tolerance / 100;
+    rival     _pgdyno.definition;
     candidate _pgdyno.candidate_index;
-    advice  _pgdyno.answer;
-    indexes _pgdyno.candidate_index[] := '{}';
-    lookups _pgdyno.lookup[];
+    advice    _pgdyno.answer;
+    indexes   _pgdyno.candidate_index[] := '{}';
+    lookups   _pgdyno.lookup[];
 BEGIN
     FOR rival IN SELECT * FROM _pgdyno.definition WHERE subject_id = p_subject_id AND label IS NOT NULL ORDER BY id LOOP
         candidate.definition := rival;
@@ -112,7 +112,7 @@ LANGUAGE plpgsql STABLE SET jit = off ROWS 5 AS $$
 DECLARE
     equal_size constant float8 := 1.01;
     asked_exists boolean := (_pgdyno.get_subject(p_subject_id)).replaces_index;
-    indexes      _pgdyno.candidate_index[] := ARRAY(SELECT each FROM _pgdyno.candidate_indexes(p_subject_id, p_on_samples) each);
+    indexes      _pgdyno.candidate_index[] := ARRAY(SELECT _pgdyno.candidate_indexes(p_subject_id, p_on_samples));
     eligible     _pgdyno.candidate_index[] := _pgdyno.eligible_indexes(indexes);
     pick         bigint;
 BEGIN

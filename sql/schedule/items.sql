@@ -132,13 +132,13 @@ BEGIN
     END LOOP;
 END $$;
 
--- By the crowds: the medians of the rounds, and between those a straight line. Never less than for fewer builds, and
--- where twice as many got hardly more done, that is taken for noise.
+-- By the concurrency tests: the medians of the rounds, and between those a straight line. Never less than for
+-- fewer builds, and where twice as many got hardly more done, that is taken for noise.
 CREATE FUNCTION _pgdyno.slowdowns(p_sweep_id bigint) RETURNS float8[]
 LANGUAGE sql STABLE AS $$
     WITH measured AS (
         SELECT together.builds, percentile_cont(0.5) WITHIN GROUP (ORDER BY together.seconds / alone.seconds) AS ratio
-        FROM _pgdyno.crowd together JOIN _pgdyno.crowd alone USING (sweep_id, round)
+        FROM _pgdyno.concurrency_test together JOIN _pgdyno.concurrency_test alone USING (sweep_id, round)
         WHERE sweep_id = p_sweep_id AND alone.builds = 1 AND together.seconds > 0
         GROUP BY together.builds),
     doubted AS (
@@ -184,7 +184,7 @@ BEGIN
     workload.sweep := p_sweep;
     workload.items := ARRAY(SELECT _pgdyno.listed_items(p_sweep)) || ARRAY(SELECT _pgdyno.subject_items(p_sweep));
     workload.slowdowns := _pgdyno.slowdowns(p_sweep.id);
-    workload.lone_seconds := (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM _pgdyno.crowd
+    workload.lone_seconds := (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM _pgdyno.concurrency_test
                               WHERE sweep_id = p_sweep.id AND builds = 1);
     workload.current_kb := _pgdyno.current_memory_kb(p_sweep);
     workload.spare_kb := _pgdyno.memory_to_spare_kb(server);

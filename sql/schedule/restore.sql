@@ -2,7 +2,7 @@
 -- run beside other tables' loads. All have the same settings. A constraint is added by ALTER TABLE, so pg_restore
 -- runs nothing else on its table meanwhile.
 
--- The time of work that no rehearsal shows, from its price for a gigabyte in builds of the crowd.
+-- The time of work that no rehearsal shows, from its price for a gigabyte in builds of the concurrency test.
 CREATE FUNCTION _pgdyno.seconds_for_bytes(p_builds_per_gb float8, p_bytes bigint, p_lone_seconds float8)
 RETURNS float8 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE

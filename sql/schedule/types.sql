@@ -63,6 +63,6 @@ CREATE TYPE _pgdyno.workload AS (
     spare_kb     bigint,
     limit_kb     bigint,   -- NULL if none was given
     worker_pool  int,
-    lone_seconds float8);  -- of the crowd's build with no company; NULL if not measured
+    lone_seconds float8);  -- of the concurrency test's build with no company; NULL if not measured
 
 CREATE TYPE _pgdyno.total_time AS (seconds float8, low_seconds float8, high_seconds float8);

@@ -55,7 +55,7 @@ BEGIN
     RETURN CASE p_step.kind
         WHEN 'inspect' THEN 'inspecting the target'
         WHEN 'census' THEN 'taking a census of ' || source.table_name
-        WHEN 'crowd' THEN 'timing builds side by side'
+        WHEN 'concurrency_test' THEN 'timing builds side by side'
         WHEN 'twin' THEN concat('making a twin for ', source.table_name, sample)
         WHEN 'load' THEN concat(coalesce('loading ' || source.ordering, 'copying ' || source.table_name), sample,
                                 ', piece ', least(dataset.pieces_done + 1, dataset.pieces), ' of ', dataset.pieces,

@@ -2,7 +2,7 @@
 --
 --   inspect, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
 --
--- A subject on samples of a real table starts with a census. Several indexes end with the crowds of crowd.sql.
+-- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests.
 
 -- Scratch tables that nothing needs any more, but for those that could not be dropped.
 CREATE FUNCTION _pgdyno.garbage(p_target_id int) RETURNS TABLE (table_name text, sweep_id bigint, keep boolean)
@@ -103,8 +103,8 @@ BEGIN
     ELSIF NOT p_sweep.inspected THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL,
             CASE WHEN p_sweep.has_twins THEN 't_' || left(md5(gen_random_uuid()::text), 12) END);
-    ELSIF series.id IS NULL AND (_pgdyno.next_crowd(p_sweep)).builds IS NOT NULL THEN
-        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'crowd', p_sweep.id, NULL, NULL);
+    ELSIF series.id IS NULL AND (_pgdyno.next_concurrency_test(p_sweep)).builds IS NOT NULL THEN
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'concurrency_test', p_sweep.id, NULL, NULL);
     ELSIF series.id IS NULL THEN
         PERFORM _pgdyno.conclude(p_sweep.id);
     ELSIF NOT series.is_sample AND _pgdyno.is_sampled(series.subject_id)

@@ -83,8 +83,8 @@ CREATE TYPE _pgdyno.freeze_report AS (
 -- The request of target/count_keys.sql: the table has so many strips of that length.
 CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint, followed float8);
 
--- target.Crowd: so many sessions run the statements at once, and each replies with a number of seconds.
-CREATE TYPE _pgdyno.crowd_order AS (sessions int, statements text);
+-- target.ConcurrencyTest: so many sessions run the statements at once, and each replies with a number of seconds.
+CREATE TYPE _pgdyno.concurrency_order AS (sessions int, statements text);
 
 -- scratch.Pulse. A server's life ends with a restart or a crash, and its token only with a crash.
 CREATE TYPE _pgdyno.pulse AS (is_intact boolean, life text, token text, follows_crash boolean);

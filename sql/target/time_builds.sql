@@ -13,12 +13,12 @@ BEGIN
     SET LOCAL maintenance_work_mem = '4MB';
     SET LOCAL max_parallel_maintenance_workers = 0;
     EXECUTE format('CREATE SCHEMA %I', schema);
-    EXECUTE format('CREATE %s TABLE %I.crowd AS SELECT hashint4(n)::text COLLATE "C" AS key '
+    EXECUTE format('CREATE %s TABLE %I.numbers AS SELECT hashint4(n)::text COLLATE "C" AS key '
                    'FROM generate_series(1, 400000) n',
                    CASE WHEN (request->>'is_unlogged')::boolean THEN 'UNLOGGED' END, schema);
     began := clock_timestamp();
     FOR build IN 1..builds LOOP
-        EXECUTE format('CREATE INDEX ON %I.crowd (key)', schema);
+        EXECUTE format('CREATE INDEX ON %I.numbers (key)', schema);
     END LOOP;
     PERFORM set_config('pgdyno.reply', (extract(epoch FROM clock_timestamp() - began) / builds)::text, true);
 END $$;

@@ -7,14 +7,14 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Crowd has several sessions run the same statements at once. Their last gives a number of seconds.
-type Crowd struct {
+// ConcurrencyTest has several sessions run the same statements at once. Their last gives a number of seconds.
+type ConcurrencyTest struct {
 	Sessions   int    `json:"sessions"`
 	Statements string `json:"statements"`
 }
 
 // Run returns the seconds of each session. It opens them beside leader, and leaves nothing on the server.
-func (c Crowd) Run(ctx context.Context, leader *Session) ([]float64, error) {
+func (c ConcurrencyTest) Run(ctx context.Context, leader *Session) ([]float64, error) {
 	sessions := make([]*Session, c.Sessions)
 	for i := range sessions {
 		session, err := leader.Another(ctx)
