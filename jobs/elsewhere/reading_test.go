@@ -43,12 +43,12 @@ func TestAnApplicationsPagesStayInTheSourcesBuffers(t *testing.T) {
 	p.source.Exec(`CREATE TABLE parted (id int, filler text) PARTITION BY HASH (id);
 		CREATE TABLE even PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 		CREATE TABLE odd PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
-		INSERT INTO parted SELECT n, repeat('x', 1000) FROM generate_series(1, 6000) n`)
+		INSERT INTO parted SELECT n, repeat('x', 1000) FROM generate_series(1, 7000) n`)
 	Enqueue(p.store, p.arguments("CREATE UNIQUE INDEX ON parted (id)"))
 	wait, _ := StartRunner(t, p.store)
 	p.source.Await("PgSleep", `SELECT wait_event FROM pg_stat_activity WHERE query LIKE 'COPY%'`)
 	wait()
-	p.store.Expect("6000", `SELECT table_rows FROM pgdyno.results`)
+	p.store.Expect("7000", `SELECT table_rows FROM pgdyno.results`)
 }
 
 func TestATableThatIsUpdatedDuringItsCopyIsCopiedInOneSnapshot(t *testing.T) {
