@@ -249,6 +249,10 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	expectSameViews()
 	db.Expect(subjectsBefore, subjects)
 	db.Expect(adviceBefore, advice)
+	// The migration has filled in what the planner would.
+	db.Expect("", `SELECT sweep FROM _pgdyno.sweep WHERE sweep::text <> _pgdyno.with_consequences(sweep)::text`)
+	db.Expect("", `SELECT subject FROM _pgdyno.subject
+		WHERE subject::text <> _pgdyno.note_consequences(_pgdyno.get_sweep(sweep_id), id)::text`)
 
 	db.Exec(`SELECT pgdyno.resume(name) FROM pgdyno.sweeps WHERE state = 'paused'`)
 	work(t, db)

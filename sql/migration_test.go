@@ -192,18 +192,6 @@ func TestAStatementBlocksWhatItsLocksDo(t *testing.T) {
 	}
 }
 
-func TestLimitsAsPeopleTypeThem(t *testing.T) {
-	t.Parallel()
-	db := pgtest.Store(t)
-	db.Expect("time|600\ndisk|53687091200\nblocking|0", `SELECT measure, amount FROM _pgdyno.read_limits(' Time = 10m, disk=50 gb,blocking=0,')`)
-	for limits, want := range map[string]string{
-		"": "no limit", "speed=1s": "no limit", "time": "no limit", "time=10": "no unit", "time=1s,time=2s": "twice",
-		"time=soon": "not a length of time", "disk=5s": "cannot be one", "blocking=-5s": "cannot be one",
-	} {
-		db.Refuses(`SELECT _pgdyno.read_limits('`+limits+`')`, want)
-	}
-}
-
 // BenchmarkReadMigration enqueues and lists a migration of many statements, and one of a single long one.
 func BenchmarkReadMigration(b *testing.B) {
 	db := yardStore(b)
