@@ -31,13 +31,3 @@ BEGIN
         INSERT INTO _pgdyno.answer SELECT * FROM _pgdyno.decide(due);
     END LOOP;
 END $$;
-
--- The one to build, or until that is known the one that was asked for.
-CREATE FUNCTION _pgdyno.advised_definition(p_subject _pgdyno.subject) RETURNS _pgdyno.definition
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    picked bigint := CASE WHEN p_subject.chosen_by <> 'build_time'
-                          THEN (_pgdyno.answer_for(p_subject.id)).definition_id END;
-BEGIN
-    RETURN CASE WHEN picked IS NULL THEN _pgdyno.asked_definition(p_subject.id) ELSE _pgdyno.get_definition(picked) END;
-END $$;

@@ -29,23 +29,3 @@ COMMENT ON FUNCTION pgdyno.recommend IS
 
 CREATE FUNCTION _pgdyno.search_as_json(p_search _pgdyno.setting) RETURNS jsonb
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.as_json(ARRAY(SELECT p_search WHERE p_search.name IS NOT NULL)) $$;
-
--- The pick, or the settings that stay as they are though they were no candidate, or "no new index".
-CREATE FUNCTION _pgdyno.advised_candidate(p_sweep _pgdyno.sweep, p_advice _pgdyno.answer)
-RETURNS _pgdyno.candidate LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    IF _pgdyno.only_lends_figures(p_advice.ground) THEN
-        RETURN _pgdyno.of_definition(
-            _pgdyno.new_candidate(
-                p_sweep, _pgdyno.with_memory(_pgdyno.fixed_settings(p_sweep), _pgdyno.current_memory_kb(p_sweep))),
-            _pgdyno.definition_of_candidate(p_advice.pick), false);
-    END IF;
-    RETURN _pgdyno.shown_candidate(p_advice.pick, p_advice.definition_id);
-END $$;
-
--- A definition that builds nothing has no pick, and its first candidate, which is at full size, stands for it.
-CREATE FUNCTION _pgdyno.shown_candidate(p_pick bigint, p_definition_id bigint) RETURNS _pgdyno.candidate
-LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.get_candidate(
-        coalesce(p_pick, (SELECT min(id) FROM _pgdyno.candidate WHERE definition_id = p_definition_id)))
-$$;

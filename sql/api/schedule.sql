@@ -70,18 +70,6 @@ $$;
 COMMENT ON FUNCTION pgdyno.blocked_tables IS
     'A row for each table that the schedule blocks: for how long in all, and between which times.';
 
--- The expression over pg_class by which make knows an index that it built. run.sh has it too.
-CREATE FUNCTION _pgdyno.built_mark() RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT 'concat_ws(''/'', oid, pg_relation_filepath(oid), md5(relname))' $$;
-
--- A partitioned index has no file, so one of its parts stands for it.
-CREATE FUNCTION _pgdyno.files_query(p_index_name text) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT format(E'SELECT %2$s AS pgdyno_files FROM pg_class\n'
-                   '  WHERE oid = coalesce((SELECT max(relid::oid) FROM pg_partition_tree(%1$s) WHERE isleaf), %1$s)',
-                  _pgdyno.regclass_literal(p_index_name), _pgdyno.built_mark())
-$$;
-
 -- make has its own marks, which also hold after a restart and on the primary of a standby.
 CREATE FUNCTION pgdyno.schedule_scripts(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (subject text, "position" int, task int, lane int, label text,
