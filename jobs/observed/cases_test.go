@@ -110,6 +110,18 @@ no_answer|writes|{scan,rows}
 rehearsed|nothing|{build}`, `SELECT state, blocks, work FROM pgdyno.statements('s')`)
 }
 
+func TestABuildOnValuesThatCameThroughANewTableHasNoAnswer(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	plan(t, newSource(t, pgtest.Default, crates+`CREATE TABLE pallet AS TABLE crate`), `
+		CREATE TABLE mapping (id int, tag text);
+		INSERT INTO mapping TABLE pallet;
+		ALTER TABLE crate ADD tag text;
+		UPDATE crate SET tag = mapping.tag FROM mapping WHERE mapping.id = crate.id;
+		CREATE INDEX ON crate (tag);`).Expect(
+		"no_answer|its table takes values from one that the migration fills, and only the indexed table is copied", verdicts+` AND line = 6`)
+}
+
 func TestATwinFindsTheLettersThatTheSourceFinds(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

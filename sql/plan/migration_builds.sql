@@ -13,6 +13,8 @@ RETURNS void LANGUAGE sql AS $$
                AND NOT _pgdyno.is_in_transaction(p_statement),
            table_oid = ANY (p_past.grown) OR p_statement.is_opaque,
            CASE WHEN table_oid = ANY (p_past.regrouped) THEN 'the migration changes its table''s partitions first'
+                WHEN ARRAY[table_oid, (own.use).root_oid] && p_past.derived
+                THEN 'its table takes values from one that the migration fills, and only the indexed table is copied'
                 WHEN (own.use).root_oid NOT IN (0, table_oid) AND EXISTS (
                     SELECT FROM _pgdyno.statement
                     WHERE sweep_id = p_statement.sweep_id AND position < p_statement.position

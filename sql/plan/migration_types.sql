@@ -14,7 +14,8 @@ CREATE TYPE _pgdyno.migration_so_far AS (
     has_met_rows boolean, -- it has read a table whose rows the twin lacks
     unrun_at     int,     -- the first statement that did not run
     regrouped    oid[],   -- the partitioned tables whose old partitions it has changed
-    grown        oid[]);  -- and those that it has given new ones
+    grown        oid[],   -- and those that it has given new ones
+    derived      oid[]);  -- the tables that took values from one that it has filled
 
 -- Those of a transaction so far. own_blocks is by the last statement's alone.
 CREATE TYPE _pgdyno.held_locks AS (

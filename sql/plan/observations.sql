@@ -25,7 +25,8 @@ RETURNS _pgdyno.real_use[] LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(
         SELECT ROW(use, coalesce(known.rows, 'none'), known.namesake, known.filled_at,
                    CASE WHEN use.is_planned THEN use.is_searched
-                        WHEN NOT p_seen.calls_code AND (SELECT bool_or(is_changed) FROM unnest(p_seen.tables)) THEN false
+                        WHEN NOT p_seen.calls_code AND (SELECT bool_or(is_changed) FROM unnest(p_seen.tables))
+                            THEN false
                         WHEN p_seen.command IN ('CREATE INDEX', 'REINDEX', 'TRUNCATE TABLE') THEN false
                         ELSE use.scans > use.build_scans END,
                    CASE WHEN p_seen.command LIKE 'REFRESH%' THEN use.is_writable OR use.has_new_file
@@ -214,7 +215,7 @@ LANGUAGE plpgsql SET enable_nestloop = off SET jit = off AS $$
 DECLARE
     tables  _pgdyno.used_table[] := _pgdyno.used_tables(p_facts);
     servers _pgdyno.facts := _pgdyno.of_servers(p_facts);
-    past    _pgdyno.migration_so_far := ROW(false, NULL, '{}', '{}');
+    past    _pgdyno.migration_so_far := ROW(false, NULL, '{}', '{}', '{}');
     held    _pgdyno.held_locks;
     next    record;
     judged  _pgdyno.statement;
@@ -253,7 +254,9 @@ RETURNS _pgdyno.migration_so_far LANGUAGE sql IMMUTABLE AS $$
            p_past.unrun_at,
            p_past.regrouped || array_agg((use).root_oid) FILTER (WHERE (use).is_redefined AND (use).root_oid NOT IN (
                SELECT 0 UNION ALL SELECT (top.use).oid FROM unnest(p_uses) top WHERE (top.use).is_redefined)),
-           p_past.grown || array_agg((use).root_oid) FILTER (WHERE (use).is_created AND (use).root_oid <> 0)
+           p_past.grown || array_agg((use).root_oid) FILTER (WHERE (use).is_created AND (use).root_oid <> 0),
+           p_past.derived || CASE WHEN bool_or(filled_at IS NOT NULL AND ((use).origin IS NULL OR NOT is_written)) THEN
+               array_agg(coalesce(nullif((use).root_oid, 0), (use).oid)) FILTER (WHERE is_written) END
     FROM unnest(p_uses)
 $$;
 
