@@ -27,7 +27,7 @@ func Preflight(sweep store.Sweep) string {
 	}
 
 	trials, warmUps := text.Count(*sweep.TrialsPlanned), ", and a warm-up for each subject"
-	if len(sweep.Indexes) > 0 || sweep.Has("recall") {
+	if !sweep.NeedsWarmup {
 		warmUps = ""
 	} else if slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return len(s.Samples) > 0 }) {
 		warmUps = ", and a warm-up for each size"

@@ -8,10 +8,10 @@ type Definition struct {
 	IndexBytes               *int64
 	Seconds, QueryMS, Recall *float64
 	// Search is the setting with its value, or empty.
-	Search                                 string
-	BuildsNothing                          bool
-	Serves, IsUnbeaten, Picked, IsForecast bool
-	Problem                                string
+	Search                         string
+	BuildsNothing                  bool
+	IsUnbeaten, Picked, IsForecast bool
+	Problem                        string
 
 	// Searches are by rising value, and Queries in the sweep's order.
 	Searches, Queries []Lookup `db:"-"`
@@ -31,7 +31,7 @@ const (
 	searchColumn     = `concat((SELECT key || ' = ' || value FROM jsonb_each_text(search_settings))) AS search`
 	definitionsQuery = `
 		SELECT subject, candidate AS label, index_bytes, seconds, query_ms, recall, ` + searchColumn + `,
-		       definition IS NULL AS builds_nothing, serves, is_unbeaten, picked, is_forecast IS TRUE AS is_forecast,
+		       definition IS NULL AS builds_nothing, is_unbeaten, picked, is_forecast IS TRUE AS is_forecast,
 		       concat(problem) AS problem
 		FROM pgdyno.definitions($1)`
 	lookupsQuery = `

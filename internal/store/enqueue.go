@@ -74,7 +74,9 @@ func Enqueue(ctx context.Context, conn *pgx.Conn, submission Submission) (Sweep,
 	r := reader{q: tx}
 	sweep := r.sweep(ctx, name, Detail{})
 	if err = r.err; err == nil {
-		err = tx.QueryRow(ctx, `SELECT has_twins FROM _pgdyno.sweep_named($1)`, name).Scan(&sweep.HasTwins)
+		err = tx.QueryRow(ctx, `
+			SELECT has_twins, EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = s.id AND needs_warmup)
+			FROM _pgdyno.sweep_named($1) s`, name).Scan(&sweep.HasTwins, &sweep.NeedsWarmup)
 	}
 	if err != nil || submission.DryRun {
 		return sweep, err

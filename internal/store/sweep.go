@@ -14,7 +14,6 @@ type Sweep struct {
 	Spent          time.Duration
 	CreatedAt      time.Time
 	Seed           int64
-	Tolerance      float64
 	ServerVersion  string
 	ServerBuild    string
 	ServerSettings map[string]string
@@ -44,8 +43,8 @@ type Sweep struct {
 	Collations []Collation  `db:"-"`
 	// Schedule is that of Indexes, where it takes the place of Total and Runbook, or for Detail.Resources.
 	Schedule *Schedule `db:"-"`
-	// HasTwins is only known to a plan.
-	HasTwins bool `db:"-"`
+	// HasTwins and NeedsWarmup are only known to a plan.
+	HasTwins, NeedsWarmup bool `db:"-"`
 }
 
 // Has reports whether an argument was given.
@@ -115,7 +114,6 @@ type Forecast struct {
 	Seconds, LowSeconds, HighSeconds, MeasuredSeconds *float64
 	Workers, MergePasses, NoSpillKB                   *int64
 	TempBytes, WALBytes, IndexBytes                   *int64
-	CheckPercent                                      *float64
 	Picked                                            bool
 	Caveat                                            string
 }
@@ -139,7 +137,7 @@ type Detail struct {
 }
 
 const (
-	sweepColumns = statusColumns + `, spent, created_at, seed, tolerance, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
+	sweepColumns = statusColumns + `, spent, created_at, seed, concat(server_version) AS server_version, concat(server->>'build') AS server_build,
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
 		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes,
 		concat(source) AS source_name, concat(source_version) AS source_version, cache = 'cold' AS is_cold,
@@ -167,7 +165,7 @@ const (
 		ORDER BY c.position, r.memory_kb, r.candidate`
 	forecastQuery = `
 		SELECT subject, candidate AS label, memory_kb, table_rows, seconds, low_seconds, high_seconds, measured_seconds, workers, merge_passes,
-		       no_spill_kb, temp_bytes, wal_bytes, index_bytes, check_percent, coalesce(picked, false) AS picked, concat(caveat) AS caveat
+		       no_spill_kb, temp_bytes, wal_bytes, index_bytes, coalesce(picked, false) AS picked, concat(caveat) AS caveat
 		FROM pgdyno.forecast($1, $2)`
 	warningsQuery = `
 		SELECT concat(string_agg(subject, ', ' ORDER BY place)) AS subjects, code, message, concat(hint) AS hint,
