@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sort"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
@@ -29,6 +30,8 @@ type Object struct {
 	Table    *string `json:"table_name"`
 	// Statement makes it. Without one, no twin can have it.
 	Statement *string `json:"-"`
+	// Stage orders the objects. A partition, for one, must be attached before its parent has indexes.
+	Stage int `json:"-"`
 	// IsForAdmin marks an extension that is safe, though only a privileged role may create it.
 	IsForAdmin bool    `json:"-"`
 	Problem    *string `json:"problem" db:"-"`
@@ -102,42 +105,47 @@ func (t Twin) create(ctx context.Context, locales []string) error {
 	return err
 }
 
-// restore tries an object again for as long as others succeed, so it needs to know of no dependency.
+// restore tries an object again for as long as others succeed, so it needs to know of no dependency. It does so
+// before it goes on to the next stage.
 func (t Twin) restore(ctx context.Context, session *target.Session, objects []Object) (missing []Object, err error) {
 	settings := session.PassingBytes() + "; SET check_function_bodies = off; SET synchronous_commit = off; SET client_min_messages = error"
-	if _, err := session.Conn().Exec(ctx, settings); err != nil {
-		return nil, err
+	err = exec(ctx, session, settings)
+	for len(objects) > 0 && err == nil {
+		end := sort.Search(len(objects), func(i int) bool { return objects[i].Stage > objects[0].Stage })
+		missing, objects = append(missing, objects[:end]...), objects[end:]
+		for tried := 0; len(missing) != tried && err == nil; {
+			tried = len(missing)
+			missing, err = t.restoreEach(ctx, session, missing)
+		}
+		// Extensions come first. After them the twin has the source's code, which a script could be made to call.
+		for i := range missing {
+			if missing[i].IsForAdmin {
+				missing[i].Statement = nil
+			}
+		}
 	}
-	for ; len(objects) > 0; objects = missing {
-		missing = nil
-		for _, object := range objects {
-			if object.Statement != nil {
-				err := t.restoreOne(ctx, session, object)
-				refusal := refusalIn(err)
-				if err == nil {
-					continue
-				} else if refusal == nil {
-					return nil, err
-				}
-				object.Problem = &refusal.Message
+	return missing, err
+}
+
+func (t Twin) restoreEach(ctx context.Context, session *target.Session, objects []Object) (missing []Object, err error) {
+	for _, object := range objects {
+		if object.Statement != nil {
+			err := t.restoreOne(ctx, session, object)
+			refusal := refusalIn(err)
+			if err == nil {
+				continue
+			} else if refusal == nil {
+				return nil, err
 			}
-			// Extensions come first. After them the twin has the source's code, which a script could be made to call.
-			if object.IsForAdmin {
-				object.Statement = nil
-			}
-			missing = append(missing, object)
+			object.Problem = &refusal.Message
 		}
-		if len(missing) == len(objects) {
-			break
-		}
+		missing = append(missing, object)
 	}
 	return missing, nil
 }
 
 func (t Twin) restoreOne(ctx context.Context, session *target.Session, object Object) error {
-	run := func(session *target.Session) error {
-		return session.Conn().PgConn().Exec(ctx, *object.Statement).Close()
-	}
+	run := func(session *target.Session) error { return exec(ctx, session, *object.Statement) }
 	if object.IsForAdmin {
 		return t.AsAdmin(ctx, session, run)
 	}

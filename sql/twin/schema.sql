@@ -36,7 +36,7 @@ CREATE FUNCTION _pgdyno.twin_order_for(
     p_sweep _pgdyno.sweep, p_source _pgdyno.server, p_target _pgdyno.server, p_contents _pgdyno.twin_contents)
 RETURNS _pgdyno.twin_order LANGUAGE sql STABLE AS $fn$
     SELECT _pgdyno.twin_locales(p_source, p_target), format($query$
-        SELECT kind, identity, name, table_name, statement, kind = 'extension' AND name = ANY (%3$L)
+        SELECT kind, identity, name, table_name, statement, rank, kind = 'extension' AND name = ANY (%3$L)
         FROM (SELECT known.type AS kind, known.identity, part.name,
                      nullif(table_oid, 0)::regclass::text AS table_name,
                      statement, rank, object

@@ -34,7 +34,9 @@ LANGUAGE sql STABLE AS $fn$
             (SELECT ' COLLATE ' || pg_type.typcollation::regcollation FROM pg_type base
              WHERE base.oid = pg_type.typbasetype AND base.typcollation <> pg_type.typcollation),
             ' DEFAULT ' || pg_get_expr(typdefaultbin, 0),
-            CASE WHEN typnotnull AND ($1->>'has_constraints')::boolean THEN ' NOT NULL' END)
+            CASE WHEN typnotnull AND ($1->>'has_constraints')::boolean THEN concat((
+                SELECT ' CONSTRAINT ' || quote_ident(min(conname::text))
+                FROM pg_constraint WHERE contypid = pg_type.oid AND contype = 'n'), ' NOT NULL') END)
         WHEN 'c' THEN (
             SELECT format('CREATE TYPE %s AS (%s)', pg_type.oid::regtype, string_agg(concat(
                 quote_ident(attname), ' ', format_type(atttypid, atttypmod),
@@ -44,13 +46,16 @@ LANGUAGE sql STABLE AS $fn$
             SELECT concat('CREATE TYPE ', rngtypid::regtype, ' AS RANGE (subtype = ', rngsubtype::regtype,
                           ', multirange_type_name = ', rngmultitypid::regtype,
                           ', collation = ' || nullif(rngcollation, 0)::regcollation,
+                          (SELECT format(', subtype_opclass = %s.%I', opcnamespace::regnamespace, opcname)
+                           FROM pg_opclass WHERE pg_opclass.oid = rngsubopc AND NOT opcdefault),
                           ', subtype_diff = ' || nullif(rngsubdiff::oid, 0)::regproc, ')')
             FROM pg_range WHERE rngtypid = pg_type.oid AND rngcanonical = 0) END
     FROM pg_type
     WHERE typtype <> 'm' AND (typcategory <> 'A' OR typtype = 'd')
       AND (typrelid = 0 OR (SELECT relkind FROM pg_class WHERE oid = typrelid) = 'c')
     UNION ALL
-    SELECT tableoid, oid, conname, 0, 5,
+    -- Early, since a domain can get none once a table has it within a composite type.
+    SELECT tableoid, oid, conname, 0, 2,
            format('ALTER DOMAIN %s ADD CONSTRAINT %I %s', contypid::regtype, conname, pg_get_constraintdef(oid))
     FROM pg_constraint WHERE contypid <> 0 AND contype = 'c' AND ($1->>'has_constraints')::boolean
     UNION ALL
@@ -63,13 +68,23 @@ LANGUAGE sql STABLE AS $fn$
                format('CREATE AGGREGATE %s.%I (%s) (sfunc = %s, stype = %s', pronamespace::regnamespace, proname,
                       coalesce(nullif(pg_get_function_arguments(oid), ''), '*'), aggtransfn, aggtranstype::regtype),
                ', initcond = ' || quote_literal(agginitval), ', finalfunc = ' || nullif(aggfinalfn::oid, 0)::regproc,
+               ', combinefunc = ' || nullif(aggcombinefn::oid, 0)::regproc,
+               ', sortop = OPERATOR(' || (SELECT format('%s.%s', oprnamespace::regnamespace, oprname)
+                                          FROM pg_operator WHERE oid = aggsortop) || ')',
+               CASE proparallel WHEN 's' THEN ', parallel = safe' WHEN 'r' THEN ', parallel = restricted' END,
+               CASE WHEN aggkind = 'h' THEN ', hypothetical' END,
                CASE WHEN aggfinalextra THEN ', finalfunc_extra' END, ')')
     FROM pg_aggregate JOIN pg_proc ON oid = aggfnoid
     UNION ALL
     SELECT tableoid, oid, oprname, 0, 2,
-           format('CREATE OPERATOR %s.%s (function = %s, %srightarg = %s)', oprnamespace::regnamespace, oprname,
-                  oprcode, 'leftarg = ' || nullif(oprleft, 0)::regtype || ', ', oprright::regtype)
-    FROM pg_operator
+           concat('CREATE OPERATOR ', oprnamespace::regnamespace, '.', oprname, ' (function = ', oprcode,
+                  ', leftarg = ' || nullif(oprleft, 0)::regtype, ', rightarg = ', oprright::regtype,
+                  ', restrict = ' || nullif(oprrest::oid, 0)::regproc, ', join = ' || nullif(oprjoin::oid, 0)::regproc,
+                  CASE WHEN oprcanhash THEN ', hashes' END, CASE WHEN oprcanmerge THEN ', merges' END,
+                  (SELECT string_agg(format(', %s = OPERATOR(%s.%s)', role, oprnamespace::regnamespace, oprname), '')
+                   FROM (VALUES ('commutator', own.oprcom), ('negator', own.oprnegate)) linked (role, oid)
+                   JOIN pg_operator USING (oid)), ')')
+    FROM pg_operator own WHERE oid >= 16384 AND oprcode <> 0
     UNION ALL
     SELECT tableoid, oid, '', 0, 2, format('CREATE CAST (%s AS %s) %s%s', castsource::regtype, casttarget::regtype,
                CASE castmethod WHEN 'f' THEN 'WITH FUNCTION ' || castfunc::regprocedure

@@ -30,6 +30,19 @@ LANGUAGE sql STABLE AS $fn$
           AND (copies.oid IS NOT NULL
                OR (($1->>'is_whole')::boolean OR lower(relname) IN (TABLE named))
                   AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'))),
+    constrained AS (SELECT * FROM tables WHERE ($1->>'has_constraints')::boolean),
+    -- These get their inherited columns from their parents, and so lose them as the real tables do. Another child would
+    -- have its columns in another order then, so it declares them all and joins its parents later.
+    heirs AS MATERIALIZED (
+        SELECT oid, string_agg(inhparent::regclass::text, ', ' ORDER BY inhseqno) AS parents
+        FROM constrained JOIN pg_inherits ON inhrelid = oid WHERE NOT relispartition AND NOT is_copy GROUP BY oid
+        HAVING ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = oid AND attnum > 0 AND NOT attisdropped
+                     ORDER BY attnum)
+             = ARRAY(SELECT attname
+                     FROM (SELECT inhparent, inhseqno FROM pg_inherits WHERE inhrelid = oid
+                           UNION ALL SELECT oid, 2147483647) giver (attrelid, turn)
+                     JOIN pg_attribute USING (attrelid) WHERE attnum > 0 AND NOT attisdropped
+                     GROUP BY attname ORDER BY min(ARRAY[turn, attnum]))),
     -- Those of the extensions that the twin lacks.
     absent_types AS (
         SELECT unnest(ARRAY[pg_type.oid, typarray]) AS oid, extname
@@ -37,80 +50,103 @@ LANGUAGE sql STABLE AS $fn$
         JOIN pg_depend ON (refclassid, refobjid, deptype) = (pg_extension.tableoid, pg_extension.oid, 'e')
         JOIN pg_type ON (pg_type.tableoid, pg_type.oid) = (classid, objid)
         WHERE NOT $1->'extensions' ? extname),
-    -- The sequence of a serial or an identity column.
-    owned AS (
-        SELECT objid AS sequence, refobjid AS attrelid, refobjsubid AS attnum, deptype = 'i' AS is_identity
-        FROM pg_depend JOIN pg_sequence ON seqrelid = objid
-        WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjsubid > 0),
+    -- That of a serial or an identity column has the column.
+    sequences AS (
+        SELECT seqrelid AS sequence, seqtypid, refobjid AS attrelid, refobjsubid AS attnum,
+               (deptype = 'i') IS TRUE AS is_identity,
+               format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s%s', seqincrement, seqmin, seqmax,
+                      seqstart, seqcache, CASE WHEN seqcycle THEN ' CYCLE' END) AS counting
+        FROM pg_sequence
+        LEFT JOIN pg_depend ON (classid, objid, refclassid) = ('pg_class'::regclass, seqrelid, 'pg_class'::regclass)
+                           AND refobjsubid > 0),
     -- PostgreSQL 18 has these as constraints.
     not_null AS (
-        SELECT conrelid AS attrelid, conkey[1] AS attnum, conname, convalidated FROM pg_constraint WHERE contype = 'n'),
+        SELECT conrelid AS attrelid, conkey[1] AS attnum, conname, convalidated, conislocal, connoinherit
+        FROM pg_constraint WHERE contype = 'n'),
     columns AS MATERIALIZED (
         SELECT attrelid, attnum, attname, tables.name, stand_in, extname,
                CASE WHEN attgenerated = '' AND stand_in IS NULL THEN pg_get_expr(adbin, adrelid) END AS default_sql,
-               concat(quote_ident(attname), ' ', coalesce(stand_in, concat(
+               CASE WHEN is_declared THEN concat(quote_ident(attname), ' ', coalesce(stand_in, concat(
                    format_type(atttypid, atttypmod),
                    CASE attcompression WHEN 'p' THEN ' COMPRESSION pglz' WHEN 'l' THEN ' COMPRESSION lz4' END,
                    ' COLLATE ' || nullif(attcollation, typcollation)::regcollation,
-                   CASE WHEN is_identity THEN format(' GENERATED %s AS IDENTITY (SEQUENCE NAME %s)',
-                       CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, sequence::regclass) END,
-                   CASE WHEN attgenerated <> '' AND NOT is_copy THEN format(' GENERATED ALWAYS AS (%s) %s',
-                       pg_get_expr(adbin, adrelid), CASE attgenerated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END)),
-                   CASE WHEN attnotnull AND convalidated IS NOT FALSE AND (NOT is_copy OR attidentity <> '')
-                        THEN concat(' CONSTRAINT ' || quote_ident(conname), ' NOT NULL') END) AS definition,
+                   CASE WHEN is_identity THEN format(' GENERATED %s AS IDENTITY (SEQUENCE NAME %s %s)',
+                       CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, sequence::regclass, counting) END,
+                   CASE WHEN attgenerated <> '' AND NOT is_copy AND NOT is_inherited
+                        THEN format(' GENERATED ALWAYS AS (%s) %s', pg_get_expr(adbin, adrelid),
+                                    CASE attgenerated WHEN 's' THEN 'STORED' ELSE 'VIRTUAL' END) END)),
+                   CASE WHEN is_required THEN concat(' CONSTRAINT ' || quote_ident(conname), ' NOT NULL',
+                                                     CASE WHEN connoinherit THEN ' NO INHERIT' END) END)
+               END AS definition,
                -- A virtual column takes no room. Filler is never compressed, so that it keeps its width.
-               CASE WHEN is_copy AND attgenerated = 'v' THEN format('DROP %I', attname)
-                    WHEN attlen < 0 AND (stand_in IS NOT NULL OR attstorage <> typstorage)
-                    THEN format('ALTER %I SET STORAGE %s', attname, CASE
-                        WHEN attstorage = 'p' THEN 'PLAIN' WHEN attstorage = 'e' OR filler ? attname THEN 'EXTERNAL'
-                        WHEN attstorage = 'm' THEN 'MAIN' ELSE 'EXTENDED' END) END AS alteration
+               CASE WHEN is_copy AND attgenerated = 'v' THEN format('DROP %I', attname) ELSE nullif(concat_ws(', ',
+                   CASE WHEN attlen < 0 AND (stand_in IS NOT NULL OR attstorage <> typstorage)
+                        THEN altering || 'STORAGE ' || CASE
+                            WHEN attstorage = 'p' THEN 'PLAIN' WHEN attstorage = 'e' OR filler ? attname THEN 'EXTERNAL'
+                            WHEN attstorage = 'm' THEN 'MAIN' ELSE 'EXTENDED' END END,
+                   CASE WHEN is_required AND NOT is_declared THEN altering || 'NOT NULL' END,
+                   altering || 'STATISTICS ' || nullif(attstattarget, -1),
+                   altering || '(' || array_to_string(attoptions, ', ') || ')'), '') END AS alteration
         FROM tables
         JOIN pg_attribute ON attrelid = tables.oid AND attnum > 0 AND NOT attisdropped
         JOIN pg_type ON pg_type.oid = atttypid
+        LEFT JOIN heirs ON heirs.oid = attrelid AND attinhcount > 0
         LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
-        LEFT JOIN (SELECT * FROM owned WHERE is_identity) identity USING (attrelid, attnum)
+        LEFT JOIN (SELECT * FROM sequences WHERE is_identity) counter USING (attrelid, attnum)
         LEFT JOIN not_null USING (attrelid, attnum)
         LEFT JOIN absent_types ON absent_types.oid = atttypid AND (filler ? attname) IS NOT TRUE
-        CROSS JOIN coalesce(filler->>attname, CASE WHEN extname IS NOT NULL THEN 'text' END) stand_in
-        WHERE relkind IN ('r', 'p') OR is_copy),
+        CROSS JOIN LATERAL (
+            SELECT coalesce(filler->>attname, CASE WHEN extname IS NOT NULL THEN 'text' END) AS stand_in,
+                   format('ALTER %I SET ', attname) AS altering, heirs.oid IS NOT NULL AS is_inherited,
+                   heirs.oid IS NULL OR attislocal AS is_declared,
+                   attnotnull AND convalidated IS NOT FALSE AND (NOT is_copy OR attidentity <> '')
+                       AND (heirs.oid IS NULL OR conislocal IS NOT FALSE) AS is_required) own
+        WHERE relkind <> 'S'),
     options AS (
         SELECT oid, ' WITH (' || string_agg(option, ', ') || ')' AS clause
         FROM tables, LATERAL (
-            SELECT format('%I = %L', option_name, option_value) FROM pg_options_to_table(reloptions)
+            SELECT format('%s%I = %L', prefix, option_name, option_value)
+            FROM (SELECT '', reloptions
+                  UNION ALL SELECT 'toast.', reloptions FROM pg_class WHERE oid = tables.reltoastrelid
+                 ) given (prefix, list), pg_options_to_table(list)
             WHERE NOT is_copy OR option_name !~ 'vacuum|user_catalog_table'
             UNION ALL
             SELECT 'autovacuum_enabled = off, toast.autovacuum_enabled = off' WHERE is_copy AND relkind <> 'p'
         ) each (option)
         GROUP BY oid),
-    constrained AS (SELECT * FROM tables WHERE ($1->>'has_constraints')::boolean)
+    described AS (
+        SELECT tables.*, definitions, clause, '; ALTER TABLE ' || name || ' ' || nullif(concat_ws(', ', alterations,
+                   CASE WHEN NOT is_copy THEN 'OF ' || nullif(reloftype, 0)::regtype END,
+                   CASE WHEN NOT is_copy AND relrowsecurity THEN 'ENABLE ROW LEVEL SECURITY' END,
+                   CASE WHEN relreplident = 'f' THEN 'REPLICA IDENTITY FULL'
+                        WHEN relreplident = 'n' AND relkind = 'r' THEN 'REPLICA IDENTITY NOTHING' END), '') AS altering
+        FROM tables LEFT JOIN options USING (oid)
+        LEFT JOIN (SELECT attrelid AS oid, string_agg(definition, ', ' ORDER BY attnum) AS definitions,
+                          string_agg(alteration, ', ') AS alterations
+                   FROM columns GROUP BY attrelid) listed USING (oid)),
+    -- How a trigger or a rule is switched, unless it is simply on.
+    switches (enabled, switch) AS (VALUES ('D', 'DISABLE'), ('R', 'ENABLE REPLICA'), ('A', 'ENABLE ALWAYS'))
 
     -- A table that has no rows here is closed, so that nothing takes it for empty.
     SELECT catalog, oid, relname::text, 0::oid, 2, concat(
                'CREATE ', CASE WHEN relkind <> 'p' AND (relpersistence = 'u' OR is_copy AND $1->'unlogged' = 'true')
                                THEN 'UNLOGGED ' END,
-               'TABLE ', name, ' (', definitions, ')', ' PARTITION BY ' || pg_get_partkeydef(oid),
+               'TABLE ', name, ' (', definitions, ')', ' INHERITS (' || parents || ')',
+               ' PARTITION BY ' || pg_get_partkeydef(oid),
                (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE pg_am.oid = relam AND amname <> 'heap'),
-               clause, '; ALTER TABLE ' || name || ' ' || alterations,
-               CASE WHEN is_closed THEN format('; REVOKE SELECT ON %s FROM CURRENT_USER', name) END)
-    FROM tables LEFT JOIN options USING (oid)
-    LEFT JOIN (SELECT attrelid AS oid, string_agg(definition, ', ' ORDER BY attnum) AS definitions,
-                      string_agg(alteration, ', ') AS alterations
-               FROM columns GROUP BY attrelid) listed USING (oid)
-    WHERE relkind IN ('r', 'p') OR is_copy
+               clause, altering, CASE WHEN is_closed THEN format('; REVOKE SELECT ON %s FROM CURRENT_USER', name) END)
+    FROM described LEFT JOIN heirs USING (oid) WHERE relkind IN ('r', 'p') OR is_copy
     UNION ALL
     SELECT catalog, oid, relname, 0, 2, concat(
                CASE relkind WHEN 'v' THEN 'CREATE VIEW ' ELSE 'CREATE MATERIALIZED VIEW ' END, name, clause, ' AS ',
-               rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN ' WITH NO DATA' END)
-    FROM tables LEFT JOIN options USING (oid) WHERE relkind IN ('v', 'm') AND NOT is_copy
+               rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN ' WITH NO DATA' END, altering)
+    FROM described WHERE relkind IN ('v', 'm') AND NOT is_copy
     UNION ALL
-    SELECT catalog, oid, relname, 0, 2,
-           format('CREATE SEQUENCE %s AS %s INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s%s', name,
-                  seqtypid::regtype, seqincrement, seqmin, seqmax, seqstart, seqcache,
-                  CASE WHEN seqcycle THEN ' CYCLE' END)
-    FROM tables JOIN pg_sequence ON seqrelid = oid WHERE oid NOT IN (SELECT sequence FROM owned WHERE is_identity)
+    SELECT catalog, oid, relname, 0, 2, format('CREATE SEQUENCE %s AS %s %s', name, seqtypid::regtype, counting)
+    FROM tables JOIN sequences ON sequence = oid WHERE NOT is_identity
     UNION ALL
     SELECT catalog, oid, relname, 0, 3, format('ALTER SEQUENCE %s OWNED BY %s.%I', tables.name, columns.name, attname)
-    FROM tables JOIN owned ON sequence = oid JOIN columns USING (attrelid, attnum) WHERE NOT is_identity
+    FROM tables JOIN sequences ON sequence = oid JOIN columns USING (attrelid, attnum) WHERE NOT is_identity
     UNION ALL
     SELECT 'pg_extension'::regclass, pg_extension.oid, attname, attrelid, 3, NULL
     FROM columns JOIN pg_extension USING (extname)
@@ -124,7 +160,7 @@ LANGUAGE sql STABLE AS $fn$
                            pg_get_expr(child.relpartbound, child.oid))
                ELSE format('ALTER TABLE %s INHERIT %s', child.name, parent.name) END
     FROM pg_inherits JOIN tables child ON child.oid = inhrelid JOIN tables parent ON parent.oid = inhparent
-    WHERE child.is_top IS NOT TRUE AND child.is_copy = parent.is_copy
+    WHERE child.is_top IS NOT TRUE AND child.is_copy = parent.is_copy AND child.oid NOT IN (SELECT oid FROM heirs)
     UNION ALL
     -- A check and a foreign key pass on to partitions. The other kinds are attached, as indexes are.
     SELECT pg_constraint.tableoid, pg_constraint.oid, conname, conrelid, CASE contype WHEN 'f' THEN 6 ELSE 4 END,
@@ -142,24 +178,34 @@ LANGUAGE sql STABLE AS $fn$
         SELECT 5, format('ALTER INDEX %s ATTACH PARTITION %s', inhparent::regclass, indexrelid::regclass)
         FROM pg_inherits WHERE inhrelid = indexrelid
         UNION ALL
+        SELECT 5, format('ALTER INDEX %s ALTER %s SET STATISTICS %s', indexrelid::regclass, attnum, attstattarget)
+        FROM pg_attribute WHERE attrelid = indexrelid AND attstattarget >= 0
+        UNION ALL
         SELECT 5, format('ALTER TABLE %s %s %I', name, action, relname)
         FROM pg_class, LATERAL (VALUES ('CLUSTER ON', indisclustered), ('REPLICA IDENTITY USING INDEX', indisreplident))
             marks (action, applies)
         WHERE pg_class.oid = indexrelid AND applies) each (rank, statement)
     UNION ALL
     SELECT pg_statistic_ext.tableoid, pg_statistic_ext.oid, stxname, stxrelid, 7,
-           pg_get_statisticsobjdef(pg_statistic_ext.oid)
+           concat(pg_get_statisticsobjdef(pg_statistic_ext.oid),
+                  format('; ALTER STATISTICS %s.%I SET STATISTICS ', stxnamespace::regnamespace, stxname)
+                      || nullif(stxstattarget, -1))
     FROM pg_statistic_ext JOIN constrained ON constrained.oid = stxrelid
     UNION ALL
-    SELECT pg_trigger.tableoid, pg_trigger.oid, tgname, tgrelid, 7, concat(pg_get_triggerdef(pg_trigger.oid),
-               CASE WHEN is_copy OR tgenabled IN ('D', 'R')
-                    THEN format('; ALTER TABLE %s DISABLE TRIGGER %I', name, tgname) END)
-    FROM pg_trigger JOIN tables ON tables.oid = tgrelid
-    WHERE ($1->>'is_whole')::boolean AND NOT tgisinternal AND tgparentid = 0
-      AND NOT (is_copy AND tgenabled IN ('D', 'R'))
+    -- A partition gets its parent's triggers, and may have them off. A copy has only those that fire.
+    SELECT pg_trigger.tableoid, pg_trigger.oid, tgname, tgrelid, 7, concat(
+               CASE tgparentid WHEN 0 THEN pg_get_triggerdef(pg_trigger.oid) END,
+               '; ALTER TABLE ' || name || ' ' || CASE WHEN is_copy THEN 'DISABLE' ELSE switch END
+                   || ' TRIGGER ' || quote_ident(tgname))
+    FROM pg_trigger JOIN tables ON tables.oid = tgrelid LEFT JOIN switches ON enabled = tgenabled::text
+    WHERE ($1->>'is_whole')::boolean AND NOT (is_copy AND tgenabled IN ('D', 'R'))
+      AND CASE tgparentid WHEN 0 THEN NOT tgisinternal
+                          ELSE tgenabled <> 'O' AND tgconstraint = 0 AND NOT is_copy END
     UNION ALL
-    SELECT pg_rewrite.tableoid, pg_rewrite.oid, rulename, ev_class, 7, pg_get_ruledef(pg_rewrite.oid)
-    FROM pg_rewrite JOIN tables ON tables.oid = ev_class WHERE ($1->>'is_whole')::boolean AND ev_type <> '1'
+    SELECT pg_rewrite.tableoid, pg_rewrite.oid, rulename, ev_class, 7, concat(pg_get_ruledef(pg_rewrite.oid),
+               ' ALTER TABLE ' || name || ' ' || switch || ' RULE ' || quote_ident(rulename))
+    FROM pg_rewrite JOIN tables ON tables.oid = ev_class LEFT JOIN switches ON enabled = ev_enabled::text
+    WHERE ($1->>'is_whole')::boolean AND ev_type <> '1'
     UNION ALL
     -- The twin has none of the source's roles. Its own sees every row, as one that migrates must.
     SELECT pg_policy.tableoid, pg_policy.oid, polname, polrelid, 7, concat(
