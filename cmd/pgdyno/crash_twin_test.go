@@ -1,0 +1,180 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+)
+
+// A twin has none of the source's rows to close a pgtest.Gate with, but sees the locks of the whole server.
+const heldSource = `
+	CREATE TABLE t AS SELECT generate_series(1, 100) AS id;
+	CREATE FUNCTION held(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN
+		WHILE id < 2 AND EXISTS (SELECT FROM pg_lock_status() WHERE locktype = 'advisory' AND (classid, objid) = (7, id)) LOOP
+			PERFORM pg_sleep(0.02);
+		END LOOP;
+		RETURN id;
+	END $$`
+
+const heldMigration = `SELECT held(0); UPDATE t SET id = 101 WHERE id = 100; CREATE INDEX ON t (held(id))`
+
+// A hold is what keeps one kind of step in the midst of its work, for as long as a transaction on the source is open.
+type hold struct {
+	step, sql string
+	// waiting is a condition on the backend that is kept.
+	waiting string
+}
+
+const sleepsIn = `wait_event = 'PgSleep' AND query LIKE `
+
+// In the order of the steps. Each hold is taken while the one before it lasts.
+var holds = []hold{
+	{"inspect", `SELECT pg_advisory_xact_lock(7, 0)`, sleepsIn + `'%SELECT held%'`},
+	{"twin", `COMMENT ON DATABASE template0 IS NULL`, `wait_event = 'object' AND query LIKE 'CREATE DATABASE%'`},
+	{"load", `LOCK t`, `wait_event = 'relation'`},
+	{"freeze", `SELECT pg_advisory_xact_lock(7, 0)`, sleepsIn + `'%SELECT held%'`},
+	{"trial", `SELECT pg_advisory_xact_lock(7, 1)`, sleepsIn + `'CREATE INDEX%'`},
+	{"cleanup", `DO $$ BEGIN EXECUTE (SELECT format('COMMENT ON ROLE %s IS NULL', rolname) FROM pg_roles WHERE rolname ~ '^pgdyno_t'); END $$`,
+		`wait_event = 'object' AND query LIKE 'DROP ROLE%'`},
+}
+
+// twinSweep has a server of its own, whose superuser's sessions hold the steps.
+type twinSweep struct {
+	cli
+	store, source *pgtest.DB
+	holder        *pgtest.DB
+}
+
+func newTwinSweep(t *testing.T) *twinSweep {
+	t.Helper()
+	store := pgtest.Start(t, pgtest.Default, nil).Store(t)
+	source := store.Server.Database(t)
+	source.Exec(heldSource)
+	return &twinSweep{cli: cliOn(t, store), store: store, source: source}
+}
+
+// take gives up the last hold for this one.
+func (s *twinSweep) take(h hold) {
+	next := s.source.As("postgres")
+	next.Exec("BEGIN; " + h.sql)
+	s.release()
+	s.holder = next
+}
+
+func (s *twinSweep) release() {
+	if s.holder != nil {
+		s.holder.Exec("ROLLBACK")
+		s.holder.Close()
+		s.holder = nil
+	}
+}
+
+// await returns once a step is kept, by a backend that began after the given time.
+func (s *twinSweep) await(h hold, since string) {
+	s.t.Helper()
+	var step string
+	pgtest.Await(s.t, "the "+h.step+" step to be held", func() bool {
+		step = s.store.Text(`SELECT kind FROM _pgdyno.step, pg_stat_activity WHERE backend_start > $1 AND `+h.waiting+`
+			UNION SELECT 'none' WHERE NOT EXISTS (SELECT FROM pgdyno.sweeps WHERE finished_at IS NULL)`, since)
+		return step != ""
+	})
+	if step != h.step {
+		s.t.Fatalf("the hold for %s kept %s: %s", h.step, step, s.store.Text(`SELECT name, state, error FROM pgdyno.sweeps`))
+	}
+}
+
+func (s *twinSweep) enqueue(name string) {
+	s.store.Exec(`SELECT pgdyno.sweep(name => $1, source => $2, ddl => $3, rounds => 1, vary => '{"work_mem": ["4MB"]}')`,
+		name, s.source.Conninfo(), heldMigration)
+}
+
+func (s *twinSweep) now() string { return s.store.Text(`SELECT now()`) }
+
+func (s *twinSweep) expectEnd(runner *process, state string) {
+	s.t.Helper()
+	runner.wait()
+	s.store.Expect(state+"|", `SELECT DISTINCT state, error FROM pgdyno.sweeps`)
+	s.store.ExpectTidy()
+}
+
+func TestARunnerKilledAtEachStepOfATwin(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newTwinSweep(t)
+	s.enqueue("s")
+	s.take(holds[0])
+	since := s.now()
+	runner := s.start("work", "--until-idle")
+	for i, h := range holds {
+		s.await(h, since)
+		runner.kill()
+		if s.store.Text(pgtest.Twins) == "" {
+			t.Errorf("the %s step was killed with no twin to leave", h.step)
+		}
+		if i+1 < len(holds) {
+			// The step is done again, and must not meet the hold of the next one before it has met its own.
+			since, runner = s.now(), s.start("work", "--until-idle")
+			s.await(h, since)
+			s.take(holds[i+1])
+		}
+	}
+	s.release()
+	s.expectEnd(s.start("work", "--until-idle"), "done")
+	s.store.Expect("1|100", `SELECT count(*), min(table_rows) FROM pgdyno.trials WHERE outcome = 'ok' AND NOT warmup`)
+}
+
+func TestASweepCancelledAtEachStepOfATwin(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newTwinSweep(t)
+	for last, h := range holds {
+		s.enqueue(h.step)
+		s.take(holds[0])
+		runner := s.start("work", "--until-idle")
+		for i := range last {
+			s.await(holds[i], "-infinity")
+			s.take(holds[i+1])
+		}
+		s.await(h, "-infinity")
+		s.store.Exec(`SELECT pgdyno.cancel($1)`, h.step)
+		if h.step == "cleanup" {
+			s.release()
+		}
+		s.expectEnd(runner, "cancelled")
+		s.release()
+	}
+}
+
+func TestADraftTwinIsDropped(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newTwinSweep(t)
+	run := []string{"run", "--source", s.source.Conninfo(), "--ddl", heldMigration, "--rounds", "1", "--vary", "work_mem=4MB"}
+	startHeld := func(h hold) *process {
+		s.release()
+		s.take(h)
+		since, planner := s.now(), s.start(run...)
+		s.store.Await("1", fmt.Sprintf(`SELECT count(*) FROM pg_stat_activity WHERE backend_start > '%s' AND %s`, since, h.waiting))
+		return planner
+	}
+	// While it is made, and while it is used.
+	for _, h := range []hold{holds[1], holds[0]} {
+		planner := startHeld(h)
+		pgtest.Must(t, planner.Process.Signal(syscall.SIGINT))
+		if status := planner.wait(); status != exitInterrupted {
+			t.Errorf("ended with %d:\n%s", status, &planner.stderr)
+		}
+		s.store.ExpectTidy()
+	}
+
+	// No store knows of these, so they wait for the next plan.
+	startHeld(holds[0]).kill()
+	startHeld(holds[1]).kill()
+	s.release()
+	pgtest.Contains(t, s.store.Text(pgtest.Twins), "database|pgdyno_draft_")
+	s.expectEnd(s.start(run...), "done")
+}
