@@ -53,7 +53,8 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"runner killed", 5, false, func(c *chaos) func() { return c.replaceRunner(syscall.SIGKILL) }},
+	{"runner killed", 4, false, func(c *chaos) func() { return c.replaceRunner(syscall.SIGKILL) }},
+	{"runner killed at a twin", 1, false, (*chaos).killTwinMaker},
 	{"runner interrupted", 2, false, func(c *chaos) func() { return c.replaceRunner(syscall.SIGINT) }},
 	{"runner terminated", 2, false, func(c *chaos) func() { return c.replaceRunner(syscall.SIGTERM) }},
 	{"runner frozen", 1, false, (*chaos).freezeRunner},
@@ -61,7 +62,8 @@ var faults = []fault{
 	{"store crashed", 2, true, func(c *chaos) func() { return c.restart(c.store, "immediate", 0) }},
 	{"store down", 1, false, (*chaos).takeStoreDown},
 	{"target restarted", 2, false, func(c *chaos) func() { return c.restart(c.other, "fast", 0) }},
-	{"target crashed", 2, true, func(c *chaos) func() { return c.restart(c.other, "immediate", 0) }},
+	{"target crashed", 1, true, func(c *chaos) func() { return c.restart(c.other, "immediate", 0) }},
+	{"target crashed at a twin", 1, true, func(c *chaos) func() { c.awaitTwinMaker(); return c.restart(c.other, "immediate", 0) }},
 	{"source restarted", 1, false, func(c *chaos) func() { c.awaitCopy(); return c.restart(c.source, "fast", 0) }},
 	{"source killed", 2, false, func(c *chaos) func() { c.awaitCopy(); return c.restart(c.source, "immediate", time.Second) }},
 	{"source connections cut", 1, false, func(c *chaos) func() { c.awaitCopy(); c.sourceProxy.Cut(c.some()); return nil }},
@@ -166,15 +168,18 @@ func (c *chaos) shuffledFaults() (deck []fault) {
 }
 
 // keepBusy sees that each target has a sweep in reserve. The index is unique, so a piece that was
-// loaded twice would fail it. Some sweeps build on samples first, and some copy the source.
+// loaded twice would fail it. Some sweeps build on samples first, and some copy the source into twins,
+// where every other one runs a migration.
 func (c *chaos) keepBusy() {
 	c.store.Exec(`
 		SELECT pgdyno.sweep(target => t.name, rounds => 4, unlogged => $2, sample => CASE WHEN sampled THEN '1/2' END, confirm => sampled,
-			source => CASE WHEN copied THEN 'source' END, ddl => CASE WHEN copied THEN 'CREATE UNIQUE INDEX ON t (id)' END,
+			source => CASE WHEN copied THEN 'source' END,
+			ddl => CASE WHEN copied THEN concat(CASE WHEN migrated THEN 'ALTER TABLE t ADD note text; ' END, 'CREATE UNIQUE INDEX ON t (id)') END,
 			rows => CASE WHEN NOT copied THEN $1::bigint END, definition => CASE WHEN NOT copied THEN 'UNIQUE btree (id)' END,
 			vary => '{"maintenance_work_mem": ["1MB", "2MB", "8MB"]}', settings => '{"max_parallel_maintenance_workers": 0}')
 		FROM _pgdyno.target t, generate_series(1, 3 - (SELECT count(*) FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running'))) n,
-			LATERAL (SELECT (count(*) + n) % 4 = 1, (count(*) + n + t.id) % 3 = 0 FROM _pgdyno.sweep s WHERE s.target_id = t.id) k (sampled, copied)
+			LATERAL (SELECT (count(*) + n) % 4 = 1, (count(*) + n + t.id) % 3 = 0, (count(*) + n) % 2 = 0
+			         FROM _pgdyno.sweep s WHERE s.target_id = t.id) k (sampled, copied, migrated)
 		WHERE t.name <> 'source'`,
 		chaosRows, strconv.FormatBool(c.random.IntN(3) == 0))
 }
@@ -186,6 +191,26 @@ func (c *chaos) awaitCopy() {
 		return c.store.Text(`SELECT count(*) FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = sweep_id
 			WHERE kind = 'load' AND source_name IS NOT NULL AND (_pgdyno.dataset_of(step)).drawn_from IS NULL`) != "0"
 	})
+}
+
+// awaitTwinMaker returns a runner that is making a twin on the other target, to plan in or to load.
+func (c *chaos) awaitTwinMaker() int {
+	var maker string
+	pgtest.Await(c, "a twin to be made", func() bool {
+		c.keepBusy()
+		maker = c.store.Text(`SELECT right(usename, 1) FROM _pgdyno.step JOIN _pgdyno.scratch USING (table_name, target_id)
+			JOIN pg_locks ON (classid, objid) = (_pgdyno.lock_class('lease')::oid, target_id::oid) JOIN pg_stat_activity USING (pid)
+			WHERE is_twin AND kind IN ('inspect', 'twin') AND target_id = (SELECT id FROM _pgdyno.target WHERE name = 'other')`)
+		return maker != ""
+	})
+	i, _ := strconv.Atoi(maker)
+	return i
+}
+
+func (c *chaos) killTwinMaker() func() {
+	i := c.awaitTwinMaker()
+	c.retire(c.runners[i], syscall.SIGKILL)
+	return func() { c.startRunner(i) }
 }
 
 // awaitForgiveness keeps faults from piling up on one build so far that pgdyno would rightly blame
@@ -286,6 +311,7 @@ func (c *chaos) verify() {
 		FROM pgdyno.trials WHERE outcome = 'ok' AND NOT warmup`)
 	c.store.Expect("4", `SELECT DISTINCT n FROM pgdyno.results`)
 	c.store.Expect("t", `SELECT count(*) > 0 FROM pgdyno.trials WHERE outcome = 'interrupted'`)
+	c.store.Expect("f\nt", `SELECT DISTINCT is_migration FROM pgdyno.sweeps WHERE source IS NOT NULL ORDER BY 1`)
 	// A missing or doubled piece would also show in the index's size.
 	c.store.Expect("12500|1\n25000|1\n50001|1\n"+chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials JOIN pgdyno.sweeps ON name = sweep
 		WHERE outcome = 'ok' AND (source IS NULL OR share = 1) GROUP BY 1 ORDER BY 1`)
@@ -295,7 +321,7 @@ func (c *chaos) verify() {
 
 	for _, db := range []*pgtest.DB{c.store, c.other} {
 		db.ExpectTidy()
-		db.Expect("", `SELECT rolname FROM pg_roles WHERE rolname ~ '^pgdyno'`)
+		db.Expect("", `SELECT rolname FROM pg_roles WHERE rolname ~ '^pgdyno' UNION SELECT datname FROM pg_database WHERE datname ~ '^pgdyno'`)
 		expectBuildsInTurn(c.T, db.Server.Log(c))
 	}
 	if strings.Contains(c.output.String()+c.store.Dump(), chaosPassword) {
