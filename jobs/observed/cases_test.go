@@ -51,15 +51,17 @@ func TestWhatOnlyATwinWouldRefuseDoesNotFail(t *testing.T) {
 func TestWhatWouldGoAnotherWayInATwinHasNoAnswer(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	source := newSource(t, pgtest.Default, crates+`CREATE TABLE twice AS SELECT 1 AS id FROM crate`)
+	source := newSource(t, pgtest.Default, crates+`CREATE TABLE twice AS SELECT 1 AS id FROM crate LIMIT 2`)
 	source.Refuses(`CREATE UNIQUE INDEX CONCURRENTLY once ON twice (id)`, "could not create")
 	plan(t, source, `
 		ALTER TABLE twice ADD UNIQUE USING INDEX once;
 		DO $$ BEGIN IF pg_relation_size('crate') > 0 THEN ALTER TABLE crate ALTER id TYPE bigint; END IF; END $$;
-		DO $$ BEGIN IF current_database() <> '`+source.Name+`' THEN RAISE 'not here'; END IF; END $$;`).Expect(
+		DO $$ BEGIN IF current_database() <> '`+source.Name+`' THEN RAISE 'not here'; END IF; END $$;
+		INSERT INTO crate SELECT generate_series(id, 1000000) FROM twice;`).Expect(
 		`no_answer|an INVALID index has that name, and would stay so; first run DROP INDEX CONCURRENTLY public.once
 no_answer|it goes by pg_relation_size, which tells it nothing in an empty twin
-no_answer|a twin is another database, with another role, and there it failed with: not here`, verdicts)
+no_answer|a twin is another database, with another role, and there it failed with: not here
+no_answer|it runs code on the rows of public.twice, which was not timed`, verdicts)
 }
 
 func TestMovingATableBetweenTablespacesHasNoAnswer(t *testing.T) {

@@ -44,7 +44,9 @@ LANGUAGE sql AS $fn$
                          FROM regexp_matches($1::text || (SELECT concat(min($2)) FROM node WHERE type = 'Values Scan'),
                                              '([\w$]+)(?:\\?")?\s*\(', 'g') called) called (name)
             JOIN pg_proc ON proname IN (name, lower(name)) JOIN pg_language ON pg_language.oid = prolang
-            WHERE pg_proc.oid >= 16384 AND (lanispl OR lanname = 'sql')) AS is_called)
+            WHERE pg_proc.oid >= 16384 AND (lanispl OR lanname = 'sql'))
+            -- These can make any number of rows out of a few.
+            OR $1::text ~ 'generate_series\(|"Recursive Union"' AND EXISTS (TABLE scans) AS is_called)
     SELECT listed.oid,
            EXISTS (SELECT FROM scans WHERE scans.oid = listed.oid AND NOT is_lookup),
            listed.oid IN (SELECT oid FROM changes),
