@@ -237,6 +237,13 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	db := pgtest.Shared(t, pgtest.Default).Database(t)
 	db.RestoreSnapshot("testdata/rehearsals-9.sql.gz")
 	db.Exec(`UPDATE _pgdyno.target SET conninfo = $1 WHERE name = 'replica'`, db.Clone().Conninfo())
+	// A dump has no roles, and these sweeps were stopped between two steps. So a copy is given its role again, and
+	// the release's own functions begin a step.
+	db.Exec(fmt.Sprintf(`CREATE ROLE pgdyno_t_e24f41f6c9d2; COMMENT ON ROLE pgdyno_t_e24f41f6c9d2 IS 'from database %s';
+		ALTER TABLE pgdyno_scratch.t_e24f41f6c9d2 OWNER TO pgdyno_t_e24f41f6c9d2;
+		GRANT USAGE ON SCHEMA pgdyno_scratch TO pgdyno_t_e24f41f6c9d2;
+		SELECT pgdyno.resume('stopped-migration')`, db.Name))
+	db.Expect("trial", `SELECT kind FROM _pgdyno.step, _pgdyno.begin_step(job_id)`)
 	// The three sweeps that now have twins give up their scratch tables, and one of them cannot go on.
 	expectSameViews := watchViews(db, "subjects WHERE sweep !~ '^stopped-(choice|migration|source)'",
 		"sweeps WHERE name <> 'stopped-migration'", "samples", "queries", "definitions('choice')", "indexes('rebuild')")
@@ -276,6 +283,24 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 		db.Clone().Restore(db.Text(`SELECT pgdyno.script($1)`, name))
 	}
 	db.ExpectTidy()
+}
+
+func TestStoppedSweepsThatNowNeedTwinsSaySoToARoleThatMayMakeNone(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	owner := pgtest.Shared(t, pgtest.Default).Database(t).NewRole("CREATE")
+	owner.As("postgres").Exec("GRANT CREATE ON SCHEMA public TO " + owner.User)
+	owner.RestoreSnapshot("testdata/rehearsals-9.sql.gz")
+	owner.Exec(`UPDATE _pgdyno.target SET conninfo = $1 WHERE name = 'replica'`, owner.Conninfo())
+	owner.Install()
+	owner.Exec(`SELECT CASE WHEN name ~ 'choice|source' THEN pgdyno.resume(name) ELSE pgdyno.cancel(name) END
+		FROM pgdyno.sweeps WHERE state = 'paused'`)
+	work(t, owner)
+	for _, name := range []string{"stopped-choice", "stopped-source"} {
+		pgtest.Contains(t, owner.Text(`SELECT state, trials_done, error, hint FROM pgdyno.sweeps WHERE name = $1`, name),
+			"failed|1|", "needs a twin", "CREATEDB CREATEROLE")
+	}
+	owner.ExpectTidy()
 }
 
 // From 18 on NOT NULL constraints have names, which a dump of an older server does not carry.

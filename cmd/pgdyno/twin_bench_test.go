@@ -23,7 +23,8 @@ const chainOfTables = `
 
 // BenchmarkTwin is the time from the command until the first build begins, on a source of 200 and of 2,000 tables that
 // each have a primary key, a second index and a foreign key. The index is asked for alone, and as a migration, which
-// needs all of the schema. The memory is the peak resident size of the real binary.
+// needs all of the schema. The memory is the peak resident size of the real binary, which Linux counts
+// from that of this process.
 func BenchmarkTwin(b *testing.B) {
 	db, m := durableStore(b), medians{}
 	c := cliOn(b, db)

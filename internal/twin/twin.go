@@ -38,15 +38,19 @@ var ErrGone = errors.New("the twin is gone")
 // Open logs in as the twin's role, with defaults that the role need not be allowed to set. The password is new each
 // time, and is kept nowhere.
 func (t Twin) Open(ctx context.Context, defaults []target.Setting) (*target.Session, error) {
-	var exists bool
+	var limit int
 	// A database that was half dropped has the limit -2.
-	err := t.Admin.Conn().QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_database WHERE datname = $1 AND datconnlimit > -2)`, t.Name).Scan(&exists)
-	if err != nil || !exists {
+	err := t.Admin.Conn().QueryRow(ctx, `SELECT coalesce(min(datconnlimit), -2) FROM pg_database WHERE datname = $1`, t.Name).Scan(&limit)
+	if err != nil || limit == -2 {
 		return nil, cmp.Or(err, ErrGone)
 	}
 	password := rand.Text()
-	statements := []string{"BEGIN", "SET LOCAL synchronous_commit = off", "ALTER ROLE " + t.Name + " RESET ALL",
-		"ALTER ROLE " + t.Name + " PASSWORD " + quote.Literal(scramVerifier(password))}
+	// A migration owns the database, and may have changed it so that no later step could work there.
+	statements := []string{"BEGIN", "SET LOCAL synchronous_commit = off", "ALTER DATABASE " + t.Name + " RESET ALL",
+		"ALTER ROLE " + t.Name + " RESET ALL", "ALTER ROLE " + t.Name + " PASSWORD " + quote.Literal(scramVerifier(password))}
+	if limit >= 0 {
+		statements = append(statements, "ALTER DATABASE "+t.Name+" CONNECTION LIMIT -1")
+	}
 	for _, setting := range defaults {
 		// Only set_config() takes a list as it is.
 		statements = append(statements,

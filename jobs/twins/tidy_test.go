@@ -10,9 +10,7 @@ import (
 
 func TestAnOrdinaryRolesTwinIsKeptAndDropped(t *testing.T) {
 	t.Parallel()
-	// Autovacuum comes at once, and takes its time.
-	server := pgtest.Start(t, pgtest.Default, pgtest.Settings{
-		"autovacuum_naptime": "1", "autovacuum_vacuum_cost_delay": "100", "autovacuum_vacuum_cost_limit": "1"})
+	server := pgtest.Start(t, pgtest.Default, pgtest.Settings{"autovacuum_naptime": "1"})
 	store, source := server.Store(t), server.Database(t)
 	source.Exec(`CREATE TABLE t AS SELECT generate_series(1, 100) AS id`)
 	maker := store.NewRole("CREATE")
@@ -29,11 +27,29 @@ func TestAnOrdinaryRolesTwinIsKeptAndDropped(t *testing.T) {
 	store.Expect(fmt.Sprintf("database|%[1]s\nrole|%[1]s", twin.Name), pgtest.Twins)
 	source.Expect("", pgtest.Twins)
 
-	twin.Exec(`CREATE TABLE busy AS SELECT generate_series(1, 20000)`)
+	// Autovacuum is at work there when it is dropped.
+	twin.Exec(`CREATE TABLE busy WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)
+		AS SELECT generate_series(1, 100000)`)
 	twin.Close()
-	store.Await("1", `SELECT count(*) FROM pg_stat_activity WHERE datname = $1 AND wait_event = 'VacuumDelay'`, twin.Name)
+	store.Await("1", `SELECT count(*) FROM pg_stat_activity WHERE datname = $1 AND query ~ '^autovacuum.*busy'`, twin.Name)
 	store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	Work(t, store)
+	store.ExpectTidy()
+}
+
+func TestATwinThatItsMigrationHasClosedIsUsedAndDropped(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Shared(t, 14).Store(t)
+	source := store.Server.Database(t)
+	source.Exec(`CREATE TABLE t AS SELECT generate_series(1, 100) AS id`)
+	Sweep(t, store, rehearsing(source, `
+		DO $$ BEGIN
+			EXECUTE format('ALTER DATABASE %1$I IS_TEMPLATE true CONNECTION LIMIT 0;
+			                ALTER DATABASE %1$I SET default_transaction_read_only = on', current_database());
+		END $$;
+		ALTER TABLE t ADD note text;
+		CREATE INDEX ON t (note)`))
+	store.Expect("done|1|1|", SweepState)
 	store.ExpectTidy()
 }
 
