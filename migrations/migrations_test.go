@@ -288,8 +288,8 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 func TestStoppedSweepsThatNowNeedTwinsSaySoToARoleThatMayMakeNone(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	owner := pgtest.Shared(t, pgtest.Default).Database(t).NewRole("CREATE")
-	owner.As("postgres").Exec("GRANT CREATE ON SCHEMA public TO " + owner.User)
+	// Not on the server of the test above, whose role would be taken for this copy's.
+	owner := pgtest.Shared(t, 14).Database(t).NewRole("CREATE")
 	owner.RestoreSnapshot("testdata/rehearsals-9.sql.gz")
 	owner.Exec(`UPDATE _pgdyno.target SET conninfo = $1 WHERE name = 'replica'`, owner.Conninfo())
 	owner.Install()

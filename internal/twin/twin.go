@@ -129,7 +129,8 @@ func (t Twin) Drop(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = conn.Exec(ctx, "DROP ROLE IF EXISTS "+t.Name)
+	// IF EXISTS would take CREATEROLE even for a twin that was refused for want of that.
+	_, err = conn.Exec(ctx, quote.Do(fmt.Sprintf("BEGIN IF to_regrole('%[1]s') IS NOT NULL THEN DROP ROLE %[1]s; END IF; END", t.Name)))
 	return err
 }
 
