@@ -39,7 +39,7 @@ var holds = []hold{
 	{"freeze", `SELECT pg_advisory_xact_lock(7, 0)`, sleepsIn + `'%SELECT held%'`},
 	{"trial", `SELECT pg_advisory_xact_lock(7, 1)`, sleepsIn + `'CREATE INDEX%'`},
 	{"cleanup", `DO $$ BEGIN EXECUTE (SELECT format('COMMENT ON ROLE %s IS NULL', rolname) FROM pg_roles WHERE rolname ~ '^pgdyno_t'); END $$`,
-		`wait_event = 'object' AND query LIKE 'DROP ROLE%'`},
+		`wait_event = 'object' AND query LIKE '%DROP ROLE%'`},
 }
 
 // twinSweep has a server of its own, whose superuser's sessions hold the steps.

@@ -66,7 +66,8 @@ CREATE TABLE shop.sale (
 ) PARTITION BY RANGE (day);
 CREATE TABLE shop.sale_old PARTITION OF shop.sale (amount DEFAULT 1, CHECK (amount < 500))
     FOR VALUES FROM (MINVALUE) TO ('2020-01-01') WITH (fillfactor = 90);
-CREATE TABLE shop.sale_new PARTITION OF shop.sale FOR VALUES FROM ('2020-01-01') TO ('2030-01-01') PARTITION BY HASH (id);
+CREATE TABLE shop.sale_new PARTITION OF shop.sale FOR VALUES FROM ('2020-01-01') TO ('2030-01-01')
+    PARTITION BY HASH (id);
 CREATE TABLE shop.sale_new_0 PARTITION OF shop.sale_new FOR VALUES WITH (MODULUS 2, REMAINDER 0);
 CREATE TABLE shop.sale_new_1 PARTITION OF shop.sale_new FOR VALUES WITH (MODULUS 2, REMAINDER 1);
 CREATE TABLE shop.sale_rest (
@@ -148,7 +149,8 @@ CREATE VIEW shop.calm WITH (security_barrier) AS SELECT id, name FROM shop.custo
     WITH LOCAL CHECK OPTION;
 ALTER VIEW shop.calm ALTER name SET DEFAULT 'nobody';
 CREATE VIEW shop.spending AS
-    SELECT customer.id, name, sum(amount) FROM shop.customer JOIN shop.sale ON customer.id = customer GROUP BY customer.id;
+    SELECT customer.id, name, sum(amount) FROM shop.customer JOIN shop.sale ON customer.id = customer
+    GROUP BY customer.id;
 CREATE MATERIALIZED VIEW shop.best WITH (fillfactor = 60) AS SELECT * FROM shop.spending WHERE sum > 100;
 CREATE UNIQUE INDEX best_id ON shop.best (id);
 ALTER MATERIALIZED VIEW shop.best ALTER name SET STORAGE MAIN;
