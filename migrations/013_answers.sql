@@ -54,7 +54,7 @@ ALTER TABLE _pgdyno.sweep
     ADD covers_collations boolean NOT NULL DEFAULT false,   -- its plan can end a collation's mismatch
     ADD tells_of_restore boolean NOT NULL DEFAULT false,    -- its builds are those of pg_restore
     ADD why_no_schedule text,
-    ADD planner_settings text[] NOT NULL DEFAULT '{}';      -- that trials take over from the real server
+    ADD query_settings text[] NOT NULL DEFAULT '{}';      -- that trials take over from the real server
 
 UPDATE _pgdyno.sweep
 SET needs_second_look = num_nonnulls(index_name, indexes_of, ddl) > 0,
@@ -68,8 +68,10 @@ SET needs_second_look = num_nonnulls(index_name, indexes_of, ddl) > 0,
         WHEN is_migration THEN 'a migration runs in its own order'
         WHEN num_nonnulls(alternatives, queries, recall, varied_options) > 0 THEN 'it chooses one index'
         WHEN num_nonnulls(index_name, indexes_of, ddl) = 0 THEN 'its rows are generated' END,
-    planner_settings = CASE WHEN queries IS NULL THEN '{}'::text[]
-                            ELSE '{seq_page_cost, random_page_cost, max_parallel_workers_per_gather, jit}' END;
+    query_settings = CASE WHEN queries IS NULL THEN '{}'::text[] ELSE '{
+        seq_page_cost, random_page_cost, max_parallel_workers_per_gather, jit, timezone, datestyle,
+        default_text_search_config, pg_trgm.similarity_threshold, pg_trgm.word_similarity_threshold,
+        pg_trgm.strict_word_similarity_threshold}' END;
 
 ALTER TABLE _pgdyno.subject
     -- What its candidates are judged by. With any but the first, definitions compete.
@@ -96,4 +98,10 @@ ALTER TABLE _pgdyno.crowd RENAME TO concurrency_test;
 ALTER TABLE _pgdyno.concurrency_test RENAME CONSTRAINT crowd_pkey TO concurrency_test_pkey;
 ALTER TABLE _pgdyno.concurrency_test RENAME CONSTRAINT crowd_sweep_id_fkey TO concurrency_test_sweep_id_fkey;
 UPDATE _pgdyno.step SET kind = 'concurrency_test' WHERE kind = 'crowd';
-UPDATE _pgdyno_river.river_job SET kind = 'pgdyno_concurrency_test' WHERE kind = 'pgdyno_crowd';
+DO $$
+BEGIN
+    -- A dry run has none of River's tables.
+    IF to_regclass('_pgdyno_river.river_job') IS NOT NULL THEN
+        UPDATE _pgdyno_river.river_job SET kind = 'pgdyno_concurrency_test' WHERE kind = 'pgdyno_crowd';
+    END IF;
+END $$;

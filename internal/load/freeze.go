@@ -14,6 +14,8 @@ type Replay struct {
 	Script twin.Script `json:"script"`
 	// Table is the loaded one under the name that it has afterwards.
 	Table scratch.Table `json:"table"`
+	// Preparing are statements that run before the Script.
+	Preparing string `json:"preparing"`
 }
 
 // FreezeReport describes a table that is ready for trials, unless it is not whole.
@@ -57,8 +59,8 @@ func ReplayAndFreeze(ctx context.Context, home twin.Twin, table scratch.Table, o
 			return err
 		}
 		mark = state.Mark
-		_, err = session.Conn().Exec(ctx, "COMMENT ON TABLE "+table.String()+" IS NULL; "+table.EnablingTriggers())
-		return err
+		_, err = session.Conn().Exec(ctx, "COMMENT ON TABLE "+table.String()+" IS NULL; "+table.EnablingTriggers()+"; "+order.Replay.Preparing)
+		return target.OnPrivateRows(err)
 	})
 	if err != nil || mark.Pieces == 0 {
 		return report, err

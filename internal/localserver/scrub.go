@@ -50,9 +50,8 @@ WHERE datname = current_database() AND name ~ '^\d+'`
 
 // ANALYZE keeps the common values of each column, and the store the constants of users' statements.
 const tablesWithValues = `
-SELECT string_agg(to_regclass(name)::text, ', ')
-FROM unnest('{pg_statistic, pg_statistic_ext_data, _pgdyno.sweep, _pgdyno.statement, _pgdyno.effect, _pgdyno.definition,
-              _pgdyno.warning}'::text[]) name`
+SELECT string_agg(oid::regclass::text, ', ') FROM pg_class
+WHERE relkind = 'r' AND (relnamespace = to_regnamespace('_pgdyno') OR relname IN ('pg_statistic', 'pg_statistic_ext_data'))`
 
 const olderTransaction = `
 SELECT (SELECT 'process ' || pid FROM pg_stat_activity

@@ -43,7 +43,8 @@ type Use struct {
 	Root oid    `json:"root_oid"`
 	Name string `json:"name"`
 	// Origin is its name on the source, and empty for a table that the migration has made.
-	Origin string `json:"origin,omitempty"`
+	Origin     string `json:"origin,omitempty"`
+	RootOrigin string `json:"root_origin,omitempty"`
 	// IsShared says that an application may use it: see catalog.isShared.
 	IsShared    bool `json:"is_shared"`
 	IsCreated   bool `json:"is_created"`
@@ -180,6 +181,7 @@ func (c comparison) useOf(table oid) *Use {
 		c.uses[table] = &Use{OID: table, Root: cmp.Or(r.Root, c.before[table].Root), Name: cmp.Or(r.Name, c.before[table].Name),
 			Origin: c.origins[table].Name, IsShared: c.isShared(r) || c.isShared(c.before[table]),
 			IsWritable: c.seen.mayHaveUnseenLocks || slices.Contains(r.Modes, "RowExclusiveLock")}
+		c.uses[table].RootOrigin = c.origins[c.uses[table].Root].Name
 		c.seen.Tables = append(c.seen.Tables, c.uses[table])
 	}
 	return c.uses[table]

@@ -196,6 +196,7 @@ func (o *observer) look(ctx context.Context, isAll bool) ([]relation, error) {
 // plan is what the server would do with the tables if they had rows.
 type plan struct {
 	isKnown bool
+	text    string
 	tables  []plannedTable
 }
 
@@ -216,7 +217,7 @@ func (o *observer) explain(ctx context.Context, statement Statement) (p plan, er
 		}
 		rows, _ := o.session.Conn().Query(ctx, o.PlanQuery, pgx.QueryExecModeCacheStatement, explained.Rows[0][0], statement.Query)
 		p.tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[plannedTable])
-		p.isKnown = err == nil
+		p.isKnown, p.text = err == nil, string(explained.Rows[0][0])
 		return err
 	})
 	// It has no plan after all, or is about to fail with its own words.
@@ -231,7 +232,7 @@ func (o *observer) note(ctx context.Context, statement Statement, now []relation
 	built, created := o.compare(now, plan, seen)
 	for _, use := range seen.Tables {
 		if use.Origin != "" && (use.IsWritable || use.HasNewFile) {
-			err := o.session.Conn().QueryRow(ctx, o.ColumnsQuery, pgx.QueryExecModeCacheStatement, use.OID, statement.SQL).Scan(&use.NamedColumns)
+			err := o.session.Conn().QueryRow(ctx, o.ColumnsQuery, pgx.QueryExecModeCacheStatement, use.OID, statement.SQL, plan.text).Scan(&use.NamedColumns)
 			if err != nil {
 				return err
 			}

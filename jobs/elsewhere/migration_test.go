@@ -136,26 +136,6 @@ func TestTheGate(t *testing.T) {
 	p.store.Expect("", failing, "time=0,disk=0,blocking=0")
 }
 
-func TestABuildIsTimedAfterAllThatStandsBeforeIt(t *testing.T) {
-	pgtest.Slow(t)
-	t.Parallel()
-	p := newPair(t, yard+`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers')`)
-	const migration = `
-		DO $$ BEGIN CREATE INDEX a ON pallet (id); END $$;
-		ALTER TABLE crate ADD tag text, ADD n int DEFAULT nextval('numbers'), ADD m numbered;
-		UPDATE crate SET tag = code || code;
-		CREATE INDEX b ON crate (tag); CREATE INDEX c ON crate (n); CREATE INDEX d ON crate (m);
-		REINDEX TABLE crate`
-	Sweep(t, p.store, Serial+p.arguments(migration))
-	p.store.Expect("2|rehearsed|1\n3|no_answer|\n4|no_answer|\n5|rehearsed|1\n5|rehearsed|1\n5|rehearsed|1\n6|rehearsed|5",
-		`SELECT line, state, cardinality(subjects) FROM pgdyno.statements('s')`)
-	p.source.Expect("f", `SELECT is_called FROM numbers`)
-	p.source.Restore(migration)
-	p.store.Expect(p.source.Text(`SELECT sum(pg_relation_size(coalesce(relid, name))) FROM unnest('{a,b,c,d}'::regclass[]) name
-		LEFT JOIN pg_partition_tree(name) ON true GROUP BY name ORDER BY name::text`),
-		`SELECT index_bytes FROM pgdyno.results WHERE subject IN ('a', 'b', 'c', 'd') ORDER BY subject`)
-}
-
 func TestTheGateCountsTheTempFilesOfTheCurrentSettings(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

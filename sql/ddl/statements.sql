@@ -52,7 +52,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.tablespace_pattern() RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT '(?i)(?<=\))\s*(?:using\s+index\s+)?tablespace\s+("[^"]+"|\w+)' $$;
+LANGUAGE sql IMMUTABLE AS $$ SELECT '(?i)(?<=\)|distinct)\s*(?:using\s+index\s+)?tablespace\s+("[^"]+"|\w+)' $$;
 
 CREATE FUNCTION _pgdyno.created_extension(p_sql text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
@@ -64,6 +64,19 @@ CREATE FUNCTION _pgdyno.safe_extensions() RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT '{vector, postgis, postgis_topology, bloom, earthdistance, rum, pg_bigm, hll, ip4r, intagg, moddatetime,
              autoinc, insert_username, pg_stat_statements}'::text[]
+$$;
+
+-- Leaves constants as they are, but for the code of a DO.
+CREATE FUNCTION _pgdyno.replaced_in_code(p_sql text, p_pattern text, p_replacement text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_sql !~* p_pattern THEN p_sql ELSE (
+        SELECT string_agg(CASE WHEN is_constant THEN text
+                               ELSE regexp_replace(text, p_pattern, p_replacement, 'gi') END, '' ORDER BY first)
+        FROM (SELECT is_constant, min(place) AS first, string_agg(lexeme, '' ORDER BY place) AS text
+              FROM (SELECT *, count(*) FILTER (WHERE is_constant) OVER (ORDER BY place) AS constants_so_far
+                    FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place),
+                         LATERAL (SELECT lexeme ~* '^(e?''|\$)' AND p_sql !~* '^do\M' AS is_constant) own) marked
+              GROUP BY constants_so_far, is_constant) runs) END
 $$;
 
 -- A twin has one role, no tablespace and none of a COPY's rows, and has a safe extension from the start.
@@ -82,12 +95,14 @@ BEGIN
         RETURN regexp_replace(sql, '^create\s+extension\s+(if\s+not\s+exists\s+)?',
                               'CREATE EXTENSION IF NOT EXISTS ', 'i');
     END IF;
-    sql := regexp_replace(sql, '\mowner\s+to\s+' || a_name, 'OWNER TO CURRENT_USER', 'gi');
-    sql := regexp_replace(sql, format('(\mschema\s+(?:if\s+not\s+exists\s+)?%1$s)\s+authorization\s+%1$s', a_name),
-                          '\1', 'gi');
-    sql := regexp_replace(sql, format('(\mpolicy\s+%1$s\s+on\s+%1$s(?:\.%1$s)?(?:\s+(?:as|for)\s+\w+)*\s+to\s+)'
-                                      '%1$s(?:\s*,\s*%1$s)*', a_name), '\1PUBLIC', 'gi');
-    RETURN regexp_replace(sql, _pgdyno.tablespace_pattern(), '', 'g');
+    sql := _pgdyno.replaced_in_code(sql, '(?<!\m(rename|column|constraint|attribute)\s+)\mowner\s+to\s+' || a_name,
+                                    'OWNER TO CURRENT_USER');
+    sql := _pgdyno.replaced_in_code(
+        sql, format('(\mschema\s+(?:if\s+not\s+exists\s+)?%1$s)\s+authorization\s+%1$s', a_name), '\1');
+    sql := _pgdyno.replaced_in_code(
+        sql, format('(\mpolicy\s+%1$s\s+on\s+%1$s(?:\.%1$s)?(?:\s+(?:as|for)\s+\w+)*\s+to\s+)%1$s(?:\s*,\s*%1$s)*',
+                    a_name), '\1PUBLIC');
+    RETURN _pgdyno.replaced_in_code(sql, _pgdyno.tablespace_pattern(), '');
 END $$;
 
 CREATE FUNCTION _pgdyno.copies_from_file(p_written _pgdyno.written_statement) RETURNS boolean

@@ -29,7 +29,7 @@ BEGIN
     END IF;
     RETURN p_sweep.migration_settings || ARRAY(
         SELECT setting FROM unnest((_pgdyno.real_server(p_sweep.id)).settings) setting
-        WHERE name = ANY (carried || p_sweep.planner_settings)
+        WHERE name = ANY (carried || p_sweep.query_settings)
           AND _pgdyno.value_in(p_sweep.migration_settings, name) IS NULL);
 END $$;
 

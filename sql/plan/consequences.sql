@@ -17,8 +17,10 @@ BEGIN
     p_sweep.why_no_schedule := CASE WHEN p_sweep.is_migration THEN 'a migration runs in its own order'
                                     WHEN _pgdyno.is_contest(p_sweep) THEN 'it chooses one index'
                                     WHEN NOT _pgdyno.is_rehearsal(p_sweep) THEN 'its rows are generated' END;
-    p_sweep.planner_settings := CASE WHEN p_sweep.queries IS NULL THEN '{}'::text[]
-        ELSE '{seq_page_cost, random_page_cost, max_parallel_workers_per_gather, jit}' END;
+    p_sweep.query_settings := CASE WHEN p_sweep.queries IS NULL THEN '{}'::text[] ELSE '{
+        seq_page_cost, random_page_cost, max_parallel_workers_per_gather, jit, timezone, datestyle,
+        default_text_search_config, pg_trgm.similarity_threshold, pg_trgm.word_similarity_threshold,
+        pg_trgm.strict_word_similarity_threshold}' END;
     RETURN p_sweep;
 END $$;
 

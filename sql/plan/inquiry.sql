@@ -251,7 +251,7 @@ BEGIN
     ELSIF p_facts.settings_hold IS NULL THEN
         PERFORM _pgdyno.check_server(sweep, (p_facts.target).server), _pgdyno.check_source((p_facts.source).server);
         IF sweep.has_twins AND NOT (p_facts.target).server.may_make_twins THEN
-            PERFORM _pgdyno.do_without_twins(sweep, (p_facts.target).server) WHERE is_fresh;
+            PERFORM _pgdyno.do_without_twins(sweep, p_facts.target) WHERE is_fresh;
             PERFORM _pgdyno.refuse_without_twins((p_facts.target).server) WHERE NOT is_fresh;
         END IF;
         RETURN NEXT _pgdyno.ask('target', 'sweep', _pgdyno.settings_question(sweep, (p_facts.target).catalog));

@@ -15,10 +15,14 @@ RETURNS void LANGUAGE sql AS $$
            CASE WHEN table_oid = ANY (p_past.regrouped) THEN 'the migration changes its table''s partitions first'
                 WHEN ARRAY[table_oid, (own.use).root_oid] && p_past.derived
                 THEN 'its table takes values from one that the migration fills, and only the indexed table is copied'
+                WHEN table_oid = ANY (p_past.seeded) AND NOT is_rebuild
+                 AND ((described).is_unique OR (described).is_exclusion OR (described).has_expressions)
+                THEN 'a row that the migration adds first could fail it; rehearse it when that row is there'
                 WHEN (own.use).root_oid NOT IN (0, table_oid) AND EXISTS (
                     SELECT FROM _pgdyno.statement
-                    WHERE sweep_id = p_statement.sweep_id AND position < p_statement.position
-                      AND table_origin = ANY (altered_tables) AND (changes_rows OR sql !~* '\mattach\M'))
+                    WHERE sweep_id = p_statement.sweep_id AND position <= p_statement.position
+                      AND (table_origin = ANY (altered_tables) AND (changes_rows OR sql !~* '\mattach\M')
+                           OR (own.use).build_scans = 0 AND (own.use).root_origin = ANY (altered_tables)))
                 THEN 'it is on a partition that the migration changes first' END
     FROM unnest(p_seen.builds) WITH ORDINALITY
     LEFT JOIN unnest(p_uses) own ON (own.use).oid = table_oid
@@ -45,9 +49,9 @@ LANGUAGE sql AS $$
     staged AS (
         SELECT id, table_origin, (
                    SELECT max(changes.position) FROM changes
-                   WHERE changes.position < build.position AND (changes_code OR table_origin = ANY (altered_tables)))
+                   WHERE changes.position <= build.position AND (changes_code OR table_origin = ANY (altered_tables)))
                    AS changed_at,
-               ARRAY(SELECT reads.number FROM reads WHERE origin = table_origin AND reads.position < build.position)
+               ARRAY(SELECT reads.number FROM reads WHERE origin = table_origin AND reads.position <= build.position)
                    AS columns
         FROM _pgdyno.build WHERE sweep_id = p_sweep_id)
     UPDATE _pgdyno.build SET copy = grouped.copy, needed_columns = columns
@@ -61,39 +65,66 @@ LANGUAGE sql STABLE AS $$
     SELECT * FROM _pgdyno.build WHERE sweep_id = p_sweep_id AND copy = _pgdyno.number_of(p_table) ORDER BY id
 $$;
 
+-- Its own statement is among them if that also changes the table, as ADD COLUMN ... UNIQUE does.
 CREATE FUNCTION _pgdyno.statements_before(p_build _pgdyno.build) RETURNS SETOF _pgdyno.statement
 LANGUAGE sql STABLE AS $$
-    SELECT * FROM _pgdyno.statement WHERE sweep_id = p_build.sweep_id AND position < p_build.position
+    SELECT * FROM _pgdyno.statement
+    WHERE sweep_id = p_build.sweep_id AND position <= p_build.position
+      AND (position < p_build.position OR changes_code OR p_build.table_origin = ANY (altered_tables))
+$$;
+
+-- Those of them that change its table's rows or columns.
+CREATE FUNCTION _pgdyno.changes_before(p_build _pgdyno.build) RETURNS SETOF _pgdyno.statement
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.statements_before(p_build) WHERE p_build.table_origin = ANY (altered_tables)
+$$;
+
+-- Why the statements before a build would leave a copy with other rows than the real table, or NULL.
+CREATE FUNCTION _pgdyno.why_copy_would_differ(p_build _pgdyno.build, p_columns _pgdyno.used_column[], p_old_columns int)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT format(why, _pgdyno.place_at(p_build.sweep_id, position), column_name)
+    FROM (SELECT change.position, name, CASE
+              WHEN is_generated AND number <= p_old_columns AND change.changes_rows
+                  THEN '%s may change the generated column %I, which a copy does not compute'
+              WHEN cardinality(change.altered_tables) > 1
+               AND NOT _pgdyno.words_in(_pgdyno.bare_name(p_build.table_origin)) <@ _pgdyno.words_in(change.sql)
+               AND NOT _pgdyno.words_in(_pgdyno.bare_name(p_build.table_name)) <@ _pgdyno.words_in(change.sql)
+                  THEN '%s changes its table by way of another, such as a parent or a partition'
+              WHEN change.transaction = own.transaction AND change.may_scan AND 'rows' = ANY (change.work)
+               AND change.command <> 'INSERT'
+               AND NOT ((_pgdyno.get_sweep(own.sweep_id)).is_concurrent AND _pgdyno.only_builds(own))
+                  THEN 'it also indexes the old rows that %s leaves until the commit, and a copy has none of those' END
+          FROM _pgdyno.statement_of(p_build) own, _pgdyno.changes_before(p_build) change
+          LEFT JOIN unnest(p_columns) ON true
+          UNION ALL
+          SELECT position, name, 'the copy lacks the values that %s may give the new column %I'
+          FROM _pgdyno.statements_before(p_build), unnest(p_columns)
+          WHERE number > p_old_columns AND is_opaque
+            AND (command IS NULL OR NOT p_build.table_origin = ANY (altered_tables))
+            AND position > (SELECT min(position) FROM _pgdyno.changes_before(p_build))
+    ) reasons (position, column_name, why)
+    WHERE why IS NOT NULL ORDER BY position DESC, column_name LIMIT 1
 $$;
 
 -- The build as the twin described it, with the reason why a copy could not time it, if there is one.
 CREATE FUNCTION _pgdyno.probed_by_twin(
     p_build _pgdyno.build, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
 RETURNS _pgdyno.probed_index LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    new_column text := (SELECT min(name) FROM unnest(p_probed.used_columns)
-                        WHERE number > cardinality(p_table.columns));
 BEGIN
     p_probed.problem := coalesce(
         p_build.problem,
         CASE WHEN p_probed.ddl IS NULL THEN 'it is no longer as the sweep found it' END,
-        (SELECT format('the copy lacks the values that %s may give the new column %I',
-                       _pgdyno.place_at(p_build.sweep_id, max(position)), new_column)
-         FROM _pgdyno.statements_before(p_build)
-         WHERE new_column IS NOT NULL AND is_opaque
-           AND (command IS NULL OR NOT p_build.table_origin = ANY (altered_tables))
-           AND position > (SELECT min(position) FROM _pgdyno.statements_before(p_build)
-                           WHERE p_build.table_origin = ANY (altered_tables))
-         HAVING count(*) > 0),
+        _pgdyno.why_copy_would_differ(p_build, p_probed.used_columns, cardinality(p_table.columns)),
         (SELECT format('it has another %s than the first build, from which all were rehearsed; rehearse it apart', name)
          FROM unnest(_pgdyno.followed_settings()) name, _pgdyno.values_at_builds(p_build.sweep_id, name) given
          WHERE cardinality(given) > 1
            AND _pgdyno.value_at(_pgdyno.statement_of(p_build), name) IS DISTINCT FROM given[1]
          LIMIT 1));
-    p_probed.is_unlike_source := EXISTS (
-        SELECT FROM _pgdyno.statements_before(p_build)
-        WHERE changes_rows AND p_build.table_origin = ANY (altered_tables)
-           OR changes_code AND p_probed.calls_own_function);
+    -- A name may also have passed to another column.
+    p_probed.is_unlike_source := EXISTS (SELECT FROM _pgdyno.changes_before(p_build) WHERE changes_rows)
+        OR EXISTS (SELECT FROM unnest(p_probed.used_columns) used JOIN unnest(p_table.columns) old USING (name)
+                   WHERE used.number > cardinality(p_table.columns))
+        OR p_probed.calls_own_function AND EXISTS (SELECT FROM _pgdyno.statements_before(p_build) WHERE changes_code);
     RETURN p_probed;
 END $$;
 
@@ -140,11 +171,10 @@ CREATE FUNCTION _pgdyno.note_replay(p_source _pgdyno.source, p_table _pgdyno.tab
 LANGUAGE sql AS $$
     UPDATE _pgdyno.source
     SET copy = last.copy, built_name = last.table_name,
-        replay_before = (SELECT last.position FROM _pgdyno.statements_before(last)
-                         WHERE last.number IS NOT NULL AND kind = 'sql' AND setting_name IS NULL
-                           AND command NOT IN ('CREATE INDEX', 'REINDEX', 'DROP INDEX') LIMIT 1),
-        is_altered = EXISTS (SELECT FROM _pgdyno.statements_before(last)
-                             WHERE changes_rows AND last.table_origin = ANY (altered_tables))
+        replay_before = (SELECT max(position) + 1 FROM _pgdyno.statements_before(last)
+                         HAVING bool_or(last.number IS NOT NULL AND kind = 'sql' AND setting_name IS NULL
+                                        AND command NOT IN ('CREATE INDEX', 'REINDEX', 'DROP INDEX'))),
+        is_altered = EXISTS (SELECT FROM _pgdyno.changes_before(last) WHERE changes_rows)
     FROM _pgdyno.build last
     WHERE source.id = p_source.id AND last.id = (SELECT max(id) FROM _pgdyno.builds_on(p_source.sweep_id, p_table))
 $$;
@@ -178,5 +208,11 @@ CREATE FUNCTION _pgdyno.settle_migration(p_sweep _pgdyno.sweep, p_facts _pgdyno.
 RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.settle_builds(p_sweep, p_tables);
     SELECT _pgdyno.settle_forms(p_sweep.id);
+    -- Builds that go before their transaction meet none of its changes.
+    UPDATE _pgdyno.source SET replay_before = least(replay_before, transaction)
+    FROM (SELECT copy, max(transaction) AS transaction
+          FROM _pgdyno.build JOIN _pgdyno.statement USING (sweep_id, position)
+          WHERE sweep_id = p_sweep.id GROUP BY copy HAVING bool_and(moved IS NOT DISTINCT FROM 'before')) moved
+    WHERE sweep_id = p_sweep.id AND source.copy = moved.copy AND replay_before IS NOT NULL;
     SELECT _pgdyno.warn_of_statements(p_sweep, p_facts.sizes);
 $$;

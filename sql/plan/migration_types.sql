@@ -15,7 +15,8 @@ CREATE TYPE _pgdyno.migration_so_far AS (
     unrun_at     int,     -- the first statement that did not run
     regrouped    oid[],   -- the partitioned tables whose old partitions it has changed
     grown        oid[],   -- and those that it has given new ones
-    derived      oid[]);  -- the tables that took values from one that it has filled
+    derived      oid[],   -- the tables that took values from one that it has filled
+    seeded       oid[]);  -- those that it has given a few rows, which no copy gets
 
 -- Those of a transaction so far. own_blocks is by the last statement's alone.
 CREATE TYPE _pgdyno.held_locks AS (

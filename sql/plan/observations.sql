@@ -70,9 +70,9 @@ $$;
 -- Whether some of its work is neither a build nor bounded by a table of a few pages, such as that of a tool's versions.
 CREATE FUNCTION _pgdyno.has_untimed_work(p_seen _pgdyno.observed_statement, p_uses _pgdyno.real_use[], p_work text[])
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_work && '{rewrite,scan,rows}' AND NOT (
-        (p_seen.is_planned OR p_work = '{build,scan}')
-        AND NOT EXISTS (SELECT FROM unnest(p_uses) WHERE is_read AND rows = 'many' OR _pgdyno.writes_many(use)))
+    SELECT p_work && '{rewrite,scan,rows}' AND (
+        NOT p_seen.is_planned
+        OR EXISTS (SELECT FROM unnest(p_uses) WHERE is_read AND rows = 'many' OR _pgdyno.writes_many(use)))
 $$;
 
 -- A build is timed only on rows that the source has.
@@ -175,8 +175,8 @@ BEGIN
     p_statement.is_opaque := why_opaque IS NOT NULL;
     p_statement.changes_code := p_seen.changes_code;
     SELECT coalesce(array_agg((use).origin) FILTER (WHERE (use).origin IS NOT NULL), '{}'),
-           coalesce(array_agg((use).origin) FILTER (
-               WHERE (use).origin IS NOT NULL AND (changes OR (use).is_redefined)), '{}'),
+           array_remove('{}' || array_agg((use).origin) FILTER (WHERE changes OR (use).is_redefined)
+                             || array_agg((use).root_origin) FILTER (WHERE changes), NULL),
            bool_or(changes) IS TRUE
     INTO p_statement.tables, p_statement.altered_tables, p_statement.changes_rows
     FROM unnest(p_uses), LATERAL (
@@ -215,7 +215,7 @@ LANGUAGE plpgsql SET enable_nestloop = off SET jit = off AS $$
 DECLARE
     tables  _pgdyno.used_table[] := _pgdyno.used_tables(p_facts);
     servers _pgdyno.facts := _pgdyno.of_servers(p_facts);
-    past    _pgdyno.migration_so_far := ROW(false, NULL, '{}', '{}', '{}');
+    past    _pgdyno.migration_so_far := ROW(false, NULL, '{}', '{}', '{}', '{}');
     held    _pgdyno.held_locks;
     next    record;
     judged  _pgdyno.statement;
@@ -256,7 +256,10 @@ RETURNS _pgdyno.migration_so_far LANGUAGE sql IMMUTABLE AS $$
                SELECT 0 UNION ALL SELECT (top.use).oid FROM unnest(p_uses) top WHERE (top.use).is_redefined)),
            p_past.grown || array_agg((use).root_oid) FILTER (WHERE (use).is_created AND (use).root_oid <> 0),
            p_past.derived || CASE WHEN bool_or(filled_at IS NOT NULL AND ((use).origin IS NULL OR NOT is_written)) THEN
-               array_agg(coalesce(nullif((use).root_oid, 0), (use).oid)) FILTER (WHERE is_written) END
+               array_agg(coalesce(nullif((use).root_oid, 0), (use).oid)) FILTER (WHERE is_written) END,
+           ARRAY(SELECT unnest(p_past.seeded)
+                 UNION SELECT unnest(ARRAY[(use).oid, (use).root_oid]) FROM unnest(p_uses)
+                       WHERE is_written AND NOT ((use).locks_rows OR is_read OR _pgdyno.writes_many(use)))
     FROM unnest(p_uses)
 $$;
 

@@ -4,7 +4,7 @@
 CREATE FUNCTION _pgdyno.server_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.server_facts) RETURNS _pgdyno.server
 LANGUAGE plpgsql AS $$
 DECLARE
-    kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || p_sweep.planner_settings || '{
+    kept text[] := ARRAY(SELECT _pgdyno.named_settings(p_sweep)) || p_sweep.query_settings || '{
         maintenance_work_mem, work_mem, shared_buffers, effective_cache_size, huge_pages, block_size,
         max_parallel_maintenance_workers, max_parallel_workers, max_worker_processes, min_parallel_table_scan_size,
         wal_level, wal_compression, wal_buffers, wal_segment_size, max_wal_size,

@@ -35,8 +35,7 @@ CREATE FUNCTION _pgdyno.warn_of_unchecked_rows(
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     advice      text := CASE WHEN EXISTS (
-        SELECT FROM _pgdyno.get_build(p_subject.build_id) build, _pgdyno.statements_before(build)
-        WHERE build.table_origin = ANY (altered_tables))
+        SELECT FROM _pgdyno.changes_before(_pgdyno.get_build(p_subject.build_id)))
         THEN 'Run this once the statements before it have run, or use confirm. '
         ELSE 'Run this first, or use confirm. ' END;
     longest     int := (_pgdyno.traits(p_definition.method)).longest_key_bytes;

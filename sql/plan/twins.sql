@@ -17,7 +17,7 @@ $$;
 
 -- Where no twin can be made, a migration of the target's own tables may still do nothing but CREATE INDEX and REINDEX.
 -- Those are probed and copied as one index is, and block what the runbook says of that.
-CREATE FUNCTION _pgdyno.do_without_twins(p_sweep _pgdyno.sweep, p_server _pgdyno.server) RETURNS void
+CREATE FUNCTION _pgdyno.do_without_twins(p_sweep _pgdyno.sweep, p_target _pgdyno.server_facts) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     a_rebuild constant text := '(?i)^reindex (index|table)( concurrently)? (\S+)$';
@@ -27,7 +27,8 @@ DECLARE
     asked     _pgdyno.index_statement;
     held      _pgdyno.held_locks;
 BEGIN
-    PERFORM _pgdyno.refuse_without_twins(p_server) WHERE NOT p_sweep.is_migration OR _pgdyno.has_own_source(p_sweep);
+    PERFORM _pgdyno.refuse_without_twins(p_target.server)
+    WHERE NOT p_sweep.is_migration OR _pgdyno.has_own_source(p_sweep);
     UPDATE _pgdyno.sweep SET has_twins = false WHERE id = p_sweep.id;
     DELETE FROM _pgdyno.build WHERE sweep_id = p_sweep.id;
     FOR next IN
@@ -39,9 +40,13 @@ BEGIN
         asked.is_concurrent := coalesce(asked.is_concurrent, rebuilt[2] IS NOT NULL);
         next.command := CASE WHEN rebuilt IS NOT NULL THEN 'REINDEX'
                              WHEN asked.clause IS NOT NULL THEN 'CREATE INDEX' END;
-        PERFORM _pgdyno.refuse_without_twins(p_server)
-        WHERE next.command IS NULL AND next.kind = 'sql' AND coalesce(next.setting_name IN ('search_path', 'all'), true)
-           OR asked.is_only OR asked.is_concurrent AND _pgdyno.is_in_transaction(next);
+        PERFORM _pgdyno.refuse_without_twins(p_target.server)
+        WHERE next.command IS NULL AND next.kind = 'sql' AND NOT EXISTS (
+                  SELECT FROM unnest(p_target.catalog) WHERE name = next.setting_name AND name <> 'search_path')
+           OR asked.is_only OR asked.is_concurrent AND _pgdyno.is_in_transaction(next)
+           -- It may meet an index that an earlier statement has made.
+           OR EXISTS (SELECT FROM _pgdyno.build WHERE sweep_id = p_sweep.id AND NOT is_rebuild
+                        AND (rebuilt IS NOT NULL OR index_name = asked.index_name));
 
         next.state := CASE WHEN next.command IS NULL THEN 'not_rehearsed' ELSE 'rehearsed' END;
         next.note := NULL;

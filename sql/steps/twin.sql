@@ -32,12 +32,14 @@ BEGIN
     PERFORM _pgdyno.end_step(step);
 END $$;
 
--- NULL if no statement comes before the builds.
+-- NULL if no statement comes before the builds. A routine's body may name a column that is only filler here.
 CREATE FUNCTION _pgdyno.replay_order_for(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.replay_order
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.twin_script(_pgdyno.replayed_statements(source), p_sweep.search_path,
-                               _pgdyno.date_settings((_pgdyno.real_server(p_sweep.id)).settings)),
-           _pgdyno.built_table(p_dataset)
+                               _pgdyno.date_settings((_pgdyno.real_server(p_sweep.id)).settings)
+                                   || '{"(check_function_bodies,off)"}'),
+           _pgdyno.built_table(p_dataset),
+           _pgdyno.call_of('_pgdyno.advance_sequences', jsonb_build_object('table', table_name))
     FROM _pgdyno.get_source(p_dataset.source_id) source WHERE replay_before IS NOT NULL
 $$;
 

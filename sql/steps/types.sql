@@ -48,7 +48,7 @@ CREATE TYPE _pgdyno.original AS (
 CREATE TYPE _pgdyno.hold_out_order AS (most_rows int, statements text);
 
 -- load.Replay.
-CREATE TYPE _pgdyno.replay_order AS (script jsonb, "table" _pgdyno.scratch_table);
+CREATE TYPE _pgdyno.replay_order AS (script jsonb, "table" _pgdyno.scratch_table, preparing text);
 
 -- load.Order, with either a generator or an original.
 CREATE TYPE _pgdyno.load_order AS (

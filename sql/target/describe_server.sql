@@ -7,6 +7,7 @@ DECLARE
     is_superuser   boolean := current_setting('is_superuser')::boolean;
     scratch        oid := to_regnamespace('pgdyno_scratch');
     vector         pg_extension := (SELECT extension FROM pg_extension extension WHERE extname = 'vector');
+    trigrams       oid := (SELECT extnamespace FROM pg_extension WHERE extname = 'pg_trgm');
     user_path      text := coalesce(current_setting('pgdyno.request')::jsonb->>'search_path',
                                     (SELECT reset_val FROM pg_settings WHERE name = 'search_path'));
     publications   text[] := ARRAY(SELECT pubname::text FROM pg_publication WHERE puballtables);
@@ -36,6 +37,9 @@ BEGIN
     -- An extension's settings appear once its library is loaded.
     IF has_schema_privilege(vector.extnamespace, 'USAGE') THEN
         EXECUTE format('SELECT %L::%s.vector', '[1]', vector.extnamespace::regnamespace);
+    END IF;
+    IF has_schema_privilege(trigrams, 'USAGE') THEN
+        EXECUTE format('SELECT %L::text OPERATOR(%s.%%) %1$L', '', trigrams::regnamespace);
     END IF;
     BEGIN
         PERFORM pg_current_wal_insert_lsn(), pg_control_checkpoint();

@@ -28,6 +28,7 @@ CREATE TYPE _pgdyno.table_use AS (
     root_oid      oid,
     name          text,
     origin        text,
+    root_origin   text,
     is_shared     boolean,
     is_created    boolean,
     is_redefined  boolean,

@@ -59,8 +59,8 @@ RETURNS TABLE (table_oid oid, index_oid oid, table_name text, index_name text) L
 $$;
 
 -- The columns of the table $1 that the statement $2 may read: those that it names, or that the routines, views and
--- triggers which it sets to work name. This body travels as a query.
-CREATE FUNCTION _pgdyno.named_columns(oid, text) RETURNS int[]
+-- triggers which it sets to work name, or all if it or its plan $3 takes a whole row. This body travels as a query.
+CREATE FUNCTION _pgdyno.named_columns(oid, text, text) RETURNS int[]
 LANGUAGE sql AS $$
     WITH RECURSIVE words (word) AS (
         SELECT regexp_split_to_table(lower(text), '\W+') COLLATE "C"
@@ -82,7 +82,7 @@ LANGUAGE sql AS $$
         SELECT attnum FROM pg_attribute, own
         WHERE attrelid = $1 AND attnum > 0
           AND (array_remove(regexp_split_to_array(lower(attname::text COLLATE "default"), '\W+'), '') <@ words
-               OR $2 ~ '\.\s*\*|(?<![.\w])select\s+\*'))
+               OR $2 ~* '\.\s*\*|(?<![.\w])select\s+\*' OR $3::text ~ '[\w"]\.\*[),]'))
 $$;
 
 -- In a twin: locks the tables that pgdyno.statement names, or else some of all, as a session that writes to them does.

@@ -170,6 +170,13 @@ LANGUAGE sql STABLE AS $fn$
     WHERE CASE contype WHEN 'c' THEN conislocal WHEN 'f' THEN conparentid = 0
                        WHEN 'n' THEN conislocal AND NOT convalidated ELSE contype IN ('p', 'u', 'x') END
     UNION ALL
+    -- A migration may drop or rename those of a copy.
+    SELECT pg_constraint.tableoid, pg_constraint.oid, conname, conrelid, 4,
+           format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (true)', name, conname)
+    FROM pg_constraint JOIN tables ON tables.oid = conrelid
+    WHERE is_top AND ($1->>'is_whole')::boolean AND ($1->>'is_for_rows')::boolean
+      AND contype IN ('c', 'f', 'p', 'u', 'x')
+    UNION ALL
     SELECT catalog, indexrelid, (SELECT relname FROM pg_class WHERE oid = indexrelid), indrelid, rank, statement
     FROM pg_index JOIN constrained ON constrained.oid = indrelid, LATERAL (
         SELECT 4, pg_get_indexdef(indexrelid)

@@ -47,16 +47,3 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
         'describing', _pgdyno.call_of('_pgdyno.describe_index', '{}'),
         'holding', format('DO %L', _pgdyno.body_of('_pgdyno.hold_as_writer')))
 $$;
-
--- The statements that run on a copy before its builds. Those that only build have nothing to add. One is vital if it
--- changes the table or some code.
-CREATE FUNCTION _pgdyno.replayed_statements(p_source _pgdyno.source) RETURNS _pgdyno.twin_statement[]
-LANGUAGE sql STABLE AS $$
-    SELECT ARRAY(
-        SELECT _pgdyno.for_twin(statement, is_vital)
-        FROM _pgdyno.statement, LATERAL (
-            SELECT changes_code OR altered_tables && ARRAY(
-                SELECT name FROM _pgdyno.relation WHERE source_id = p_source.id) AS is_vital) own
-        WHERE sweep_id = p_source.sweep_id AND position < p_source.replay_before AND command IS NOT NULL
-          AND (is_vital OR command NOT IN ('CREATE INDEX', 'REINDEX', 'DROP INDEX') AND NOT 'build' = ANY (work)))
-$$;

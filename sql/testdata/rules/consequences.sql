@@ -16,7 +16,7 @@ SELECT count(name) FROM unnest(ARRAY[
 SELECT name, has_twins, needs_second_look, reviews_samples, skips_failed_tables, needs_every_index, resets_settings
 FROM _pgdyno.sweep ORDER BY id;
 
-SELECT name, covers_collations, tells_of_restore, why_no_schedule, cardinality(planner_settings) AS planner_settings
+SELECT name, covers_collations, tells_of_restore, why_no_schedule, cardinality(query_settings) AS query_settings
 FROM _pgdyno.sweep ORDER BY id;
 
 SELECT sweep.name, chosen_by, replaces_index, runs_as_written, needs_warmup, has_brief_census

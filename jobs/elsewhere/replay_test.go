@@ -1,0 +1,133 @@
+package elsewhere_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/internal/quote"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+// accounts makes tables of these names. Two of their codes differ only in case.
+func accounts(names ...string) (tables string) {
+	for _, name := range names {
+		tables += fmt.Sprintf(`
+			CREATE TABLE %[1]s (id serial PRIMARY KEY, owner text, code varchar(40) UNIQUE, at timestamptz, n int,
+			                    twice int GENERATED ALWAYS AS (n * 2) STORED);
+			INSERT INTO %[1]s (owner, code, at, n)
+			SELECT md5(n::text), CASE n WHEN 2 THEN 'C1' ELSE 'c' || n END, now(), n FROM generate_series(1, 2000) n;`, name)
+	}
+	return tables
+}
+
+const parts = `
+	CREATE TABLE parted (id int, tag text) PARTITION BY RANGE (id);
+	CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (1500); CREATE TABLE high PARTITION OF parted DEFAULT;
+	INSERT INTO parted SELECT n, md5(n::text) FROM generate_series(1, 2000) n;
+	CREATE TABLE base (id int); CREATE TABLE heir () INHERITS (base); INSERT INTO heir SELECT generate_series(1, 2000);`
+
+// expectRealSizes runs the migration for real, and compares each index that was timed.
+func (p pair) expectRealSizes(migration string, names ...string) {
+	p.source.Restore(migration)
+	for _, name := range names {
+		p.store.Expect(name+"|"+p.source.Text(`SELECT sum(pg_relation_size(coalesce(relid, $1::regclass)))
+			FROM (SELECT) one LEFT JOIN pg_partition_tree($1::regclass) ON true`, name),
+			`SELECT subject, index_bytes FROM pgdyno.results WHERE subject = $1`, name)
+	}
+}
+
+func TestABuildIsTimedAfterAllThatStandsBeforeIt(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := newPair(t, accounts("a", "b", "c", "d")+parts+`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers')`)
+	const migration = `
+		DO $$ BEGIN CREATE INDEX hidden ON parted (tag); END $$;
+		TRUNCATE low;
+		CREATE FUNCTION recent() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM a WHERE at > now()';
+		ALTER TABLE a ADD tag text, ADD counted int DEFAULT nextval('numbers'), ADD by_domain numbered;
+		UPDATE a SET tag = owner || owner;
+		CREATE INDEX filled ON a (tag, counted, by_domain);
+		ALTER TABLE b ADD parent int REFERENCES b ON DELETE SET NULL, ADD other int CONSTRAINT fk REFERENCES a (id), DROP CONSTRAINT b_code_key;
+		ALTER TABLE b RENAME owner TO keeper;
+		ALTER TABLE b ADD slug text CONSTRAINT own UNIQUE;
+		CREATE INDEX referring ON b (parent, other, keeper) WHERE keeper <> 'owner to nobody';
+		UPDATE c SET owner = md5(c::text);
+		CREATE INDEX whole ON c (owner);
+		INSERT INTO d (n) SELECT generate_series(1, 20000);
+		REINDEX INDEX d_pkey`
+	Sweep(t, p.store, Serial+p.arguments(migration))
+	p.store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
+	p.store.Expect("{5,6,12,14}", `SELECT array_agg(line) FROM pgdyno.statements('s') WHERE state <> 'rehearsed'`)
+	pgtest.Contains(t, p.store.Text(`SELECT definition FROM pgdyno.subjects WHERE subject = 'referring'`), "'owner to nobody'")
+	p.source.Expect("f", `SELECT is_called FROM numbers`)
+	p.expectRealSizes(strings.Replace(migration, "TRUNCATE low;", "", 1), "hidden", "filled", "own", "referring", "whole", "d_pkey")
+}
+
+func TestABuildThatNoCopyCanStandForHasNoAnswer(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := newPair(t, accounts("a", "b", "c", "d")+parts+`CREATE EXTENSION citext`)
+	cases := []struct{ statements, why string }{
+		{"ALTER TABLE a ALTER code TYPE citext;", "its build failed"},
+		{"INSERT INTO b (id, n, at) VALUES (0, 1, now()); CREATE UNIQUE INDEX ON b (n);", "a row that the migration adds first"},
+		{"UPDATE c SET n = 1 WHERE id = 2; CREATE UNIQUE INDEX ON c (twice);", "may change the generated column twice"},
+		{"UPDATE low SET tag = '' WHERE id = 7; CREATE INDEX ON parted ((1 / length(tag)));", "by way of another"},
+		{"ALTER TABLE base ADD size int; CREATE INDEX ON heir (size);", "by way of another"},
+		{"BEGIN; DELETE FROM d WHERE n > 9; CREATE INDEX ON d (owner); COMMIT;", "also indexes the old rows that line 6 leaves"},
+	}
+	var migration string
+	for _, c := range cases {
+		migration += c.statements + "\n"
+	}
+	Sweep(t, p.store, p.arguments(migration))
+	for i, c := range cases {
+		pgtest.Contains(t, p.store.Text(`SELECT statement, state, note FROM pgdyno.statements('s') WHERE line = $1 AND 'build' = ANY (work)`,
+			fmt.Sprint(i+1)), "|no_answer|", c.why)
+	}
+	for _, c := range cases[:4] {
+		p.source.Refuses("BEGIN; " + c.statements)
+		p.source.Exec("ROLLBACK")
+	}
+}
+
+func TestABuildThatGoesBeforeItsTransactionIsTimedWithoutIt(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, accounts("a"))
+	Sweep(t, p.store, `concurrently => true, `+p.arguments("BEGIN; DELETE FROM a WHERE n > 9; CREATE INDEX early ON a (owner); COMMIT;"))
+	p.expectRealSizes(p.store.Text(`SELECT pgdyno.script('s')`), "early")
+}
+
+func TestWithoutATwinAMigrationMayOnlyBuild(t *testing.T) {
+	t.Parallel()
+	store := pgtest.Store(t)
+	owner := store.Server.Database(t).NewRole("CREATE")
+	owner.Exec(`CREATE SCHEMA AUTHORIZATION CURRENT_USER;` + accounts("a"))
+	sweep := func(migration string) {
+		store.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
+		Sweep(t, store, OneValue+"target => "+quote.Literal(owner.Conninfo())+", ddl => "+quote.Literal(migration)+", ")
+	}
+	sweep("SET lock_timeout = '1s'; REINDEX INDEX a_pkey; CREATE INDEX CONCURRENTLY z ON a (n);")
+	store.Expect("not_rehearsed|nothing|\nrehearsed|reads and writes|t\nrehearsed|nothing|t", `SELECT state, blocks, seconds > 0 FROM pgdyno.statements('s')`)
+	for _, migration := range []string{
+		"ALTER TABLE a ADD size int", "SET work_memory = 64; CREATE INDEX ON a (n)",
+		"CREATE INDEX z ON a (n); CREATE INDEX z ON a (at)", "CREATE INDEX ON a (n); REINDEX TABLE a",
+	} {
+		sweep(migration)
+		pgtest.Contains(t, migration+store.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), "failed|", "needs a twin", "--source")
+	}
+	owner.ExpectTidy()
+}
+
+func TestAQueryMeansInATwinWhatItMeansOnTheSource(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, accounts("a")+`CREATE EXTENSION pg_trgm`)
+	for _, setting := range []string{"timezone = 'Asia/Tokyo'", "datestyle = 'German'", "default_text_search_config = german", "pg_trgm.similarity_threshold = 0.9"} {
+		p.source.Exec("ALTER DATABASE " + p.source.Name + " SET " + setting)
+	}
+	const query = `SELECT 1 / (show_limit() > 0.8 AND to_tsvector('Häuser') = 'haus:1' AND to_timestamp(id)::text = '01.01.1970 09:00:05 JST')::int FROM a WHERE id = 5`
+	p.reader.Expect("1", query)
+	Sweep(t, p.store, "queries => ARRAY["+quote.Literal(query)+"], "+p.arguments("CREATE INDEX ON a (id, n)"))
+	p.store.Expect("done|2|2|", SweepState)
+}
