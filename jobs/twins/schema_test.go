@@ -60,3 +60,14 @@ func TestATwinHasTheSourcesSchema(t *testing.T) {
 		store.ExpectTidy()
 	})
 }
+
+// Its partitions have the identity only from PostgreSQL 17 on.
+func TestAPartitionedTableWithAnIdentityIsCopied(t *testing.T) {
+	t.Parallel()
+	store, source := pgtest.Shared(t, 18).Store(t), pgtest.Shared(t, 14).Database(t)
+	source.Exec(`CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, kind int) PARTITION BY LIST (kind);
+		CREATE TABLE t_all PARTITION OF t DEFAULT; INSERT INTO t (kind) SELECT generate_series(1, 100)`)
+	Sweep(t, store, rehearsing(source, "CREATE INDEX ON t (id)"))
+	store.Expect("done|1|1|", SweepState)
+	store.ExpectTidy()
+}

@@ -7,11 +7,13 @@
 CREATE FUNCTION _pgdyno.table_statements(jsonb) RETURNS SETOF _pgdyno.schema_object
 LANGUAGE sql STABLE AS $fn$
     WITH RECURSIVE copies AS (
-        SELECT pg_class.oid, filler, true AS is_top
+        SELECT pg_class.oid, filler, true AS is_top,
+               -- These must be NOT NULL in each partition, which before PostgreSQL 17 has no identity itself.
+               ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = pg_class.oid AND attidentity <> '') AS identities
         FROM jsonb_to_recordset($1->'copies') copy (name text, filler jsonb)
         JOIN pg_class ON pg_class.oid = to_regclass(copy.name)
         UNION ALL
-        SELECT inhrelid, filler, false FROM copies JOIN pg_inherits ON inhparent = copies.oid
+        SELECT inhrelid, filler, false, identities FROM copies JOIN pg_inherits ON inhparent = copies.oid
         WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid)),
     -- A twin for a few indexes has only the other tables that some code or query names, or that are a column's type.
     named AS (
@@ -22,7 +24,7 @@ LANGUAGE sql STABLE AS $fn$
               UNION ALL SELECT format_type(atttypid, NULL) FROM pg_attribute JOIN copies ON copies.oid = attrelid) code,
              regexp_split_to_table(prosrc, '\W+') word),
     tables AS MATERIALIZED (
-        SELECT pg_class.tableoid AS catalog, pg_class.*, pg_class.oid::regclass AS name, filler, is_top,
+        SELECT pg_class.tableoid AS catalog, pg_class.*, pg_class.oid::regclass AS name, filler, is_top, identities,
                copies.oid IS NOT NULL AS is_copy, copies.oid IS NULL AND ($1->>'is_for_rows')::boolean AS is_closed
         FROM pg_class LEFT JOIN copies USING (oid)
         WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'S') AND relpersistence <> 't'
@@ -99,8 +101,8 @@ LANGUAGE sql STABLE AS $fn$
             SELECT coalesce(filler->>attname, CASE WHEN extname IS NOT NULL THEN 'text' END) AS stand_in,
                    format('ALTER %I SET ', attname) AS altering, heirs.oid IS NOT NULL AS is_inherited,
                    heirs.oid IS NULL OR attislocal AS is_declared,
-                   attnotnull AND convalidated IS NOT FALSE AND (NOT is_copy OR attidentity <> '')
-                       AND (heirs.oid IS NULL OR conislocal IS NOT FALSE) AS is_required) own
+                   attnotnull AND convalidated IS NOT FALSE AND (heirs.oid IS NULL OR conislocal IS NOT FALSE)
+                       AND (NOT is_copy OR attidentity <> '' OR attname = ANY (identities)) AS is_required) own
         WHERE relkind <> 'S'),
     options AS (
         SELECT oid, ' WITH (' || string_agg(option, ', ') || ')' AS clause
