@@ -71,7 +71,7 @@ var migrations = []struct{ name, ddl, want string }{
 	{"a transaction", "BEGIN; CREATE INDEX a ON crate (code); COMMIT;", "1:n: 1:w:a 1:n:"},
 	{"a setting", "SET lock_timeout = '5s';\nCREATE INDEX CONCURRENTLY a ON crate (code);", "1:n: 2:n:a"},
 	{"two tables", `CREATE INDEX "a" ON "crate"("code"); CREATE INDEX "b" ON "pallet"("id");`, "1:w:a 1:w:b"},
-	{"a constraint", "ALTER TABLE ONLY crate ADD CONSTRAINT crate_pkey PRIMARY KEY (id);", "1:r:crate_pkey"},
+	{"a constraint", "ALTER TABLE ONLY crate ADD CONSTRAINT crate_pkey PRIMARY KEY (id);", "1:r:crate_pkey!"},
 	{"two constraints", "ALTER TABLE pallet ADD UNIQUE (id), ADD CONSTRAINT x EXCLUDE (id WITH =);", "1:r:x+pallet_id_key"},
 	{"a new column", "ALTER TABLE crate ADD COLUMN sealed_at timestamptz;\nCREATE INDEX ON crate (sealed_at);", "1:r: 2:w:crate_sealed_at_idx"},
 	{"a new column with its key", "ALTER TABLE pallet ADD no serial UNIQUE;", "1:r:no_answer!"},
