@@ -135,7 +135,8 @@ func (i *Inquiry) dropTwin(ctx context.Context) error {
 		dropped := i.Twin
 		if dropped.Admin, err = i.Target.Another(ctx); err == nil {
 			defer dropped.Admin.Close()
-			err = cmp.Or(dropped.Drop(ctx), twin.DropDrafts(ctx, dropped.Admin))
+			err = dropped.Drop(ctx)
+			_ = twin.DropDrafts(ctx, dropped.Admin) // another run may be dropping the same, and the next tries again
 		}
 	})
 	return err
