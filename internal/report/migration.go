@@ -42,7 +42,8 @@ func statementsTable(statements []store.Statement, total store.Total) table {
 	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr", OpensWithProse: true}
 	for _, s := range statements {
 		blocks := s.Blocks
-		if blocks == "nothing" && s.MayScan {
+		didNotRun := s.State == "no_answer" && s.Work == nil
+		if blocks == "nothing" && (s.MayScan || didNotRun) {
 			blocks = notKnown
 		}
 		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
