@@ -75,10 +75,7 @@ func (i *Inquiry) ask(ctx context.Context, question Question) (reply json.RawMes
 	case "target":
 		return i.Target.Ask(ctx, question.Statements)
 	case "source":
-		if i.source == i.Target {
-			return i.Target.Ask(ctx, question.Statements)
-		}
-		i.Target.Await(func() { reply, err = i.source.Ask(ctx, question.Statements) })
+		i.Target.AwaitUnless(i.source, func() { reply, err = i.source.Ask(ctx, question.Statements) })
 	case "runner":
 		reply = fmt.Appendf(nil, `{"lock_file_digest": %q}`, cache.LockFileDigest(question.Statements))
 	case "new twin":
@@ -130,14 +127,14 @@ func (i *Inquiry) dropTwin(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 6*connect.Timeout)
 	defer cancel()
-	var err error
-	i.Target.StandBy(ctx, nil, func() {
-		dropped := i.Twin
-		if dropped.Admin, err = i.Target.Another(ctx); err == nil {
-			defer dropped.Admin.Close()
-			err = dropped.Drop(ctx)
-			_ = twin.DropDrafts(ctx, dropped.Admin) // another run may be dropping the same, and the next tries again
-		}
+	admin, err := i.Target.Another(ctx)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	i.Target.StandBy(ctx, admin, func() {
+		err = twin.Twin{Name: i.Twin.Name, Admin: admin}.Drop(ctx)
+		_ = twin.DropDrafts(ctx, admin) // another run may be dropping the same, and the next tries again
 	})
 	return err
 }

@@ -80,7 +80,7 @@ func Piece(ctx context.Context, session, origin *target.Session, table scratch.T
 		report, err = next.add(ctx, session, origin)
 	}
 	if err == nil {
-		session.Await(func() { report.WrittenShare, err = next.writtenShare(ctx, origin.Conn(), report.PiecesDone) })
+		session.AwaitUnless(origin, func() { report.WrittenShare, err = next.writtenShare(ctx, origin.Conn(), report.PiecesDone) })
 		err = origin.Blame(err)
 	}
 	return report, err

@@ -88,7 +88,12 @@ func (p piece) transfer(ctx context.Context, reader, writer *target.Session) (ro
 		pipeIn.CloseWithError(err)
 	}()
 
-	tag, err := writer.Conn().PgConn().CopyFrom(ctx, awaited{writer, pipeOut}, "COPY "+p.table.String()+" FROM STDIN")
+	// A source may be slow to send. A larger sample that sends nothing has gone silent.
+	var from io.Reader = awaited{writer, pipeOut}
+	if p.Original.DrawnFrom != nil {
+		from = pipeOut
+	}
+	tag, err := writer.Conn().PgConn().CopyFrom(ctx, from, "COPY "+p.table.String()+" FROM STDIN")
 	stopReading(errWriterStopped)
 	pipeOut.Close()
 	if readErr := <-failure; readErr != nil {

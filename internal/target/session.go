@@ -161,7 +161,9 @@ func (s *Session) StandBy(ctx context.Context, worker *Session, work func()) {
 			case <-done:
 				return
 			case <-time.After(connect.Timeout):
-				_ = s.conn.Ping(ctx) // the session's next use has the error
+				pingCtx, cancel := context.WithTimeout(ctx, connect.Timeout)
+				_ = s.conn.Ping(pingCtx) // the session's next use has the error
+				cancel()
 			}
 		}
 	})
@@ -192,4 +194,13 @@ func (s *Session) Await(work func()) {
 	s.isKeptWaiting.Store(true)
 	defer s.isKeptWaiting.Store(false)
 	work()
+}
+
+// AwaitUnless is Await for work on the source, whose session may be this very one.
+func (s *Session) AwaitUnless(used *Session, work func()) {
+	if s == used {
+		work()
+	} else {
+		s.Await(work)
+	}
 }

@@ -40,7 +40,7 @@ type Object struct {
 // Make makes the twin anew, with no rows. It returns the objects that it could not be given.
 func (t Twin) Make(ctx context.Context, source *target.Session, order Order) (missing []Object, err error) {
 	var objects []Object
-	t.Admin.Await(func() { objects, err = readSchema(ctx, source, order.SchemaQuery) })
+	t.Admin.AwaitUnless(source, func() { objects, err = readSchema(ctx, source, order.SchemaQuery) })
 	if err != nil {
 		return nil, source.Blame(err)
 	}

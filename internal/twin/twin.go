@@ -101,14 +101,13 @@ func (t Twin) Visit(ctx context.Context, defaults []target.Setting, work func(*t
 }
 
 // AsAdmin does what the role of a session in a twin may not, in the same database.
-func (t Twin) AsAdmin(ctx context.Context, waiting *target.Session, work func(*target.Session) error) (err error) {
-	waiting.StandBy(ctx, nil, func() {
-		var session *target.Session
-		if session, err = t.Admin.AnotherIn(ctx, t.Name); err == nil {
-			defer session.Close()
-			err = work(session)
-		}
-	})
+func (t Twin) AsAdmin(ctx context.Context, waiting *target.Session, work func(*target.Session) error) error {
+	session, err := t.Admin.AnotherIn(ctx, t.Name)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	waiting.StandBy(ctx, session, func() { err = work(session) })
 	return err
 }
 
