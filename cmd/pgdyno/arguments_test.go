@@ -120,6 +120,8 @@ func TestCompletion(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	c := cliOn(t, db)
+	db.Exec(`CREATE TABLE word (spelling text COLLATE "en-x-icu" PRIMARY KEY); INSERT INTO word VALUES ('a'), ('A')`)
+	db.Refuses(`CREATE UNIQUE INDEX CONCURRENTLY ON word (lower(spelling))`, "could not create")
 	db.Exec(`SELECT pgdyno.sweep(name => n) FROM unnest('{nightly,other}'::text[]) n`)
 	if got := c.run("__complete", "report", "ni"); got != "nightly\n:4\n" {
 		t.Errorf("got %q", got)

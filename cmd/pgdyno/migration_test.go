@@ -11,7 +11,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-const crateMigration = "ALTER TABLE crate ADD größe int;\n-- pgdyno: ignore\nUPDATE crate SET id = id + 1;\nCREATE INDEX by_size ON crate (größe);\n"
+const crateMigration = "ALTER TABLE crate ADD größe int;\nCREATE INDEX by_size ON crate (größe);\n-- pgdyno: ignore\nUPDATE crate SET id = id + 1;\n"
 
 func crateStore(t *testing.T) (*pgtest.DB, cli) {
 	t.Helper()
@@ -33,10 +33,10 @@ func TestTheGateEndsWithStatus3(t *testing.T) {
 		"reads and writes NO ANSWER - Total reads and writes not known", `put "-- pgdyno: ignore" on the line before it`)
 
 	run := c.exits(exitOverLimit, "run", "--name", "m", "--ddl-file", file, "--rounds", "1", "--fail-over", "time=1h", "--fail-over", "blocking=0")
-	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 4 (CREATE INDEX by_size")
+	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 2 (CREATE INDEX by_size")
 	pgtest.Contains(t, strings.Join(strings.Fields(run.stdout.String()), " "),
-		"line 3 UPDATE crate SET id = id + 1 reads and writes ignored", "did not time 1 statement", "Passes Its builds may take", "Fails Its builds may block",
-		"Ignored The gate leaves out line 3 (UPDATE crate")
+		"line 4 UPDATE crate SET id = id + 1 reads and writes ignored", "did not time 1 statement", "Passes Its builds may take", "Fails Its builds may block",
+		"Ignored The gate leaves out line 4 (UPDATE crate")
 	for _, format := range []string{"markdown", "html", "json"} {
 		pgtest.Contains(t, c.run("report", "m", "--fail-over", "disk=1GB", "--format", format), "within disk=1GB", "by_size ON crate")
 	}

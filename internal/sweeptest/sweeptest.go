@@ -60,7 +60,7 @@ func Work(t *testing.T, store *pgtest.DB) {
 	t.Helper()
 	wait, _ := StartRunner(t, store)
 	wait()
-	store.Expect("", `SELECT kept, today FROM _pgdyno.answer kept, _pgdyno.decide(kept.subject_id) today
+	store.Expect("", `SET LOCAL search_path = pg_catalog; SELECT kept, today FROM _pgdyno.answer kept, _pgdyno.decide(kept.subject_id) today
 		WHERE (kept.pick, kept.reason, kept.why_unjudged, kept.most_seconds::float4, kept.index_bytes) IS DISTINCT FROM
 		      (today.pick, today.reason, today.why_unjudged, today.most_seconds::float4, today.index_bytes)`)
 }
