@@ -88,7 +88,9 @@ LANGUAGE sql STABLE AS $fn$
                             WHEN attstorage = 'm' THEN 'MAIN' ELSE 'EXTENDED' END END,
                    CASE WHEN is_required AND NOT is_declared THEN altering || 'NOT NULL' END,
                    altering || 'STATISTICS ' || nullif(attstattarget, -1),
-                   altering || '(' || array_to_string(attoptions, ', ') || ')'), '') END AS alteration
+                   -- A build of PostgreSQL may keep options of its own there, which another would refuse.
+                   (SELECT altering || '(' || string_agg(option, ', ') || ')' FROM unnest(attoptions) option
+                    WHERE option ~ '^n_distinct(_inherited)?=')), '') END AS alteration
         FROM tables
         JOIN pg_attribute ON attrelid = tables.oid AND attnum > 0 AND NOT attisdropped
         JOIN pg_type ON pg_type.oid = atttypid
