@@ -214,3 +214,15 @@ func TestARetryDoesNotPassOverAnInvalidIndex(t *testing.T) {
 	pgtest.Must(t, withPsql(p.source, script))
 	p.source.Expect("t", `SELECT indisvalid FROM pg_index WHERE indexrelid = `+quote.Literal("by_id")+`::regclass`)
 }
+
+func TestAConcurrentRebuildOfPartitionsBlocksOnlyForAMoment(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, `CREATE TABLE pallet (id int PRIMARY KEY) PARTITION BY HASH (id);
+		CREATE TABLE pallet_0 PARTITION OF pallet FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+		INSERT INTO pallet SELECT generate_series(1, 300)`)
+	Sweep(t, p.store, p.arguments("REINDEX TABLE CONCURRENTLY pallet"))
+	p.store.Expect("writes", `SELECT blocks FROM pgdyno.statements('s')`)
+	p.store.Expect("t|0", `SELECT passes, upper_end FROM pgdyno.gate('s', 'blocking=0')`)
+	p.store.Expect("SET lock_timeout = 0;", `SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE '%lock_timeout%'`)
+	pgtest.Contains(t, p.store.Text(Warning, "lock_timeout"), "line 1", "for a moment", "--concurrently")
+}

@@ -24,7 +24,7 @@ ROWS 10 AS $$
     files AS (SELECT count(DISTINCT file) FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked))
     SELECT position, file, line, _pgdyno.place(CASE WHEN (SELECT count > 1 FROM files) THEN file END, line), sql,
            CASE WHEN is_ignored THEN 'ignored' WHEN trouble IS NOT NULL THEN 'no_answer' ELSE state END,
-           coalesce(note, trouble), may_scan, subjects, coalesce(built.blocks, statement.blocks),
+           coalesce(note, trouble), may_scan, subjects, _pgdyno.most_blocking(ARRAY[built.blocks, statement.blocks]),
            seconds, low_seconds, high_seconds, index_bytes::bigint, temp_bytes, wal_bytes::bigint, work, locks
     FROM _pgdyno.statement LEFT JOIN built ON written_at = position
     WHERE sweep_id = (SELECT id FROM asked)

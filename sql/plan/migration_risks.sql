@@ -48,6 +48,14 @@ LANGUAGE sql AS $$
     WHERE sweep_id = p_sweep.id AND _pgdyno.builds_concurrently(statement) AND timeout !~ '^0+ ?[a-z]*$'
     GROUP BY timeout;
 
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'lock_timeout',
+        format('A concurrent REINDEX of a partitioned table (%s) blocks writes while it lists the partitions: for a '
+               'moment, or until an open write has ended. A lock_timeout would also end its builds, so it has none.',
+               _pgdyno.list_places(p_sweep.id, array_agg(position))),
+        'Leave out the word CONCURRENTLY and give --concurrently, for a script that rebuilds each partition''s index.')
+    FROM _pgdyno.statement JOIN _pgdyno.build USING (sweep_id, position)
+    WHERE sweep_id = p_sweep.id AND is_concurrent AND blocks <> 'nothing' HAVING count(*) > 0;
+
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'search_path',
         format('%s is taken for %s, by the search_path of role "%s". There is also %s.',
                quote_ident(_pgdyno.bare_name(name)), name, (_pgdyno.real_server(p_sweep.id)).role, namesake),

@@ -105,8 +105,9 @@ BEGIN
             THEN 'Is a semicolon missing before it?'
         WHEN p_error.code IN ('42P07', '42701', '42710')
             THEN 'Choose another name, or rehearse against a database that has not had the migration.'
-        ELSE coalesce(p_error.hint,
-                      'Correct it. If an earlier migration makes what it needs, give that file too.') END;
+        WHEN p_error.hint IS NULL AND p_error.code IN ('42P01', '42703', '42704', '42883', '3F000')
+            THEN 'Correct it. If an earlier migration makes what it needs, give that file too.'
+        ELSE coalesce(p_error.hint, 'Correct it.') END;
     IF p_error.code = '25001' AND p_statement.is_wrapped THEN
         p_statement.note := format('%s, and %s runs it in one', p_statement.note, p_statement.tool);
     END IF;

@@ -34,7 +34,8 @@ CREATE FUNCTION _pgdyno.migrated_lines(p_answer _pgdyno.answer, p_is_alone boole
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 DECLARE
     job     _pgdyno.real_job := _pgdyno.job_for(p_answer);
-    written _pgdyno.statement := _pgdyno.statement_of(_pgdyno.get_build((job.subject).build_id));
+    build   _pgdyno.build := _pgdyno.get_build((job.subject).build_id);
+    written _pgdyno.statement := _pgdyno.statement_of(build);
 BEGIN
     job.definition := _pgdyno.asked_definition((job.subject).id);
     RETURN QUERY SELECT * FROM _pgdyno.carried_lines(written, false);
@@ -48,7 +49,7 @@ BEGIN
     ELSE
         -- REINDEX of a partitioned table cannot stand in the block that has the option.
         RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(
-            _pgdyno.build_line(written.sql, written.blocks, 1,
+            _pgdyno.build_line(written.sql, CASE WHEN build.is_concurrent THEN 'nothing' ELSE written.blocks END, 1,
                                _pgdyno.exists_now(job) AND p_is_alone AND written.transaction IS NULL),
             CASE WHEN NOT _pgdyno.exists_now(job) OR p_is_alone AND (job.tree[1]).is_leaf
                  THEN _pgdyno.tables_needing_option(job) END, (job.pick).workers);
