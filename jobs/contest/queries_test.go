@@ -258,7 +258,7 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 		`WITH d AS (DELETE FROM orders RETURNING 1) TABLE d`: {"writes"},
 		`TABLE orders FOR UPDATE`:                            {"locks rows"},
 		`SELECT FROM orders JOIN customers USING (id)`:       {"reads public.customers", "may only read public.orders"},
-		`TABLE recent`:            {`"recent"`, "may only read public.orders"},
+		`TABLE recent`:            {"reads public.recent"},
 		`SELECT nope FROM orders`: {`column "nope" does not exist`},
 	} {
 		sweeptest.Sweep(t, db, byCustomer+`queries => '{`+query+`}', `)
