@@ -14,7 +14,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -162,8 +161,6 @@ func Main(m *testing.M) {
 	if seed := flag.Lookup("rapid.seed"); seed != nil {
 		_ = seed.Value.Set("1")
 	}
-	// Many tests mostly wait for a server, so one for each processor would leave those idle.
-	_ = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	m.Run()
 	for _, server := range slices.AppendSeq(slices.Collect(maps.Values(shared.byMajor)), maps.Values(seeds.byBinaries)) {
 		if err := server.remove(); err != nil {
