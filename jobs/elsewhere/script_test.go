@@ -222,7 +222,7 @@ func TestAConcurrentRebuildOfPartitionsBlocksOnlyForAMoment(t *testing.T) {
 		INSERT INTO pallet SELECT generate_series(1, 300)`)
 	Sweep(t, p.store, p.arguments("REINDEX TABLE CONCURRENTLY pallet"))
 	p.store.Expect("writes", `SELECT blocks FROM pgdyno.statements('s')`)
-	p.store.Expect("t|0", `SELECT passes, upper_end FROM pgdyno.gate('s', 'blocking=0')`)
+	p.store.Expect("nothing|0", `SELECT blocks, blocking_high_seconds FROM pgdyno.totals('s') WHERE subject IS NULL`)
 	p.store.Expect("SET lock_timeout = 0;", `SELECT statement FROM pgdyno.runbook('s') WHERE statement LIKE '%lock_timeout%'`)
 	pgtest.Contains(t, p.store.Text(Warning, "lock_timeout"), "line 1", "for a moment", "--concurrently")
 }
