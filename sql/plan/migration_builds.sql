@@ -29,6 +29,7 @@ RETURNS void LANGUAGE sql AS $$
     WHERE EXISTS (SELECT FROM unnest(p_uses) leaf
                   WHERE table_oid IN ((leaf.use).oid, (leaf.use).root_oid)
                     AND leaf.rows <> 'none' AND leaf.filled_at IS NULL)
+    ORDER BY 3
 $$;
 
 -- The builds on a table share a copy for as long as neither the table nor any code changes between them.
