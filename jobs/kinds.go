@@ -19,6 +19,8 @@ type (
 	loadArgs        struct{}
 	freezeArgs      struct{}
 	trialArgs       struct{}
+	completeArgs    struct{}
+	timingArgs      struct{}
 	cleanupArgs     struct{}
 	concurrencyArgs struct{}
 )
@@ -29,6 +31,8 @@ func (twinArgs) Kind() string        { return "pgdyno_twin" }
 func (loadArgs) Kind() string        { return "pgdyno_load" }
 func (freezeArgs) Kind() string      { return "pgdyno_freeze" }
 func (trialArgs) Kind() string       { return "pgdyno_trial" }
+func (completeArgs) Kind() string    { return "pgdyno_complete" }
+func (timingArgs) Kind() string      { return "pgdyno_timing" }
 func (cleanupArgs) Kind() string     { return "pgdyno_cleanup" }
 func (concurrencyArgs) Kind() string { return "pgdyno_concurrency_test" }
 

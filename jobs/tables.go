@@ -41,22 +41,33 @@ func (st *step) openSource(ctx context.Context, address target.Address) (source 
 	return source, err
 }
 
-// makeTwin gives a table its twin, unless it has one that is sound.
+// makeTwin gives some tables their twin, unless they have one that is sound.
 func makeTwin(ctx context.Context, st *step) (record, error) {
 	order, err := require[struct {
-		Twin   twin.Order     `json:"twin"`
-		Source target.Address `json:"source"`
+		Twin   twin.Order      `json:"twin"`
+		Source target.Address  `json:"source"`
+		Tables []scratch.Table `json:"tables"`
 	}](ctx, st, `SELECT to_jsonb(_pgdyno.twin_step_order_for($1))`)
 	if err != nil {
 		return nil, err
 	}
 	const finish = `SELECT _pgdyno.finish_twin($1, $2)`
-	var state scratch.State
-	err = unlessGone(st.atTable(ctx, nil, func(session *target.Session) (err error) {
-		state, err = st.table.Survey(ctx, session.Conn())
-		return err
-	}))
-	if err != nil || state.IsIntact && !state.Mark.Replayed {
+	holdsForAll := func(holds func(scratch.Table, *pgx.Conn) (bool, error)) (all bool, err error) {
+		err = st.atTable(ctx, nil, func(session *target.Session) (err error) {
+			for _, table := range order.Tables {
+				if all, err = holds(table, session.Conn()); err != nil || !all {
+					return err
+				}
+			}
+			return nil
+		})
+		return all, err
+	}
+	isSound, err := holdsForAll(func(table scratch.Table, conn *pgx.Conn) (bool, error) {
+		state, err := table.Survey(ctx, conn)
+		return state.IsIntact && !state.Mark.Replayed, err
+	})
+	if err = unlessGone(err); err != nil || isSound {
 		return finishing(st, finish, true), err
 	}
 
@@ -65,14 +76,11 @@ func makeTwin(ctx context.Context, st *step) (record, error) {
 		return nil, err
 	}
 	defer source.Close()
-	var hasTable bool
+	var hasTables bool
 	if _, err = st.twinOf(st.table).Make(ctx, source, order.Twin); err == nil {
-		err = st.atTable(ctx, nil, func(session *target.Session) (err error) {
-			hasTable, err = st.table.MarkIfThere(ctx, session.Conn())
-			return err
-		})
+		hasTables, err = holdsForAll(func(table scratch.Table, conn *pgx.Conn) (bool, error) { return table.MarkIfThere(ctx, conn) })
 	}
-	return finishing(st, finish, hasTable), err
+	return finishing(st, finish, hasTables), err
 }
 
 const loadOrder = `SELECT to_jsonb(_pgdyno.load_order_for($1))`

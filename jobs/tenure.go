@@ -115,6 +115,8 @@ func (s *tenure) startRiver() (*river.Client[pgx.Tx], error) {
 	addStep[loadArgs](workers, s, writing(loadPiece))
 	addStep[freezeArgs](workers, s, writing(freeze))
 	addStep[trialArgs](workers, s, writing(trial))
+	addStep[completeArgs](workers, s, writing(completeTwin))
+	addStep[timingArgs](workers, s, writing(timeStatements))
 	addStep[cleanupArgs](workers, s, cleanup)
 	addStep[concurrencyArgs](workers, s, writing(testConcurrency))
 

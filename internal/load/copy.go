@@ -35,6 +35,8 @@ type Sample struct {
 	Period uint64  `json:"period"`
 	Chance float64 `json:"chance"`
 	Seed   int64   `json:"seed"`
+	// Key has the columns by which rows are drawn, if they must join those of another sample.
+	Key []string `json:"key"`
 }
 
 // rows is what stands after FROM. Partitions are read through their parent, on which alone the role needs SELECT.

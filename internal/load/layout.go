@@ -37,8 +37,9 @@ type ColumnStorage struct {
 
 // Column is one of the table to copy.
 type Column struct {
-	Name      string `json:"name"`
-	IsVirtual bool   `json:"is_virtual"`
+	Name string `json:"name"`
+	// IsVirtual says that the copy has no values to store in it, or computes them itself.
+	IsVirtual bool `json:"is_virtual"`
 	// IsUnchecked says that its NOT NULL is NOT VALID.
 	IsUnchecked bool `json:"is_unchecked"`
 	// IsCopied says that its values may leave the source. If not, the copy has the Filler in their place or, with
@@ -46,6 +47,8 @@ type Column struct {
 	IsCopied    bool    `json:"is_copied"`
 	Filler      *string `json:"filler"`
 	StaysInline bool    `json:"stays_inline"`
+	// KeepsToast gives filler its bytes in TOAST too, which a rewrite of the table copies.
+	KeepsToast bool `json:"keeps_toast"`
 }
 
 var (

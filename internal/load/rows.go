@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -70,8 +71,16 @@ func (s Sample) drawing() string {
 	if s.Chance >= 1 {
 		return ""
 	}
-	return fmt.Sprintf(" AND hashtidextended(ctid, %d # tableoid::int8) & %d < %.0f",
-		s.Seed, uint32(math.MaxUint32), s.Chance*(math.MaxUint32+1))
+	hash := fmt.Sprintf("hashtidextended(ctid, %d # tableoid::int8)", s.Seed)
+	if len(s.Key) > 0 {
+		// As text, keys of two types hash alike. A row with a NULL joins nothing.
+		var parts []string
+		for _, column := range s.Key {
+			parts = append(parts, quote.Identifier(column)+`::text COLLATE "C"`)
+		}
+		hash = fmt.Sprintf("coalesce(hashtextextended(%s, %d), %s)", strings.Join(parts, " || ',' || "), s.Seed, hash)
+	}
+	return fmt.Sprintf(" AND %s & %d < %.0f", hash, uint32(math.MaxUint32), s.Chance*(math.MaxUint32+1))
 }
 
 func (p piece) rowsWhere(condition string) string {

@@ -34,6 +34,9 @@ func (c Column) reading() string {
 	if c.StaysInline {
 		toasted = "WHEN %[1]s > 8000 THEN 17 "
 	}
+	if c.KeepsToast {
+		toasted = ""
+	}
 	return fmt.Sprintf("repeat('x', CASE WHEN %[1]s < 128 THEN %[1]s - 1 "+toasted+"ELSE %[1]s - 4 END)", "pg_column_size("+name+")")
 }
 
@@ -46,7 +49,9 @@ func (p piece) stream(ctx context.Context, session, reader *target.Session) (Rep
 	if _, err := session.Conn().Exec(ctx, opening); err != nil {
 		return Report{}, err
 	}
-	rows, err := p.transfer(ctx, reader, session)
+	rows, err := p.Original.transfer(ctx, reader, session, p.table, func(ctx context.Context, to io.Writer) error {
+		return p.read(ctx, reader, to)
+	})
 	if err != nil {
 		return Report{}, target.OnPrivateRows(err)
 	}
@@ -70,14 +75,15 @@ func (p piece) stream(ctx context.Context, session, reader *target.Session) (Rep
 var errWriterStopped = errors.New("the target takes no more rows")
 
 // transfer pipes one COPY into another, and counts the rows. Of two errors it returns the first.
-func (p piece) transfer(ctx context.Context, reader, writer *target.Session) (rows int64, err error) {
+func (o Original) transfer(ctx context.Context, reader, writer *target.Session, table scratch.Table,
+	read func(context.Context, io.Writer) error) (rows int64, err error) {
 	pipeOut, pipeIn := io.Pipe()
 	buffered := bufio.NewWriterSize(pipeIn, 1<<16)
 	readCtx, stopReading := context.WithCancelCause(ctx)
 	defer stopReading(nil)
 	failure := make(chan error, 1)
 	go func() {
-		err := p.read(readCtx, reader, buffered)
+		err := read(readCtx, buffered)
 		if err == nil {
 			err = buffered.Flush()
 		}
@@ -90,10 +96,10 @@ func (p piece) transfer(ctx context.Context, reader, writer *target.Session) (ro
 
 	// A source may be slow to send. A larger sample that sends nothing has gone silent.
 	var from io.Reader = awaited{writer, pipeOut}
-	if p.Original.DrawnFrom != nil {
+	if o.DrawnFrom != nil {
 		from = pipeOut
 	}
-	tag, err := writer.Conn().PgConn().CopyFrom(ctx, from, "COPY "+p.table.String()+" FROM STDIN")
+	tag, err := writer.Conn().PgConn().CopyFrom(ctx, from, "COPY "+table.String()+" FROM STDIN")
 	stopReading(errWriterStopped)
 	pipeOut.Close()
 	if readErr := <-failure; readErr != nil {
@@ -115,21 +121,25 @@ func (p piece) read(ctx context.Context, reader *target.Session, to io.Writer) e
 			return err
 		}
 	}
-	if _, err := conn.Exec(ctx, textSettings(reader)); err != nil {
-		return err
-	}
 	seconds, err := p.Original.Reading.prepare(ctx, conn)
 	if err != nil {
 		return err
 	}
-	if p.Original.DrawnFrom == nil {
+	return p.Original.send(ctx, reader, p.rows(seconds), to)
+}
+
+func (o Original) send(ctx context.Context, reader *target.Session, query string, to io.Writer) error {
+	if _, err := reader.Conn().Exec(ctx, textSettings(reader)); err != nil {
+		return err
+	}
+	if o.DrawnFrom == nil {
 		stop, err := reader.Guard(ctx)
 		if err != nil {
 			return err
 		}
 		defer stop()
 	}
-	_, err = conn.PgConn().CopyTo(ctx, to, "COPY ("+p.rows(seconds)+") TO STDOUT")
+	_, err := reader.Conn().PgConn().CopyTo(ctx, to, "COPY ("+query+") TO STDOUT")
 	return err
 }
 

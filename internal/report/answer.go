@@ -82,7 +82,8 @@ func nothingToBuild(sweep store.Sweep) fact {
 }
 
 func isForecast(sweep store.Sweep) bool {
-	return slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast })
+	return slices.ContainsFunc(sweep.Subjects, func(s store.Subject) bool { return s.IsForecast }) ||
+		slices.ContainsFunc(sweep.Statements, func(s store.Statement) bool { return s.IsForecast })
 }
 
 func (w writer) changedSettings() (facts []fact) {
@@ -91,7 +92,7 @@ func (w writer) changedSettings() (facts []fact) {
 			facts = append(facts, fact{"Settings", subject.Name + ": " + w.advice(subject)})
 		}
 	}
-	if w.Total != nil && w.Total.IndexBytes != nil && w.Total.KeepsSettings {
+	if w.Total != nil && w.Total.IndexBytes != nil && w.Total.KeepsSettings && len(w.Subjects) > 0 {
 		facts = append(facts, fact{"Settings", "Keep your settings: no change was surely faster."})
 	}
 	return facts
@@ -104,7 +105,7 @@ func differences(sweep store.Sweep) (facts []fact) {
 			facts = append(facts, fact{"Differs", noteOf(sweep, warning).Message})
 		}
 	}
-	if sweep.SourceVersion != "" && len(sweep.Subjects) > 0 {
+	if sweep.SourceVersion != "" && (len(sweep.Subjects) > 0 || slices.ContainsFunc(sweep.Statements, isTimed)) {
 		facts = append(facts, fact{"Measured", fmt.Sprintf("The times are the target's, on PostgreSQL %s. The source has %s.",
 			sweep.ServerVersion, sweep.SourceVersion)})
 	}
@@ -171,8 +172,12 @@ func disk(total store.Total) string {
 		}
 		return text.Bytes(*value)
 	}
-	return fmt.Sprintf("%s at the peak. It writes: index %s, temp files %s, WAL %s.",
-		bytes(total.PeakBytes), bytes(total.IndexBytes), bytes(total.TempBytes), bytes(total.WALBytes))
+	var table string
+	if total.TableBytes != nil {
+		table = "table " + bytes(total.TableBytes) + ", "
+	}
+	return fmt.Sprintf("%s at the peak. It writes: %sindex %s, temp files %s, WAL %s.",
+		bytes(total.PeakBytes), table, bytes(total.IndexBytes), bytes(total.TempBytes), bytes(total.WALBytes))
 }
 
 func (w writer) advice(subject store.Subject) string {

@@ -28,7 +28,7 @@ func (w writer) statementsAnswer() []block {
 		return summed("A migration", table{}, []fact{{"No answer", cmp.Or(failure(w.Sweep), "It is not planned yet.")}})
 	}
 	own, listed := written(w.Sweep), w.Statements
-	title := fmt.Sprintf("A migration of %s, with %s to rehearse", plural(len(own), "statement"), plural(len(w.Subjects), "build"))
+	title := "A migration of " + plural(len(own), "statement")
 	if len(listed) > mostListed && w.brevity != withDetails {
 		listed = slices.DeleteFunc(slices.Clone(listed), func(s store.Statement) bool { return s.IsLight() || s.State == "no_work" })
 		listed = listed[:min(len(listed), 3*mostListed)]
@@ -39,30 +39,31 @@ func (w writer) statementsAnswer() []block {
 }
 
 func statementsTable(statements []store.Statement, total store.Total) table {
-	t := table{Columns: []string{"statement", "blocks", "time", "index"}, Align: "llrr", OpensWithProse: true}
+	t := table{Columns: []string{"statement", "blocks", "time", "writes"}, Align: "llrr", OpensWithProse: true}
 	for _, s := range statements {
 		blocks := s.Blocks
 		didNotRun := s.State == "no_answer" && s.Work == nil
-		if blocks == "nothing" && (s.MayScan || didNotRun) {
+		if blocks == "nothing" && (s.MayScan && !isTimed(s) || didNotRun) {
 			blocks = notKnown
 		}
 		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
-			Cells: []string{text.Shorten(strings.Join(strings.Fields(s.Text), " "), 80), blocks, timeOf(s), text.Maybe(s.IndexBytes, text.Bytes)}})
+			Cells: []string{text.Shorten(strings.Join(strings.Fields(s.Text), " "), 80), blocks, timeOf(s), text.Maybe(s.Bytes, text.Bytes)}})
 	}
-	label := "Builds"
-	if total.IsUnknown {
-		label = "Total"
+	if total.IndexBytes != nil && total.TableBytes != nil {
+		total.IndexBytes = new(*total.IndexBytes + *total.TableBytes)
 	}
-	t.Rows = append(t.Rows, row{Label: label,
+	t.Rows = append(t.Rows, row{Label: "Total",
 		Cells: []string{"", cmp.Or(total.Blocks, notKnown), totalTime(total), text.Maybe(total.IndexBytes, text.Bytes)}})
 	return t
 }
+
+func isTimed(s store.Statement) bool { return s.Seconds != nil }
 
 func timeOf(s store.Statement) string {
 	switch {
 	case s.State == "no_answer" || s.State == "fails":
 		return strings.ToUpper(spaced(s.State))
-	case s.State == "ignored" && s.Seconds != nil && !s.MayScan:
+	case s.State == "ignored" && isTimed(s) && s.Note == "":
 		return text.Span(*s.Seconds) + ", ignored"
 	case s.State == "rehearsed" && s.Seconds != nil:
 		return text.Span(*s.Seconds)
@@ -79,18 +80,35 @@ func migrationCosts(sweep store.Sweep) []fact {
 	if total.IsUnknown {
 		return costs(total, false)
 	} else if total.IndexBytes == nil {
-		return []fact{{"Takes", "No build was timed."}}
+		return []fact{{"Takes", "A moment: none of its work grows with a table."}}
 	}
 	facts := costs(total, isForecast(sweep))
-	facts[0].Words = "Its builds block nothing."
-	if total.Blocks != "nothing" {
-		facts[0].Words = fmt.Sprintf("Its builds block %s for about %s.",
-			total.Blocks, text.Estimate(total.BlockingSeconds, total.BlockingLowSeconds, total.BlockingHighSeconds))
-	}
-	if total.BlocksBriefly != "nothing" && total.BlocksBriefly != total.Blocks {
-		facts[0].Words += " Its other statements block " + total.BlocksBriefly + " while they run."
-	}
+	facts[0].Words = blockedByMigration(sweep)
 	return facts
+}
+
+func blockedByMigration(sweep store.Sweep) string {
+	var tables []string
+	for _, blocked := range sweep.Blocked {
+		tables = append(tables, fmt.Sprintf("%s of %s for %s", blocked.Blocks, blocked.TableName, knownSpan(blocked.Seconds)))
+	}
+	words := "It blocks nothing for long."
+	if len(tables) > 0 {
+		words = "It blocks " + someOf(tables, 3) + "."
+	}
+	var lockedRows int64
+	for _, s := range sweep.Statements {
+		if s.LockedRows != nil {
+			lockedRows += *s.LockedRows
+		}
+	}
+	if lockedRows > 0 {
+		words += " It locks about " + text.Count(lockedRows) + " rows until their commit."
+	}
+	if brief := sweep.Total.BlocksBriefly; brief != "nothing" && brief != sweep.Total.Blocks {
+		words += " Other statements block " + brief + " for a moment."
+	}
+	return words
 }
 
 var takesNoTime = regexp.MustCompile(`(?i)^(begin|start|commit|end|set|reset)\b`)
@@ -116,6 +134,9 @@ func (w writer) observations() (notes []note) {
 			continue
 		}
 		words := cmp.Or(s.Place, "implied") + ": " + cmp.Or(strings.Join(s.Work, ", "), "no work on rows") + "."
+		if s.LockedRows != nil && *s.LockedRows > 0 {
+			words += " Rows locked: " + text.Count(*s.LockedRows) + "."
+		}
 		if s.Locks != "" {
 			words += " Locks held: " + s.Locks + "."
 		}

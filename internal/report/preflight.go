@@ -22,10 +22,22 @@ func Preflight(sweep store.Sweep) string {
 		out += cmp.Or(subjectsPlan(sweep), "There is nothing to build.\n")
 	}
 	risks := headed("Risks:", warnings(sweep))
-	if len(sweep.Subjects) == 0 {
+	if sweep.DiskTableBytes == nil {
 		return out + risks
 	}
+	if len(sweep.Subjects) > 0 {
+		out += trialsPlan(sweep)
+	}
+	table, index, temp, wal := *sweep.DiskTableBytes, *sweep.DiskIndexBytes, *sweep.DiskTempBytes, *sweep.DiskWALBytes
+	out += fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
+		text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
+	if sweep.SourceName != "" {
+		out += headed("On the source:", sourceEffects(sweep))
+	}
+	return out + headed("On the target:", effects(sweep)) + risks
+}
 
+func trialsPlan(sweep store.Sweep) string {
 	trials, warmUps := text.Count(*sweep.TrialsPlanned), ", and a warm-up for each subject"
 	if !sweep.NeedsWarmup {
 		warmUps = ""
@@ -35,14 +47,7 @@ func Preflight(sweep store.Sweep) string {
 	if sweep.Adaptive {
 		trials = "at most " + trials
 	}
-	table, index, temp, wal := *sweep.DiskTableBytes, *sweep.DiskIndexBytes, *sweep.DiskTempBytes, *sweep.DiskWALBytes
-	out += "Trials: " + trials + warmUps + "\n" +
-		fmt.Sprintf("Disk: about %s at the peak (table %s + index %s + temp files %s + WAL %s)\n",
-			text.Bytes(table+index+temp+wal), text.Bytes(table), text.Bytes(index), text.Bytes(temp), text.Bytes(wal))
-	if sweep.SourceName != "" {
-		out += headed("On the source:", sourceEffects(sweep))
-	}
-	return out + headed("On the target:", effects(sweep)) + risks
+	return "Trials: " + trials + warmUps + "\n"
 }
 
 func subjectsPlan(sweep store.Sweep) (out string) {
@@ -76,6 +81,9 @@ func migrationPlan(sweep store.Sweep) string {
 		counts[statement.State]++
 	}
 	plan := "Migration: " + plural(len(sweep.Subjects), "build") + " to rehearse."
+	if slices.ContainsFunc(sweep.Reads, isForTiming) {
+		plan += " Its other heavy statements are timed in order, on copies of their tables."
+	}
 	if counts["no_work"] > 0 {
 		plan += " There is no work for " + plural(counts["no_work"], "other build") + "."
 	}
@@ -97,21 +105,32 @@ type copiedTable struct {
 	isWhole    bool
 }
 
+func isForTiming(read store.TableRead) bool { return read.Purpose == "timing" }
+
 func copiedTables(sweep store.Sweep) (tables []copiedTable) {
-	for _, subject := range sweep.Subjects {
-		i := slices.IndexFunc(tables, func(t copiedTable) bool { return t.name == subject.Source })
+	add := func(name string, isWhole bool, rows int64, columns []string) {
+		i := slices.IndexFunc(tables, func(t copiedTable) bool { return t.name == name })
 		if i < 0 {
-			i, tables = len(tables), append(tables, copiedTable{name: subject.Source})
+			i, tables = len(tables), append(tables, copiedTable{name: name})
 		}
 		t := &tables[i]
-		t.isWhole = t.isWhole || len(subject.Samples) == 0 || sweep.Confirm
-		for _, sample := range subject.Samples {
-			t.sampleRows = max(t.sampleRows, sample.TableRows)
-		}
-		for _, column := range subject.CopiedColumns {
+		t.isWhole, t.sampleRows = t.isWhole || isWhole, max(t.sampleRows, rows)
+		for _, column := range columns {
 			if !slices.Contains(t.columns, column) {
 				t.columns = append(t.columns, column)
 			}
+		}
+	}
+	for _, subject := range sweep.Subjects {
+		var rows int64
+		for _, sample := range subject.Samples {
+			rows = max(rows, sample.TableRows)
+		}
+		add(subject.Source, len(subject.Samples) == 0 || sweep.Confirm, rows, subject.CopiedColumns)
+	}
+	for _, read := range sweep.Reads {
+		if isForTiming(read) {
+			add(read.TableName, read.IsWhole, read.Rows, read.Columns)
 		}
 	}
 	return tables
@@ -133,6 +152,9 @@ func sourceEffects(sweep store.Sweep) (notes []note) {
 		}
 		notes = append(notes, note{Message: fmt.Sprintf("%s leave it for the target %s, %s. Of other columns only the width does.",
 			rows, sweep.Target, values)})
+	}
+	if slices.ContainsFunc(sweep.Reads, func(read store.TableRead) bool { return isForTiming(read) && !read.IsWhole }) {
+		notes = append(notes, note{Message: "So do the rows of those tables that the samples point to."})
 	}
 	if sweep.HasTwins {
 		notes = append(notes, note{Message: "The definitions of its tables, types and functions go there too."})
@@ -165,6 +187,9 @@ func effects(sweep store.Sweep) []note {
 		{Message: wal},
 		{Message: "If the role may, it runs CHECKPOINT before each build, which makes all sessions write more WAL."},
 		{Message: "Each build adds lines to the server's log: a few, and three for each run of a sort that spills."},
+	}
+	if slices.ContainsFunc(sweep.Reads, isForTiming) {
+		notes = append(notes, note{Message: "Each round of the migration copies its twin, which takes checkpoints too."})
 	}
 	if sweep.Has("indexes_of") {
 		notes = append(notes, note{Message: "At the end, up to 16 sessions may build small indexes at once for some seconds, to see how they slow each other."})

@@ -25,6 +25,13 @@ func (w writer) document() Document {
 	if w.ServerVersion != "" {
 		d.Subtitle = "PostgreSQL " + w.ServerVersion + ", " + d.Subtitle
 	}
+	if w.brevity == forPage && w.Total != nil && len(written(w.Sweep)) > 0 {
+		return w.comment(d)
+	}
+	return w.whole(d)
+}
+
+func (w writer) whole(d Document) Document {
 	d.add(section{ID: "gate", Heading: "Gate"}, block{Facts: verdicts(w.Sweep)})
 	d.add(section{ID: "recommendation", Heading: recommendationHeading(w.Sweep)}, append([]block{{Facts: differences(w.Sweep)}}, w.answer()...)...)
 	w.addPictures(&d)

@@ -18,11 +18,12 @@ type Statement struct {
 	// Place is empty for a BEGIN or a COMMIT that the migration's tool adds.
 	Place, Text, State, Note, Blocks string
 	// Work and Locks are what a twin saw.
-	Work       []string
-	Locks      string
-	MayScan    bool
-	Seconds    *float64
-	IndexBytes *int64
+	Work                []string
+	Locks               string
+	MayScan, IsForecast bool
+	Seconds             *float64
+	// Bytes are those that it writes to tables and indexes.
+	Bytes, LockedRows *int64
 }
 
 // IsLight reports whether it has no time because it needs none: its work does not grow with a table.
@@ -32,8 +33,19 @@ func (s Statement) IsLight() bool {
 
 const statementsQuery = `
 	SELECT CASE WHEN line IS NULL THEN '' ELSE place END AS place, statement AS text, state, concat(note) AS note, blocks,
-	       work, concat(locks) AS locks, may_scan, seconds, index_bytes
+	       work, concat(locks) AS locks, may_scan, is_forecast IS TRUE AS is_forecast, seconds,
+	       index_bytes + coalesce(table_bytes, 0) AS bytes, locked_rows
 	FROM pgdyno.statements($1)`
+
+// TableRead is a row of pgdyno.reads().
+type TableRead struct {
+	TableName, Purpose string
+	Rows               int64
+	IsWhole            bool
+	Columns            []string
+}
+
+const readsQuery = `SELECT table_name, purpose, rows, is_whole, columns FROM pgdyno.reads($1)`
 
 // Total is a row of pgdyno.totals().
 type Total struct {
@@ -43,22 +55,22 @@ type Total struct {
 	Blocks, BlocksBriefly                      string
 	Seconds, LowSeconds, HighSeconds           float64
 	IndexBytes, TempBytes, WALBytes, PeakBytes *int64
+	TableBytes                                 *int64
 	HasConcurrentForm, KeepsSettings           bool
-	// These are of the builds that block.
-	BlockingSeconds, BlockingLowSeconds, BlockingHighSeconds float64
 }
 
 const totalsQuery = `
 	SELECT subject, seconds IS NULL AS is_unknown, concat(blocks) AS blocks, blocks_briefly,
 	       coalesce(seconds, 0) AS seconds, coalesce(low_seconds, 0) AS low_seconds, coalesce(high_seconds, 0) AS high_seconds,
-	       index_bytes, temp_bytes, wal_bytes, peak_bytes, has_concurrent_form, keeps_settings,
-	       coalesce(blocking_seconds, 0) AS blocking_seconds, coalesce(blocking_low_seconds, 0) AS blocking_low_seconds,
-	       coalesce(blocking_high_seconds, 0) AS blocking_high_seconds
+	       index_bytes, temp_bytes, wal_bytes, peak_bytes, has_concurrent_form, keeps_settings, table_bytes
 	FROM pgdyno.totals($1)`
 
 func (r *reader) addRunbook(ctx context.Context, sweep *Sweep) {
 	sweep.Runbook = all[RunbookLine](ctx, r, `SELECT concat(subject) AS subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
 	totals := all[Total](ctx, r, totalsQuery, sweep.Name)
+	if len(sweep.Statements) > 0 {
+		sweep.Blocked = all[BlockedTable](ctx, r, blockedTablesQuery, sweep.Name, nil, nil)
+	}
 	if len(totals) > 0 {
 		sweep.Total = &totals[len(totals)-1]
 	}

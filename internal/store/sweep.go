@@ -36,6 +36,10 @@ type Sweep struct {
 	// Statements are as they are written, and Runbook has those to run.
 	Statements []Statement   `db:"-"`
 	Runbook    []RunbookLine `db:"-"`
+	// Blocked are the tables that those block for more than a moment.
+	Blocked []BlockedTable `db:"-"`
+	// Reads are what is read of tables, other than for a subject's copy.
+	Reads []TableRead `db:"-"`
 	// Gate is for Detail.Limits.
 	Gate []Verdict `db:"-"`
 	// Indexes and Collations are those that were found in the catalogs.
@@ -188,6 +192,7 @@ func (r *reader) sweep(ctx context.Context, name string, detail Detail) Sweep {
 	sweep := sweepRow[Sweep](ctx, r, sweepColumns, name)
 	sweep.Subjects = r.subjects(ctx, name, detail)
 	sweep.Statements = all[Statement](ctx, r, statementsQuery, name)
+	sweep.Reads = all[TableRead](ctx, r, readsQuery, name)
 	sweep.Indexes = all[FoundIndex](ctx, r, indexesQuery, name)
 	sweep.Collations = all[Collation](ctx, r, collationsQuery, name)
 	sweep.Warnings = all[Warning](ctx, r, warningsQuery, name)

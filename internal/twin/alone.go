@@ -10,27 +10,23 @@ import (
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
-// alone observes a statement that cannot run in a transaction, and whose locks are gone when it ends. Two sessions
-// take turns at holding its tables as a writer does, so that it stops at each stage, and its locks can be read.
+// alone observes a statement that cannot run in a transaction, and whose locks are gone when it ends.
 func (o *observer) alone(ctx context.Context, statement Statement) (seen Observation, err error) {
-	var writers [2]*target.Session
-	for i := range writers {
-		if writers[i], err = o.session.Another(ctx); err != nil {
-			return seen, err
-		}
-		defer writers[i].Close()
+	var before, after []relation
+	var held map[oid][]string
+	run := func() (err error) {
+		before, after, seen.Command, err = o.runBetweenLooks(ctx, statement)
+		return err
 	}
-	holding := "BEGIN; SET LOCAL pgdyno.statement = " + quote.Literal(statement.SQL) + "; " + o.Holding
-	if err := exec(ctx, writers[0], holding); err != nil {
-		return seen, err
+	// Waiting for writers would add to its time.
+	if o.isTiming() {
+		err = run()
+	} else {
+		held, err = o.amongWriters(ctx, statement, run)
 	}
-
-	runCtx, ended := context.WithCancel(ctx)
-	locks := make(chan map[oid][]string)
-	go func() { locks <- o.takeTurns(ctx, runCtx.Done(), writers, holding) }()
-	before, after, command, err := o.runBetweenLooks(ctx, statement)
-	ended()
-	held := <-locks
+	if err == nil {
+		err = o.forgetPrepared(ctx, seen.Command)
+	}
 	if err != nil {
 		return seen, err
 	}
@@ -38,29 +34,62 @@ func (o *observer) alone(ctx context.Context, statement Statement) (seen Observa
 		after[i].Modes = held[after[i].OID]
 	}
 	o.startTransaction(before)
-	seen.Command, seen.mayHaveUnseenLocks = command, command == "DO" || command == "CALL"
-	return seen, o.note(ctx, statement, after, plan{}, &seen)
+	seen.mayHaveUnseenLocks = seen.Command == "DO" || seen.Command == "CALL"
+	return seen, o.note(ctx, after, plan{}, &seen)
+}
+
+// amongWriters has two sessions take turns at holding the statement's tables as a writer does, so that it stops at each
+// stage, and its locks can be read.
+func (o *observer) amongWriters(ctx context.Context, statement Statement, run func() error) (held map[oid][]string, err error) {
+	var writers [2]*target.Session
+	for i := range writers {
+		if writers[i], err = o.session.Another(ctx); err != nil {
+			return nil, err
+		}
+		defer writers[i].Close()
+	}
+	holding := "BEGIN; SET LOCAL pgdyno.statement = " + quote.Literal(statement.SQL) + "; " + o.Holding
+	if err := exec(ctx, writers[0], holding); err != nil {
+		return nil, err
+	}
+	runCtx, ended := context.WithCancel(ctx)
+	locks := make(chan map[oid][]string)
+	go func() { locks <- o.takeTurns(ctx, runCtx.Done(), writers, holding) }()
+	err = run()
+	ended()
+	return <-locks, err
 }
 
 // runBetweenLooks sends all in one go, since the server resets its counters when it is idle.
 func (o *observer) runBetweenLooks(ctx context.Context, statement Statement) (before, after []relation, command string, err error) {
 	var batch pgx.Batch
 	look := func(into *[]relation, isAll bool) {
-		batch.Queue(o.RelationsQuery, o.watched(isAll), isAll).Query(func(rows pgx.Rows) (err error) {
+		batch.Queue(o.RelationsQuery, o.watched(isAll), isAll, o.isTiming()).Query(func(rows pgx.Rows) (err error) {
 			*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
 			return err
 		})
 	}
+	var start, stop Cost
+	clock := func(into *Cost) {
+		if o.isTiming() {
+			batch.Queue(o.ClockQuery).QueryRow(into.scan)
+		}
+	}
 	batch.Queue("BEGIN")
 	look(&before, false)
+	clock(&start)
 	batch.Queue("COMMIT")
 	batch.Queue(statement.SQL).Query(func(rows pgx.Rows) error {
 		rows.Close()
 		command = commandOf(rows.CommandTag())
 		return rows.Err()
 	})
+	clock(&stop)
 	look(&after, true)
-	err = o.session.Conn().SendBatch(ctx, &batch).Close()
+	if err = o.session.Conn().SendBatch(ctx, &batch).Close(); err == nil {
+		o.cost = Cost{}
+		o.cost.add(start, stop)
+	}
 	return before, after, command, err
 }
 

@@ -15,10 +15,13 @@ type relation struct {
 	Table, Root, File oid
 	Kind, Name        string
 	// Shape changes with its name, its columns and its parent.
-	Shape          int64
-	Modes          []string
-	Scans, Written int64
+	Shape int64
+	Modes []string
+	// Changed counts the rows that were updated or deleted.
+	Scans, Inserted, Changed, Bytes int64
 }
+
+func (r relation) written() int64 { return r.Inserted + r.Changed }
 
 // The kinds of relation that matter here. An exclusion constraint's index reads its table once more.
 const (
@@ -35,6 +38,8 @@ type Lock struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	Mode string `json:"mode"`
+	// Table is the one that the application waits for: see Use.sharedName.
+	Table string `json:"table_name"`
 }
 
 // Use is what a statement did with a table and its indexes.
@@ -53,6 +58,7 @@ type Use struct {
 	// IsWritable says that the transaction has the lock for writing rows, or may have had it.
 	IsWritable bool  `json:"is_writable"`
 	Written    int64 `json:"written"`
+	Changed    int64 `json:"changed"`
 	Scans      int64 `json:"scans"`
 	// BuildScans is how many of the Scans its new indexes account for.
 	BuildScans int64 `json:"build_scans"`
@@ -62,9 +68,14 @@ type Use struct {
 	IsChanged  bool `json:"is_changed"`
 	LocksRows  bool `json:"locks_rows"`
 	Cascades   bool `json:"cascades"`
-	// NamedColumns are those whose values the statement may read, by their numbers.
-	NamedColumns []int `json:"named_columns,omitempty"`
+	// These are of new files, and of what old ones have grown by.
+	TableBytes        int64 `json:"table_bytes,omitempty"`
+	IndexBytes        int64 `json:"index_bytes,omitempty"`
+	LargestBuildBytes int64 `json:"largest_build_bytes,omitempty"`
 }
+
+// sharedName is the one by which an application knows the table, or the table of which it is a partition.
+func (u Use) sharedName() string { return cmp.Or(u.RootOrigin, u.Origin, u.Name) }
 
 // catalog follows a twin's relations from statement to statement.
 type catalog struct {
@@ -124,7 +135,7 @@ func (c *catalog) remember(now []relation) {
 			continue
 		}
 		c.known[r.OID], c.files[r.File] = r, true
-		if r.Scans != 0 || r.Written != 0 || len(r.Modes) > 0 {
+		if r.Scans != 0 || r.written() != 0 || len(r.Modes) > 0 {
 			c.counted = append(c.counted, r.OID)
 		}
 	}
@@ -192,27 +203,48 @@ func (c comparison) note(old, r relation) {
 		r.Table, r.Kind, r.Name = old.Table, old.Kind, old.Name
 	}
 	if r.Kind == "" || r.Kind == codeKind {
-		c.seen.ChangesCode = c.seen.ChangesCode || r.Kind == codeKind && r.Written > old.Written
+		c.seen.ChangesCode = c.seen.ChangesCode || r.Kind == codeKind && r.written() > old.written()
 		return
 	}
 	for _, mode := range r.Modes {
 		if !slices.Contains(old.Modes, mode) && c.useOf(r.Table).IsShared && !c.uncommitted[r.OID] {
-			c.seen.Locks = append(c.seen.Locks, Lock{r.Kind, r.Name, mode})
+			c.seen.Locks = append(c.seen.Locks, Lock{r.Kind, r.Name, mode, c.useOf(r.Table).sharedName()})
 		}
 	}
-	if r.Scans > old.Scans || r.Written > old.Written {
+	if r.Scans > old.Scans || r.written() > old.written() {
 		use := c.useOf(r.Table)
 		use.Scans += max(0, r.Scans-old.Scans)
-		use.Written += max(0, r.Written-old.Written)
+		use.Written += max(0, r.written()-old.written())
+		use.Changed += max(0, r.Changed-old.Changed)
 	}
+	c.noteBytes(old, r)
 	if !r.isIndex() && r.Shape != old.Shape {
 		use := c.useOf(r.Table)
 		use.IsCreated, use.IsRedefined = old.Kind == "", old.Kind != ""
 	}
 }
 
+func (c comparison) noteBytes(old, r relation) {
+	added := r.Bytes
+	if r.File == old.File {
+		added -= old.Bytes
+	}
+	if added <= 0 {
+		return
+	}
+	use := c.useOf(r.Table)
+	if !r.isIndex() {
+		use.TableBytes += added
+		return
+	}
+	use.IndexBytes += added
+	if r.File != old.File {
+		use.LargestBuildBytes = max(use.LargestBuildBytes, added)
+	}
+}
+
 func (c comparison) notePlan(plan plan) {
-	c.seen.IsPlanned = plan.isKnown
+	c.seen.IsPlanned, c.seen.plan = plan.isKnown, plan.text
 	for _, planned := range plan.tables {
 		c.seen.CallsCode = planned.CallsCode
 		if _, isKnown := c.known[planned.OID]; isKnown {

@@ -16,17 +16,21 @@ import (
 	"github.com/pgdyno/pgdyno/internal/target"
 )
 
-// ObservationOrder is a script to run on an empty twin, and the SQL by which to see what it does: see sql/twin/.
+// ObservationOrder is a script to run on a twin, and the SQL by which to see what it does: see sql/twin/.
 type ObservationOrder struct {
 	Script         Script `json:"script"`
 	RelationsQuery string `json:"relations_query"`
 	PlanQuery      string `json:"plan_query"`
-	ColumnsQuery   string `json:"columns_query"`
-	BuildsQuery    string `json:"builds_query"`
+	// These and the next two are for an empty twin.
+	ReachQuery  string `json:"reach_query"`
+	BuildsQuery string `json:"builds_query"`
 	// Describing are the statements that describe the index in the setting pgdyno.index.
 	Describing string `json:"describing"`
 	// Holding are those that have a second session hold locks as a writer does, on the tables in pgdyno.statement.
 	Holding string `json:"holding"`
+	// These are for one with rows. ClockQuery gives a Cost.
+	ClockQuery    string `json:"clock_query"`
+	NamesStrategy bool   `json:"names_strategy"`
 }
 
 // Observation is what one statement did.
@@ -42,12 +46,17 @@ type Observation struct {
 	Locks       []Lock  `json:"locks,omitempty"`
 	Tables      []*Use  `json:"tables,omitempty"`
 	Builds      []Build `json:"builds,omitempty"`
+	Reach       []Reach `json:"reach,omitempty"`
+	// Cost and Plan are from a twin with rows.
+	Cost *Cost           `json:"cost,omitempty"`
+	Plan json.RawMessage `json:"plan,omitempty"`
 
+	plan json.RawMessage
 	// mayHaveUnseenLocks is for code that commits. A lock that lets writers go on never makes it wait to be seen.
 	mayHaveUnseenLocks bool
 }
 
-// Error has the server's words. They can quote no row, since the twin has none of the source's.
+// Error has the server's words if the twin has none of the source's rows, which they could quote.
 type Error struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
@@ -74,6 +83,8 @@ type observer struct {
 	ObservationOrder
 	catalog
 	session *target.Session
+	// cost is that of the statement under way.
+	cost Cost
 }
 
 // Observe runs each statement, and goes on after one that fails.
@@ -89,6 +100,9 @@ func (t Twin) Observe(ctx context.Context, order ObservationOrder) (observations
 		}
 		seen, err := o.observe(ctx, statement)
 		observations = append(observations, seen)
+		if err == nil && seen.Error != nil && statement.IsVital {
+			return errVitalFailed
+		}
 		return err
 	})
 	return observations, err
@@ -96,6 +110,7 @@ func (t Twin) Observe(ctx context.Context, order ObservationOrder) (observations
 
 func (o *observer) observe(ctx context.Context, statement Statement) (seen Observation, err error) {
 	began := time.Now()
+	o.cost = Cost{}
 	switch {
 	case statement.IsControl:
 		seen, err = o.control(ctx, statement)
@@ -105,15 +120,29 @@ func (o *observer) observe(ctx context.Context, statement Statement) (seen Obser
 		seen, err = o.inOwnTransaction(ctx, statement)
 	}
 	seen.Position, seen.Seconds = statement.Position, time.Since(began).Seconds()
-	// Those have taken the observer's prepared statements too.
-	if seen.Command == "DISCARD ALL" || seen.Command == "DEALLOCATE ALL" {
-		err = o.session.Conn().DeallocateAll(ctx)
+	if o.isTiming() {
+		seen.Cost, seen.Plan = new(o.cost), seen.plan
+	}
+	if err == nil && !statement.IsControl {
+		err = o.noteReach(ctx, statement, &seen)
 	}
 	return seen, err
 }
 
+// forgetPrepared is for after a statement that may have taken the observer's own.
+func (o *observer) forgetPrepared(ctx context.Context, command string) error {
+	if command == "DISCARD ALL" || command == "DEALLOCATE ALL" {
+		return o.session.Conn().DeallocateAll(ctx)
+	}
+	return nil
+}
+
 func (o *observer) control(ctx context.Context, statement Statement) (seen Observation, err error) {
-	if seen.Command, err = send(ctx, o.session, statement.SQL); err != nil {
+	err = o.timed(ctx, func() (err error) {
+		seen.Command, err = send(ctx, o.session, statement.SQL)
+		return err
+	})
+	if err != nil {
 		return o.afterFailure(ctx, plan{}, err)
 	} else if isRollback := seen.Command == "ROLLBACK"; isRollback || isInTransaction(o.session) {
 		err = o.catchUp(ctx, isRollback)
@@ -135,7 +164,7 @@ func (o *observer) inOwnTransaction(ctx context.Context, statement Statement) (s
 			seen, err = o.alone(ctx, statement)
 		}
 	} else {
-		err = exec(ctx, o.session, "COMMIT")
+		err = o.timed(ctx, func() error { return exec(ctx, o.session, "COMMIT") })
 	}
 	if err != nil {
 		return o.afterFailure(ctx, plan{}, err)
@@ -146,18 +175,21 @@ func (o *observer) inOwnTransaction(ctx context.Context, statement Statement) (s
 func (o *observer) inTransaction(ctx context.Context, statement Statement) (seen Observation, err error) {
 	plan, err := o.explain(ctx, statement)
 	if err == nil {
-		seen.Command, err = sendAtomically(ctx, o.session, statement.SQL)
+		err = o.timed(ctx, func() (err error) {
+			if seen.Command, err = sendAtomically(ctx, o.session, statement.SQL); err != nil {
+				return err
+			}
+			return o.forgetPrepared(ctx, seen.Command)
+		})
 	}
 	if err != nil {
 		return o.afterFailure(ctx, plan, err)
-	} else if seen.Command == "DEALLOCATE ALL" {
-		return seen, nil
 	}
 	now, err := o.look(ctx, false)
 	if err != nil {
 		return seen, err
 	}
-	return seen, o.note(ctx, statement, now, plan, &seen)
+	return seen, o.note(ctx, now, plan, &seen)
 }
 
 // afterFailure notes the error, what the statement read before it, and what its plan would have done. The cause may
@@ -189,14 +221,14 @@ func (o *observer) catchUp(ctx context.Context, isRolledBack bool) error {
 
 // look returns the relations that the session has locked or counted before, or all.
 func (o *observer) look(ctx context.Context, isAll bool) ([]relation, error) {
-	rows, _ := o.session.Conn().Query(ctx, o.RelationsQuery, pgx.QueryExecModeCacheStatement, o.watched(isAll), isAll)
+	rows, _ := o.session.Conn().Query(ctx, o.RelationsQuery, pgx.QueryExecModeCacheStatement, o.watched(isAll), isAll, o.isTiming())
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
 }
 
 // plan is what the server would do with the tables if they had rows.
 type plan struct {
 	isKnown bool
-	text    string
+	text    json.RawMessage
 	tables  []plannedTable
 }
 
@@ -211,13 +243,13 @@ func (o *observer) explain(ctx context.Context, statement Statement) (p plan, er
 		return p, nil
 	}
 	err = atomically(ctx, o.session, func() (err error) {
-		explained := o.session.Conn().PgConn().ExecParams(ctx, "EXPLAIN (VERBOSE, COSTS OFF, FORMAT JSON) "+statement.Query, nil, nil, nil, nil).Read()
+		explained := o.session.Conn().PgConn().ExecParams(ctx, "EXPLAIN (VERBOSE, FORMAT JSON) "+statement.Query, nil, nil, nil, nil).Read()
 		if explained.Err != nil {
 			return explained.Err
 		}
 		rows, _ := o.session.Conn().Query(ctx, o.PlanQuery, pgx.QueryExecModeCacheStatement, explained.Rows[0][0], statement.Query)
 		p.tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[plannedTable])
-		p.isKnown, p.text = err == nil, string(explained.Rows[0][0])
+		p.isKnown, p.text = err == nil, explained.Rows[0][0]
 		return err
 	})
 	// It has no plan after all, or is about to fail with its own words.
@@ -228,17 +260,9 @@ func (o *observer) explain(ctx context.Context, statement Statement) (p plan, er
 }
 
 // note fills in an observation from the relations as the statement has left them.
-func (o *observer) note(ctx context.Context, statement Statement, now []relation, plan plan, seen *Observation) error {
+func (o *observer) note(ctx context.Context, now []relation, plan plan, seen *Observation) error {
 	built, created := o.compare(now, plan, seen)
-	for _, use := range seen.Tables {
-		if use.Origin != "" && (use.IsWritable || use.HasNewFile) {
-			err := o.session.Conn().QueryRow(ctx, o.ColumnsQuery, pgx.QueryExecModeCacheStatement, use.OID, statement.SQL, plan.text).Scan(&use.NamedColumns)
-			if err != nil {
-				return err
-			}
-		}
-	}
-	if len(built) == 0 {
+	if len(built) == 0 || o.isTiming() {
 		return nil
 	}
 	rows, _ := o.session.Conn().Query(ctx, o.BuildsQuery, pgx.QueryExecModeCacheStatement, built, created, o.originalPartitioned())

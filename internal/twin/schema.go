@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 
 	"github.com/jackc/pgerrcode"
@@ -20,6 +21,8 @@ type Order struct {
 	Locales []string `json:"locales"`
 	// SchemaQuery is for the source, and gives each Object: see sql/twin/schema.sql.
 	SchemaQuery string `json:"schema_query"`
+	// SearchPath is for the functions that an index or a constraint calls on rows.
+	SearchPath string `json:"search_path"`
 }
 
 // Object is one of the source's, or a part of one.
@@ -35,24 +38,43 @@ type Object struct {
 	// IsForAdmin marks an extension that is safe, though only a privileged role may create it.
 	IsForAdmin bool    `json:"-"`
 	Problem    *string `json:"problem" db:"-"`
+	Code       string  `json:"code" db:"-"`
 }
 
 // Make makes the twin anew, with no rows. It returns the objects that it could not be given.
 func (t Twin) Make(ctx context.Context, source *target.Session, order Order) (missing []Object, err error) {
+	return t.give(ctx, source, order, func() error { return t.create(ctx, order.Locales) })
+}
+
+// Complete gives a twin more objects, once it has its rows. It may have some of them from an earlier try. Those that it
+// returns have no Problem, since that may quote a row.
+func (t Twin) Complete(ctx context.Context, source *target.Session, order Order) (missing []Object, err error) {
+	missing, err = t.give(ctx, source, order, func() error { return nil })
+	for i := range missing {
+		missing[i].Problem = nil
+	}
+	return slices.DeleteFunc(missing, func(object Object) bool { return isDuplicate(object.Code) }), target.OnPrivateRows(err)
+}
+
+// A second primary key is an invalid definition.
+func isDuplicate(code string) bool {
+	return code == pgerrcode.DuplicateTable || code == pgerrcode.DuplicateObject || code == pgerrcode.InvalidTableDefinition
+}
+
+func (t Twin) give(ctx context.Context, source *target.Session, order Order, first func() error) (missing []Object, err error) {
 	var objects []Object
 	t.Admin.AwaitUnless(source, func() { objects, err = readSchema(ctx, source, order.SchemaQuery) })
 	if err != nil {
 		return nil, source.Blame(err)
 	}
-	build := func() {
-		if err = t.create(ctx, order.Locales); err == nil {
+	source.StandByUnless(ctx, t.Admin, func() {
+		if err = first(); err == nil {
 			err = t.Visit(ctx, nil, func(session *target.Session) (err error) {
-				missing, err = t.restore(ctx, session, objects)
+				missing, err = t.restore(ctx, session, objects, order.SearchPath)
 				return err
 			})
 		}
-	}
-	source.StandByUnless(ctx, t.Admin, build)
+	})
 	return missing, err
 }
 
@@ -107,8 +129,11 @@ func (t Twin) create(ctx context.Context, locales []string) error {
 
 // restore tries an object again for as long as others succeed, so it needs to know of no dependency. It does so
 // before it goes on to the next stage.
-func (t Twin) restore(ctx context.Context, session *target.Session, objects []Object) (missing []Object, err error) {
+func (t Twin) restore(ctx context.Context, session *target.Session, objects []Object, searchPath string) (missing []Object, err error) {
 	settings := session.PassingBytes() + "; SET check_function_bodies = off; SET synchronous_commit = off; SET client_min_messages = error"
+	if searchPath != "" {
+		settings += "; SELECT set_config('search_path', " + quote.Literal("pg_catalog, "+searchPath) + ", false)"
+	}
 	err = exec(ctx, session, settings)
 	for len(objects) > 0 && err == nil {
 		end := sort.Search(len(objects), func(i int) bool { return objects[i].Stage > objects[0].Stage })
@@ -137,7 +162,7 @@ func (t Twin) restoreEach(ctx context.Context, session *target.Session, objects 
 			} else if refusal == nil {
 				return nil, err
 			}
-			object.Problem = &refusal.Message
+			object.Problem, object.Code = &refusal.Message, refusal.Code
 		}
 		missing = append(missing, object)
 	}

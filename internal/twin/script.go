@@ -31,7 +31,7 @@ type Statement struct {
 	IsControl bool `json:"is_control"`
 	// IsWrapped says that its tool runs it in a transaction, even if no BEGIN stands before it.
 	IsWrapped bool `json:"is_wrapped"`
-	// IsVital says that a replay is of no use without it.
+	// IsVital says that a replay or a timing is of no use without it.
 	IsVital bool `json:"is_vital"`
 }
 

@@ -30,6 +30,18 @@ type Twin struct {
 	Name string
 	// Admin is the runner's own session on the target. It runs nothing of a user's.
 	Admin *target.Session
+
+	// isClone says that the database is a copy of the twin's, for one round. It has the same role.
+	isClone bool
+}
+
+func (t Twin) clone() Twin { return Twin{t.Name, t.Admin, true} }
+
+func (t Twin) database() string {
+	if t.isClone {
+		return t.Name + "_round"
+	}
+	return t.Name
 }
 
 // ErrGone says that someone has dropped the twin, or that it was never complete.
@@ -40,16 +52,16 @@ var ErrGone = errors.New("the twin is gone")
 func (t Twin) Open(ctx context.Context, defaults []target.Setting) (*target.Session, error) {
 	var limit int
 	// A database that was half dropped has the limit -2.
-	err := t.Admin.Conn().QueryRow(ctx, `SELECT coalesce(min(datconnlimit), -2) FROM pg_database WHERE datname = $1`, t.Name).Scan(&limit)
+	err := t.Admin.Conn().QueryRow(ctx, `SELECT coalesce(min(datconnlimit), -2) FROM pg_database WHERE datname = $1`, t.database()).Scan(&limit)
 	if err != nil || limit == -2 {
 		return nil, cmp.Or(err, ErrGone)
 	}
 	password := rand.Text()
 	// A migration owns the database, and may have changed it so that no later step could work there.
-	statements := []string{"BEGIN", "SET LOCAL synchronous_commit = off", "ALTER DATABASE " + t.Name + " RESET ALL",
+	statements := []string{"BEGIN", "SET LOCAL synchronous_commit = off", "ALTER DATABASE " + t.database() + " RESET ALL",
 		"ALTER ROLE " + t.Name + " RESET ALL", "ALTER ROLE " + t.Name + " PASSWORD " + quote.Literal(scramVerifier(password))}
 	if limit >= 0 {
-		statements = append(statements, "ALTER DATABASE "+t.Name+" CONNECTION LIMIT -1")
+		statements = append(statements, "ALTER DATABASE "+t.database()+" CONNECTION LIMIT -1")
 	}
 	for _, setting := range defaults {
 		// Only set_config() takes a list as it is.
@@ -60,7 +72,7 @@ func (t Twin) Open(ctx context.Context, defaults []target.Setting) (*target.Sess
 	if _, err := t.Admin.Conn().Exec(ctx, strings.Join(statements, "; ")+"; COMMIT"); err != nil {
 		return nil, err
 	}
-	session, err := t.Admin.AnotherAs(ctx, t.Name, t.Name, password)
+	session, err := t.Admin.AnotherAs(ctx, t.database(), t.Name, password)
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && isLoginRefusal(refusal.Code) {
 		return nil, &pgconn.PgError{Code: pgerrcode.InvalidParameterValue,
 			Message: "the twin's own role cannot log in to the target: " + refusal.Message,
@@ -111,32 +123,38 @@ func (t Twin) AsAdmin(ctx context.Context, waiting *target.Session, work func(*t
 	return err
 }
 
-// Drop drops the database and the role, if they exist, and ends their sessions.
+// Drop drops the databases and the role, if they exist, and ends their sessions.
 func (t Twin) Drop(ctx context.Context) error {
+	for _, each := range []Twin{t.clone(), t} {
+		if err := each.dropDatabase(ctx); err != nil {
+			return err
+		}
+	}
+	// IF EXISTS would take CREATEROLE even for a twin that was refused for want of that.
+	_, err := t.Admin.Conn().Exec(ctx, quote.Do(fmt.Sprintf("BEGIN IF to_regrole('%[1]s') IS NOT NULL THEN DROP ROLE %[1]s; END IF; END", t.Name)))
+	return err
+}
+
+func (t Twin) dropDatabase(ctx context.Context) error {
 	conn := t.Admin.Conn()
-	_, err := conn.Exec(ctx, "DROP DATABASE IF EXISTS "+t.Name+" WITH (FORCE)")
+	_, err := conn.Exec(ctx, "DROP DATABASE IF EXISTS "+t.database()+" WITH (FORCE)")
 	switch hint.Code(err) {
 	case pgerrcode.WrongObjectType:
 		// Its owner has made it a template.
-		if _, err = conn.Exec(ctx, "ALTER DATABASE "+t.Name+" IS_TEMPLATE false"); err == nil {
-			return t.Drop(ctx)
+		if _, err = conn.Exec(ctx, "ALTER DATABASE "+t.database()+" IS_TEMPLATE false"); err == nil {
+			return t.dropDatabase(ctx)
 		}
 	case pgerrcode.InsufficientPrivilege:
 		// FORCE may not end autovacuum for an ordinary role. The plain form does, and waits five seconds for others.
-		_, err = conn.Exec(ctx, "DROP DATABASE IF EXISTS "+t.Name)
+		_, err = conn.Exec(ctx, "DROP DATABASE IF EXISTS "+t.database())
 	}
-	if err != nil {
-		return err
-	}
-	// IF EXISTS would take CREATEROLE even for a twin that was refused for want of that.
-	_, err = conn.Exec(ctx, quote.Do(fmt.Sprintf("BEGIN IF to_regrole('%[1]s') IS NOT NULL THEN DROP ROLE %[1]s; END IF; END", t.Name)))
 	return err
 }
 
 // Draft is a twin for a sweep that no store has yet. Its name has Admin's process, so that DropDrafts knows when
 // nobody will drop it.
 func Draft(admin *target.Session) Twin {
-	return Twin{fmt.Sprintf("pgdyno_draft_%d_%s", admin.PID(), strings.ToLower(rand.Text()[:8])), admin}
+	return Twin{Name: fmt.Sprintf("pgdyno_draft_%d_%s", admin.PID(), strings.ToLower(rand.Text()[:8])), Admin: admin}
 }
 
 // DropDrafts drops the drafts of sessions that have ended, as far as the role may.
@@ -146,7 +164,7 @@ func DropDrafts(ctx context.Context, admin *target.Session) error {
 		WHERE maker IS NOT NULL AND pg_has_role(oid, 'USAGE') AND maker::int NOT IN (SELECT pid FROM pg_stat_activity)`)
 	names, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	for _, name := range names {
-		err = errors.Join(err, Twin{name, admin}.Drop(ctx))
+		err = errors.Join(err, Twin{Name: name, Admin: admin}.Drop(ctx))
 	}
 	return err
 }

@@ -5,11 +5,16 @@ LANGUAGE sql STABLE AS $$
     SELECT coalesce('its build failed: ' || (_pgdyno.full_series(p_subject.id)).error, 'it has no timed build')
 $$;
 
+CREATE FUNCTION _pgdyno.why_it_may_time_out(p_statement _pgdyno.statement, p_most_seconds float8) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('it may outlast the migration''s own statement_timeout of %s', timeout)
+    FROM _pgdyno.value_at(p_statement, 'statement_timeout') timeout
+    WHERE 1000 * p_most_seconds > nullif(_pgdyno.read_quantity(timeout, 'ms'), 0)
+$$;
+
 -- Why nothing can be promised of the real build, or NULL.
 CREATE FUNCTION _pgdyno.why_unjudged(p_subject _pgdyno.subject, p_answer _pgdyno.answer) RETURNS text
 LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    timeout text;
 BEGIN
     IF p_answer.pick IS NULL THEN
         RETURN _pgdyno.why_unanswered(p_subject);
@@ -18,13 +23,12 @@ BEGIN
     ELSIF NOT p_subject.runs_as_written THEN
         RETURN NULL;
     END IF;
-    timeout := _pgdyno.value_at(_pgdyno.statement_of(_pgdyno.get_build(p_subject.build_id)), 'statement_timeout');
     RETURN CASE
         WHEN p_answer.ground = 'needed' THEN 'it fails or times out with the current settings'
         WHEN p_answer.gain IS NULL AND NOT (_pgdyno.get_candidate(p_answer.pick)).baseline
             THEN 'it was not timed at the current settings, with which the migration will run'
-        WHEN 1000 * p_answer.most_seconds > nullif(_pgdyno.read_quantity(timeout, 'ms'), 0)
-            THEN format('it may outlast the migration''s own statement_timeout of %s', timeout) END;
+        ELSE _pgdyno.why_it_may_time_out(_pgdyno.statement_of(_pgdyno.get_build(p_subject.build_id)),
+                                         p_answer.most_seconds) END;
 END $$;
 
 CREATE FUNCTION _pgdyno.decide(p_subject_id bigint) RETURNS _pgdyno.answer

@@ -83,12 +83,14 @@ DECLARE
 BEGIN
     PERFORM _pgdyno.refuse('an earlier pgdyno rehearsed this migration, with no twin', 'Start a new sweep.')
     WHERE held.is_outdated;
-    PERFORM _pgdyno.check_count('rounds', more, _pgdyno.limit_on('rounds') - max(round))
+    PERFORM _pgdyno.check_count('rounds', more, _pgdyno.limit_on('rounds') - coalesce(max(round), 0))
     FROM _pgdyno.series_of(held.id);
     -- A round that the budget cut short is the first of the new ones. Finalists get them in place of their samples.
     UPDATE _pgdyno.series SET state = 'open', last_round = round - out_of_budget::int + more, out_of_budget = false
     WHERE id IN (SELECT id FROM _pgdyno.series_of(held.id)) AND state = 'done'
       AND NOT (is_sample AND _pgdyno.has_finalists(subject_id));
+    UPDATE _pgdyno.timing_twin SET last_round = timing_twin.rounds + more
+    WHERE sweep_id = held.id AND EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = held.id AND needs_timing);
     PERFORM _pgdyno.forget_answers(held.id);
     DELETE FROM _pgdyno.warning WHERE sweep_id = held.id AND code IN ('extension_failed', 'source_changed');
     UPDATE _pgdyno.sweep

@@ -10,7 +10,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                            _pgdyno.upper_ends(named, runs) ends),
     judged AS (
         SELECT measure, asked.ordinality, given, asked.amount AS allowed, reached.amount, culprit,
-               _pgdyno.upper_end_in_words(measure, reached.amount, lacks_settings) AS words,
+               _pgdyno.upper_end_in_words(measure, reached.amount, table_name, lacks_settings) AS words,
                CASE WHEN reached.amount > asked.amount THEN 'over'
                     WHEN reached.amount IS NULL OR EXISTS (SELECT FROM unanswered) THEN 'unknown'
                     ELSE 'within' END AS verdict
@@ -23,7 +23,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                 ELSE format('Whether it stays within %s=%s is not known.', measure, given) END
      FROM judged ORDER BY ordinality)
     UNION ALL
-    SELECT 'answer', false, NULL, NULL, culprit, format('There is no answer for %s: %s.', culprit, rtrim(why, '.'))
+    SELECT 'answer', false, NULL, NULL, culprit,
+           format(CASE WHEN fails THEN 'It will fail at %s: %s.' ELSE 'There is no answer for %s: %s.' END,
+                  culprit, rtrim(why, '.'))
     FROM unanswered
     UNION ALL
     SELECT measure, true, NULL, NULL, culprit, message FROM _pgdyno.gate_notes(_pgdyno.sweep_named(sweep))

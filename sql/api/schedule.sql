@@ -57,18 +57,10 @@ CREATE FUNCTION pgdyno.blocked_tables(sweep text, jobs int DEFAULT NULL, memory_
 RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8,
                from_seconds float8, until_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 30 AS $$
-    WITH planned AS MATERIALIZED (
-        SELECT runs, ARRAY(SELECT (item).table_name FROM unnest(runs) WHERE (item).basis = 'unknown') AS unknown_tables
-        FROM (SELECT _pgdyno.plan_of(_pgdyno.sweep_named(sweep), jobs, memory_limit) AS runs OFFSET 0) made)
-    SELECT blocked.table_name, blocked.blocks,
-           CASE WHEN is_known THEN blocked.seconds END, CASE WHEN is_known THEN blocked.high_seconds END,
-           blocked.from_seconds, CASE WHEN is_known THEN blocked.until_seconds END
-    FROM planned, _pgdyno.blocked_by(runs) blocked,
-         LATERAL (SELECT blocked.table_name <> ALL (unknown_tables) AS is_known) judged
-    ORDER BY 3 DESC, 1
+    SELECT * FROM _pgdyno.tables_blocked(_pgdyno.sweep_named(sweep), jobs, memory_limit) ORDER BY 3 DESC, 1
 $$;
 COMMENT ON FUNCTION pgdyno.blocked_tables IS
-    'A row for each table that the schedule blocks: for how long in all, and between which times.';
+    'A row for each table that a schedule or a migration blocks: for how long in all, and between which times.';
 
 -- make has its own marks, which also hold after a restart and on the primary of a standby.
 CREATE FUNCTION pgdyno.schedule_scripts(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)

@@ -5,7 +5,8 @@ CREATE FUNCTION pgdyno.totals(sweep text)
 RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, peak_bytes bigint,
                has_concurrent_form boolean, keeps_settings boolean,
-               blocking_seconds float8, blocking_low_seconds float8, blocking_high_seconds float8)
+               blocking_seconds float8, blocking_low_seconds float8, blocking_high_seconds float8,
+               table_bytes bigint)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     WITH asked AS MATERIALIZED (SELECT named, id, is_concurrent FROM _pgdyno.sweep_named(sweep) named),
     -- An exclusion constraint has none.
@@ -17,7 +18,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         SELECT name FROM _pgdyno.listed_index
         WHERE sweep_id = (SELECT id FROM asked WHERE NOT is_concurrent) AND NOT is_exclusion),
     lines AS (
-        SELECT costed, costed.*, (line).blocks, (line).kind = 'build' AS is_build, row_number() OVER () AS number
+        SELECT costed, costed.*, (line).blocks, (line).kind = 'build' OR seconds IS NOT NULL AS is_build,
+               row_number() OVER () AS number
         FROM _pgdyno.sweep_runbook((SELECT named FROM asked)) costed),
     total AS (
         SELECT lines.subject, min(number) AS number, bool_or(is_build AND seconds IS NULL) AS lacks_time,
@@ -27,7 +29,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                coalesce(sum(low_seconds), 0) AS low_seconds,
                coalesce(sum(high_seconds), 0) AS high_seconds,
                sum(index_bytes)::bigint AS index_bytes, max(temp_bytes) AS temp_bytes,
-               sum(wal_bytes)::bigint AS wal_bytes,
+               sum(wal_bytes)::bigint AS wal_bytes, sum(table_bytes)::bigint AS table_bytes,
                nullif(_pgdyno.peak_disk((SELECT named FROM asked),
                                         _pgdyno.serial_runs(array_agg(costed) FILTER (WHERE is_build)), 1), 0) AS peak,
                count(with_concurrent_form.name) > 0 AS has_concurrent_form,
@@ -49,7 +51,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
                 ELSE total.blocks END,
            total.blocks_briefly, known.seconds, known.low_seconds, known.high_seconds,
            total.index_bytes, known.temp_bytes, known.wal_bytes, known.peak,
-           total.has_concurrent_form, total.keeps_settings, known.blocking, known.low_blocking, known.high_blocking
+           total.has_concurrent_form, total.keeps_settings, known.blocking, known.low_blocking, known.high_blocking,
+           known.table_bytes
     FROM untimed CROSS JOIN total
     LEFT JOIN LATERAL (SELECT total.*) known
            ON NOT total.lacks_time AND (total.subject IS NOT NULL OR untimed.blocks IS NULL)

@@ -103,6 +103,10 @@ BEGIN
     last.changes_rows := false;
     last.changes_code := false;
     last.may_scan := false;
+    last.needs_timing := false;
+    last.was_drawn_for := false;
+    last.blocked_tables := '{}';
+    last.closed_tables := '{}';
     FOR file IN SELECT * FROM _pgdyno.files_in(p_sweep.ddl) LOOP
         last := _pgdyno.add_file(file, last);
     END LOOP;

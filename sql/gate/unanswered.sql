@@ -22,30 +22,35 @@ RETURNS TABLE ("position" int, subject text, answer _pgdyno.answer) LANGUAGE sql
 $$;
 
 -- The statements and builds of which nothing can be promised.
-CREATE FUNCTION _pgdyno.unanswered(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text)
+CREATE FUNCTION _pgdyno.unanswered(p_sweep _pgdyno.sweep) RETURNS TABLE (culprit text, why text, fails boolean)
 LANGUAGE sql STABLE AS $$
-    WITH answers AS MATERIALIZED (SELECT * FROM _pgdyno.gated_answers(p_sweep))
-    SELECT _pgdyno.culprit(p_sweep, position, subject), why
-    FROM (SELECT position, NULL::bigint AS subject_id, NULL AS subject,
-                 concat(CASE state WHEN 'fails' THEN 'it will fail with: ' END, note) AS why
-          FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND _pgdyno.is_untimed(statement) AND NOT is_ignored
-          UNION
-          SELECT position, (answer).subject_id, subject, (answer).why_unjudged
-          FROM answers WHERE (answer).why_unjudged IS NOT NULL
+    WITH answers AS MATERIALIZED (SELECT * FROM _pgdyno.gated_answers(p_sweep)),
+    statements AS MATERIALIZED (
+        SELECT position, state = 'fails' AS fails, CASE
+                   WHEN _pgdyno.is_untimed(statement) THEN note
+                   WHEN seconds IS NOT NULL THEN _pgdyno.why_it_may_time_out(statement, high_seconds) END AS why
+        FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND NOT is_ignored)
+    SELECT _pgdyno.culprit(p_sweep, position, subject), why, fails
+    FROM (SELECT position, NULL::bigint AS subject_id, NULL AS subject, why, fails FROM statements WHERE why IS NOT NULL
+          UNION ALL
+          SELECT position, (answer).subject_id, subject, (answer).why_unjudged, false FROM answers
+          WHERE (answer).why_unjudged IS NOT NULL
+            AND NOT EXISTS (SELECT FROM statements WHERE statements.position = answers.position AND why IS NOT NULL)
           ORDER BY 1, 2) listed
     UNION ALL
     -- Only a warning knows of an index that has become no subject and is not listed.
-    SELECT subject, 'it was left out' FROM _pgdyno.warning
+    SELECT subject, 'it was left out', false FROM _pgdyno.warning
     WHERE sweep_id = p_sweep.id AND code IN ('not_rehearsed', 'no_concurrent_form') AND subject IS NOT NULL
       AND subject NOT IN (SELECT name FROM _pgdyno.subject WHERE sweep_id = p_sweep.id AND build_id IS NOT NULL
                           UNION SELECT name FROM _pgdyno.listed_index WHERE sweep_id = p_sweep.id)
     UNION ALL
-    SELECT subject, reason FROM _pgdyno.listed_items(p_sweep) WHERE reason IS NOT NULL
+    SELECT subject, reason, false FROM _pgdyno.listed_items(p_sweep) WHERE reason IS NOT NULL
     UNION ALL
-    SELECT 'the migration', why_no_script FROM _pgdyno.statement
+    SELECT 'the migration', why_no_script, false FROM _pgdyno.statement
     WHERE sweep_id = p_sweep.id AND position = 1 AND p_sweep.is_outdated
     UNION ALL
-    SELECT 'the sweep', concat('its state is ', p_sweep.state, ': ' || p_sweep.error) WHERE p_sweep.state <> 'done'
+    SELECT 'the sweep', concat('its state is ', p_sweep.state, ': ' || p_sweep.error), false
+    WHERE p_sweep.state <> 'done'
 $$;
 
 -- What a verdict does not speak for.

@@ -15,7 +15,8 @@ END $$;
 
 -- For each measure its upper end, and what adds most to it. Blocking is that of the table which is blocked for longest.
 CREATE FUNCTION _pgdyno.upper_ends(p_sweep _pgdyno.sweep, p_runs _pgdyno.run[])
-RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE sql STABLE AS $$
+RETURNS TABLE (measure text, amount float8, table_name text, culprit text, lacks_settings boolean)
+LANGUAGE sql STABLE AS $$
     WITH total (measure, amount, table_name) AS (
         SELECT 'time', (_pgdyno.total_of(p_runs)).high_seconds, NULL
         UNION ALL
@@ -23,23 +24,28 @@ RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean
                        + coalesce(max((answer).extra_temp_bytes), 0), NULL
         FROM _pgdyno.gated_answers(p_sweep)
         UNION ALL
-        SELECT 'blocking', coalesce(max(high_seconds), 0), (array_agg(table_name ORDER BY high_seconds DESC))[1]
-        FROM _pgdyno.blocked_by(p_runs))
-    SELECT measure, amount, coalesce(total.table_name, _pgdyno.culprit(p_sweep, largest.number, largest.subject)),
+        SELECT 'blocking', coalesce(max(high_seconds), 0),
+               (array_agg(table_name ORDER BY high_seconds DESC, table_name))[1]
+        FROM _pgdyno.blocked_by(_pgdyno.blocking_runs(p_sweep, p_runs)))
+    SELECT measure, amount, total.table_name,
+           CASE WHEN total.table_name IS NOT NULL AND _pgdyno.has_listed_indexes(p_sweep) THEN total.table_name
+                ELSE _pgdyno.culprit(p_sweep, largest.number, largest.subject) END,
            measure <> 'disk' AND largest.lacks_settings
     FROM total LEFT JOIN LATERAL (
         SELECT (item).number, (item).subject, bool_or((item).basis = 'unadvised') OVER () AS lacks_settings
-        FROM unnest(p_runs) WITH ORDINALITY WHERE measure <> 'blocking' OR (item).blocks <> 'nothing'
+        FROM unnest(CASE measure WHEN 'blocking' THEN _pgdyno.blocking_runs(p_sweep, p_runs) ELSE p_runs END)
+            WITH ORDINALITY
+        WHERE measure <> 'blocking' OR (item).table_name IS NOT DISTINCT FROM total.table_name
         ORDER BY CASE measure WHEN 'disk' THEN (setup).index_bytes + coalesce((setup).temp_bytes, 0)
                               ELSE (setup).high_seconds END DESC, ordinality
         LIMIT 1) largest ON true
 $$;
 
--- 'Its builds may take 12 s'
-CREATE FUNCTION _pgdyno.upper_end_in_words(p_measure text, p_amount float8, p_lacks_settings boolean) RETURNS text
-LANGUAGE sql STABLE AS $$
+-- 'It may take 12 s'
+CREATE FUNCTION _pgdyno.upper_end_in_words(p_measure text, p_amount float8, p_table text, p_lacks_settings boolean)
+RETURNS text LANGUAGE sql STABLE AS $$
     SELECT concat(CASE p_measure WHEN 'disk' THEN 'It may need ' || _pgdyno.size(p_amount::numeric) || ' of disk'
-                                 WHEN 'time' THEN 'Its builds may take ' || _pgdyno.seconds(p_amount)
-                                 ELSE 'Its builds may block for ' || _pgdyno.seconds(p_amount) END,
+                                 WHEN 'time' THEN 'It may take ' || _pgdyno.seconds(p_amount)
+                                 ELSE concat_ws(' ', 'It may block', p_table, 'for', _pgdyno.seconds(p_amount)) END,
                   CASE WHEN p_lacks_settings THEN ' without the advised settings' END)
 $$;

@@ -1,5 +1,12 @@
 -- The disk and the WAL that a sweep needs on its target.
 
+CREATE FUNCTION _pgdyno.timing_twins(p_sweep_id bigint) RETURNS TABLE (bytes numeric, last_round int)
+LANGUAGE sql STABLE AS $$
+    SELECT sum(heap_bytes + toast_bytes), last_round
+    FROM _pgdyno.timing_twin twin JOIN _pgdyno.dataset ON timing_twin_id = twin.id
+    WHERE twin.sweep_id = p_sweep_id GROUP BY twin.id
+$$;
+
 -- The series that will have builds: without confirm, a sampled subject has none at full size.
 CREATE FUNCTION _pgdyno.built_series(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.series
 LANGUAGE sql STABLE AS $$
@@ -21,7 +28,8 @@ CREATE FUNCTION _pgdyno.disk_needs(p_sweep_id bigint,
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     sweep  _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
-    logged boolean := EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND _pgdyno.logs_indexes(id));
+    logged boolean := EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND _pgdyno.logs_indexes(id))
+                   OR EXISTS (SELECT FROM _pgdyno.timing_twins(p_sweep_id));
 BEGIN
     WITH per_dataset AS (
         SELECT dataset.source_id, dataset.heap_bytes + dataset.toast_bytes AS tables,
@@ -33,7 +41,11 @@ BEGIN
         GROUP BY dataset.id),
     -- The samples of a source are there together.
     per_source AS (
-        SELECT sum(tables) AS tables, sum(indexes) AS indexes, max(temp) AS temp FROM per_dataset GROUP BY source_id)
+        SELECT sum(tables) AS tables, sum(indexes) AS indexes, max(temp) AS temp FROM per_dataset GROUP BY source_id
+        UNION ALL
+        -- A round has a copy of its twin, and may rewrite that. Indexes are taken to be half as large as their tables.
+        SELECT sum(bytes) + 2 * max(bytes), (sum(bytes) + 2 * max(bytes)) / 2, max(bytes) / 2
+        FROM _pgdyno.timing_twins(p_sweep_id) HAVING count(*) > 0)
     SELECT CASE WHEN sweep.keep THEN sum(tables) ELSE max(tables) END,
            CASE WHEN sweep.keep THEN sum(indexes) ELSE max(indexes) END,
            max(temp)
@@ -64,7 +76,12 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                                         THEN _pgdyno.most_finalists() END) AS candidates
             FROM _pgdyno.candidate WHERE series_id = series.id AND definition_id = definition.id) tried
         WHERE sweep.id = p_sweep_id
-        GROUP BY sweep.id, dataset.id)
+        GROUP BY sweep.id, dataset.id
+        UNION ALL
+        -- As if each statement rewrote all tables once.
+        SELECT sweep.unlogged, 1.5 * bytes * (1 + last_round * (
+                   SELECT count(*) FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing))
+        FROM _pgdyno.get_sweep(p_sweep_id) sweep, _pgdyno.timing_twins(p_sweep_id))
     SELECT sum(CASE WHEN unlogged THEN 0 ELSE bytes END)::bigint FROM per_dataset
 $$;
 

@@ -95,6 +95,12 @@ $$;
 CREATE FUNCTION _pgdyno.has_begun(p_sweep_id bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep_id = p_sweep_id AND spent > '0') $$;
 
+-- Whether the sweep goes on if the table of that number cannot be read.
+CREATE FUNCTION _pgdyno.may_do_without(p_sweep _pgdyno.sweep, p_number int) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.is_rebuild(p_sweep) OR p_number > _pgdyno.limit_on('builds') AND p_sweep.is_migration
+$$;
+
 CREATE FUNCTION _pgdyno.source_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
 LANGUAGE sql AS $$
     SELECT _pgdyno.ask('source', 'table ' || number,
@@ -107,10 +113,12 @@ LANGUAGE sql AS $$
             'target_locks', (SELECT max(value::int) FILTER (WHERE entry.name = 'max_locks_per_transaction')
                                     * max(value::int) FILTER (WHERE entry.name = 'max_connections')
                              FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))),
-        p_may_fail => _pgdyno.is_rebuild(p_sweep))
+        p_may_fail => _pgdyno.may_do_without(p_sweep, number))
     FROM (SELECT min(table_origin), min(index_origin) FILTER (WHERE build.number IS NULL), bool_or(is_rebuild), copy,
                  NULL::jsonb
           FROM _pgdyno.build WHERE sweep_id = p_sweep.id GROUP BY copy
+          UNION ALL
+          SELECT name, NULL, false, number, NULL FROM _pgdyno.unbuilt_tables(p_sweep.id)
           UNION ALL
           SELECT name, NULL, true, number, subjects FROM _pgdyno.listed_tables(p_sweep.id)
           UNION ALL
@@ -163,7 +171,7 @@ BEGIN
     END IF;
 END $$;
 
--- The tables' facts, checked, and each index with its problem. In a rebuild a refusal is only that table's.
+-- The tables' facts, checked, and each index with its problem. A refusal may be only that table's.
 CREATE FUNCTION _pgdyno.tables_in(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.table_facts
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -176,17 +184,19 @@ BEGIN
     FOREACH each IN ARRAY tables LOOP
         BEGIN
             IF p_sweep.is_migration AND p_sweep.has_twins THEN
-                SELECT array_agg(_pgdyno.probed_by_twin(build, each, (seen.builds[build.number]).described) ORDER BY id)
-                INTO each.probed_indexes
-                FROM _pgdyno.builds_on(p_sweep.id, each) build LEFT JOIN unnest(building) seen USING (position);
+                each.probed_indexes := ARRAY(
+                    SELECT _pgdyno.probed_by_twin(build, each, (seen.builds[build.number]).described)
+                    FROM _pgdyno.builds_on(p_sweep.id, each) build LEFT JOIN unnest(building) seen USING (position)
+                    ORDER BY id);
             END IF;
             IF each.problem IS NULL THEN
-                SELECT array_agg(_pgdyno.with_problem(p_sweep, p_facts, probed)) INTO each.probed_indexes
+                SELECT coalesce(array_agg(_pgdyno.with_problem(p_sweep, p_facts, probed)), each.probed_indexes)
+                INTO each.probed_indexes
                 FROM unnest(_pgdyno.probed_unless_stray(p_sweep, (_pgdyno.real_facts(p_facts)).server, each)) probed;
                 PERFORM _pgdyno.check_table(p_sweep, p_facts, each);
             END IF;
         EXCEPTION WHEN invalid_parameter_value THEN
-            IF NOT _pgdyno.is_rebuild(p_sweep) THEN
+            IF NOT _pgdyno.may_do_without(p_sweep, _pgdyno.number_of(each)) THEN
                 RAISE;
             END IF;
             each.problem := SQLERRM;
@@ -214,11 +224,13 @@ BEGIN
         questions := ARRAY[_pgdyno.probe_question(p_sweep, p_facts, p_table)];
     ELSE
         questions := ARRAY[_pgdyno.measuring_question(p_sweep, p_facts, p_table),
-                           CASE WHEN is_rehearsal THEN _pgdyno.locating_question(p_sweep, home, p_table) END];
+                           CASE WHEN is_rehearsal AND p_table.probed_indexes <> '{}'
+                                THEN _pgdyno.locating_question(p_sweep, home, p_table) END];
     END IF;
     RETURN QUERY SELECT question.*
                  FROM unnest(array_remove(questions, NULL)) statements,
-                      _pgdyno.ask(server, p_table.topic, statements, _pgdyno.is_rebuild(p_sweep)) question;
+                      _pgdyno.ask(server, p_table.topic, statements,
+                                  _pgdyno.may_do_without(p_sweep, _pgdyno.number_of(p_table))) question;
 END $$;
 
 CREATE FUNCTION _pgdyno.check_source(p_server _pgdyno.server) RETURNS void

@@ -33,7 +33,7 @@ RETURNS void LANGUAGE sql AS $$
 $$;
 
 -- The builds on a table share a copy for as long as neither the table nor any code changes between them.
-CREATE FUNCTION _pgdyno.group_builds(p_sweep_id bigint, p_observations _pgdyno.observed_statement[]) RETURNS void
+CREATE FUNCTION _pgdyno.group_builds(p_sweep_id bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(format('the migration builds %s indexes on tables that have rows, and the limit is %s',
                                  count(*), _pgdyno.limit_on('builds')), 'Rehearse it in parts.')
@@ -43,10 +43,9 @@ LANGUAGE sql AS $$
         SELECT position, changes_code, altered_tables FROM _pgdyno.statement
         WHERE sweep_id = p_sweep_id AND (changes_code OR altered_tables <> '{}')),
     reads AS MATERIALIZED (
-        SELECT origin, number, min(position) AS position
-        FROM unnest(p_observations) seen JOIN _pgdyno.statement USING (position),
-             unnest(seen.tables) use, unnest(named_columns) number
-        WHERE sweep_id = p_sweep_id AND changes_rows AND origin = ANY (altered_tables) GROUP BY origin, number),
+        SELECT table_name AS origin, number, min(position) AS position
+        FROM _pgdyno.reach JOIN _pgdyno.statement USING (sweep_id, position), unnest(named_columns) number
+        WHERE sweep_id = p_sweep_id AND changes_rows AND table_name = ANY (altered_tables) GROUP BY origin, number),
     staged AS (
         SELECT id, table_origin, (
                    SELECT max(changes.position) FROM changes
@@ -180,7 +179,8 @@ LANGUAGE sql AS $$
     WHERE source.id = p_source.id AND last.id = (SELECT max(id) FROM _pgdyno.builds_on(p_source.sweep_id, p_table))
 $$;
 
--- A statement has no answer if one of its builds cannot be timed, and no work if all of its tables prove empty.
+-- A statement is timed as a whole if one of its builds cannot be timed on a copy. It has no work if all of its tables
+-- prove empty.
 CREATE FUNCTION _pgdyno.settle_builds(p_sweep _pgdyno.sweep, p_tables _pgdyno.table_facts[]) RETURNS void
 LANGUAGE sql AS $$
     WITH judged AS MATERIALIZED (
@@ -198,6 +198,7 @@ LANGUAGE sql AS $$
     UPDATE _pgdyno.statement
     SET state = CASE WHEN problem IS NULL THEN 'no_work' ELSE 'no_answer' END,
         note = coalesce(problem, 'its table is empty'),
+        needs_timing = problem IS NOT NULL AND p_sweep.has_twins,
         work = CASE WHEN problem IS NULL THEN array_remove(work, 'build') ELSE work END
     FROM judged
     WHERE sweep_id = p_sweep.id AND statement.position = judged.position AND state = 'rehearsed'
@@ -215,5 +216,5 @@ RETURNS void LANGUAGE sql AS $$
           FROM _pgdyno.build JOIN _pgdyno.statement USING (sweep_id, position)
           WHERE sweep_id = p_sweep.id GROUP BY copy HAVING bool_and(moved IS NOT DISTINCT FROM 'before')) moved
     WHERE sweep_id = p_sweep.id AND source.copy = moved.copy AND replay_before IS NOT NULL;
-    SELECT _pgdyno.warn_of_statements(p_sweep, p_facts.sizes);
+    SELECT _pgdyno.plan_timing(p_sweep, p_facts, p_tables) WHERE p_sweep.has_twins;
 $$;

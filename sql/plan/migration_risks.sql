@@ -16,24 +16,6 @@ $$;
 
 CREATE FUNCTION _pgdyno.warn_of_statements(p_sweep _pgdyno.sweep, p_sizes _pgdyno.table_size[]) RETURNS void
 LANGUAGE sql AS $$
-    SELECT _pgdyno.warn(p_sweep.id, NULL, 'fails',
-        format('The migration fails at %s: %s.', _pgdyno.place_of(statement), note), hint)
-    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND state = 'fails' AND NOT is_ignored
-    ORDER BY position LIMIT 20;
-
-    SELECT _pgdyno.warn(p_sweep.id, NULL, 'not_rehearsed',
-        format('There is no answer for %s: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
-        CASE WHEN note LIKE 'an INVALID %' THEN 'Then rehearse the file again.'
-             ELSE 'Try it on a clone. For --fail-over to accept it, put "-- pgdyno: ignore" on the line before it.' END)
-    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND state = 'no_answer' AND NOT may_scan AND NOT is_ignored
-    GROUP BY note ORDER BY min(position) LIMIT 20;
-
-    SELECT _pgdyno.warn(p_sweep.id, NULL, 'may_rewrite',
-        format('NOT TIMED, and rewrites or scans a table: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position))),
-        'It can take longer, and block for longer, than all the builds. Time it on a clone. For --fail-over to '
-        'accept it, put "-- pgdyno: ignore" on the line before it.')
-    FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND may_scan AND NOT is_ignored HAVING count(*) > 0;
-
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'statement_timeout',
         format('The migration sets statement_timeout to %s, which ends any build that takes longer.', timeout),
         'Compare it with the times, or set it to 0 before the builds.')
@@ -55,6 +37,18 @@ LANGUAGE sql AS $$
         'Leave out the word CONCURRENTLY and give --concurrently, for a script that rebuilds each partition''s index.')
     FROM _pgdyno.statement JOIN _pgdyno.build USING (sweep_id, position)
     WHERE sweep_id = p_sweep.id AND is_concurrent AND blocks <> 'nothing' HAVING count(*) > 0;
+
+    SELECT _pgdyno.warn(p_sweep.id, NULL, 'no_lock_timeout',
+        format('It takes a lock with no lock_timeout (%s). While that waits for an open transaction, all %s of the '
+               'table wait behind it.', _pgdyno.list_places(p_sweep.id, array_agg(position)),
+               _pgdyno.most_blocking(array_agg(own_blocks))),
+        'Begin the file with SET lock_timeout = ''2s'', and run it again if that ends it.')
+    FROM _pgdyno.statement
+    WHERE sweep_id = p_sweep.id AND own_blocks <> 'nothing' AND NOT is_reshaped AND state <> 'fails'
+      AND locks ~ ' (Share|ShareRowExclusive|(Access)?Exclusive)Lock' AND command !~ '^(UPDATE|DELETE|MERGE)'
+      AND NOT _pgdyno.builds_concurrently(statement)
+      AND coalesce(_pgdyno.value_at(statement, 'lock_timeout'), '0') ~ '^0+ ?[a-z]*$'
+    HAVING count(*) > 0;
 
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'search_path',
         format('%s is taken for %s, by the search_path of role "%s". There is also %s.',
@@ -85,12 +79,13 @@ LANGUAGE sql AS $$
     -- A file that names no tool is read as psql runs it.
     SELECT _pgdyno.warn(p_sweep.id, NULL, 'no_transaction',
         format('The statements are taken to run one by one. If your tool runs them in one transaction, '
-               'the builds also block what earlier statements do (%s).',
+               'its heavy statements also block what earlier ones do (%s).',
                _pgdyno.list_places(p_sweep.id, array_agg(position))),
         'To see that, put BEGIN before them and COMMIT after them.')
     FROM _pgdyno.statement
     WHERE sweep_id = p_sweep.id AND blocks = 'reads and writes' AND NOT p_sweep.is_concurrent
-      AND position < (SELECT max(position) FROM _pgdyno.build WHERE sweep_id = p_sweep.id)
+      AND position < (SELECT max(position) FROM _pgdyno.statement
+                      WHERE sweep_id = p_sweep.id AND (needs_timing OR 'build' = ANY (work)))
       AND (SELECT count(transaction) = 0 AND NOT bool_or(_pgdyno.builds_concurrently(each) IS TRUE)
            FROM _pgdyno.statement each WHERE sweep_id = p_sweep.id)
     HAVING count(*) > 0;

@@ -20,7 +20,8 @@ CREATE TYPE _pgdyno.migration_so_far AS (
 
 -- Those of a transaction so far. own_blocks is by the last statement's alone.
 CREATE TYPE _pgdyno.held_locks AS (
-    transaction int, locks _pgdyno.taken_lock[], words text, blocks text, own_blocks text);
+    transaction int, locks _pgdyno.taken_lock[], words text, blocks text, own_blocks text,
+    blocked_tables text[], closed_tables text[]);
 
 -- A statement of a transaction, as far as it bears on moving a build past it: see migration_forms.sql.
 CREATE TYPE _pgdyno.statement_traits AS (

@@ -156,9 +156,11 @@ DECLARE
     long_seconds constant int := 2;
     why_opaque   text := _pgdyno.why_opaque(p_seen, p_uses);
     why_unknown  text;
+    why_untimed  text; -- the rows would not help
 BEGIN
     p_statement.command := p_seen.command;
     p_statement.hint := NULL;
+    p_statement.needs_timing := false;
     IF (p_seen.error).code IS NOT NULL THEN
         why_unknown := _pgdyno.why_error_proves_nothing(p_statement, p_seen, p_past, p_facts);
         IF why_unknown IS NULL THEN
@@ -166,9 +168,12 @@ BEGIN
         END IF;
         -- Its plan tells what it would do with the row that the twin lacks.
         why_opaque := CASE WHEN why_opaque IS NOT NULL OR NOT _pgdyno.only_lacks_rows(p_seen) THEN why_unknown END;
+        why_untimed := CASE WHEN NOT starts_with(why_opaque, _pgdyno.lack_of_rows()) THEN why_opaque END;
     END IF;
-    why_opaque := coalesce(why_opaque, _pgdyno.why_twin_differs(p_statement, p_uses, p_facts.missing),
-                           _pgdyno.why_twin_misleads(p_statement));
+    why_untimed := coalesce(why_untimed, _pgdyno.why_twin_differs(p_statement, p_uses, p_facts.missing),
+                            _pgdyno.why_twin_misleads(p_statement),
+                            CASE WHEN p_seen.command = 'EXPLAIN' THEN why_opaque END);
+    why_opaque := coalesce(why_untimed, why_opaque);
 
     p_statement.work := _pgdyno.work_of(p_seen.command, p_uses);
     p_statement.may_scan := _pgdyno.has_untimed_work(p_seen, p_uses, p_statement.work);
@@ -186,14 +191,20 @@ BEGIN
     IF p_statement.is_opaque AND p_seen.command IS NULL THEN
         p_statement.work := nullif(p_statement.work, '{}');
     END IF;
-    p_statement.note := coalesce(
-        why_opaque,
+    why_untimed := coalesce(
+        why_untimed,
         _pgdyno.why_table_is_in_doubt(p_statement, p_uses),
         CASE WHEN p_statement.work = '{}' THEN _pgdyno.why_it_stays_invalid(p_statement, p_facts.invalid_indexes) END,
+        CASE WHEN p_seen.command = 'VACUUM' AND p_statement.work = '{scan}'
+             THEN 'its time goes by the dead rows, which no copy has' END);
+    p_statement.note := coalesce(
+        why_untimed,
+        why_opaque,
         _pgdyno.why_build_is_untimed(p_statement.sweep_id, p_uses),
         CASE WHEN p_statement.may_scan THEN _pgdyno.untimed_note(p_statement.work) END,
         CASE WHEN p_seen.seconds > long_seconds AND (p_seen.is_planned OR _pgdyno.runs_code(p_seen))
              THEN format('it took %s with no rows at all, and was not timed', _pgdyno.seconds(p_seen.seconds)) END);
+    p_statement.needs_timing := p_statement.note IS NOT NULL AND why_untimed IS NULL;
     IF p_statement.note IS NOT NULL THEN
         p_statement.state := 'no_answer';
     ELSE
@@ -222,6 +233,8 @@ DECLARE
     uses    _pgdyno.real_use[];
 BEGIN
     DELETE FROM _pgdyno.build WHERE sweep_id = p_sweep.id;
+    DELETE FROM _pgdyno.reach WHERE sweep_id = p_sweep.id;
+    DELETE FROM _pgdyno.link WHERE sweep_id = p_sweep.id;
     FOR next IN
         SELECT statement, seen FROM _pgdyno.statement LEFT JOIN unnest(p_facts.observations) seen USING (position)
         WHERE sweep_id = p_sweep.id ORDER BY position
@@ -234,6 +247,7 @@ BEGIN
         END IF;
         held := _pgdyno.held_after(held, judged, (next.seen).locks, uses);
         PERFORM _pgdyno.save_observed(judged, held);
+        PERFORM _pgdyno.add_reach(judged, (next.seen).reach) WHERE (next.seen).reach IS NOT NULL;
         PERFORM _pgdyno.add_builds(judged, next.seen, uses, past) WHERE (next.seen).builds IS NOT NULL;
         IF judged.command IS NULL AND judged.state IN ('fails', 'no_answer') THEN
             past.unrun_at := coalesce(past.unrun_at, judged.position);
@@ -243,7 +257,8 @@ BEGIN
             tables := _pgdyno.tables_after(tables, judged, uses);
         END IF;
     END LOOP;
-    PERFORM _pgdyno.group_builds(p_sweep.id, p_facts.observations);
+    PERFORM _pgdyno.group_builds(p_sweep.id);
+    PERFORM _pgdyno.limit_timing(p_sweep.id);
 END $$;
 
 -- A partition that changes while the top of its tree does not has joined the tree or left it, or has another name.
@@ -271,6 +286,8 @@ BEGIN
         altered_tables = p_statement.altered_tables, changes_rows = p_statement.changes_rows,
         changes_code = p_statement.changes_code, is_opaque = p_statement.is_opaque, may_scan = p_statement.may_scan,
         state = p_statement.state, note = p_statement.note, hint = p_statement.hint,
-        blocks = p_held.blocks, own_blocks = p_held.own_blocks, locks = p_held.words, is_reshaped = false, moved = NULL
+        blocks = p_held.blocks, own_blocks = p_held.own_blocks, locks = p_held.words, is_reshaped = false, moved = NULL,
+        blocked_tables = p_held.blocked_tables, closed_tables = p_held.closed_tables,
+        needs_timing = p_statement.needs_timing, was_drawn_for = false
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position;
 END $$;

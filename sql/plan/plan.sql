@@ -18,7 +18,9 @@ BEGIN
         SELECT ROW(name, CASE WHEN type IN ('integer', 'real') THEN _pgdyno.show_quantity(value::numeric, unit)
                               ELSE value END)::_pgdyno.setting
         FROM unnest(p_facts.catalog)
-        WHERE name = ANY (kept) OR p_sweep.has_twins AND name IN ('timezone', 'datestyle') ORDER BY name);
+        WHERE name = ANY (kept) OR p_sweep.has_twins AND name IN ('timezone', 'datestyle')
+           OR p_sweep.is_migration AND name = ANY (_pgdyno.timing_settings())
+        ORDER BY name);
     server.privileged_settings := ARRAY(SELECT name FROM unnest(p_facts.catalog)
                                         WHERE context <> 'user' AND name IN (SELECT _pgdyno.named_settings(p_sweep)));
     server.twin_extensions := ARRAY(SELECT name FROM unnest(p_facts.extensions)
@@ -176,6 +178,7 @@ BEGIN
         migration_settings = _pgdyno.settings_of_migration(p_sweep_id, target.catalog)
     WHERE id = p_sweep_id RETURNING * INTO planned;
     DELETE FROM _pgdyno.source WHERE sweep_id = p_sweep_id;
+    DELETE FROM _pgdyno.timing_twin WHERE sweep_id = p_sweep_id;
     DELETE FROM _pgdyno.server WHERE sweep_id = p_sweep_id;
     DELETE FROM _pgdyno.warning WHERE sweep_id = p_sweep_id;
 
@@ -191,6 +194,7 @@ BEGIN
     FROM unnest(tables) each;
     PERFORM _pgdyno.plan_samples(planned);
     PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_rebuild(planned);
+    PERFORM _pgdyno.settle_migration(planned, p_facts, tables) WHERE planned.is_migration;
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');
     PERFORM _pgdyno.note_risks(planned, p_facts, tables);

@@ -120,7 +120,7 @@ $$;
 CREATE FUNCTION _pgdyno.note_risks(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_tables _pgdyno.table_facts[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep.id) THEN
+    IF EXISTS (SELECT FROM _pgdyno.source WHERE sweep_id = p_sweep.id) THEN
         PERFORM _pgdyno.warn_of_server(p_sweep, p_facts.is_proxied);
         PERFORM _pgdyno.warn_of_other_server(p_sweep, p_facts) WHERE _pgdyno.has_own_source(p_sweep);
     END IF;
@@ -135,5 +135,5 @@ BEGIN
                          format('%s is a setting of queries, and changes no build.', name), hint)
     FROM jsonb_object_keys(p_sweep.vary) name, _pgdyno.query_setting_hint(name) hint WHERE hint IS NOT NULL;
     PERFORM _pgdyno.warn_of_rebuild(p_sweep) WHERE _pgdyno.is_rebuild(p_sweep);
-    PERFORM _pgdyno.settle_migration(p_sweep, p_facts, p_tables) WHERE p_sweep.is_migration;
+    PERFORM _pgdyno.warn_of_statements(p_sweep, p_facts.sizes) WHERE p_sweep.is_migration;
 END $$;

@@ -1,18 +1,21 @@
 -- A sweep that has begun its work keeps its plan. But when it is extended, or a copy no longer fits the table, it
 -- looks at the table again, and notes what is needed for a new copy and for the script.
 
--- Gives a dataset a new scratch table to load. A runner drops the old one.
+-- Gives a dataset a new scratch table to load, or all that share its twin a new one. A runner drops the old one.
 CREATE FUNCTION _pgdyno.start_dataset_anew(p_dataset_id bigint) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE _pgdyno.scratch SET dataset_id = NULL WHERE dataset_id = p_dataset_id;
-    UPDATE _pgdyno.dataset SET table_name = DEFAULT WHERE id = p_dataset_id;
+    UPDATE _pgdyno.scratch SET dataset_id = NULL
+    WHERE dataset_id IN (SELECT id FROM _pgdyno.datasets_with(p_dataset_id));
+    UPDATE _pgdyno.dataset SET table_name = (SELECT _pgdyno.new_scratch_name())
+    WHERE id IN (SELECT id FROM _pgdyno.datasets_with(p_dataset_id));
     SELECT _pgdyno.unload(p_dataset_id);
 $$;
 
--- Forgets that a dataset was loaded.
+-- Forgets that a dataset was loaded, and any that share its twin.
 CREATE FUNCTION _pgdyno.unload(p_dataset_id bigint) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE _pgdyno.dataset SET ready = false, pieces_done = 0, has_twin = false WHERE id = p_dataset_id;
+    UPDATE _pgdyno.dataset SET ready = false, pieces_done = 0, has_twin = false
+    WHERE id IN (SELECT id FROM _pgdyno.datasets_with(p_dataset_id));
     UPDATE _pgdyno.series SET warm_in = NULL WHERE dataset_id = p_dataset_id;
 $$;
 
@@ -98,7 +101,8 @@ BEGIN
     FOR known IN SELECT * FROM _pgdyno.source WHERE sweep_id = p_sweep_id ORDER BY id LOOP
         PERFORM _pgdyno.look_at_table(sweep, known, (
             SELECT each FROM unnest(tables) each
-            WHERE (each.source).table_name = known.table_name AND (known.copy = _pgdyno.number_of(each)) IS NOT FALSE));
+            WHERE (each.source).table_name = known.table_name AND (known.copy = _pgdyno.number_of(each)) IS NOT FALSE
+            LIMIT 1));
     END LOOP;
     -- The script knows the index's files only on that life of the server.
     UPDATE _pgdyno.server SET started_at = ((_pgdyno.real_facts(p_facts)).server).started_at

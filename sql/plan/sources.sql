@@ -45,13 +45,21 @@ BEGIN
 END $$;
 
 -- The columns whose values the copy needs.
-CREATE FUNCTION _pgdyno.needed_columns(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text[]
-LANGUAGE sql STABLE AS $$
+CREATE FUNCTION _pgdyno.needed_columns(p_sweep _pgdyno.sweep, p_source _pgdyno.source, p_table _pgdyno.table_facts)
+RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
         SELECT name FROM unnest(p_table.columns)
-        WHERE position IN (SELECT number FROM unnest(p_table.probed_indexes) probed, unnest(probed.used_columns)
-                           WHERE probed.problem IS NULL)
-           OR position IN (SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table))
+        WHERE p_source.drawing IS NULL AND position IN (
+                  SELECT number FROM unnest(p_table.probed_indexes) probed, unnest(probed.used_columns)
+                  WHERE probed.problem IS NULL
+                  UNION SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table))
+           OR p_source.drawing IS NOT NULL AND (
+                  position IN (SELECT unnest(needed_columns) FROM _pgdyno.timed_reach(p_sweep.id)
+                               WHERE table_name = p_source.table_name)
+                  -- The statement may have dropped a column that it read.
+                  OR name IN (SELECT unnest(_pgdyno.names_in(sql))
+                              FROM _pgdyno.timed_reach(p_sweep.id) JOIN _pgdyno.statement USING (sweep_id, position)
+                              WHERE table_name = p_source.table_name AND role <> 'referenced' AND sql ~* '\mdrop\M'))
            OR name IN (SELECT unnest(_pgdyno.names_in(query)) FROM unnest(p_sweep.queries) query)
            OR name IN (SELECT unnest(_pgdyno.names_in(partition_key)) FROM unnest(p_table.relations)))
 $$;
@@ -65,9 +73,11 @@ LANGUAGE sql AS $$
            tablespace, may_use_tablespace, options, storage, heap_bytes, toast_bytes, relation_oid
     FROM unnest(p_table.relations);
     INSERT INTO _pgdyno.source_column
-    SELECT p_source.id, position, own.name, is_virtual, is_unchecked, type, storage, alignment, length, is_copied
+    SELECT p_source.id, position, own.name, is_virtual, is_unchecked, type, storage, alignment, length, is_copied,
+           is_generated
     FROM _pgdyno.get_sweep(p_source.sweep_id) sweep,
-         unnest(_pgdyno.with_copied(sweep, p_table.columns, _pgdyno.needed_columns(sweep, p_table))) own;
+         _pgdyno.needed_columns(sweep, p_source, p_table) needed,
+         unnest(_pgdyno.with_copied(sweep, p_table.columns, needed)) own;
 $$;
 
 CREATE FUNCTION _pgdyno.is_empty(p_table _pgdyno.table_facts) RETURNS boolean
@@ -77,7 +87,8 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- p_server is the one that has the table.
-CREATE FUNCTION _pgdyno.add_table_source(p_server _pgdyno.server, p_table _pgdyno.table_facts)
+CREATE FUNCTION _pgdyno.add_table_source(
+    p_server _pgdyno.server, p_table _pgdyno.table_facts, p_drawing text DEFAULT NULL)
 RETURNS _pgdyno.source LANGUAGE plpgsql AS $$
 DECLARE
     found_one _pgdyno.source := p_table.source;
@@ -89,13 +100,13 @@ BEGIN
         PERFORM _pgdyno.refuse(format('%s has no rows', found_one.table_name),
                                'Rehearse on a table that holds the real data.');
     END IF;
-    INSERT INTO _pgdyno.source (sweep_id, server_id, table_name, bare_name, is_partitioned, copy_owner)
+    INSERT INTO _pgdyno.source (sweep_id, server_id, table_name, bare_name, is_partitioned, copy_owner, drawing)
     VALUES (p_server.sweep_id, p_server.id, found_one.table_name, found_one.bare_name, found_one.is_partitioned,
-            _pgdyno.owner_of_copy(p_server, p_table))
+            _pgdyno.owner_of_copy(p_server, p_table), p_drawing)
     RETURNING * INTO added;
     PERFORM _pgdyno.note_shape(added, p_table);
     -- Filler has no TOAST.
-    IF NOT p_server.is_target
+    IF NOT p_server.is_target AND NOT _pgdyno.keeps_toast(added)
        AND NOT EXISTS (SELECT FROM _pgdyno.source_column WHERE source_id = added.id AND is_copied AND length < 0) THEN
         toast := 0;
     END IF;

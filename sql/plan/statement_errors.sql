@@ -30,7 +30,8 @@ RETURNS text LANGUAGE sql IMMUTABLE AS $$
           WHERE kind = 'tablespace' AND p_statement.sql ~* '\mset\s+tablespace\M'
           UNION ALL
           SELECT part FROM unnest(p_missing) part JOIN unnest(p_uses) ON (use).origin = table_name
-          WHERE kind !~ '^(extension|policy|statistics)' AND (is_written OR p_statement.command = 'REINDEX')
+          WHERE kind !~ '^(extension|policy|statistics)'
+            AND (is_written OR p_statement.command = 'REINDEX' OR (use).has_new_file AND kind <> 'trigger')
     ) listed (lacked)
     LIMIT 1
 $$;
@@ -42,6 +43,9 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM unnest(_pgdyno.words_in(p_statement.twin_sql)) word
     WHERE p_statement.twin_sql ~* '^do\M' AND word ~ '^(reltuples|relpages|pg_\w+_size|pg_stats?(_\w+)?|indisvalid)$'
 $$;
+
+CREATE FUNCTION _pgdyno.lack_of_rows() RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'the twin has none of the real rows' $$;
 
 -- Such as the row that a foreign key points to.
 CREATE FUNCTION _pgdyno.only_lacks_rows(p_seen _pgdyno.observed_statement) RETURNS boolean
@@ -72,7 +76,7 @@ BEGIN
         WHEN p_past.unrun_at IS NOT NULL
             THEN _pgdyno.place_at(p_statement.sweep_id, p_past.unrun_at) || ' did not run before it'
         WHEN p_past.has_met_rows AND (is_code OR error.code ~ '^(2[1237]|44|P0)' AND NOT error.is_in_text)
-            THEN 'the twin has none of the real rows'
+            THEN _pgdyno.lack_of_rows()
         WHEN is_code AND p_statement.sql ~* '\m(current_(database|catalog|user|role)|session_user|pg_roles|pg_user)\M'
             THEN 'a twin is another database, with another role'
         WHEN _pgdyno.why_twin_misleads(p_statement) IS NOT NULL THEN _pgdyno.why_twin_misleads(p_statement)

@@ -7,6 +7,9 @@ LANGUAGE sql IMMUTABLE AS $$
                 WHEN 'writes' = ANY (p_blocks) THEN 'writes' ELSE 'nothing' END
 $$;
 
+CREATE FUNCTION _pgdyno.united(p_some text[], p_others text[]) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT DISTINCT unnest(p_some || p_others) ORDER BY 1) $$;
+
 CREATE FUNCTION _pgdyno.lock_strength(p_mode text) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$
     SELECT array_position('{AccessShareLock, RowShareLock, RowExclusiveLock, ShareUpdateExclusiveLock, ShareLock,
@@ -44,21 +47,30 @@ LANGUAGE sql IMMUTABLE AS $$
     WHERE listed IS NOT NULL
 $$;
 
--- A row that is changed stays locked until the commit, too.
+-- A row that is changed stays locked until the commit, too. Its lock counts as one on the table.
+CREATE FUNCTION _pgdyno.row_locks(p_use _pgdyno.table_use) RETURNS _pgdyno.taken_lock
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 'rows', p_use.name, 'ExclusiveLock', coalesce(p_use.root_origin, p_use.origin, p_use.name)
+$$;
+
 CREATE FUNCTION _pgdyno.held_after(
     p_held _pgdyno.held_locks, p_statement _pgdyno.statement, p_taken _pgdyno.taken_lock[], p_uses _pgdyno.real_use[])
 RETURNS _pgdyno.held_locks LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    own _pgdyno.taken_lock[] := p_taken || ARRAY(
+        SELECT _pgdyno.row_locks(use) FROM unnest(p_uses)
+        WHERE (use).is_shared AND (rows <> 'none' OR (use).written > 0) AND concat(p_statement.command) !~ '^REFRESH'
+          AND ((use).locks_rows OR (use).changed > 0 OR is_written AND is_read AND NOT (use).is_planned));
 BEGIN
     IF (p_held.transaction = p_statement.transaction) IS NOT TRUE OR p_statement.kind = 'commit'
        OR p_statement.command = 'COMMIT' THEN
-        p_held := ROW(p_statement.transaction, '{}', NULL, 'nothing', 'nothing');
+        p_held := ROW(p_statement.transaction, '{}', NULL, 'nothing', 'nothing', '{}', '{}');
     END IF;
-    p_held.own_blocks := _pgdyno.most_blocking(ARRAY(
-        SELECT _pgdyno.blocked_by_lock(taken) FROM unnest(p_taken) taken
-        UNION ALL
-        SELECT 'writes' FROM unnest(p_uses)
-        WHERE (use).is_shared AND (rows <> 'none' OR (use).written > 0) AND concat(p_statement.command) !~ '^REFRESH'
-          AND ((use).locks_rows OR is_written AND is_read AND NOT (use).is_planned)));
+    SELECT _pgdyno.most_blocking(array_agg(blocks)),
+           _pgdyno.united(p_held.blocked_tables, array_agg(table_name) FILTER (WHERE blocks <> 'nothing')),
+           _pgdyno.united(p_held.closed_tables, array_agg(table_name) FILTER (WHERE blocks = 'reads and writes'))
+    INTO p_held.own_blocks, p_held.blocked_tables, p_held.closed_tables
+    FROM unnest(own) taken, _pgdyno.blocked_by_lock(taken) blocks;
     p_held.blocks := _pgdyno.most_blocking(ARRAY[p_held.blocks, p_held.own_blocks]);
     IF p_taken IS NOT NULL THEN
         p_held.locks := p_held.locks || p_taken;

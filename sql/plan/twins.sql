@@ -52,10 +52,12 @@ BEGIN
         next.note := NULL;
         next.work := CASE WHEN next.command IS NULL THEN '{}' ELSE '{build}' END;
         held := _pgdyno.held_after(held, next, ARRAY(
-            SELECT ROW('other', _pgdyno.as_sql(coalesce(rebuilt[3], asked.table_name)), CASE
+            SELECT ROW('other', named, CASE
                 WHEN asked.is_concurrent THEN 'ShareUpdateExclusiveLock'
-                WHEN rebuilt IS NULL THEN 'ShareLock' ELSE 'AccessExclusiveLock' END)::_pgdyno.taken_lock
-            WHERE next.command IS NOT NULL), '{}');
+                WHEN rebuilt IS NULL THEN 'ShareLock' ELSE 'AccessExclusiveLock' END,
+                -- An index may be on any table.
+                'its tables')::_pgdyno.taken_lock
+            FROM _pgdyno.as_sql(coalesce(rebuilt[3], asked.table_name)) named WHERE next.command IS NOT NULL), '{}');
         PERFORM _pgdyno.save_observed(next, held);
         INSERT INTO _pgdyno.build (sweep_id, position, copy, table_origin, index_origin, table_name, index_name,
                                    is_rebuild, is_concurrent)
@@ -72,7 +74,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     home     _pgdyno.server_facts := _pgdyno.real_facts(p_facts);
     contents _pgdyno.twin_contents := ROW('{}', p_sweep.is_migration, p_sweep.is_migration, false,
-                                          array_to_string(p_sweep.queries, ' '));
+                                          array_to_string(p_sweep.queries, ' '), NULL, NULL, NULL);
 BEGIN
     contents.copies := ARRAY(
         SELECT _pgdyno.copy_request((each.source).table_name, _pgdyno.probed_columns(p_sweep, each))

@@ -97,14 +97,45 @@ END $$;
 CREATE FUNCTION _pgdyno.is_untimed(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_statement.state IN ('no_answer', 'fails') $$;
 
+-- A statement's own figures, beyond those of the builds that were timed on copies.
+CREATE FUNCTION _pgdyno.with_own_figures(
+    p_costed _pgdyno.costed_line, p_statement _pgdyno.statement, p_builds _pgdyno.costed_line[])
+RETURNS _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    own_wal bigint := CASE WHEN p_statement.wal_bytes IS NULL OR _pgdyno.leaves_out_wal(p_statement.sweep_id)
+                           THEN greatest(p_statement.wal_bytes, p_statement.table_bytes + p_statement.index_bytes)
+                           ELSE p_statement.wal_bytes END;
+BEGIN
+    IF p_statement.seconds IS NULL THEN
+        RETURN p_costed;
+    END IF;
+    SELECT greatest(0, p_statement.seconds - coalesce(sum(built.seconds), 0)),
+           greatest(0, p_statement.low_seconds - coalesce(sum(built.low_seconds), 0)),
+           greatest(0, p_statement.high_seconds - coalesce(sum(built.high_seconds), 0)),
+           greatest(0, p_statement.index_bytes - coalesce(sum(built.index_bytes), 0)),
+           greatest(0, own_wal - coalesce(sum(built.wal_bytes), 0))
+    INTO p_costed.seconds, p_costed.low_seconds, p_costed.high_seconds, p_costed.index_bytes, p_costed.wal_bytes
+    FROM unnest(p_builds) built;
+    p_costed.most_seconds := p_costed.high_seconds;
+    p_costed.table_bytes := p_statement.table_bytes;
+    p_costed.temp_bytes := p_statement.temp_bytes;
+    RETURN p_costed;
+END $$;
+
+-- A rewrite frees the old files at its commit.
 CREATE FUNCTION _pgdyno.written_line(p_statement _pgdyno.statement) RETURNS _pgdyno.runbook_line
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.line(
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    line _pgdyno.runbook_line := _pgdyno.line(
         CASE p_statement.kind WHEN 'psql' THEN 'psql' ELSE 'written' END, p_statement.sql, p_statement.blocks,
         nullif(concat_ws(' ', CASE p_statement.state WHEN 'no_answer' THEN 'Not timed, and may take long.'
                                                      WHEN 'fails' THEN 'It failed in the rehearsal.' END,
-                         'Blocks ' || nullif(p_statement.blocks, 'nothing') || '.'), ''))
-$$;
+                         'Blocks ' || nullif(p_statement.blocks, 'nothing') || '.',
+                         'Takes about ' || _pgdyno.seconds(p_statement.seconds) || '.'), ''));
+BEGIN
+    line.replaces := p_statement.work = '{rewrite}' AND p_statement.transaction IS NULL;
+    RETURN line;
+END $$;
 
 -- Each file starts from the same settings, as it would in a session of its own. The search_path is left alone: a name
 -- means what it does for the role that runs the file.
@@ -132,7 +163,9 @@ DECLARE
                             WHERE build.sweep_id = p_sweep.id);
     written  _pgdyno.statement;
     last     _pgdyno.statement;
+    lines    _pgdyno.costed_line[];
     costed   _pgdyno.costed_line;
+    own      _pgdyno.costed_line;
 BEGIN
     FOR written IN
         SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep.id
@@ -145,12 +178,19 @@ BEGIN
         END IF;
         last := written;
         IF written.position = ANY (built_at) THEN
-            FOR costed IN SELECT * FROM _pgdyno.build_statement_lines(written) LOOP
+            lines := ARRAY(SELECT _pgdyno.build_statement_lines(written));
+            FOREACH costed IN ARRAY lines LOOP
                 costed.written_at := written.position;
                 RETURN NEXT costed;
+                IF (costed.line).kind = 'build' AND costed.place = 1 AND written.seconds IS NOT NULL THEN
+                    own := _pgdyno.with_own_figures(_pgdyno.plain_costed(costed.line), written, lines);
+                    own.written_at := written.position;
+                    own.place := 0;
+                    RETURN NEXT own;
+                END IF;
             END LOOP;
         ELSE
-            costed := _pgdyno.plain_costed(_pgdyno.written_line(written));
+            costed := _pgdyno.with_own_figures(_pgdyno.plain_costed(_pgdyno.written_line(written)), written, '{}');
             costed.written_at := written.position;
             RETURN NEXT costed;
         END IF;

@@ -31,4 +31,5 @@ CREATE TYPE _pgdyno.costed_line AS (
     most_seconds   float8,  -- as in the answer
     index_bytes    bigint,
     temp_bytes     bigint,
-    wal_bytes      bigint);
+    wal_bytes      bigint,
+    table_bytes    bigint);

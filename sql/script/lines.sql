@@ -44,15 +44,14 @@ CREATE FUNCTION _pgdyno.summed(p_lines _pgdyno.costed_line[]) RETURNS SETOF _pgd
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (array_agg(subject ORDER BY ordinality))[1], place, written_at, line, bool_and(keeps_settings),
            sum(seconds), sum(low_seconds), sum(high_seconds), sum(most_seconds),
-           sum(index_bytes)::bigint, max(temp_bytes), sum(wal_bytes)::bigint
+           sum(index_bytes)::bigint, max(temp_bytes), sum(wal_bytes)::bigint, sum(table_bytes)::bigint
     FROM unnest(p_lines) WITH ORDINALITY GROUP BY place, written_at, line
 $$;
 
 CREATE FUNCTION _pgdyno.summed_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE sql STABLE AS $$ SELECT * FROM _pgdyno.summed(ARRAY(SELECT _pgdyno.sweep_runbook(p_sweep))) $$;
 
--- The timed lines as a plan for one job, in which each build takes its longest. They name no table: what a transaction
--- has locked stays locked, so all that blocks counts together.
+-- The timed lines as a plan for one job, in which each takes its longest. A table's bytes count as an index's.
 CREATE FUNCTION _pgdyno.serial_runs(p_lines _pgdyno.costed_line[]) RETURNS _pgdyno.run[]
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -66,6 +65,7 @@ BEGIN
         item.subject := built.subject;
         item.basis := CASE WHEN built.most_seconds > built.high_seconds THEN 'unadvised' END;
         item.blocks := (built.line).blocks;
+        built.index_bytes := built.index_bytes + coalesce(built.table_bytes, 0);
         item.old_bytes := CASE WHEN (built.line).replaces THEN built.index_bytes ELSE 0 END;
         runs := runs || ROW(item, ROW(NULL, NULL, NULL, built.most_seconds, built.most_seconds, built.most_seconds,
                                       built.index_bytes, built.temp_bytes, built.wal_bytes),

@@ -58,6 +58,25 @@ BEGIN
     END IF;
 END $$;
 
+-- The statements that fail or have no answer, apart from those that are yet to be timed.
+CREATE FUNCTION _pgdyno.statement_findings(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.finding
+LANGUAGE sql STABLE AS $$
+    WITH judged AS (
+        SELECT statement, position, state, note, hint, may_scan FROM _pgdyno.statement
+        WHERE sweep_id = p_sweep.id AND NOT is_ignored AND NOT p_sweep.is_outdated
+          AND NOT (needs_timing AND _pgdyno.is_timing(p_sweep.id)))
+    (SELECT 'fails', format('The migration fails at %s: %s.', _pgdyno.place_of(statement), note), hint
+     FROM judged WHERE state = 'fails' ORDER BY position LIMIT 20)
+    UNION ALL
+    (SELECT CASE WHEN may_scan THEN 'may_rewrite' ELSE 'not_rehearsed' END,
+            format('There is no answer for %s: %s.', _pgdyno.list_places(p_sweep.id, array_agg(position)), note),
+            CASE WHEN note LIKE 'an INVALID %' THEN 'Then rehearse the file again.'
+                 ELSE coalesce(min(hint), 'Try it on a clone.')
+                      || ' For --fail-over to accept it, put "-- pgdyno: ignore" on the line before it.' END
+     FROM judged WHERE state = 'no_answer' AND EXISTS (SELECT FROM _pgdyno.server WHERE sweep_id = p_sweep.id)
+     GROUP BY note, may_scan ORDER BY min(position) LIMIT 20)
+$$;
+
 -- What samples cannot check, a build at full size has.
 CREATE FUNCTION _pgdyno.is_outdated(p_warning _pgdyno.warning) RETURNS boolean
 LANGUAGE sql STABLE AS $$
@@ -80,6 +99,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     UNION ALL
     SELECT NULL, code, message, hint FROM _pgdyno.sweep_findings(_pgdyno.get_sweep(p_sweep_id))
     UNION ALL
+    SELECT NULL, code, message, hint FROM _pgdyno.statement_findings(_pgdyno.get_sweep(p_sweep_id))
+    UNION ALL
     SELECT name, finding.* FROM _pgdyno.subject, _pgdyno.spill_differs(subject) finding WHERE sweep_id = p_sweep_id
     UNION ALL
     (SELECT subject, code, message, hint FROM _pgdyno.warning
@@ -96,7 +117,7 @@ LANGUAGE sql IMMUTABLE AS $$
                   OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use', 'already_built', 'no_script',
                                 'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index',
                                 'copy_differs', 'source_changed', 'extension_failed', 'may_rewrite', 'table_exists',
-                                'fails',
+                                'fails', 'no_lock_timeout',
                                 'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs',
                                 'incomplete_index', 'own_indexes', 'other_indexes', 'old_index_stays',
                                 'lock_timeout', 'search_path', 'tool_version', 'empty_file')

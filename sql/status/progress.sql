@@ -57,6 +57,10 @@ BEGIN
         WHEN 'census' THEN 'taking a census of ' || source.table_name
         WHEN 'concurrency_test' THEN 'timing builds side by side'
         WHEN 'twin' THEN concat('making a twin for ', source.table_name, sample)
+        WHEN 'complete' THEN 'giving a twin its indexes and constraints'
+        WHEN 'timing' THEN (SELECT format('timing the migration%s, round %s',
+                                          CASE WHEN share < 1 THEN ' on a sample' END, rounds + 1)
+                            FROM _pgdyno.timing_twin WHERE id = dataset.timing_twin_id)
         WHEN 'load' THEN concat(coalesce('loading ' || source.ordering, 'copying ' || source.table_name), sample,
                                 ', piece ', least(dataset.pieces_done + 1, dataset.pieces), ' of ', dataset.pieces,
                                 ' (' || nullif(date_trunc('second', to_go), '0') || ' to go)')

@@ -19,14 +19,19 @@ LANGUAGE sql STABLE AS $$
     FROM (SELECT max(blocks)::numeric / p_length AS all_strips FROM unnest(_pgdyno.leaf_blocks(p_whole)) blocks) longest
 $$;
 
+-- The time over which to spread the reading of some bytes, or NULL if all that will be read is within the allowance.
+-- In 10 s that is as much as all buffers hold. A page then stays if it is read every few seconds.
+CREATE FUNCTION _pgdyno.paced_seconds(p_sweep _pgdyno.sweep, p_bytes float8, p_all_bytes float8) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT 2.5 * p_bytes / allowance FROM _pgdyno.buffer_allowance(p_sweep) allowance WHERE p_all_bytes > allowance
+$$;
+
 -- p_reach is the share of the table's blocks that the dataset is drawn from.
 CREATE FUNCTION _pgdyno.reading_of(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_reach float8)
 RETURNS _pgdyno.source_reading LANGUAGE plpgsql STABLE AS $$
 DECLARE
     -- A scan cannot start in the middle, so each piece passes over the whole table. That pays only for a few pieces.
     most_scans         constant int := 10;
-    -- In 10 s as much as all buffers hold. A page then stays if it is read every few seconds.
-    allowance_seconds  constant float8 := 2.5;
     allowance          bigint := _pgdyno.buffer_allowance(p_sweep);
     heap_bytes         numeric;
     bytes_without_ring numeric;
@@ -44,7 +49,7 @@ BEGIN
     reading.is_scan := bytes_without_ring <= allowance
         AND (_pgdyno.pieces_for(heap_bytes) <= most_scans OR p_dataset.pieces = 1 AND p_dataset.share = 1);
     IF NOT reading.is_scan THEN
-        reading.piece_seconds := allowance_seconds * read_bytes / allowance / p_dataset.pieces;
+        reading.piece_seconds := _pgdyno.paced_seconds(p_sweep, read_bytes / p_dataset.pieces, read_bytes);
         reading.in_use_query := _pgdyno.body_of('_pgdyno.is_in_use');
     END IF;
     RETURN reading;

@@ -49,6 +49,9 @@ $$;
 CREATE FUNCTION _pgdyno.original_of(p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset) RETURNS _pgdyno.original
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    source      _pgdyno.source := _pgdyno.get_source(p_dataset.source_id);
+    is_sampled  boolean := p_dataset.share < 1 AND coalesce(source.drawing, 'sample') = 'sample';
+    keeps_toast boolean := _pgdyno.keeps_toast(source);
     larger      _pgdyno.dataset := _pgdyno.get_dataset(p_dataset.drawn_from);
     leaf_blocks bigint[] := _pgdyno.leaf_blocks(p_dataset);
     seed        bigint := _pgdyno.seeded(p_sweep.seed, 'sample');
@@ -58,8 +61,8 @@ BEGIN
     original.relations := ARRAY(SELECT relation FROM _pgdyno.relation
                                 WHERE source_id = p_dataset.source_id ORDER BY position);
     original.columns := ARRAY(
-        SELECT ROW(name, is_virtual, is_unchecked, is_copied, (_pgdyno.filler_for(own)).value,
-                   storage IN ('p', 'm'))::_pgdyno.column_order
+        SELECT ROW(name, is_virtual OR is_generated AND is_copied AND source.drawing IS NOT NULL, is_unchecked,
+                   is_copied, (_pgdyno.filler_for(own)).value, storage IN ('p', 'm'), keeps_toast)::_pgdyno.column_order
         FROM unnest(_pgdyno.columns_of(p_dataset.source_id)) own);
 
     -- A scratch table does not change while it is read, and is small enough to be read whole.
@@ -67,19 +70,24 @@ BEGIN
         original.drawn_from := _pgdyno.built_table(larger);
         original.blocks := larger.heap_bytes
                          / _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), 'block_size')::int;
-        original.sample := ROW(1024, 1024, p_dataset.share / larger.share, seed);
+        IF is_sampled THEN
+            original.sample := ROW(1024, 1024, p_dataset.share / CASE WHEN source.drawn_by IS NULL THEN larger.share
+                                                                      ELSE 1 END, seed, source.drawn_by);
+        END IF;
         RETURN original;
     ELSIF p_sweep.has_twins THEN
         original.source := _pgdyno.address_of_rows(p_sweep);
     END IF;
     original.blocks := (SELECT max(blocks) FROM unnest(leaf_blocks) blocks);
-    original.needs_uniqueness := EXISTS (
+    original.needs_uniqueness := source.drawing IS NOT NULL OR EXISTS (
         SELECT FROM _pgdyno.series JOIN _pgdyno.definition USING (subject_id)
         WHERE dataset_id = p_dataset.id AND (is_unique OR exclusion IS NOT NULL));
-    IF p_dataset.share < 1 THEN
-        strips := _pgdyno.strips_of(leaf_blocks, p_dataset.share);
-        original.sample := ROW(strips.length, strips.period, p_dataset.share / strips.reach, seed);
+    IF is_sampled THEN
+        strips := _pgdyno.strips_of(leaf_blocks, CASE WHEN source.drawn_by IS NULL THEN p_dataset.share ELSE 1 END);
+        original.sample := ROW(strips.length, strips.period, p_dataset.share / strips.reach, seed, source.drawn_by);
     END IF;
-    original.reading := _pgdyno.reading_of(p_sweep, p_dataset, coalesce(strips.reach, 1));
+    IF p_dataset.pieces > 0 THEN
+        original.reading := _pgdyno.reading_of(p_sweep, p_dataset, coalesce(strips.reach, 1));
+    END IF;
     RETURN original;
 END $$;

@@ -178,7 +178,8 @@ BEGIN
         UPDATE _pgdyno.scratch SET problem = p_failure.message WHERE table_name = p_step.table_name;
     ELSIF p_failure.code = 'DYP01' THEN
         PERFORM _pgdyno.fail_sweep(p_step.sweep_id, message, hint) FROM _pgdyno.publication_refusal(p_failure.message);
-    ELSIF p_failure.code = '53100' AND p_failure.origin = 'target' AND p_step.series_id IS NOT NULL THEN
+    ELSIF p_failure.code = '53100' AND p_failure.origin = 'target'
+          AND (_pgdyno.dataset_of(p_step)).id IS NOT NULL THEN
         PERFORM _pgdyno.fail_table(_pgdyno.dataset_of(p_step), p_failure.message, _pgdyno.full_disk_hint());
     ELSIF p_failure.origin = 'source' AND p_step.kind <> 'inspect' THEN
         PERFORM _pgdyno.fail_copy(_pgdyno.dataset_of(p_step), p_failure);

@@ -14,7 +14,9 @@ BEGIN
 END $$;
 
 CREATE FUNCTION _pgdyno.dataset_of(p_step _pgdyno.step) RETURNS _pgdyno.dataset
-LANGUAGE sql STABLE AS $$ SELECT _pgdyno.get_dataset((_pgdyno.get_series(p_step.series_id)).dataset_id) $$;
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.get_dataset(coalesce(p_step.dataset_id, (_pgdyno.get_series(p_step.series_id)).dataset_id))
+$$;
 
 -- Called once the runner has the target's build lock. Returns the step's scratch table, which has no name in a
 -- step that needs none, or NULL if the job no longer counts.
@@ -59,8 +61,8 @@ BEGIN
     WHERE id = p_step.sweep_id;
     IF p_step.kind = 'trial' THEN
         UPDATE _pgdyno.series SET spent = spent + took WHERE id = p_step.series_id;
-    ELSIF p_step.kind IN ('twin', 'load', 'freeze') THEN
-        UPDATE _pgdyno.dataset SET spent = spent + took WHERE id = (_pgdyno.get_series(p_step.series_id)).dataset_id;
+    ELSIF p_step.kind IN ('twin', 'load', 'freeze', 'complete') THEN
+        UPDATE _pgdyno.dataset SET spent = spent + took WHERE id = (_pgdyno.dataset_of(p_step)).id;
     END IF;
 END $$;
 

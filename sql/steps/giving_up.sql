@@ -1,7 +1,10 @@
 -- What it means for a candidate, a subject or a sweep to fail. An extension that fails keeps the answer there was.
 
 CREATE FUNCTION _pgdyno.sweep_has_times(p_sweep_id bigint) RETURNS boolean
-LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.series_of(p_sweep_id) WHERE _pgdyno.has_times(id)) $$;
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM _pgdyno.series_of(p_sweep_id) WHERE _pgdyno.has_times(id))
+        OR EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND seconds IS NOT NULL)
+$$;
 
 -- Of one subject, or with NULL of all.
 CREATE FUNCTION _pgdyno.end_extension(p_sweep_id bigint, p_subject_id bigint, p_error text, p_hint text) RETURNS void
@@ -15,6 +18,7 @@ LANGUAGE sql AS $$
                           WHERE series_id = series.id), round)
     WHERE id IN (SELECT id FROM _pgdyno.series_of(p_sweep_id))
       AND state = 'open' AND subject_id = coalesce(p_subject_id, subject_id);
+    SELECT _pgdyno.end_timing(p_sweep_id) WHERE _pgdyno.is_timing(p_sweep_id);
 $$;
 
 CREATE FUNCTION _pgdyno.fail_sweep(p_sweep_id bigint, p_error text, p_hint text) RETURNS void

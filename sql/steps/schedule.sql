@@ -2,7 +2,8 @@
 --
 --   inspect, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
 --
--- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests.
+-- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests. Before its
+-- builds, a migration has its other statements timed: see timing.sql.
 
 -- Scratch tables that nothing needs any more, but for those that could not be dropped.
 CREATE FUNCTION _pgdyno.garbage(p_target_id int) RETURNS TABLE (table_name text, sweep_id bigint, keep boolean)
@@ -18,6 +19,7 @@ BEGIN
                    SELECT FROM _pgdyno.step WHERE step.table_name = scratch.table_name AND kind = 'inspect')
                WHEN scratch.kept THEN false
                WHEN sweep.state IN ('failed', 'cancelled') THEN true
+               WHEN dataset.timing_twin_id IS NOT NULL THEN NOT _pgdyno.is_timing(sweep.id)
                ELSE NOT EXISTS (
                    SELECT FROM _pgdyno.dataset user_of JOIN _pgdyno.series ON series.dataset_id = user_of.id
                    WHERE series.state = 'open'
@@ -43,11 +45,13 @@ BEGIN
             LIMIT 1);
 END $$;
 
-CREATE FUNCTION _pgdyno.enqueue_step(p_target_id int, p_kind text, p_sweep_id bigint, p_series_id bigint, p_table text)
+CREATE FUNCTION _pgdyno.enqueue_step(
+    p_target_id int, p_kind text, p_sweep_id bigint, p_series_id bigint, p_table text, p_dataset_id bigint DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO _pgdyno.step (target_id, job_id, kind, sweep_id, series_id, table_name)
-    VALUES (p_target_id, _pgdyno.insert_job(p_target_id, p_kind), p_kind, p_sweep_id, p_series_id, p_table);
+    INSERT INTO _pgdyno.step (target_id, job_id, kind, sweep_id, series_id, table_name, dataset_id)
+    VALUES (p_target_id, _pgdyno.insert_job(p_target_id, p_kind), p_kind, p_sweep_id, p_series_id, p_table,
+            p_dataset_id);
 END $$;
 
 -- The next step of a series, or first that of the sample which its own is drawn from.
@@ -102,7 +106,9 @@ BEGIN
                                    'Start the sweep again when that is over.');
     ELSIF NOT p_sweep.inspected THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL,
-            CASE WHEN p_sweep.has_twins THEN 't_' || left(md5(gen_random_uuid()::text), 12) END);
+            CASE WHEN p_sweep.has_twins THEN _pgdyno.new_scratch_name() END);
+    ELSIF _pgdyno.is_timing(p_sweep.id) THEN
+        PERFORM _pgdyno.go_on_timing(p_sweep);
     ELSIF series.id IS NULL AND (_pgdyno.next_concurrency_test(p_sweep)).builds IS NOT NULL THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'concurrency_test', p_sweep.id, NULL, NULL);
     ELSIF series.id IS NULL THEN

@@ -4,12 +4,16 @@
 -- NULL if the job no longer counts.
 CREATE FUNCTION _pgdyno.twin_step_order_for(p_job_id bigint) RETURNS _pgdyno.twin_step_order
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.twin_order_for(sweep, _pgdyno.real_server(sweep.id), _pgdyno.target_server(sweep.id), ROW(
-               ARRAY[_pgdyno.copy_request(source.table_name, _pgdyno.columns_of(source.id))],
-               source.replay_before IS NOT NULL, false, true, array_to_string(sweep.queries, ' '))),
-           _pgdyno.address_of_rows(sweep)
+    SELECT _pgdyno.twin_order_for(sweep, _pgdyno.real_server(sweep.id), _pgdyno.target_server(sweep.id), CASE
+               WHEN source.drawing IS NOT NULL THEN _pgdyno.contents_for_timing(sweep.id, 'tables')
+               ELSE ROW(ARRAY[_pgdyno.copy_request(source.table_name, _pgdyno.columns_of(source.id))],
+                        source.replay_before IS NOT NULL, false, true, array_to_string(sweep.queries, ' '),
+                        NULL, NULL, NULL)::_pgdyno.twin_contents END),
+           _pgdyno.address_of_rows(sweep),
+           ARRAY(SELECT _pgdyno.scratch_table_for(each, each.table_name, true, false)
+                 FROM _pgdyno.datasets_with(dataset.id) each)
     FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id,
-         _pgdyno.get_source((_pgdyno.dataset_of(step)).source_id) source
+         _pgdyno.dataset_of(step) dataset, _pgdyno.get_source(dataset.source_id) source
     WHERE job_id = p_job_id
 $$;
 
@@ -24,7 +28,7 @@ BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
     ELSIF p_has_table THEN
-        UPDATE _pgdyno.dataset SET has_twin = true WHERE id = made.id;
+        UPDATE _pgdyno.dataset SET has_twin = true WHERE id IN (SELECT id FROM _pgdyno.datasets_with(made.id));
     ELSE
         failure.code := '42804';
         PERFORM _pgdyno.fail_copy(made, failure);

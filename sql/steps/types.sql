@@ -11,13 +11,14 @@ CREATE TYPE _pgdyno.scratch_table AS (
     name text, owner text, twin text, members _pgdyno.scratch_member[], leaves _pgdyno.scratch_leaf[]);
 
 -- For the twin step.
-CREATE TYPE _pgdyno.twin_step_order AS (twin _pgdyno.twin_order, source _pgdyno.address);
+CREATE TYPE _pgdyno.twin_step_order AS (
+    twin _pgdyno.twin_order, source _pgdyno.address, tables _pgdyno.scratch_table[]);
 
 -- load.Generator. keys_query gives the column id for the slots from chunk.first_slot to chunk.last_slot.
 CREATE TYPE _pgdyno.generator AS (key_type text, filler text, keys_query text, slots bigint, slots_per_chunk bigint);
 
 -- load.Sample. Of each period of blocks the first "length" are read, and each row there is kept with that chance.
-CREATE TYPE _pgdyno.sampling AS (length int, period bigint, chance float8, seed bigint);
+CREATE TYPE _pgdyno.sampling AS (length int, period bigint, chance float8, seed bigint, key text[]);
 
 -- load.Column. One that is not copied is NULL where the original is, and else has the filler or, with none, as many
 -- bytes as the original.
@@ -27,7 +28,8 @@ CREATE TYPE _pgdyno.column_order AS (
     is_unchecked boolean,
     is_copied    boolean,
     filler       text,
-    stays_inline boolean);
+    stays_inline boolean,
+    keeps_toast  boolean);
 
 -- load.Reading: see buffers.sql. A piece is picked from a scan, or else is spread over so many seconds if the query
 -- says that the source is in use.
@@ -79,6 +81,24 @@ CREATE TYPE _pgdyno.freeze_report AS (
     unfrozen_pages   bigint,
     reordered_column text,    -- one whose order differs from what the source's statistics say
     failure          _pgdyno.replay_failure);
+
+-- load.Member and load.Link, for a twin in which a migration is timed.
+CREATE TYPE _pgdyno.twin_member AS ("table" _pgdyno.scratch_table, pieces int, original _pgdyno.original);
+CREATE TYPE _pgdyno.link_order AS (
+    parent int, keys_query text, condition text, batch_seconds float8, in_use_query text);
+
+CREATE TYPE _pgdyno.completion_order AS (
+    members   _pgdyno.twin_member[],
+    links     _pgdyno.link_order[],
+    schema    _pgdyno.twin_order,
+    source    _pgdyno.address,
+    finishing text);
+
+-- With no measures, the twin must be loaded again.
+CREATE TYPE _pgdyno.completion_report AS (
+    measures _pgdyno.freeze_report[], lacks_origin boolean, missing _pgdyno.missing_object[]);
+
+CREATE TYPE _pgdyno.timing_order AS (members _pgdyno.twin_member[], observation jsonb);
 
 -- The request of target/count_keys.sql: the table has so many strips of that length.
 CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint, followed float8);

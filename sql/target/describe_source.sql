@@ -122,6 +122,7 @@ BEGIN
         SELECT row_number() OVER (ORDER BY attnum) AS position,
                attname AS name,
                attgenerated = 'v' AS is_virtual,
+               attgenerated <> '' AS is_generated,
                EXISTS (SELECT FROM pg_constraint
                        WHERE conrelid = source AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated)
                    AS is_unchecked,

@@ -8,13 +8,18 @@ CREATE TYPE _pgdyno.twin_contents AS (
     is_whole        boolean, -- it has all other tables too
     has_constraints boolean, -- and indexes
     is_for_rows     boolean,
-    sql             text);   -- that will run there
+    sql             text,    -- that will run there
+    -- Where migrations are timed, tables have both rows and constraints:
+    part            text,    -- 'tables', which come before the rows, or the 'rest'
+    foreign_keys    jsonb[], -- those that the rows meet
+    refreshed       text[]); -- the materialized views that are filled
 
 -- twin.Order.
-CREATE TYPE _pgdyno.twin_order AS (locales text[], schema_query text);
+CREATE TYPE _pgdyno.twin_order AS (locales text[], schema_query text, search_path text);
 
 -- twin.Object, of those that a twin lacks. A column whose type it lacks has the kind and identity of the extension.
-CREATE TYPE _pgdyno.missing_object AS (kind text, identity text, name text, table_name text, problem text);
+CREATE TYPE _pgdyno.missing_object AS (
+    kind text, identity text, name text, table_name text, problem text, code text);
 
 -- twin.Statement.
 CREATE TYPE _pgdyno.twin_statement AS (
@@ -22,7 +27,7 @@ CREATE TYPE _pgdyno.twin_statement AS (
 
 -- twin.Error, twin.Lock and twin.Use.
 CREATE TYPE _pgdyno.statement_error AS (code text, message text, hint text, routine text, is_in_text boolean);
-CREATE TYPE _pgdyno.taken_lock AS (kind text, name text, mode text);
+CREATE TYPE _pgdyno.taken_lock AS (kind text, name text, mode text, table_name text);
 CREATE TYPE _pgdyno.table_use AS (
     oid           oid,
     root_oid      oid,
@@ -35,6 +40,7 @@ CREATE TYPE _pgdyno.table_use AS (
     has_new_file  boolean,
     is_writable   boolean,
     written       bigint,
+    changed       bigint,
     scans         bigint,
     build_scans   bigint,
     is_planned    boolean,
@@ -42,7 +48,15 @@ CREATE TYPE _pgdyno.table_use AS (
     is_changed    boolean,
     locks_rows    boolean,
     cascades      boolean,
-    named_columns int[]);
+    table_bytes   bigint,
+    index_bytes   bigint,
+    largest_build_bytes bigint);
+
+-- twin.Reach and twin.Cost.
+CREATE TYPE _pgdyno.reached_table AS (
+    table_name text, role text, named_columns int[], needed_columns int[],
+    child_columns int[], parent text, parent_columns int[], is_to_key boolean);
+CREATE TYPE _pgdyno.cost AS (seconds float8, wal_bytes bigint);
 
 -- twin.Build.
 CREATE TYPE _pgdyno.observed_build AS (
@@ -65,7 +79,10 @@ CREATE TYPE _pgdyno.observed_statement AS (
     changes_code boolean,
     locks        _pgdyno.taken_lock[],
     tables       _pgdyno.table_use[],
-    builds       _pgdyno.observed_build[]);
+    builds       _pgdyno.observed_build[],
+    reach        _pgdyno.reached_table[],
+    cost         _pgdyno.cost,
+    plan         jsonb);
 
 -- From describe_sizes. A table that is not listed is taken to be large.
 CREATE TYPE _pgdyno.table_size AS (name text, bytes bigint, namesake text);

@@ -1,9 +1,9 @@
 -- In a twin: the relations that the session has locked and those in $1, or with $2 all, for twin.relation. Two such
--- looks tell what a statement has done. This body travels as a query.
+-- looks tell what a statement has done. Only with $3 do they have sizes. This body travels as a query.
 
-CREATE FUNCTION _pgdyno.relations_now(oid[], boolean)
+CREATE FUNCTION _pgdyno.relations_now(oid[], boolean, boolean)
 RETURNS TABLE (oid oid, table_oid oid, root_oid oid, file oid, kind text, name text, shape bigint, modes text[],
-               scans bigint, written bigint)
+               scans bigint, inserted bigint, changed bigint, bytes bigint)
 LANGUAGE sql AS $$
     WITH locked AS (
         SELECT relation AS oid, array_agg(mode) AS modes FROM pg_lock_status()
@@ -33,8 +33,10 @@ LANGUAGE sql AS $$
                      WHERE attrelid = listed.oid AND attnum > 0 ORDER BY attnum)), 0) ELSE 0 END,
            modes,
            pg_stat_get_xact_numscans(listed.oid),
-           pg_stat_get_xact_tuples_inserted(listed.oid) + pg_stat_get_xact_tuples_updated(listed.oid)
-               + pg_stat_get_xact_tuples_deleted(listed.oid)
+           pg_stat_get_xact_tuples_inserted(listed.oid),
+           pg_stat_get_xact_tuples_updated(listed.oid) + pg_stat_get_xact_tuples_deleted(listed.oid),
+           coalesce(CASE WHEN $3::boolean AND relkind IN ('r', 'm', 'i') AND listed.oid >= 16384
+                         THEN pg_table_size(listed.oid) END, 0)
     FROM listed
     LEFT JOIN locked USING (oid)
     LEFT JOIN LATERAL (SELECT * FROM pg_class WHERE pg_class.oid = listed.oid OFFSET 0) class ON true
@@ -56,33 +58,6 @@ RETURNS TABLE (table_oid oid, index_oid oid, table_name text, index_name text) L
     FROM pg_index JOIN pg_class index ON index.oid = indexrelid JOIN pg_class own ON own.oid = indrelid
     WHERE indexrelid = ANY (ARRAY(SELECT CASE WHEN root IN (TABLE whole) THEN root ELSE oid END FROM built))
     ORDER BY index.relname, indexrelid
-$$;
-
--- The columns of the table $1 that the statement $2 may read: those that it names, or that the routines, views and
--- triggers which it sets to work name, or all if it or its plan $3 takes a whole row. This body travels as a query.
-CREATE FUNCTION _pgdyno.named_columns(oid, text, text) RETURNS int[]
-LANGUAGE sql AS $$
-    WITH RECURSIVE words (word) AS (
-        SELECT regexp_split_to_table(lower(text), '\W+') COLLATE "C"
-        FROM (SELECT $2::text
-              UNION ALL
-              SELECT proname FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
-              WHERE tgrelid = $1::oid AND NOT tgisinternal AND $2 !~* '^alter\M'
-              UNION ALL
-              -- A trigger may be told its columns.
-              SELECT encode(tgargs, 'escape') FROM pg_trigger WHERE tgrelid = $1 AND $2 !~* '^alter\M') given (text)
-        UNION
-        SELECT regexp_split_to_table(lower(text), '\W+') COLLATE "C"
-        FROM words, LATERAL (
-            SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname = word::name AND oid >= 16384 AND prokind <> 'a'
-            UNION ALL
-            SELECT pg_get_viewdef(oid) FROM pg_class WHERE relname = word::name AND relkind = 'v') code (text)),
-    own AS (SELECT array_agg(word) AS words FROM words)
-    SELECT ARRAY(
-        SELECT attnum FROM pg_attribute, own
-        WHERE attrelid = $1 AND attnum > 0
-          AND (array_remove(regexp_split_to_array(lower(attname::text COLLATE "default"), '\W+'), '') <@ words
-               OR $2 ~* '\.\s*\*|(?<![.\w])select\s+\*' OR $3::text ~ '[\w"]\.\*[),]'))
 $$;
 
 -- In a twin: locks the tables that pgdyno.statement names, or else some of all, as a session that writes to them does.

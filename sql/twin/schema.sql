@@ -12,11 +12,15 @@ LANGUAGE sql IMMUTABLE AS $$
         FROM unnest(ARRAY[p_source.locale, 'LC_COLLATE ''C'' LC_CTYPE ''C'' LOCALE_PROVIDER libc']) locale)
 $$;
 
--- The type of the filler that has a column's width and alignment, and its value. One of any length has no value.
+-- The type of the filler that has a column's width and alignment, and its value. One of any length has no value. A time
+-- keeps its type, since migrations often give it a default or name it in a view.
 CREATE FUNCTION _pgdyno.filler_for(p_column _pgdyno.source_column, OUT type text, OUT value text)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT type, value
-    FROM (VALUES (1, 1, 'c', 'boolean', 'f'), (2, 2, 's', 'smallint', '0'), (3, 4, 'i', 'integer', '0'),
+    FROM (SELECT 0, p_column.length, p_column.alignment, p_column.type, '2000-01-01'
+          WHERE p_column.type ~ '^(date$|timestamp[ (])' AND p_column.length > 0
+          UNION ALL
+          VALUES (1, 1, 'c', 'boolean', 'f'), (2, 2, 's', 'smallint', '0'), (3, 4, 'i', 'integer', '0'),
                  (4, 8, 'd', 'bigint', '0'), (5, 16, 'c', 'uuid', '00000000000000000000000000000000'),
                  (6, 16, 'd', 'point', '0,0'), (7, 12, 'd', 'time with time zone', '00:00+00'),
                  (8, NULL, NULL, 'text', CASE WHEN p_column.length > 0 THEN repeat('x', p_column.length - 1) END))
@@ -25,10 +29,11 @@ LANGUAGE sql IMMUTABLE AS $$
     ORDER BY rank LIMIT 1
 $$;
 
-CREATE FUNCTION _pgdyno.copy_request(p_table text, p_columns _pgdyno.source_column[]) RETURNS jsonb
-LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.copy_request(
+    p_table text, p_columns _pgdyno.source_column[], p_keeps_virtual boolean DEFAULT false)
+RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
     SELECT jsonb_build_object('name', p_table, 'filler', coalesce(jsonb_object_agg(name, filler.type), '{}'))
-    FROM unnest(p_columns) own, _pgdyno.filler_for(own) filler WHERE NOT is_copied OR is_virtual
+    FROM unnest(p_columns) own, _pgdyno.filler_for(own) filler WHERE NOT is_copied OR is_virtual AND NOT p_keeps_virtual
 $$;
 
 -- The query has a row for each twin.Object. What is a part of an extension or a type comes with that.
@@ -45,6 +50,9 @@ RETURNS _pgdyno.twin_order LANGUAGE sql STABLE AS $fn$
               WHERE object >= 16384
                 AND coalesce(known.schema, part.name)
                     !~ '^(_pgdyno(_river)?|pgdyno(_scratch)?|pg_(toast_)?temp_[0-9]+)$'
+                AND CASE %5$L WHEN 'tables' THEN rank <= 3
+                              -- A view may need a key.
+                              WHEN 'rest' THEN rank > 3 OR known.type LIKE '%%view' ELSE true END
                 AND (catalog, object) NOT IN (
                     SELECT classid, objid FROM pg_depend
                     WHERE deptype = 'e' AND classid <> 'pg_class'::regclass
@@ -56,7 +64,10 @@ RETURNS _pgdyno.twin_order LANGUAGE sql STABLE AS $fn$
         replace(_pgdyno.body_of('_pgdyno.code_statements'), '$1', request),
         replace(_pgdyno.body_of('_pgdyno.table_statements'), '$1', request),
         _pgdyno.safe_extensions(),
-        (SELECT coalesce(jsonb_agg(added), '[]') FROM _pgdyno.new_extensions(p_sweep, p_target) added))
+        (SELECT coalesce(jsonb_agg(added), '[]') FROM _pgdyno.new_extensions(p_sweep, p_target) added
+         WHERE p_contents.part IS DISTINCT FROM 'rest'),
+        p_contents.part),
+        CASE p_contents.part WHEN 'rest' THEN p_sweep.search_path END
     FROM format('(%L::jsonb)', to_jsonb(p_contents) || jsonb_build_object(
              'extensions', p_target.twin_extensions, 'unlogged', p_sweep.unlogged)) request
 $fn$;

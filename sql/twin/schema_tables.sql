@@ -2,7 +2,8 @@
 -- query, and schema.sql has its request.
 --
 -- A table that is to be copied is a plain one that autovacuum leaves alone. It has filler for the columns that stay on
--- the source, computes none, and has its triggers off.
+-- the source, computes none, and has its triggers off. In a twin with constraints it has only the filler, and lacks the
+-- indexes and constraints on that.
 
 CREATE FUNCTION _pgdyno.table_statements(jsonb) RETURNS SETOF _pgdyno.schema_object
 LANGUAGE sql STABLE AS $fn$
@@ -25,7 +26,9 @@ LANGUAGE sql STABLE AS $fn$
              regexp_split_to_table(prosrc, '\W+') word),
     tables AS MATERIALIZED (
         SELECT pg_class.tableoid AS catalog, pg_class.*, pg_class.oid::regclass AS name, filler, is_top, identities,
-               copies.oid IS NOT NULL AS is_copy, copies.oid IS NULL AND ($1->>'is_for_rows')::boolean AS is_closed
+               copies.oid IS NOT NULL AS has_rows,
+               copies.oid IS NOT NULL AND NOT ($1->>'has_constraints')::boolean AS is_copy,
+               copies.oid IS NULL AND ($1->>'is_for_rows')::boolean AS is_closed
         FROM pg_class LEFT JOIN copies USING (oid)
         WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'S') AND relpersistence <> 't'
           AND relnamespace::regnamespace::text !~ '^(_pgdyno(_river)?|pgdyno(_scratch)?)$'
@@ -33,6 +36,15 @@ LANGUAGE sql STABLE AS $fn$
                OR (($1->>'is_whole')::boolean OR lower(relname) IN (TABLE named))
                   AND oid NOT IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND deptype = 'e'))),
     constrained AS (SELECT * FROM tables WHERE ($1->>'has_constraints')::boolean),
+    left_out AS MATERIALIZED (
+        SELECT classid AS catalog, objid AS oid
+        FROM constrained JOIN pg_attribute ON attrelid = constrained.oid AND filler ? attname
+        JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = (constrained.catalog, attrelid, attnum)
+        UNION
+        SELECT pg_constraint.tableoid, pg_constraint.oid FROM pg_constraint JOIN constrained ON constrained.oid = conrelid
+        WHERE has_rows AND contype = 'f' AND NOT $1->'foreign_keys' @> jsonb_build_array(jsonb_build_object(
+            'child', name::text, 'parent', confrelid::regclass::text, 'columns', ARRAY(
+                SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey))))),
     -- These get their inherited columns from their parents, and so lose them as the real tables do. Another child would
     -- have its columns in another order then, so it declares them all and joins its parents later.
     heirs AS MATERIALIZED (
@@ -81,7 +93,8 @@ LANGUAGE sql STABLE AS $fn$
                                                      CASE WHEN connoinherit THEN ' NO INHERIT' END) END)
                END AS definition,
                -- A virtual column takes no room. Filler is never compressed, so that it keeps its width.
-               CASE WHEN is_copy AND attgenerated = 'v' THEN format('DROP %I', attname) ELSE nullif(concat_ws(', ',
+               CASE WHEN filler ? attname AND attgenerated = 'v' THEN format('DROP %I', attname)
+               ELSE nullif(concat_ws(', ',
                    CASE WHEN attlen < 0 AND (stand_in IS NOT NULL OR attstorage <> typstorage)
                         THEN altering || 'STORAGE ' || CASE
                             WHEN attstorage = 'p' THEN 'PLAIN' WHEN attstorage = 'e' OR filler ? attname THEN 'EXTERNAL'
@@ -104,7 +117,8 @@ LANGUAGE sql STABLE AS $fn$
                    format('ALTER %I SET ', attname) AS altering, heirs.oid IS NOT NULL AS is_inherited,
                    heirs.oid IS NULL OR attislocal AS is_declared,
                    attnotnull AND convalidated IS NOT FALSE AND (heirs.oid IS NULL OR conislocal IS NOT FALSE)
-                       AND (NOT is_copy OR attidentity <> '' OR attname = ANY (identities)) AS is_required) own
+                       AND CASE WHEN is_copy THEN attidentity <> '' OR attname = ANY (identities)
+                                ELSE (filler ? attname) IS NOT TRUE END AS is_required) own
         WHERE relkind <> 'S'),
     options AS (
         SELECT oid, ' WITH (' || string_agg(option, ', ') || ')' AS clause
@@ -113,9 +127,9 @@ LANGUAGE sql STABLE AS $fn$
             FROM (SELECT '', reloptions
                   UNION ALL SELECT 'toast.', reloptions FROM pg_class WHERE oid = tables.reltoastrelid
                  ) given (prefix, list), pg_options_to_table(list)
-            WHERE NOT is_copy OR option_name !~ 'vacuum|user_catalog_table'
+            WHERE NOT has_rows OR option_name !~ 'vacuum|user_catalog_table'
             UNION ALL
-            SELECT 'autovacuum_enabled = off, toast.autovacuum_enabled = off' WHERE is_copy AND relkind <> 'p'
+            SELECT 'autovacuum_enabled = off, toast.autovacuum_enabled = off' WHERE has_rows AND relkind <> 'p'
         ) each (option)
         GROUP BY oid),
     described AS (
@@ -133,7 +147,7 @@ LANGUAGE sql STABLE AS $fn$
 
     -- A table that has no rows here is closed, so that nothing takes it for empty.
     SELECT catalog, oid, relname::text, 0::oid, 2, concat(
-               'CREATE ', CASE WHEN relkind <> 'p' AND (relpersistence = 'u' OR is_copy AND $1->'unlogged' = 'true')
+               'CREATE ', CASE WHEN relkind <> 'p' AND (relpersistence = 'u' OR has_rows AND $1->'unlogged' = 'true')
                                THEN 'UNLOGGED ' END,
                'TABLE ', name, ' (', definitions, ')', ' INHERITS (' || parents || ')',
                ' PARTITION BY ' || pg_get_partkeydef(oid),
@@ -164,7 +178,8 @@ LANGUAGE sql STABLE AS $fn$
                            pg_get_expr(child.relpartbound, child.oid))
                ELSE format('ALTER TABLE %s INHERIT %s', child.name, parent.name) END
     FROM pg_inherits JOIN tables child ON child.oid = inhrelid JOIN tables parent ON parent.oid = inhparent
-    WHERE child.is_top IS NOT TRUE AND child.is_copy = parent.is_copy AND child.oid NOT IN (SELECT oid FROM heirs)
+    WHERE NOT (child.is_copy AND child.is_top) AND child.is_copy = parent.is_copy
+      AND child.oid NOT IN (SELECT oid FROM heirs)
     UNION ALL
     -- A check and a foreign key pass on to partitions. The other kinds are attached, as indexes are.
     SELECT pg_constraint.tableoid, pg_constraint.oid, conname, conrelid, CASE contype WHEN 'f' THEN 6 ELSE 4 END,
@@ -173,13 +188,14 @@ LANGUAGE sql STABLE AS $fn$
     FROM pg_constraint JOIN constrained ON constrained.oid = conrelid
     WHERE CASE contype WHEN 'c' THEN conislocal WHEN 'f' THEN conparentid = 0
                        WHEN 'n' THEN conislocal AND NOT convalidated ELSE contype IN ('p', 'u', 'x') END
+      AND (pg_constraint.tableoid, pg_constraint.oid) NOT IN (TABLE left_out)
     UNION ALL
-    -- A migration may drop or rename those of a copy.
+    -- A migration may drop or rename those that a table with rows lacks.
     SELECT pg_constraint.tableoid, pg_constraint.oid, conname, conrelid, 4,
            format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (true)', name, conname)
     FROM pg_constraint JOIN tables ON tables.oid = conrelid
-    WHERE is_top AND ($1->>'is_whole')::boolean AND ($1->>'is_for_rows')::boolean
-      AND contype IN ('c', 'f', 'p', 'u', 'x')
+    WHERE is_top AND ($1->>'is_whole')::boolean AND contype IN ('c', 'f', 'p', 'u', 'x')
+      AND (is_copy OR (pg_constraint.tableoid, pg_constraint.oid) IN (TABLE left_out))
     UNION ALL
     SELECT catalog, indexrelid, (SELECT relname FROM pg_class WHERE oid = indexrelid), indrelid, rank, statement
     FROM pg_index JOIN constrained ON constrained.oid = indrelid, LATERAL (
@@ -196,6 +212,7 @@ LANGUAGE sql STABLE AS $fn$
         FROM pg_class, LATERAL (VALUES ('CLUSTER ON', indisclustered), ('REPLICA IDENTITY USING INDEX', indisreplident))
             marks (action, applies)
         WHERE pg_class.oid = indexrelid AND applies) each (rank, statement)
+    WHERE (catalog, indexrelid) NOT IN (TABLE left_out)
     UNION ALL
     SELECT pg_statistic_ext.tableoid, pg_statistic_ext.oid, stxname, stxrelid, 7,
            concat(pg_get_statisticsobjdef(pg_statistic_ext.oid),
@@ -229,5 +246,6 @@ LANGUAGE sql STABLE AS $fn$
     FROM pg_policy JOIN constrained ON constrained.oid = polrelid
     UNION ALL
     SELECT catalog, oid, '', oid, 8, 'REFRESH MATERIALIZED VIEW ' || name
-    FROM constrained WHERE relkind = 'm' AND relispopulated
+    FROM constrained
+    WHERE relkind = 'm' AND relispopulated AND ($1->>'part' IS NULL OR $1->'refreshed' ? name::text)
 $fn$;

@@ -42,7 +42,7 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
                      "(enable_hashjoin,off)", "(enable_mergejoin,off)", "(max_parallel_workers_per_gather,0)"}'),
         'relations_query', _pgdyno.body_of('_pgdyno.relations_now'),
         'builds_query', _pgdyno.body_of('_pgdyno.top_indexes'),
-        'columns_query', _pgdyno.body_of('_pgdyno.named_columns'),
+        'reach_query', _pgdyno.body_of('_pgdyno.reached_tables'),
         'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
         'describing', _pgdyno.call_of('_pgdyno.describe_index', '{}'),
         'holding', format('DO %L', _pgdyno.body_of('_pgdyno.hold_as_writer')))

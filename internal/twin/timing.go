@@ -1,0 +1,77 @@
+package twin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pgdyno/pgdyno/internal/target"
+)
+
+// Cost is what a statement took in a twin with rows, or a reading of the server's clock and its place in the WAL.
+type Cost struct {
+	Seconds  float64 `json:"seconds"`
+	WALBytes int64   `json:"wal_bytes"`
+}
+
+func (c *Cost) add(start, stop Cost) {
+	c.Seconds += stop.Seconds - start.Seconds
+	c.WALBytes += stop.WALBytes - start.WALBytes
+}
+
+func (c *Cost) scan(row pgx.Row) error { return row.Scan(&c.Seconds, &c.WALBytes) }
+
+func (o *observer) isTiming() bool { return o.ClockQuery != "" }
+
+// timed adds what the work takes to the statement's cost.
+func (o *observer) timed(ctx context.Context, work func() error) error {
+	if !o.isTiming() {
+		return work()
+	}
+	var start, stop Cost
+	if err := start.scan(o.session.Conn().QueryRow(ctx, o.ClockQuery, pgx.QueryExecModeCacheStatement)); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	err := stop.scan(o.session.Conn().QueryRow(ctx, o.ClockQuery, pgx.QueryExecModeCacheStatement))
+	o.cost.add(start, stop)
+	return err
+}
+
+// errVitalFailed ends a timing early.
+var errVitalFailed = errors.New("a vital statement failed")
+
+// Time observes a script on a copy of the twin, which has rows, and so leaves the twin as it is. It ends at the first
+// vital statement that fails. Errors have no words, since those may quote a row.
+func (t Twin) Time(ctx context.Context, order ObservationOrder) ([]Observation, error) {
+	clone := t.clone()
+	if err := clone.dropDatabase(ctx); err != nil {
+		return nil, err
+	}
+	// Copying files ends with a checkpoint, so each round writes its full pages to the WAL anew. Version 14 has no other way.
+	creating := fmt.Sprintf("CREATE DATABASE %s OWNER %[2]s TEMPLATE %[2]s", clone.database(), t.Name)
+	if order.NamesStrategy {
+		creating += " STRATEGY FILE_COPY"
+	}
+	if _, err := t.Admin.Conn().Exec(ctx, creating); err != nil {
+		return nil, err
+	}
+	if _, err := t.Admin.Conn().Exec(ctx, "REVOKE ALL ON DATABASE "+clone.database()+" FROM PUBLIC"); err != nil {
+		return nil, err
+	}
+	observations, err := clone.Observe(ctx, order)
+	if errors.Is(err, errVitalFailed) {
+		err = nil
+	}
+	for _, seen := range observations {
+		if seen.Error != nil {
+			seen.Error.Message, seen.Error.Hint = "", ""
+		}
+	}
+	return observations, cmp.Or(target.OnPrivateRows(err), clone.dropDatabase(ctx))
+}

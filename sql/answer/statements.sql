@@ -1,0 +1,120 @@
+-- The answer of a statement that was timed as a whole: its medians in the twins, carried to the real rows.
+
+-- The medians of a statement's rounds in one twin. spread is half the distance between its extreme times.
+CREATE FUNCTION _pgdyno.timings_of(p_statement _pgdyno.statement) RETURNS SETOF _pgdyno.twin_figures
+LANGUAGE sql STABLE AS $$
+    SELECT avg(timing.share), count(*)::int, percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
+           (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
+           avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows), avg(locked_rows)
+    FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
+    WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position
+    GROUP BY twin.id ORDER BY twin.share DESC
+$$;
+
+-- A figure at all rows, on the line through its values at two shares. The line never rises faster than the rows do,
+-- and is that fast if the shares are too close to tell.
+CREATE FUNCTION _pgdyno.at_all_rows(p_share float8, p_value float8, p_smaller_share float8, p_smaller_value float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_value + (1 - p_share) * least(p_value / p_share, CASE WHEN p_smaller_share < p_share / 2
+        THEN greatest(0, (p_value - p_smaller_value) / (p_share - p_smaller_share)) END)
+$$;
+
+-- The power of the rows by which a figure grew, or NULL.
+CREATE FUNCTION _pgdyno.growth_power(p_share float8, p_value float8, p_smaller_share float8, p_smaller_value float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT ln(p_value / p_smaller_value) / ln(p_share / p_smaller_share)
+    WHERE p_smaller_share < p_share / 2 AND p_value > 0 AND p_smaller_value > 0
+$$;
+
+-- A setting's bytes at a statement: the migration's, or else the real server's.
+CREATE FUNCTION _pgdyno.memory_at(p_statement _pgdyno.statement, p_name text) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(1024 * _pgdyno.read_quantity(_pgdyno.value_at(p_statement, p_name), 'kB'),
+                    _pgdyno.server_bytes(_pgdyno.real_server(p_statement.sweep_id), p_name))
+$$;
+
+-- Why its samples say nothing of all rows, or NULL. Linear work has the power 1, and quadratic work 2.
+CREATE FUNCTION _pgdyno.why_samples_mislead(
+    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    most_power      constant float8 := 1.5;
+    telling_rows    constant int := 30;
+    telling_seconds constant float8 := 0.1;
+    hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
+        _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
+BEGIN
+    RETURN CASE
+        WHEN p_large.share = 1 THEN NULL
+        WHEN p_large.subplan_bytes / p_large.share > hash_memory
+            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem and may be read again for each row'
+        WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
+            THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row'
+        WHEN p_large.seconds > telling_seconds
+         AND _pgdyno.growth_power(p_large.share, p_large.seconds, p_small.share, p_small.seconds) > most_power
+            THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',
+                        _pgdyno.seconds(p_large.seconds), _pgdyno.seconds(p_small.seconds))
+        WHEN p_large.written_rows > 4 * telling_rows AND _pgdyno.growth_power(
+                 p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows)) > most_power
+            THEN 'the rows that it writes grow faster than the samples, as when those do not join'
+        WHEN p_statement.is_opaque AND p_large.written_rows < telling_rows AND EXISTS (
+                 SELECT FROM _pgdyno.reach
+                 WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role = 'written')
+            THEN 'a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do' END;
+END $$;
+
+CREATE FUNCTION _pgdyno.with_answer(
+    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
+RETURNS _pgdyno.statement LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    -- Two real runs differ by about this much, and the rows outgrow caches that held a sample.
+    real_noise   constant float8 := 1.15;
+    lower_margin constant float8 := 1.3;
+    upper_margin constant float8 := 1.5;
+    clock_noise  constant float8 := 0.001;
+    share        float8 := p_large.share;
+    noise        float8 := greatest(clock_noise, p_large.spread, CASE p_large.rounds WHEN 1 THEN p_large.seconds / 10 END);
+    sorted_bytes float8 := _pgdyno.at_all_rows(share, p_large.sorted_bytes, p_small.share, p_small.sorted_bytes);
+BEGIN
+    p_statement.is_forecast := share < 1;
+    p_statement.seconds := _pgdyno.at_all_rows(share, p_large.seconds, p_small.share, p_small.seconds);
+    p_statement.low_seconds := _pgdyno.at_all_rows(share, greatest(0, p_large.seconds - noise), p_small.share, p_small.seconds)
+                               / CASE WHEN share < 1 THEN lower_margin ELSE real_noise END;
+    p_statement.high_seconds := (p_large.seconds + noise) / share * CASE WHEN share < 1 THEN upper_margin ELSE real_noise END;
+    IF p_statement.seconds < p_large.seconds / share / 2 THEN
+        p_statement.high_seconds := upper_margin
+            * _pgdyno.at_all_rows(share, p_large.seconds + noise, p_small.share, p_small.seconds - p_small.spread);
+    END IF;
+    p_statement.wal_bytes := _pgdyno.at_all_rows(share, p_large.wal_bytes, p_small.share, p_small.wal_bytes);
+    p_statement.table_bytes := _pgdyno.at_all_rows(share, p_large.table_bytes, p_small.share, p_small.table_bytes);
+    p_statement.index_bytes := _pgdyno.at_all_rows(share, p_large.index_bytes, p_small.share, p_small.index_bytes);
+    p_statement.locked_rows := _pgdyno.at_all_rows(share, p_large.locked_rows, p_small.share, p_small.locked_rows);
+    p_statement.temp_bytes := CASE WHEN sorted_bytes > _pgdyno.memory_at(p_statement,
+        CASE WHEN p_statement.work && '{build,rewrite}' THEN 'maintenance_work_mem' ELSE 'work_mem' END)
+        THEN sorted_bytes ELSE 0 END;
+    RETURN p_statement;
+END $$;
+
+CREATE FUNCTION _pgdyno.keep_statement_answers(p_sweep_id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    twins   int := (SELECT count(*) FROM _pgdyno.timing_twin WHERE sweep_id = p_sweep_id);
+    timed   _pgdyno.statement;
+    figures _pgdyno.twin_figures[];
+    why_not text;
+    answer  _pgdyno.statement;
+BEGIN
+    FOR timed IN SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing LOOP
+        figures := ARRAY(SELECT _pgdyno.timings_of(timed));
+        why_not := CASE WHEN cardinality(figures) < twins THEN 'the budget ran out before it was timed'
+                        ELSE _pgdyno.why_samples_mislead(timed, figures[1], figures[2]) END;
+        answer := CASE WHEN why_not IS NULL THEN _pgdyno.with_answer(timed, figures[1], figures[2]) END;
+        UPDATE _pgdyno.statement
+        SET state = CASE WHEN why_not IS NULL THEN 'rehearsed' ELSE 'no_answer' END, note = why_not,
+            hint = CASE WHEN why_not IS NOT NULL AND cardinality(figures) = twins THEN 'Try --sample 100%.' END,
+            is_forecast = answer.is_forecast, seconds = answer.seconds, low_seconds = answer.low_seconds,
+            high_seconds = answer.high_seconds, table_bytes = answer.table_bytes, index_bytes = answer.index_bytes,
+            temp_bytes = answer.temp_bytes, wal_bytes = answer.wal_bytes, locked_rows = answer.locked_rows
+        WHERE sweep_id = p_sweep_id AND position = timed.position;
+    END LOOP;
+END $$;

@@ -1,0 +1,265 @@
+-- The timing step: one round of a migration, on a copy of a twin that has rows.
+
+CREATE FUNCTION _pgdyno.timing_twin_of(p_step _pgdyno.step) RETURNS _pgdyno.timing_twin
+LANGUAGE sql STABLE AS $$ SELECT * FROM _pgdyno.timing_twin WHERE id = (_pgdyno.dataset_of(p_step)).timing_twin_id $$;
+
+CREATE FUNCTION _pgdyno.end_timing(p_sweep_id bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.timing_twin SET last_round = rounds WHERE sweep_id = p_sweep_id;
+    SELECT _pgdyno.keep_statement_answers(p_sweep_id);
+$$;
+
+-- For the statements from p_position on.
+CREATE FUNCTION _pgdyno.give_up_timing(p_sweep_id bigint, p_position int, p_why text) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.statement SET needs_timing = false, note = p_why
+    WHERE sweep_id = p_sweep_id AND needs_timing AND position >= p_position AND seconds IS NULL;
+    UPDATE _pgdyno.statement SET needs_timing = false WHERE sweep_id = p_sweep_id AND position >= p_position;
+    SELECT _pgdyno.end_timing(p_sweep_id)
+    WHERE NOT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing);
+$$;
+
+-- The twins are filled, the larger first, and then take turns. The builds keep half of the budget, once each has had a
+-- round. Statements that take a moment on all rows need no second.
+CREATE FUNCTION _pgdyno.go_on_timing(p_sweep _pgdyno.sweep) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    brief_seconds constant float8 := 0.1;
+    twin _pgdyno.timing_twin;
+    next _pgdyno.dataset;
+BEGIN
+    SELECT * INTO twin FROM _pgdyno.timing_twin WHERE sweep_id = p_sweep.id ORDER BY rounds, share LIMIT 1;
+    IF p_sweep.spent >= p_sweep.budget / (CASE WHEN twin.rounds > 0 THEN 2 ELSE 1 END)
+       OR p_sweep.rounds IS NULL AND NOT p_sweep.is_extended AND twin.share = 1
+          AND (SELECT sum(seconds) FROM _pgdyno.timing WHERE timing_twin_id = twin.id) < brief_seconds THEN
+        PERFORM _pgdyno.end_timing(p_sweep.id);
+        RETURN;
+    END IF;
+    SELECT * INTO next FROM _pgdyno.dataset
+    WHERE sweep_id = p_sweep.id AND timing_twin_id IS NOT NULL AND (NOT ready OR timing_twin_id = twin.id)
+    ORDER BY ready, share DESC, pieces_done = pieces, id LIMIT 1;
+    PERFORM _pgdyno.enqueue_step(
+        p_sweep.target_id,
+        CASE WHEN next.ready THEN 'timing' WHEN NOT next.has_twin THEN 'twin'
+             WHEN next.pieces_done < next.pieces THEN 'load' ELSE 'complete' END,
+        p_sweep.id, NULL, next.table_name, next.id);
+END $$;
+
+-- A sample gets as many workers as the real table will.
+CREATE FUNCTION _pgdyno.settings_for_timing(p_sweep _pgdyno.sweep, p_share float8) RETURNS _pgdyno.setting[]
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.date_settings(server.settings) || ARRAY(
+        SELECT ROW(name, CASE name
+                   WHEN 'min_parallel_table_scan_size' THEN floor(_pgdyno.server_bytes(server, name) * p_share / 1024) || 'kB'
+                   WHEN 'parallel_setup_cost' THEN (value::float8 * p_share)::text ELSE value END)::_pgdyno.setting
+        FROM unnest(server.settings) WHERE name = ANY (_pgdyno.timing_settings())
+        UNION ALL
+        SELECT ROW('statement_timeout', ceil(1000 * extract(epoch FROM allowed))::text)::_pgdyno.setting
+        FROM _pgdyno.time_allowed(p_sweep) allowed WHERE allowed IS NOT NULL)
+    FROM _pgdyno.real_server(p_sweep.id) server
+$$;
+
+-- The script ends with the transaction of the last statement to time. NULL if the job no longer counts.
+CREATE FUNCTION _pgdyno.timing_order_for(p_job_id bigint) RETURNS _pgdyno.timing_order
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.members_of(twin.id), jsonb_build_object(
+        'script', _pgdyno.twin_script(
+            ARRAY(SELECT _pgdyno.for_twin(statement, needs_timing) FROM _pgdyno.statement
+                  WHERE sweep_id = sweep.id AND twin_sql IS NOT NULL
+                    AND (position <= last.position OR kind = 'commit' AND transaction = last.transaction)),
+            sweep.search_path,
+            _pgdyno.settings_for_timing(sweep, twin.share) || '{"(check_function_bodies,off)"}'),
+        'relations_query', _pgdyno.body_of('_pgdyno.relations_now'),
+        'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
+        'clock_query', format(
+            'SELECT pg_catalog.date_part(''epoch'', pg_catalog.clock_timestamp()), %s::pg_catalog.int8',
+            CASE WHEN target.may_read_wal
+                 THEN 'pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), ''0/0'')' ELSE '0' END),
+        'names_strategy', target.version_num >= 150000)
+    FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id, _pgdyno.timing_twin_of(step) twin,
+         _pgdyno.target_server(sweep.id) target, LATERAL (
+             SELECT position, transaction FROM _pgdyno.statement WHERE sweep_id = sweep.id AND needs_timing
+             ORDER BY position DESC LIMIT 1) last
+    WHERE job_id = p_job_id
+$$;
+
+-- The share that a statement met of the real rows. One that reads no sample may read what an earlier one made of some.
+CREATE FUNCTION _pgdyno.share_met(p_twin _pgdyno.timing_twin, p_position int) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    WITH samples AS (
+        SELECT dataset.rows, (_pgdyno.whole_dataset(source.id)).rows AS real_rows, source.table_name IN (
+                   SELECT table_name FROM _pgdyno.reach
+                   WHERE sweep_id = p_twin.sweep_id AND position = p_position AND role <> 'referenced') AS is_used
+        FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
+        WHERE timing_twin_id = p_twin.id AND drawing = 'sample' AND p_twin.share < 1)
+    SELECT least(1, (SELECT greatest(1, sum(rows))::float8 / sum(real_rows) FROM samples
+                     WHERE is_used OR NOT EXISTS (SELECT FROM samples WHERE is_used) AND EXISTS (
+                         SELECT FROM _pgdyno.timing
+                         WHERE timing_twin_id = p_twin.id AND position < p_position AND share < 1
+                           AND table_bytes + written_rows > 0)))
+$$;
+
+-- What a plan holds in memory or spills, in bytes: at most in one node, and in a hashed subplan on a sample. The
+-- planner counts 24 bytes for each row beside its columns.
+CREATE FUNCTION _pgdyno.memory_of_plan(p_sweep_id bigint, p_plan jsonb, OUT sorted_bytes bigint, OUT subplan_bytes bigint)
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(max(bytes) FILTER (WHERE node->>'Node Type' IN ('Sort', 'Hash', 'Materialize', 'Aggregate')), 0),
+           coalesce(max(bytes) FILTER (
+               WHERE p_plan::text ~ format('hashed SubPlan %s\M', substring(node->>'Subplan Name' FROM '\w+$'))
+                 AND node ? 'Subplan Name' AND EXISTS (
+                     SELECT FROM jsonb_path_query(node, 'strict $.**."Relation Name"', silent => true) read
+                     WHERE read #>> '{}' NOT IN (SELECT bare_name FROM _pgdyno.source
+                                                 WHERE sweep_id = p_sweep_id AND drawing = 'all'))), 0)
+    FROM jsonb_path_query(p_plan, 'strict $.**') node,
+         CAST(least(1e15, (node->>'Plan Rows')::float8 * (24 + _pgdyno.aligned((node->>'Plan Width')::numeric)))
+              AS bigint) bytes
+    WHERE node ? 'Node Type'
+$$;
+
+CREATE FUNCTION _pgdyno.add_timing(
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
+RETURNS void LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, seconds, wal_bytes, table_bytes, index_bytes,
+                                sorted_bytes, subplan_bytes, written_rows, locked_rows)
+    SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, _pgdyno.share_met(p_twin, p_seen.position),
+           (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
+           CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
+                THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
+           table_bytes, index_bytes,
+           greatest(memory.sorted_bytes, largest_build_bytes, CASE p_seen.command WHEN 'CLUSTER' THEN table_bytes END),
+           memory.subplan_bytes, written, locked
+    FROM _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
+        SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
+               max(largest_build_bytes) AS largest_build_bytes, coalesce(sum(written), 0) AS written,
+               coalesce(sum(changed) FILTER (WHERE is_shared), 0) AS locked
+        FROM unnest(p_seen.tables)) used
+$$;
+
+-- Why a statement that ran on rows says nothing of the real ones, or NULL.
+CREATE FUNCTION _pgdyno.why_timing_misleads(
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT format('it reads %s by a way that pgdyno could not foresee, and the twin has none of its rows', origin)
+    FROM unnest(p_seen.tables)
+    WHERE scans > 0 AND origin IS NOT NULL
+      AND NOT ARRAY[origin, root_origin] && ARRAY(SELECT table_name FROM _pgdyno.timed_reach(p_twin.sweep_id))
+    LIMIT 1
+$$;
+
+-- Only an error that the rows cause, and that other rows could not have prevented, is one of the real run too. Samples
+-- may not join, a twin's sequences start anew, and a table that is only referenced lacks most keys.
+CREATE FUNCTION _pgdyno.is_real_failure(
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_code text, p_follows_error boolean)
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT p_code ~ '^(21|22|23|54000|P0001)' AND NOT p_follows_error
+       AND NOT EXISTS (SELECT FROM _pgdyno.statement
+                       WHERE sweep_id = p_twin.sweep_id AND position < p_statement.position
+                         AND (is_opaque AND NOT was_drawn_for OR p_twin.share < 1 AND 'rows' = ANY (work)
+                              OR p_twin.share < 1 AND is_opaque))
+       AND CASE WHEN p_code = '23503'
+                THEN p_twin.share = 1 AND NOT EXISTS (SELECT FROM _pgdyno.source
+                                                      WHERE sweep_id = p_twin.sweep_id AND drawing = 'referenced')
+                WHEN p_statement.command IN ('ALTER TABLE', 'CREATE INDEX', 'REINDEX') THEN true
+                ELSE p_twin.share = 1 AND (p_code <> '23505' OR p_statement.command = 'UPDATE') END
+$$;
+
+CREATE FUNCTION _pgdyno.fail_timing(
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_code text, p_follows_error boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    sweep _pgdyno.sweep := _pgdyno.get_sweep(p_twin.sweep_id);
+    fails boolean := _pgdyno.is_real_failure(p_twin, p_statement, p_code, p_follows_error);
+BEGIN
+    UPDATE _pgdyno.statement
+    SET needs_timing = false, state = CASE WHEN fails THEN 'fails' ELSE 'no_answer' END,
+        note = CASE WHEN fails THEN format('on your rows it raises %s', _pgdyno.condition_name(p_code))
+                    WHEN p_code = '57014' THEN 'it outlasted the budget or trial_timeout'
+                    ELSE format('it raised %s in the twin, which may be for want of rows or values there',
+                                _pgdyno.condition_name(p_code)) END,
+        hint = CASE WHEN fails THEN 'Mend the rows first. The message is withheld, since it may quote one.'
+                    WHEN p_code = '57014' THEN 'Raise that, or take a smaller sample.'
+                    WHEN p_twin.share < 1 THEN 'Try --sample 100%.' END
+    WHERE sweep_id = sweep.id AND position = p_statement.position AND seconds IS NULL;
+    PERFORM _pgdyno.give_up_timing(sweep.id, p_statement.position, format(
+        'it was not timed, since %s comes before it and %s', _pgdyno.place_of(p_statement),
+        CASE WHEN fails THEN 'fails' ELSE 'has no answer' END));
+END $$;
+
+-- Code and triggers may lock more on rows than they did in an empty twin.
+CREATE FUNCTION _pgdyno.add_locks_on_rows(p_sweep_id bigint, p_observations _pgdyno.observed_statement[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    next record;
+    held _pgdyno.held_locks;
+    uses _pgdyno.real_use[];
+BEGIN
+    FOR next IN
+        SELECT statement, seen
+        FROM _pgdyno.statement LEFT JOIN unnest(p_observations) seen ON seen.position = statement.position AND needs_timing
+        WHERE sweep_id = p_sweep_id AND NOT is_reshaped ORDER BY statement.position
+    LOOP
+        uses := ARRAY(SELECT ROW(use, 'many', NULL, NULL, false, false)::_pgdyno.real_use
+                      FROM unnest((next.seen).tables) use);
+        held := _pgdyno.held_after(held, next.statement, (next.seen).locks, uses);
+        UPDATE _pgdyno.statement
+        SET blocks = _pgdyno.most_blocking(ARRAY[blocks, held.blocks]), locks = coalesce(locks, held.words),
+            blocked_tables = _pgdyno.united(blocked_tables, held.blocked_tables),
+            closed_tables = _pgdyno.united(closed_tables, held.closed_tables),
+            work = CASE WHEN is_opaque AND (next.seen).command IS NOT NULL THEN _pgdyno.united(work, ARRAY(
+                SELECT kind FROM unnest((next.seen).tables), LATERAL (
+                    VALUES ('rewrite', has_new_file AND table_bytes > 0), ('build', build_scans > 0 AND NOT has_new_file),
+                           ('rows', _pgdyno.limit_on('small table') < written)) seen (kind, is_done)
+                WHERE is_done)) ELSE work END
+        WHERE sweep_id = p_sweep_id AND position = (next.statement).position AND (held.blocks <> 'nothing' OR needs_timing);
+    END LOOP;
+END $$;
+
+-- No observations say that the twin is gone, or no longer as pgdyno left it.
+CREATE FUNCTION _pgdyno.finish_timing(p_job_id bigint, p_observations _pgdyno.observed_statement[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    step _pgdyno.step := _pgdyno.hold_step(p_job_id);
+    twin _pgdyno.timing_twin := _pgdyno.timing_twin_of(step);
+    next record;
+    why  text;
+BEGIN
+    IF step.job_id IS NULL THEN
+        RETURN;
+    ELSIF p_observations = '{}' THEN
+        PERFORM _pgdyno.start_dataset_anew(step.dataset_id), _pgdyno.end_step(step);
+        RETURN;
+    ELSIF EXISTS (SELECT FROM unnest(p_observations) WHERE (error).code = '57014' AND (
+        seconds >= extract(epoch FROM _pgdyno.time_allowed(_pgdyno.get_sweep(step.sweep_id)))) IS NOT TRUE) THEN
+        PERFORM _pgdyno.end_step(step, _pgdyno.fail_other_step(
+            step, ROW('target', '57014', 'a statement was cancelled', NULL, NULL, 0, NULL)));
+        RETURN;
+    END IF;
+
+    PERFORM _pgdyno.add_locks_on_rows(step.sweep_id, p_observations) WHERE twin.rounds = 0;
+    UPDATE _pgdyno.timing_twin SET rounds = rounds + 1 WHERE id = twin.id;
+    -- Deferred triggers work at the commit, which counts for the last statement before it.
+    FOR next IN
+        SELECT statement, seen, ending.cost AS commit_cost, coalesce((seen.error).code, (ending.error).code) AS code,
+               EXISTS (SELECT FROM unnest(p_observations) earlier
+                       WHERE earlier.position < seen.position AND (earlier.error).code IS NOT NULL) AS follows_error
+        FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
+        LEFT JOIN unnest(p_observations) ending ON ending.position = (
+            SELECT CASE kind WHEN 'commit' THEN position END FROM _pgdyno.statement later
+            WHERE later.sweep_id = step.sweep_id AND later.transaction = statement.transaction
+              AND later.position > statement.position AND (needs_timing OR kind = 'commit') ORDER BY position LIMIT 1)
+        WHERE sweep_id = step.sweep_id AND needs_timing ORDER BY seen.position
+    LOOP
+        why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);
+        IF why IS NOT NULL THEN
+            PERFORM _pgdyno.give_up_timing(step.sweep_id, (next.statement).position + 1, format(
+                'it was not timed, since %s comes before it and has no answer', _pgdyno.place_of(next.statement)));
+            PERFORM _pgdyno.give_up_timing(step.sweep_id, (next.statement).position, why);
+        ELSIF next.code IS NOT NULL THEN
+            PERFORM _pgdyno.fail_timing(twin, next.statement, next.code, next.follows_error);
+        END IF;
+        EXIT WHEN why IS NOT NULL OR next.code IS NOT NULL;
+        PERFORM _pgdyno.add_timing(twin, next.statement, next.seen, next.commit_cost);
+    END LOOP;
+    PERFORM _pgdyno.keep_statement_answers(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);
+    PERFORM _pgdyno.end_step(step);
+END $$;
