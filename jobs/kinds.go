@@ -15,6 +15,7 @@ import (
 type (
 	inspectArgs     struct{}
 	censusArgs      struct{}
+	searchArgs      struct{}
 	twinArgs        struct{}
 	loadArgs        struct{}
 	freezeArgs      struct{}
@@ -27,6 +28,7 @@ type (
 
 func (inspectArgs) Kind() string     { return "pgdyno_inspect" }
 func (censusArgs) Kind() string      { return "pgdyno_census" }
+func (searchArgs) Kind() string      { return "pgdyno_search" }
 func (twinArgs) Kind() string        { return "pgdyno_twin" }
 func (loadArgs) Kind() string        { return "pgdyno_load" }
 func (freezeArgs) Kind() string      { return "pgdyno_freeze" }

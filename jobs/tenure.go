@@ -111,6 +111,7 @@ func (s *tenure) startRiver() (*river.Client[pgx.Tx], error) {
 	workers := river.NewWorkers()
 	addStep[inspectArgs](workers, s, writing(inspect))
 	addStep[censusArgs](workers, s, census)
+	addStep[searchArgs](workers, s, searchRows)
 	addStep[twinArgs](workers, s, writing(makeTwin))
 	addStep[loadArgs](workers, s, writing(loadPiece))
 	addStep[freezeArgs](workers, s, writing(freeze))

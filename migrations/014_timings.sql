@@ -73,7 +73,9 @@ CREATE TABLE _pgdyno.timing (
     timing_twin_id bigint NOT NULL REFERENCES _pgdyno.timing_twin ON DELETE CASCADE,
     round          int NOT NULL,
     position       int NOT NULL,
-    share          float8 NOT NULL, -- of the real rows of the tables that it works on
+    share          float8 NOT NULL, -- of the real rows of the table that it mainly works on
+    least_share    float8 NOT NULL, -- of any that it works on
+    most_share     float8 NOT NULL,
     seconds        float8 NOT NULL,
     wal_bytes      bigint,
     table_bytes    bigint NOT NULL,

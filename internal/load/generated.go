@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/bits"
 
 	"github.com/jackc/pgx/v5"
 
@@ -53,19 +52,12 @@ func createTable(isUnlogged bool) string {
 }
 
 // part is the piece's share of the numbers below total: from first up to, but without, end.
-func (p piece) part(total uint64) (first, end uint64) {
-	boundary := func(number int) uint64 {
-		high, low := bits.Mul64(total, uint64(number))
-		quotient, _ := bits.Div64(high, low, uint64(p.Pieces))
-		return quotient
-	}
-	return boundary(p.mark.Pieces), boundary(p.mark.Pieces + 1)
-}
+func (p piece) part() Part { return Part{p.mark.Pieces, p.Pieces} }
 
 // feed is the query for COPY's text, some thousand lines to a row: a message for each line would cost
 // more than making the keys does.
 func (p piece) feed() string {
-	first, end := p.part(p.Generator.Slots)
+	first, end := p.part().In(p.Generator.Slots)
 	return fmt.Sprintf(`
 		SELECT (SELECT string_agg(id::text, E'\n') || E'\n' FROM (%[1]s) keys)
 		FROM (SELECT first_slot, least(first_slot + %[4]d, %[3]d) - 1 AS last_slot

@@ -89,7 +89,7 @@ func (l Link) bring(ctx context.Context, session, origin *target.Session, parent
 	var seconds float64
 	var err error
 	session.Await(func() {
-		seconds, err = Reading{PieceSeconds: l.BatchSeconds, InUseQuery: l.InUseQuery}.prepare(ctx, origin.Conn())
+		seconds, err = Reading{PieceSeconds: l.BatchSeconds, InUseQuery: l.InUseQuery}.Prepare(ctx, origin.Conn())
 	})
 	if err != nil {
 		return origin.Blame(err)

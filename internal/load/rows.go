@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/bits"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -20,8 +21,8 @@ type Reading struct {
 	InUseQuery   string  `json:"in_use_query"`
 }
 
-// prepare has the session plan the reading as it is meant, and returns the least seconds that a piece is to take.
-func (r Reading) prepare(ctx context.Context, conn *pgx.Conn) (seconds float64, err error) {
+// Prepare has the session plan the reading as it is meant, and returns the least seconds that a piece is to take.
+func (r Reading) Prepare(ctx context.Context, conn *pgx.Conn) (seconds float64, err error) {
 	_, err = conn.Exec(ctx, fmt.Sprintf("SET enable_seqscan = %t; SET enable_tidscan = %t; SET jit = off", r.IsScan, !r.IsScan))
 	var isInUse bool
 	if err == nil && r.PieceSeconds > 0 {
@@ -33,27 +34,48 @@ func (r Reading) prepare(ctx context.Context, conn *pgx.Conn) (seconds float64, 
 	return r.PieceSeconds, err
 }
 
-// rows is the query for the piece: a range of blocks, the same in every partition. It takes at least so many seconds.
+// Part is one of the pieces in which a table is read, by its Number from 0.
+type Part struct{ Number, Of int }
+
+// In is its range of so many units.
+func (p Part) In(units uint64) (first, end uint64) {
+	boundary := func(number int) uint64 {
+		high, low := bits.Mul64(units, uint64(number))
+		quotient, _ := bits.Div64(high, low, uint64(p.Of))
+		return quotient
+	}
+	return boundary(p.Number), boundary(p.Number + 1)
+}
+
+// IsLast reports whether it is.
+func (p Part) IsLast() bool { return p.Number == p.Of-1 }
+
 func (p piece) rows(seconds float64) string {
+	return p.Original.Query(p.part(), seconds, p.rowsWhere)
+}
+
+// Query is that for a part: a range of blocks, the same in every partition. It takes at least so many seconds.
+// selecting gives the query for the rows in some place.
+func (o Original) Query(part Part, seconds float64, selecting func(place string) string) string {
 	// A whole copy is paced by strips that leave nothing out.
 	sample := Sample{Length: 16, Period: 16, Chance: 1}
-	first, end := p.part(p.Original.Blocks)
+	first, end := part.In(o.Blocks)
 	limit := end
-	if p.Original.Sample != nil {
-		sample = *p.Original.Sample
-		first, end = p.part((p.Original.Blocks + sample.Period - 1) / sample.Period)
+	if o.Sample != nil {
+		sample = *o.Sample
+		first, end = part.In((o.Blocks + sample.Period - 1) / sample.Period)
 		first, end, limit = first*sample.Period, end*sample.Period, end*sample.Period
-	} else if p.mark.Pieces == p.Pieces-1 {
+	} else if part.IsLast() {
 		// The last piece takes what the table has grown by.
 		end, limit = max(end, first+1), math.MaxUint32
 	}
 
-	if p.Original.Reading.IsScan || p.Original.Sample == nil && seconds == 0 {
+	if o.Reading.IsScan || o.Sample == nil && seconds == 0 {
 		condition := fmt.Sprintf("ctid >= '(%d,0)' AND ctid < '(%d,0)'", first, limit)
 		if sample.Length < sample.Period {
 			condition += fmt.Sprintf(" AND (ctid::text::point)[0]::int8 %% %d < %d", sample.Period, sample.Length)
 		}
-		return p.rowsWhere(condition + sample.drawing())
+		return selecting(condition + sample.drawing())
 	}
 	strips := fmt.Sprintf(`
 		SELECT format('(%%s,0)', block)::tid AS pgdyno_first,
@@ -62,7 +84,7 @@ func (p piece) rows(seconds float64) string {
 		FROM generate_series(%[1]d::int8, %[2]d::int8 - 1, %[3]d) block`,
 		first, end, sample.Period, sample.Length, limit, seconds/float64(max(1, end-first)))
 	return fmt.Sprintf("SELECT drawn.* FROM (%s) pgdyno_strip, LATERAL (%s OFFSET 0) drawn",
-		strips, p.rowsWhere("ctid >= pgdyno_first AND ctid < pgdyno_next"+sample.drawing()))
+		strips, selecting("ctid >= pgdyno_first AND ctid < pgdyno_next"+sample.drawing()))
 }
 
 // drawing is the condition, after another, that draws single rows as BERNOULLI does. It goes by a hash of their place:

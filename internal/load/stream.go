@@ -121,7 +121,7 @@ func (p piece) read(ctx context.Context, reader *target.Session, to io.Writer) e
 			return err
 		}
 	}
-	seconds, err := p.Original.Reading.prepare(ctx, conn)
+	seconds, err := p.Original.Reading.Prepare(ctx, conn)
 	if err != nil {
 		return err
 	}
@@ -132,14 +132,11 @@ func (o Original) send(ctx context.Context, reader *target.Session, query string
 	if _, err := reader.Conn().Exec(ctx, textSettings(reader)); err != nil {
 		return err
 	}
+	statement := "COPY (" + query + ") TO STDOUT"
 	if o.DrawnFrom == nil {
-		stop, err := reader.Guard(ctx)
-		if err != nil {
-			return err
-		}
-		defer stop()
+		return reader.CopyOut(ctx, to, statement)
 	}
-	_, err := reader.Conn().PgConn().CopyTo(ctx, to, "COPY ("+query+") TO STDOUT")
+	_, err := reader.Conn().PgConn().CopyTo(ctx, to, statement)
 	return err
 }
 

@@ -98,10 +98,12 @@ func (w writer) changedSettings() (facts []fact) {
 	return facts
 }
 
-// differences stand before an answer that was measured on another server than the table's.
+// differences stand before an answer: rows that fail the build, and what another server than the table's changes.
 func differences(sweep store.Sweep) (facts []fact) {
 	for _, warning := range sweep.Warnings {
-		if warning.Code == "build_differs" {
+		if warning.Code == "fails" && len(sweep.Statements) == 0 && len(facts) < 5 {
+			facts = append(facts, fact{"FAILS", noteOf(sweep, warning).Message})
+		} else if warning.Code == "build_differs" {
 			facts = append(facts, fact{"Differs", noteOf(sweep, warning).Message})
 		}
 	}
@@ -123,6 +125,8 @@ func verdicts(sweep store.Sweep) (facts []fact) {
 		switch {
 		case verdict.Measure == "ignored":
 			facts = append(facts, fact{"Ignored", verdict.Message})
+		case verdict.Measure == "unchecked":
+			facts = append(facts, fact{"Unchecked", verdict.Message})
 		case verdict.Measure == "script":
 			facts = append(facts, fact{"Script", verdict.Message})
 		case verdict.Passes:

@@ -109,7 +109,7 @@ func (w writer) verdict() string {
 // cautions are the warnings that a reviewer would act on.
 func (w writer) cautions() (facts []fact) {
 	for _, warning := range w.Warnings {
-		if warning.Code == "no_lock_timeout" || warning.Code == "rows_unchecked" {
+		if warning.Code == "no_lock_timeout" || strings.HasSuffix(warning.Code, "_unchecked") {
 			facts = append(facts, fact{"Caution", warning.Message})
 		}
 	}

@@ -21,6 +21,7 @@ func Preflight(sweep store.Sweep) string {
 	default:
 		out += cmp.Or(subjectsPlan(sweep), "There is nothing to build.\n")
 	}
+	out += searchPlan(sweep)
 	risks := headed("Risks:", warnings(sweep))
 	if sweep.DiskTableBytes == nil {
 		return out + risks
@@ -35,6 +36,20 @@ func Preflight(sweep store.Sweep) string {
 		out += headed("On the source:", sourceEffects(sweep))
 	}
 	return out + headed("On the target:", effects(sweep)) + risks
+}
+
+func searchPlan(sweep store.Sweep) string {
+	var tables []string
+	for _, read := range sweep.Reads {
+		if !isForTiming(read) {
+			tables = append(tables, fmt.Sprintf("%s (about %s rows)", read.TableName, text.Count(read.Rows)))
+		}
+	}
+	if tables == nil {
+		return ""
+	}
+	return paragraph("Bad rows: it reads all of " + someOf(tables, 10) + " once, for rows that would fail. " +
+		"It keeps only counts. --check-rows=false leaves that out.")
 }
 
 func trialsPlan(sweep store.Sweep) string {

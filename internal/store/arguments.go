@@ -79,6 +79,7 @@ var Arguments = []Argument{
 	{"alternatives", Statements, "also try the index of this `SQL`, on the same copy; may be given again", asTexts},
 	{"queries", Statements, "time this `SELECT` after each build, and choose by it; may be given again", asTexts},
 	{"recall", Single, "choose a vector index that finds this `SHARE` of the ten nearest neighbours, such as 0.95", "_pgdyno.read_fraction(NAME, @)"},
+	{"check_rows", Switch, "search all rows for those that would fail a statement; --check-rows=false leaves that out (default true)", asBoolean},
 }
 
 // Choices are for a shell to complete. A test has the store accept each of them.

@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/pgdyno/pgdyno/internal/quote"
 )
@@ -32,14 +33,16 @@ BEGIN
     END LOOP;
 END`
 
-// Guard has the server end the session if this process stops taking the rows of its COPY, as when it is suspended.
-// It does so from a second session, until stop is called.
-func (s *Session) Guard(ctx context.Context) (stop func(), err error) {
+// CopyOut runs a COPY TO STDOUT. From a second session, it has the server end this one if this process stops taking the
+// rows, as when it is suspended.
+func (s *Session) CopyOut(ctx context.Context, to io.Writer, statement string) error {
 	guard, err := s.Another(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer guard.Close()
 	// Nobody reads the result: without its guard a copy is still right.
 	guard.conn.PgConn().Exec(context.WithoutCancel(ctx), quote.Do(fmt.Sprintf(guarding, s.pid)))
-	return guard.Close, nil
+	_, err = s.conn.PgConn().CopyTo(ctx, to, statement)
+	return err
 }

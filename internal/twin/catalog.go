@@ -2,6 +2,7 @@ package twin
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 )
@@ -68,6 +69,8 @@ type Use struct {
 	IsChanged  bool `json:"is_changed"`
 	LocksRows  bool `json:"locks_rows"`
 	Cascades   bool `json:"cascades"`
+	// Rules are its changed columns and constraints: see sql/target/describe_rules.sql.
+	Rules json.RawMessage `json:"rules,omitempty"`
 	// These are of new files, and of what old ones have grown by.
 	TableBytes        int64 `json:"table_bytes,omitempty"`
 	IndexBytes        int64 `json:"index_bytes,omitempty"`

@@ -21,11 +21,13 @@ type ObservationOrder struct {
 	Script         Script `json:"script"`
 	RelationsQuery string `json:"relations_query"`
 	PlanQuery      string `json:"plan_query"`
-	// These and the next two are for an empty twin.
+	// These and the next three are for an empty twin.
 	ReachQuery  string `json:"reach_query"`
 	BuildsQuery string `json:"builds_query"`
 	// Describing are the statements that describe the index in the setting pgdyno.index.
 	Describing string `json:"describing"`
+	// DescribingRules are those for the table in pgdyno.table.
+	DescribingRules string `json:"describing_rules"`
 	// Holding are those that have a second session hold locks as a writer does, on the tables in pgdyno.statement.
 	Holding string `json:"holding"`
 	// These are for one with rows. ClockQuery gives a Cost.
@@ -83,6 +85,8 @@ type observer struct {
 	ObservationOrder
 	catalog
 	session *target.Session
+	// began is a transaction from before the first statement.
+	began string
 	// cost is that of the statement under way.
 	cost Cost
 }
@@ -97,6 +101,9 @@ func (t Twin) Observe(ctx context.Context, order ObservationOrder) (observations
 				return err
 			}
 			o.catalog = newCatalog(all)
+			if err := session.Conn().QueryRow(ctx, "SELECT pg_catalog.pg_current_xact_id()::xid::text").Scan(&o.began); err != nil {
+				return err
+			}
 		}
 		seen, err := o.observe(ctx, statement)
 		observations = append(observations, seen)
@@ -262,7 +269,25 @@ func (o *observer) explain(ctx context.Context, statement Statement) (p plan, er
 // note fills in an observation from the relations as the statement has left them.
 func (o *observer) note(ctx context.Context, now []relation, plan plan, seen *Observation) error {
 	built, created := o.compare(now, plan, seen)
-	if len(built) == 0 || o.isTiming() {
+	if o.isTiming() {
+		return nil
+	}
+	// A statement may scan the partitions of a table that its transaction has locked before.
+	for _, use := range seen.Tables {
+		if use.RootOrigin != "" && !slices.ContainsFunc(seen.Tables, func(other *Use) bool { return other.OID == use.Root }) && seen.Command == "ALTER TABLE" {
+			seen.Tables = append(seen.Tables, &Use{OID: use.Root, Root: use.Root, Name: o.known[use.Root].Name, Origin: use.RootOrigin, RootOrigin: use.RootOrigin})
+		}
+	}
+	for _, use := range seen.Tables {
+		if use.Origin == "" || seen.IsPlanned || seen.Command == "CREATE INDEX" || seen.Command == "REINDEX" {
+			continue
+		}
+		var err error
+		if use.Rules, err = o.describe(ctx, "table", use.OID, o.DescribingRules); err != nil {
+			return err
+		}
+	}
+	if len(built) == 0 {
 		return nil
 	}
 	rows, _ := o.session.Conn().Query(ctx, o.BuildsQuery, pgx.QueryExecModeCacheStatement, built, created, o.originalPartitioned())
@@ -274,19 +299,20 @@ func (o *observer) note(ctx context.Context, now []relation, plan plan, seen *Ob
 		return build, err
 	})
 	for i := 0; i < len(builds) && err == nil; i++ {
-		builds[i].Described, err = o.describe(ctx, builds[i].Index)
+		builds[i].Described, err = o.describe(ctx, "index", builds[i].Index, o.Describing)
 	}
 	seen.Builds = builds
 	return err
 }
 
 // describe leaves the migration's settings as they are.
-func (o *observer) describe(ctx context.Context, index oid) (described json.RawMessage, err error) {
+func (o *observer) describe(ctx context.Context, setting string, relation oid, statements string) (described json.RawMessage, err error) {
 	begin, undo := "BEGIN", "ROLLBACK"
 	if isInTransaction(o.session) {
 		begin, undo = "SAVEPOINT pgdyno", "ROLLBACK TO pgdyno; RELEASE pgdyno"
 	}
-	results, err := o.session.Conn().PgConn().Exec(ctx, fmt.Sprintf("%s; SET LOCAL pgdyno.index = '%d'; %s", begin, index, o.Describing)).ReadAll()
+	results, err := o.session.Conn().PgConn().Exec(ctx, fmt.Sprintf("%s; SET LOCAL pgdyno.%s = '%d'; SET LOCAL pgdyno.began = '%s'; %s",
+		begin, setting, relation, o.began, statements)).ReadAll()
 	if err == nil {
 		described = results[len(results)-1].Rows[0][0]
 	}

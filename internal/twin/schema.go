@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sort"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/quote"
 	"github.com/pgdyno/pgdyno/internal/target"
 )
@@ -23,6 +23,9 @@ type Order struct {
 	SchemaQuery string `json:"schema_query"`
 	// SearchPath is for the functions that an index or a constraint calls on rows.
 	SearchPath string `json:"search_path"`
+
+	// mayRepeat says that an object which is there already is the very one.
+	mayRepeat bool
 }
 
 // Object is one of the source's, or a part of one.
@@ -49,11 +52,12 @@ func (t Twin) Make(ctx context.Context, source *target.Session, order Order) (mi
 // Complete gives a twin more objects, once it has its rows. It may have some of them from an earlier try. Those that it
 // returns have no Problem, since that may quote a row.
 func (t Twin) Complete(ctx context.Context, source *target.Session, order Order) (missing []Object, err error) {
+	order.mayRepeat = true
 	missing, err = t.give(ctx, source, order, func() error { return nil })
 	for i := range missing {
 		missing[i].Problem = nil
 	}
-	return slices.DeleteFunc(missing, func(object Object) bool { return isDuplicate(object.Code) }), target.OnPrivateRows(err)
+	return missing, target.OnPrivateRows(err)
 }
 
 // A second primary key is an invalid definition.
@@ -70,7 +74,7 @@ func (t Twin) give(ctx context.Context, source *target.Session, order Order, fir
 	source.StandByUnless(ctx, t.Admin, func() {
 		if err = first(); err == nil {
 			err = t.Visit(ctx, nil, func(session *target.Session) (err error) {
-				missing, err = t.restore(ctx, session, objects, order.SearchPath)
+				missing, err = t.restore(ctx, session, objects, order)
 				return err
 			})
 		}
@@ -129,10 +133,10 @@ func (t Twin) create(ctx context.Context, locales []string) error {
 
 // restore tries an object again for as long as others succeed, so it needs to know of no dependency. It does so
 // before it goes on to the next stage.
-func (t Twin) restore(ctx context.Context, session *target.Session, objects []Object, searchPath string) (missing []Object, err error) {
+func (t Twin) restore(ctx context.Context, session *target.Session, objects []Object, order Order) (missing []Object, err error) {
 	settings := session.PassingBytes() + "; SET check_function_bodies = off; SET synchronous_commit = off; SET client_min_messages = error"
-	if searchPath != "" {
-		settings += "; SELECT set_config('search_path', " + quote.Literal("pg_catalog, "+searchPath) + ", false)"
+	if order.SearchPath != "" {
+		settings += "; SELECT set_config('search_path', " + quote.Literal("pg_catalog, "+order.SearchPath) + ", false)"
 	}
 	err = exec(ctx, session, settings)
 	for len(objects) > 0 && err == nil {
@@ -140,7 +144,7 @@ func (t Twin) restore(ctx context.Context, session *target.Session, objects []Ob
 		missing, objects = append(missing, objects[:end]...), objects[end:]
 		for tried := 0; len(missing) != tried && err == nil; {
 			tried = len(missing)
-			missing, err = t.restoreEach(ctx, session, missing)
+			missing, err = t.restoreEach(ctx, session, missing, order.mayRepeat)
 		}
 		// Extensions come first. After them the twin has the source's code, which a script could be made to call.
 		for i := range missing {
@@ -152,12 +156,12 @@ func (t Twin) restore(ctx context.Context, session *target.Session, objects []Ob
 	return missing, err
 }
 
-func (t Twin) restoreEach(ctx context.Context, session *target.Session, objects []Object) (missing []Object, err error) {
+func (t Twin) restoreEach(ctx context.Context, session *target.Session, objects []Object, mayRepeat bool) (missing []Object, err error) {
 	for _, object := range objects {
 		if object.Statement != nil {
 			err := t.restoreOne(ctx, session, object)
 			refusal := refusalIn(err)
-			if err == nil {
+			if err == nil || mayRepeat && isDuplicate(hint.Code(err)) {
 				continue
 			} else if refusal == nil {
 				return nil, err

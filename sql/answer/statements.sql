@@ -3,7 +3,8 @@
 -- The medians of a statement's rounds in one twin. spread is half the distance between its extreme times.
 CREATE FUNCTION _pgdyno.timings_of(p_statement _pgdyno.statement) RETURNS SETOF _pgdyno.twin_figures
 LANGUAGE sql STABLE AS $$
-    SELECT avg(timing.share), count(*)::int, percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
+    SELECT avg(timing.share), avg(least_share), avg(most_share), count(*)::int,
+           percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows), avg(locked_rows)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
@@ -85,6 +86,8 @@ BEGIN
         p_statement.high_seconds := upper_margin
             * _pgdyno.at_all_rows(share, p_large.seconds + noise, p_small.share, p_small.seconds - p_small.spread);
     END IF;
+    p_statement.low_seconds := p_statement.low_seconds * share / p_large.most_share;
+    p_statement.high_seconds := p_statement.high_seconds * share / p_large.least_share;
     p_statement.wal_bytes := _pgdyno.at_all_rows(share, p_large.wal_bytes, p_small.share, p_small.wal_bytes);
     p_statement.table_bytes := _pgdyno.at_all_rows(share, p_large.table_bytes, p_small.share, p_small.table_bytes);
     p_statement.index_bytes := _pgdyno.at_all_rows(share, p_large.index_bytes, p_small.share, p_small.index_bytes);
@@ -104,7 +107,7 @@ DECLARE
     why_not text;
     answer  _pgdyno.statement;
 BEGIN
-    FOR timed IN SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing LOOP
+    FOR timed IN SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing AND state <> 'fails' LOOP
         figures := ARRAY(SELECT _pgdyno.timings_of(timed));
         why_not := CASE WHEN cardinality(figures) < twins THEN 'the budget ran out before it was timed'
                         ELSE _pgdyno.why_samples_mislead(timed, figures[1], figures[2]) END;

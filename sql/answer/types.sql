@@ -1,6 +1,8 @@
 -- What a statement took in one twin: see statements.sql.
 CREATE TYPE _pgdyno.twin_figures AS (
     share         float8,
+    least_share   float8,
+    most_share    float8,
     rounds        int,
     seconds       float8,
     spread        float8,

@@ -31,7 +31,7 @@ ROWS 10 AS $$
                 ELSE state END,
            coalesce(note, trouble), may_scan, subjects, _pgdyno.most_blocking(ARRAY[figures.blocks, statement.blocks]),
            figures.seconds, figures.low_seconds, figures.high_seconds, figures.index_bytes::bigint, figures.temp_bytes,
-           figures.wal_bytes::bigint, work, locks, figures.table_bytes::bigint, locked_rows, NULL::bigint,
+           figures.wal_bytes::bigint, work, locks, figures.table_bytes::bigint, locked_rows, bad_rows,
            CASE WHEN figures.seconds IS NOT NULL THEN statement.is_forecast IS TRUE OR built.is_forecast IS TRUE END
     FROM _pgdyno.statement
     LEFT JOIN figures ON figures.written_at = position

@@ -11,7 +11,8 @@ CREATE FUNCTION pgdyno.sweep(
     disk_limit text DEFAULT NULL, unlogged boolean DEFAULT NULL, keep boolean DEFAULT NULL,
     target text DEFAULT NULL, seed bigint DEFAULT NULL, sample text DEFAULT NULL, confirm boolean DEFAULT NULL,
     concurrently boolean DEFAULT NULL, source text DEFAULT NULL, cache text DEFAULT NULL, which text DEFAULT NULL,
-    alternatives text[] DEFAULT NULL, queries text[] DEFAULT NULL, recall numeric DEFAULT NULL)
+    alternatives text[] DEFAULT NULL, queries text[] DEFAULT NULL, recall numeric DEFAULT NULL,
+    check_rows boolean DEFAULT NULL)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     new _pgdyno.sweep;
@@ -42,6 +43,7 @@ BEGIN
     new.alternatives := alternatives;
     new.queries := queries;
     new.recall := recall;
+    new.check_rows := coalesce(check_rows, true);
     -- This function runs on the caller's search_path in order to note it, and so calls nothing that the path decides.
     new.search_path := pg_catalog.current_setting('search_path');
     RETURN _pgdyno.enqueue_sweep(new, preset, disk_limit, coalesce(target, 'store'), cache);
@@ -67,7 +69,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
                nullif(is_concurrent, false) AS concurrently,
                source_name AS source,
                CASE WHEN is_cold THEN 'cold' END AS cache,
-               which, alternatives, queries, recall
+               which, alternatives, queries, recall, nullif(check_rows, true) AS check_rows
         FROM _pgdyno.sweep WHERE id = p_sweep_id) arguments
 $$;
 

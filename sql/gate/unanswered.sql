@@ -46,6 +46,9 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT subject, reason, false FROM _pgdyno.listed_items(p_sweep) WHERE reason IS NOT NULL
     UNION ALL
+    SELECT _pgdyno.culprit(p_sweep, position, subject), _pgdyno.bad_rows_in_words(own), kind <> 'maybe long key'
+    FROM _pgdyno.telling_checks(p_sweep.id) own WHERE bad_rows > 0
+    UNION ALL
     SELECT 'the migration', why_no_script, false FROM _pgdyno.statement
     WHERE sweep_id = p_sweep.id AND position = 1 AND p_sweep.is_outdated
     UNION ALL
@@ -59,6 +62,9 @@ LANGUAGE sql STABLE AS $$
     (SELECT 'ignored', culprit, format('The gate leaves out %s, as "-- pgdyno: ignore" asks.', culprit)
      FROM _pgdyno.statement, _pgdyno.culprit(p_sweep, position, NULL) culprit
      WHERE sweep_id = p_sweep.id AND is_ignored ORDER BY position)
+    UNION ALL
+    SELECT 'unchecked', _pgdyno.culprit(p_sweep, position, subject), _pgdyno.unchecked_in_words(own)
+    FROM _pgdyno.telling_checks(p_sweep.id) own WHERE problem IS NOT NULL
     UNION ALL
     SELECT 'script', NULL, 'The gate judged the script that --format sql gives, with its concurrent builds. '
                            'The file as it is written does not have those.'

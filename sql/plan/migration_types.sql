@@ -37,3 +37,12 @@ CREATE TYPE _pgdyno.statement_traits AS (
     may_redefine    boolean, -- it may drop, rename or replace what a build needs, or use the index unnamed
     is_reshaped     boolean,
     moved           text);
+
+-- A column as the statements so far leave it. expression gives its values from today's columns, if they are known.
+CREATE TYPE _pgdyno.migrated_column AS (
+    number int, name text, type text, expression text, is_required boolean, is_new boolean, keeps_values boolean);
+
+-- oid is the table's in the twin, and a column's place is its number.
+CREATE TYPE _pgdyno.migrated_table AS (
+    oid oid, facts _pgdyno.table_facts, searched _pgdyno.searched_table, columns _pgdyno.migrated_column[],
+    allows_own_functions boolean);

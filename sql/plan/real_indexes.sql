@@ -29,57 +29,6 @@ RETURNS void LANGUAGE sql AS $$
     WHERE definition_id = p_definition.id AND real_index.position = 0 AND build.number IS NOT NULL;
 $$;
 
--- The faults of single rows, which a sample most likely misses, each with a query that finds such rows.
-CREATE FUNCTION _pgdyno.warn_of_unchecked_rows(
-    p_subject _pgdyno.subject, p_definition _pgdyno.definition, p_probed _pgdyno.probed_index)
-RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    advice      text := CASE WHEN EXISTS (
-        SELECT FROM _pgdyno.changes_before(_pgdyno.get_build(p_subject.build_id)))
-        THEN 'Run this once the statements before it have run, or use confirm. '
-        ELSE 'Run this first, or use confirm. ' END;
-    longest     int := (_pgdyno.traits(p_definition.method)).longest_key_bytes;
-    -- An entry has some bytes of its own.
-    safe_bytes  int := longest - 14;
-    source      text := _pgdyno.source_rows(_pgdyno.get_source(p_subject.source_id));
-    keys        text;
-    all_present text;
-    all_counted text;
-    entry_bytes text;
-    may_be_long boolean;
-BEGIN
-    SELECT string_agg(expression, ', ') FILTER (WHERE is_key),
-           string_agg(expression || ' IS NOT NULL', ' AND ') FILTER (WHERE is_key),
-           string_agg(format('count(%s)', expression), ', '),
-           string_agg(format('coalesce(pg_column_size(%s), 0)', expression), ' + '),
-           -- A character has up to four bytes.
-           bool_or(length < 0 AND type <> 'numeric' AND modifier NOT BETWEEN 0 AND safe_bytes / 4)
-    INTO keys, all_present, all_counted, entry_bytes, may_be_long
-    FROM unnest(p_probed.columns);
-
-    IF p_definition.is_unique THEN
-        all_present := CASE WHEN p_definition.clause ~ '\) NULLS NOT DISTINCT' THEN NULL ELSE all_present END;
-        PERFORM _pgdyno.warn_of_definition(p_definition, 'unique_unchecked',
-            'Duplicates would fail the build, and a sample most likely misses them.',
-            advice || E'It must find no row:\n' || _pgdyno.printable(format(
-                'SELECT %1$s, count(*) FROM %2$s WHERE %3$s GROUP BY %1$s HAVING count(*) > 1 LIMIT 10;', keys, source,
-                coalesce(nullif(concat_ws(' AND ', p_probed.predicate, all_present), ''), 'true'))));
-    END IF;
-    IF may_be_long AND longest IS NOT NULL THEN
-        PERFORM _pgdyno.warn_of_definition(p_definition, 'long_keys_unchecked',
-            format('A key of over %s bytes would fail the build, and a sample most likely misses it.',
-                   _pgdyno.grouped(longest)),
-            advice || E'It finds the rows that may be too long:\n' || _pgdyno.printable(format(
-                'SELECT ctid FROM %s WHERE %s;', source,
-                concat_ws(' AND ', p_probed.predicate, format('%s > %s', entry_bytes, safe_bytes)))));
-    ELSIF p_probed.has_expressions THEN
-        PERFORM _pgdyno.warn_of_definition(p_definition, 'expression_unchecked',
-            'A row on which the expression fails would fail the build, and a sample most likely misses it.',
-            advice || E'It must give no error:\n' || _pgdyno.printable(format(
-                'SELECT %s FROM %s%s;', all_counted, source, ' WHERE ' || p_probed.predicate)));
-    END IF;
-END $$;
-
 CREATE FUNCTION _pgdyno.warn_of_real_build(
     p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -110,9 +59,6 @@ BEGIN
             'This is what a failed REINDEX CONCURRENTLY has left, and most likely of no use.',
             format(E'Drop it rather than rebuild it:\nDROP INDEX CONCURRENTLY %s;',
                    _pgdyno.printable(_pgdyno.sql_name(top))));
-    END IF;
-    IF top.state <> 'valid' AND _pgdyno.is_sampled(p_subject.id) THEN
-        PERFORM _pgdyno.warn_of_unchecked_rows(p_subject, built, p_wanted.probed);
     END IF;
     IF is_new AND p_sweep.index_name IS NOT NULL AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn_of_definition(built, 'old_index_stays',

@@ -68,7 +68,7 @@ LANGUAGE sql SET enable_nestloop = off SET jit = off AS $$
            CASE WHEN problem IS NOT NULL THEN problem
                 WHEN is_exclusion AND p_sweep.is_concurrent
                 THEN 'PostgreSQL cannot rebuild the index of an exclusion constraint concurrently' END,
-           (members[1]).file_path, has_size
+           (members[1]).file_path, has_size, unique_keys, unique_condition
     FROM (SELECT listed, listed.*, row_number() OVER (ORDER BY index_oid) AS place
           FROM _pgdyno.listed_in(p_sweep, p_facts) listed) numbered
     JOIN unnest(p_facts.located_indexes) WITH ORDINALITY located ON located.ordinality = numbered.place

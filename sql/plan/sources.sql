@@ -74,7 +74,7 @@ LANGUAGE sql AS $$
     FROM unnest(p_table.relations);
     INSERT INTO _pgdyno.source_column
     SELECT p_source.id, position, own.name, is_virtual, is_unchecked, type, storage, alignment, length, is_copied,
-           is_generated
+           is_generated, is_required
     FROM _pgdyno.get_sweep(p_source.sweep_id) sweep,
          _pgdyno.needed_columns(sweep, p_source, p_table) needed,
          unnest(_pgdyno.with_copied(sweep, p_table.columns, needed)) own;

@@ -64,7 +64,7 @@ LANGUAGE sql STABLE AS $$
     WITH judged AS (
         SELECT statement, position, state, note, hint, may_scan FROM _pgdyno.statement
         WHERE sweep_id = p_sweep.id AND NOT is_ignored AND NOT p_sweep.is_outdated
-          AND NOT (needs_timing AND _pgdyno.is_timing(p_sweep.id)))
+          AND (state = 'fails' OR NOT (needs_timing AND _pgdyno.is_timing(p_sweep.id))))
     (SELECT 'fails', format('The migration fails at %s: %s.', _pgdyno.place_of(statement), note), hint
      FROM judged WHERE state = 'fails' ORDER BY position LIMIT 20)
     UNION ALL
@@ -75,6 +75,22 @@ LANGUAGE sql STABLE AS $$
                       || ' For --fail-over to accept it, put "-- pgdyno: ignore" on the line before it.' END
      FROM judged WHERE state = 'no_answer' AND EXISTS (SELECT FROM _pgdyno.server WHERE sweep_id = p_sweep.id)
      GROUP BY note, may_scan ORDER BY min(position) LIMIT 20)
+$$;
+
+CREATE FUNCTION _pgdyno.row_findings(p_sweep_id bigint) RETURNS TABLE (subject text, code text, message text, hint text)
+LANGUAGE sql STABLE AS $$
+    SELECT subject,
+           CASE WHEN kind LIKE '%long key' AND (problem IS NOT NULL OR kind = 'maybe long key') THEN 'long_keys_unchecked'
+                WHEN problem IS NULL THEN 'fails'
+                WHEN kind = 'duplicate' THEN 'unique_unchecked'
+                WHEN kind = 'error' AND rule LIKE 'the index %' THEN 'expression_unchecked' ELSE 'rows_unchecked' END,
+           CASE WHEN problem IS NOT NULL THEN _pgdyno.unchecked_in_words(own)
+                ELSE format('The build %s fail: %s.', CASE kind WHEN 'maybe long key' THEN 'may' ELSE 'will' END,
+                            _pgdyno.bad_rows_in_words(own)) END,
+           CASE WHEN problem IS NULL THEN _pgdyno.way_to_bad_rows(own)
+                ELSE concat('A sample most likely misses a bad row. --sample 100% tries all.',
+                            E' Or run this, which must find none:\n' || finder) END
+    FROM _pgdyno.telling_checks(p_sweep_id) own
 $$;
 
 -- What samples cannot check, a build at full size has.
@@ -100,6 +116,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT NULL, code, message, hint FROM _pgdyno.sweep_findings(_pgdyno.get_sweep(p_sweep_id))
     UNION ALL
     SELECT NULL, code, message, hint FROM _pgdyno.statement_findings(_pgdyno.get_sweep(p_sweep_id))
+    UNION ALL
+    SELECT * FROM _pgdyno.row_findings(p_sweep_id)
     UNION ALL
     SELECT name, finding.* FROM _pgdyno.subject, _pgdyno.spill_differs(subject) finding WHERE sweep_id = p_sweep_id
     UNION ALL

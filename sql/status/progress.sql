@@ -54,6 +54,8 @@ DECLARE
 BEGIN
     RETURN CASE p_step.kind
         WHEN 'inspect' THEN 'inspecting the target'
+        WHEN 'search' THEN (SELECT format('searching %s for bad rows', (searched).name)
+                            FROM _pgdyno.next_checks(p_step.sweep_id) LIMIT 1)
         WHEN 'census' THEN 'taking a census of ' || source.table_name
         WHEN 'concurrency_test' THEN 'timing builds side by side'
         WHEN 'twin' THEN concat('making a twin for ', source.table_name, sample)

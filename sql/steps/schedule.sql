@@ -1,6 +1,6 @@
 -- Which step comes next. A target works its sweeps one after another:
 --
---   inspect, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
+--   inspect, search, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
 --
 -- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests. Before its
 -- builds, a migration has its other statements timed: see timing.sql.
@@ -107,6 +107,8 @@ BEGIN
     ELSIF NOT p_sweep.inspected THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL,
             CASE WHEN p_sweep.has_twins THEN _pgdyno.new_scratch_name() END);
+    ELSIF _pgdyno.is_searching(p_sweep.id) THEN
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'search', p_sweep.id, NULL, NULL);
     ELSIF _pgdyno.is_timing(p_sweep.id) THEN
         PERFORM _pgdyno.go_on_timing(p_sweep);
     ELSIF series.id IS NULL AND (_pgdyno.next_concurrency_test(p_sweep)).builds IS NOT NULL THEN

@@ -13,7 +13,7 @@ $$;
 CREATE FUNCTION _pgdyno.give_up_timing(p_sweep_id bigint, p_position int, p_why text) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.statement SET needs_timing = false, note = p_why
-    WHERE sweep_id = p_sweep_id AND needs_timing AND position >= p_position AND seconds IS NULL;
+    WHERE sweep_id = p_sweep_id AND needs_timing AND position >= p_position AND seconds IS NULL AND state <> 'fails';
     UPDATE _pgdyno.statement SET needs_timing = false WHERE sweep_id = p_sweep_id AND position >= p_position;
     SELECT _pgdyno.end_timing(p_sweep_id)
     WHERE NOT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing);
@@ -83,20 +83,25 @@ LANGUAGE sql STABLE AS $$
     WHERE job_id = p_job_id
 $$;
 
--- The share that a statement met of the real rows. One that reads no sample may read what an earlier one made of some.
-CREATE FUNCTION _pgdyno.share_met(p_twin _pgdyno.timing_twin, p_position int) RETURNS float8
+-- The shares that a statement met of the real rows. They differ where a table got the rows that another points to.
+-- The main one is that of the largest table that it writes or else reads. One that reads no sample may read what an
+-- earlier statement made of some.
+CREATE FUNCTION _pgdyno.shares_met(p_twin _pgdyno.timing_twin, p_position int,
+                                   OUT share float8, OUT least_share float8, OUT most_share float8)
 LANGUAGE sql STABLE AS $$
     WITH samples AS (
-        SELECT dataset.rows, (_pgdyno.whole_dataset(source.id)).rows AS real_rows, source.table_name IN (
-                   SELECT table_name FROM _pgdyno.reach
-                   WHERE sweep_id = p_twin.sweep_id AND position = p_position AND role <> 'referenced') AS is_used
+        SELECT least(1, greatest(1, dataset.rows)::float8 / whole.rows) AS share, whole.rows, role
         FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
-        WHERE timing_twin_id = p_twin.id AND drawing = 'sample' AND p_twin.share < 1)
-    SELECT least(1, (SELECT greatest(1, sum(rows))::float8 / sum(real_rows) FROM samples
-                     WHERE is_used OR NOT EXISTS (SELECT FROM samples WHERE is_used) AND EXISTS (
-                         SELECT FROM _pgdyno.timing
-                         WHERE timing_twin_id = p_twin.id AND position < p_position AND share < 1
-                           AND table_bytes + written_rows > 0)))
+        CROSS JOIN _pgdyno.whole_dataset(source.id) whole
+        LEFT JOIN _pgdyno.reach ON (reach.sweep_id, position, reach.table_name)
+                                 = (p_twin.sweep_id, p_position, source.table_name) AND role <> 'referenced'
+        WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample' AND p_twin.share < 1)
+    SELECT coalesce((array_agg(share ORDER BY role IN ('written', 'rewritten') DESC, rows DESC))[1], 1),
+           coalesce(min(share), 1), coalesce(max(share), 1)
+    FROM samples
+    WHERE role IS NOT NULL OR NOT EXISTS (SELECT FROM samples WHERE role IS NOT NULL) AND EXISTS (
+        SELECT FROM _pgdyno.timing
+        WHERE timing_twin_id = p_twin.id AND position < p_position AND timing.share < 1 AND table_bytes + written_rows > 0)
 $$;
 
 -- What a plan holds in memory or spills, in bytes: at most in one node, and in a hashed subplan on a sample. The
@@ -119,16 +124,16 @@ $$;
 CREATE FUNCTION _pgdyno.add_timing(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
 RETURNS void LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, seconds, wal_bytes, table_bytes, index_bytes,
-                                sorted_bytes, subplan_bytes, written_rows, locked_rows)
-    SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, _pgdyno.share_met(p_twin, p_seen.position),
+    INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
+                                table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows)
+    SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
                 THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
            table_bytes, index_bytes,
            greatest(memory.sorted_bytes, largest_build_bytes, CASE p_seen.command WHEN 'CLUSTER' THEN table_bytes END),
            memory.subplan_bytes, written, locked
-    FROM _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
+    FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                max(largest_build_bytes) AS largest_build_bytes, coalesce(sum(written), 0) AS written,
                coalesce(sum(changed) FILTER (WHERE is_shared), 0) AS locked
@@ -179,10 +184,10 @@ BEGIN
         hint = CASE WHEN fails THEN 'Mend the rows first. The message is withheld, since it may quote one.'
                     WHEN p_code = '57014' THEN 'Raise that, or take a smaller sample.'
                     WHEN p_twin.share < 1 THEN 'Try --sample 100%.' END
-    WHERE sweep_id = sweep.id AND position = p_statement.position AND seconds IS NULL;
+    WHERE sweep_id = sweep.id AND position = p_statement.position AND seconds IS NULL AND state <> 'fails';
     PERFORM _pgdyno.give_up_timing(sweep.id, p_statement.position, format(
         'it was not timed, since %s comes before it and %s', _pgdyno.place_of(p_statement),
-        CASE WHEN fails THEN 'fails' ELSE 'has no answer' END));
+        CASE WHEN fails OR p_statement.state = 'fails' THEN 'fails' ELSE 'has no answer' END));
 END $$;
 
 -- Code and triggers may lock more on rows than they did in an empty twin.

@@ -100,6 +100,22 @@ CREATE TYPE _pgdyno.completion_report AS (
 
 CREATE TYPE _pgdyno.timing_order AS (members _pgdyno.twin_member[], observation jsonb);
 
+-- badrows.Table, badrows.Check, badrows.Order and badrows.Finding.
+CREATE TYPE _pgdyno.search_table AS (
+    rows text, row_count bigint, pieces int, blocks bigint, reading _pgdyno.source_reading);
+CREATE TYPE _pgdyno.search_check AS (
+    id bigint, "table" int, expression text, confirming text, parent int, parent_hash text);
+CREATE TYPE _pgdyno.search_order AS (
+    source        _pgdyno.address,
+    tables        _pgdyno.search_table[],
+    checks        _pgdyno.search_check[],
+    trying        text,
+    counting      text,
+    settings      text,
+    limit_seconds float8);
+CREATE TYPE _pgdyno.search_finding AS (
+    id bigint, bad_rows bigint, is_lower_bound boolean, raises boolean, problem text);
+
 -- The request of target/count_keys.sql: the table has so many strips of that length.
 CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint, followed float8);
 

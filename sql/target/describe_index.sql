@@ -110,6 +110,8 @@ BEGIN
                        'name', attname, 'expression', expression, 'is_key', attnum <= index.indnkeyatts,
                        'length', attlen, 'type', atttypid::regtype, 'modifier', atttypmod,
                        'is_converted', opckeytype <> 0, 'operator_class', opcname,
+                       'loose_collation', (SELECT oid::regcollation::text FROM pg_collation
+                                           WHERE oid = key_collation AND NOT collisdeterministic),
                        'is_equal_image', EXISTS (
                            SELECT FROM pg_amproc
                            WHERE amprocfamily = opcfamily AND amproclefttype = opcintype AND amprocnum = 4

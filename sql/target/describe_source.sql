@@ -126,6 +126,10 @@ BEGIN
                EXISTS (SELECT FROM pg_constraint
                        WHERE conrelid = source AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated)
                    AS is_unchecked,
+               attnotnull AND NOT EXISTS (
+                   SELECT FROM pg_constraint
+                   WHERE conrelid = source AND contype = 'n' AND conkey = ARRAY[attnum] AND NOT convalidated)
+                   AS is_required,
                format_type(atttypid, atttypmod) AS type,
                attstorage AS storage, attalign AS alignment, attlen AS length
         FROM pg_attribute WHERE attrelid = source AND attnum > 0 AND NOT attisdropped) seen;
@@ -154,6 +158,14 @@ BEGIN
                                      'bare_name', (SELECT relname FROM pg_class WHERE oid = source)),
         'estimated_rows', (SELECT sum(greatest(reltuples, pg_relation_size(oid) / 8192)) FROM pg_class
                            WHERE oid = ANY (members) AND relkind <> 'p'),
+        'valid_constraints', ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint
+                                   WHERE conrelid = source AND contype IN ('c', 'f') AND convalidated),
+        'unique_keys', ARRAY(
+            SELECT jsonb_build_object('keys', ARRAY(SELECT pg_get_indexdef(indexrelid, number, false)
+                                                    FROM generate_series(1, indnkeyatts) number))
+            FROM pg_index
+            WHERE indrelid = source AND indisunique AND indisvalid AND NOT indisexclusion AND indpred IS NULL
+              AND 0 = ALL (indcollation::oid[])),
         'relations', relations, 'columns', columns, 'existing_indexes', indexes)::text, true);
 EXCEPTION WHEN lock_not_available THEN
     RAISE lock_not_available USING MESSAGE = format('another session holds an exclusive lock on %s', source),

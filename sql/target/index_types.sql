@@ -19,6 +19,7 @@ CREATE TYPE _pgdyno.index_column AS (
     modifier       int,
     is_converted   boolean, -- its operator class stores another type than the value's
     operator_class text,
+    loose_collation text,   -- one by which values of other bytes can be equal
     is_equal_image boolean); -- values that are equal have the same bytes, so a btree may store them once
 
 -- A column of its table. value is what the old rows have in one that was added with a constant default.

@@ -94,6 +94,7 @@ BEGIN
                (SELECT option_value::int FROM pg_options_to_table(table_options)
                 WHERE option_name = 'parallel_workers') AS parallel_workers,
                heap.is_known AS has_size,
+               uniqueness.keys AS unique_keys, uniqueness.condition AS unique_condition,
                CASE WHEN is_on_primary_only
                         THEN 'its table is unlogged, and so cannot be read on a standby: use the primary as the source'
                     WHEN NOT heap.is_known
@@ -104,6 +105,17 @@ BEGIN
         JOIN sized heap ON heap.oid = indrelid
         JOIN sized index ON index.oid = indexrelid
         LEFT JOIN sized toast ON toast.oid = reltoastrelid
-        LEFT JOIN tree ON tree.member = indexrelid) seen;
+        LEFT JOIN tree ON tree.member = indexrelid
+        LEFT JOIN LATERAL (
+            SELECT array_agg(concat(key, ' COLLATE ' || loose.oid::regcollation) ORDER BY number) AS keys,
+                   format('CASE WHEN %s THEN %s END', coalesce(pg_get_expr(indpred, indrelid), 'true'),
+                          -- PostgreSQL 14 lacks this column.
+                          CASE WHEN to_jsonb(in_scope)->>'indnullsnotdistinct' = 'true' THEN 'true'
+                               ELSE format('num_nulls(%s) = 0', string_agg(key, ', ')) END) AS condition
+            FROM generate_series(1, indnkeyatts) number CROSS JOIN pg_get_indexdef(indexrelid, number, false) key
+            LEFT JOIN pg_collation loose ON loose.oid = indcollation[number - 1] AND NOT collisdeterministic
+            WHERE indisunique AND NOT indisexclusion AND indexrelid >= first_user_oid AND indrelid <> ALL (locked)
+              AND (NOT indisvalid OR 0 <> ANY (indcollation::oid[]) OR indexprs IS NOT NULL)
+            HAVING count(*) > 0) uniqueness ON true) seen;
     PERFORM set_config('pgdyno.reply', jsonb_build_object('listed_indexes', listed)::text, true);
 END $$;

@@ -25,6 +25,14 @@ CREATE TYPE _pgdyno.missing_object AS (
 CREATE TYPE _pgdyno.twin_statement AS (
     "position" int, file text, sql text, query text, is_control boolean, is_wrapped boolean, is_vital boolean);
 
+-- From describe_rules. A dropped column has no name. The old rows have the value in a new one that is constant.
+CREATE TYPE _pgdyno.described_column AS (
+    number int, name text, type text, is_required boolean, labels text[], generation text, value text,
+    is_constant boolean);
+CREATE TYPE _pgdyno.described_constraint AS (
+    name text, definition text, columns int[], expression text, parent_oid oid, parent_columns int[]);
+CREATE TYPE _pgdyno.table_rules AS (columns _pgdyno.described_column[], constraints _pgdyno.described_constraint[]);
+
 -- twin.Error, twin.Lock and twin.Use.
 CREATE TYPE _pgdyno.statement_error AS (code text, message text, hint text, routine text, is_in_text boolean);
 CREATE TYPE _pgdyno.taken_lock AS (kind text, name text, mode text, table_name text);
@@ -50,7 +58,8 @@ CREATE TYPE _pgdyno.table_use AS (
     cascades      boolean,
     table_bytes   bigint,
     index_bytes   bigint,
-    largest_build_bytes bigint);
+    largest_build_bytes bigint,
+    rules         _pgdyno.table_rules);
 
 -- twin.Reach and twin.Cost.
 CREATE TYPE _pgdyno.reached_table AS (

@@ -33,6 +33,9 @@ CREATE TYPE _pgdyno.server_facts AS (
     search_path text,
     extensions  _pgdyno.extension[]);
 
+-- Columns, as in SQL.
+CREATE TYPE _pgdyno.key_list AS (keys text[]);
+
 -- Of one table to copy, or of generated rows. The lists of indexes are in the order of _pgdyno.wanted_indexes().
 CREATE TYPE _pgdyno.table_facts AS (
     topic                     text,
@@ -43,6 +46,8 @@ CREATE TYPE _pgdyno.table_facts AS (
     columns                   _pgdyno.source_column[],
     existing_indexes          _pgdyno.existing_index[],
     estimated_rows            float8, -- by the statistics
+    valid_constraints         text[], -- the definitions of its checks and foreign keys
+    unique_keys               _pgdyno.key_list[],
     -- describe_owner
     owner                     _pgdyno.table_owner,
     -- try_indexes

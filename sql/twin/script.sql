@@ -45,5 +45,6 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
         'reach_query', _pgdyno.body_of('_pgdyno.reached_tables'),
         'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
         'describing', _pgdyno.call_of('_pgdyno.describe_index', '{}'),
+        'describing_rules', _pgdyno.call_of('_pgdyno.describe_rules', '{}'),
         'holding', format('DO %L', _pgdyno.body_of('_pgdyno.hold_as_writer')))
 $$;

@@ -1,0 +1,308 @@
+-- The row checks of a migration. A rule is about the table as the statements so far leave it, and the search reads it
+-- as it is today. So each column that they add, rename or convert has an expression on today's columns.
+
+CREATE FUNCTION _pgdyno.in_todays_columns(p_sql text, p_columns _pgdyno.migrated_column[]) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT CASE WHEN NOT EXISTS (SELECT FROM unnest(p_columns) WHERE expression <> quote_ident(name)) THEN p_sql ELSE (
+        SELECT string_agg(CASE WHEN next IS DISTINCT FROM '(' AND previous !~ '^[:.]+$'
+                               THEN coalesce(expression, lexeme) ELSE lexeme END, '' ORDER BY place)
+        FROM (SELECT *, lag(lexeme, 1, '') OVER own AS previous, lead(lexeme) OVER own AS next
+              FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
+              WINDOW own AS (ORDER BY place)) lexemes
+        LEFT JOIN unnest(p_columns) ON (_pgdyno.is_word(lexeme) OR lexeme LIKE '"%') AND name = _pgdyno.unquoted(lexeme))
+    END
+$$;
+
+-- What an ALTER TABLE has after USING for a column, or NULL.
+CREATE FUNCTION _pgdyno.conversion_in(p_sql text, p_column text) RETURNS text
+LANGUAGE sql AS $$
+    SELECT _pgdyno.as_sql(parts[2])
+    FROM regexp_split_to_table(_pgdyno.outline_of(p_sql), ' , ') action,
+         regexp_match(action, '(?i)(?:^| )alter (?:column )?(\S+) (?:set data )?type .* using (.*)$') parts
+    WHERE _pgdyno.unquoted(_pgdyno.as_sql(parts[1])) = p_column LIMIT 1
+$$;
+
+CREATE FUNCTION _pgdyno.always_converts(p_from text, p_to text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_to IN (p_from, 'text', 'character varying')
+        OR array_position(widening, p_from) < array_position(widening, p_to)
+        OR p_from ~ '^(date|timestamp)' AND p_to ~ '^(date|timestamp)'
+        OR substring(p_from FROM '^character varying\((\d+)\)$')::int
+           <= substring(p_to FROM '^character varying\((\d+)\)$')::int
+    FROM CAST('{smallint, integer, bigint, numeric}' AS text[]) widening
+$$;
+
+-- The rule that a value can be stored in a column's new type. A cast would cut a string that storing refuses, and a new
+-- enum is not on the source yet.
+CREATE FUNCTION _pgdyno.rule_of_conversion(p_server _pgdyno.server, p_old _pgdyno.migrated_column, p_value text,
+                                           p_new _pgdyno.described_column)
+RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    words    text := format('the conversion of %I to %s', p_new.name, p_new.type);
+    longest  text := substring(p_new.type FROM '^character(?: varying)?\((\d+)\)$');
+    -- The column as it is, or with nothing but casts after it.
+    is_plain boolean := starts_with(p_value, p_old.expression)
+                    AND substr(p_value, length(p_old.expression) + 1) ~ '^\s*(::\s*[\w". ]+)*$';
+    rule     _pgdyno.row_check;
+BEGIN
+    IF longest IS NOT NULL THEN
+        RETURN _pgdyno.new_rule('check', words, format('length(rtrim((%s)::text)) > %s', p_value, longest));
+    ELSIF p_new.labels IS NOT NULL AND is_plain THEN
+        RETURN _pgdyno.new_rule('check', words, format('(%s)::text <> ALL (%L)', p_old.expression, p_new.labels));
+    END IF;
+    rule := _pgdyno.new_rule('error', words, _pgdyno.computing(format('CAST(%s AS %s)', p_value, p_new.type)));
+    IF is_plain AND p_server.version_num >= 160000
+       AND (p_old.type ~ '^(text|character)' OR p_old.type ~ '^(bigint|integer)$' AND p_new.type ~ 'int') THEN
+        rule.finder := format('NOT pg_input_is_valid((%s)::text, %L)', p_old.expression, p_new.type);
+    END IF;
+    RETURN rule;
+END $$;
+
+-- A column after a statement, with the rule that its conversion must meet, if it has one.
+CREATE FUNCTION _pgdyno.migrated(
+    p_statement _pgdyno.statement, p_columns _pgdyno.migrated_column[], p_old _pgdyno.migrated_column,
+    p_new _pgdyno.described_column, OUT migrated _pgdyno.migrated_column, OUT rule _pgdyno.row_check)
+LANGUAGE plpgsql AS $$
+DECLARE
+    written text := CASE WHEN p_statement.sql ~* '^alter\M.*\musing\M'
+                         THEN _pgdyno.conversion_in(p_statement.sql, p_new.name) END;
+    value   text := regexp_replace(_pgdyno.in_todays_columns(written, p_columns), '^\(([^()]*)\)\s*$', '\1');
+    stored  text := CASE WHEN p_new.labels IS NULL THEN p_new.type ELSE 'text' END;
+BEGIN
+    migrated := p_old;
+    migrated.name := p_new.name;
+    migrated.type := p_new.type;
+    migrated.is_required := p_new.is_required;
+    IF p_old.number IS NULL THEN
+        migrated.number := p_new.number;
+        migrated.is_new := p_new.generation IS NULL;
+        migrated.expression := CASE
+            WHEN p_new.generation IS NOT NULL
+                THEN format('CAST(%s AS %s)', _pgdyno.in_todays_columns(p_new.generation, p_columns), stored)
+            WHEN p_new.is_constant THEN format('CAST(%L AS %s)', p_new.value, stored) END;
+        IF p_new.generation IS NOT NULL THEN
+            rule := _pgdyno.new_rule('error', format('the expression of %I', p_new.name),
+                                     _pgdyno.computing(migrated.expression));
+        END IF;
+    ELSIF p_new.name IS NOT NULL AND (p_new.type <> p_old.type OR value IS NOT NULL) THEN
+        migrated.keeps_values := p_old.keeps_values AND _pgdyno.always_converts(p_old.type, p_new.type) IS TRUE
+            AND (value IS NULL OR lower(replace(value, ' ', '')) = lower(replace(
+                     p_old.expression || '::' || p_new.type, ' ', '')))
+            AND p_statement.command = 'ALTER TABLE';
+        value := coalesce(value, p_old.expression);
+        IF NOT migrated.keeps_values THEN
+            rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);
+        END IF;
+        migrated.expression := CASE WHEN p_statement.command = 'ALTER TABLE' AND p_old.expression IS NOT NULL THEN format(
+            'CAST(%s AS %s)', CASE WHEN p_new.labels IS NULL THEN value ELSE p_old.expression END, stored) END;
+    END IF;
+END $$;
+
+-- Why the rows that a statement meets in some columns are not those of today, or NULL. New rows can give a foreign key
+-- what it points to, but mend nothing else.
+CREATE FUNCTION _pgdyno.why_rows_change(p_statement _pgdyno.statement, p_table text, p_columns int[], p_is_parent boolean)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT format('%s may change them first', _pgdyno.place_of(earlier))
+    FROM _pgdyno.statement earlier
+    LEFT JOIN _pgdyno.reach ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position, p_table)
+    WHERE earlier.sweep_id = p_statement.sweep_id AND earlier.position <= p_statement.position AND CASE
+        WHEN is_opaque AND command IS NULL OR command = 'TRUNCATE TABLE' AND role IS NOT NULL THEN true
+        WHEN role IS NULL OR role <> 'written' AND (role <> 'rewritten' OR command <> 'DO') THEN false
+        WHEN command = 'INSERT' AND NOT is_opaque AND sql !~* '\m(update|delete)\M' THEN p_is_parent
+        WHEN command = 'UPDATE' AND NOT is_opaque AND sql ~* '^update\M' THEN named_columns && p_columns
+        ELSE true END
+    ORDER BY earlier.position LIMIT 1
+$$;
+
+CREATE FUNCTION _pgdyno.todays_columns(p_table _pgdyno.table_facts) RETURNS _pgdyno.migrated_column[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(SELECT ROW(position, name, type, quote_ident(name), is_required, false, true)::_pgdyno.migrated_column
+                 FROM unnest(p_table.columns) ORDER BY position)
+$$;
+
+-- Keys of two types must hash alike.
+CREATE FUNCTION _pgdyno.rule_of_foreign_key(
+    p_key _pgdyno.described_constraint, p_child _pgdyno.migrated_table, p_parent _pgdyno.migrated_table)
+RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    rule _pgdyno.row_check := _pgdyno.new_rule('orphan', p_key.name, NULL);
+BEGIN
+    SELECT array_agg(concat(own.expression, '::' || common)), array_agg(concat(other.expression, '::' || common)),
+           CASE WHEN bool_or(other.expression IS NULL) THEN 'it points to rows that the migration makes' END
+    INTO rule.keys, rule.parent_keys, rule.problem
+    FROM unnest(p_key.columns, p_key.parent_columns) pair (own_number, other_number)
+    JOIN unnest(p_child.columns) own ON own.number = own_number
+    LEFT JOIN unnest(p_parent.columns) other ON other.number = other_number, LATERAL (
+        SELECT CASE WHEN own.type = other.type THEN NULL
+                    WHEN own.type ~ '^(smallint|integer|bigint)$' AND other.type ~ '^(smallint|integer|bigint)$' THEN 'bigint'
+                    ELSE regexp_replace(other.type, '\(.*\)', '') END AS common) both_sides;
+    rule.condition := _pgdyno.all_present(rule.keys);
+    rule.parent := p_parent.searched;
+    RETURN rule;
+END $$;
+
+-- Adds a rule that is on these columns, unless it cannot be broken or an earlier statement has it.
+CREATE FUNCTION _pgdyno.add_rule(p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table,
+                                 p_rule _pgdyno.row_check, p_numbers int[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    used record;
+BEGIN
+    SELECT bool_or(expression IS NULL) AS is_unknown, bool_and(is_new AND expression IS NULL) AS is_made_up,
+           bool_and(is_new AND expression IS NOT NULL) AS is_constant, bool_or(expression LIKE 'CAST(NULL %') AS has_null
+    INTO used FROM unnest(p_table.columns) WHERE number = ANY (p_numbers);
+    -- A generated column changes with others.
+    IF EXISTS (SELECT FROM unnest((p_table.facts).columns) WHERE is_generated AND position = ANY (p_numbers))
+       OR EXISTS (SELECT FROM unnest(p_table.columns) WHERE number = ANY (p_numbers) AND NOT is_new AND keeps_values IS NOT TRUE) THEN
+        p_numbers := ARRAY(SELECT number FROM unnest(p_table.columns));
+    END IF;
+    p_rule.problem := coalesce(_pgdyno.why_rows_change(p_statement, (p_table.searched).name, p_numbers, false),
+                               p_rule.problem);
+    IF p_rule.problem IS NULL AND (
+           used.is_made_up OR used.has_null AND p_rule.keys IS NOT NULL AND p_rule.condition <> 'true'
+           OR used.is_constant AND (p_rule.kind LIKE '%long key' OR p_rule.kind = 'null' AND NOT used.has_null))
+       OR EXISTS (SELECT FROM _pgdyno.row_check
+                  WHERE sweep_id = p_sweep.id AND (searched).name = (p_table.searched).name AND kind = p_rule.kind
+                    AND (rule = p_rule.rule AND (p_rule.problem IS NOT NULL OR used.is_unknown)
+                         OR condition = p_rule.condition AND keys IS NOT DISTINCT FROM p_rule.keys
+                            AND (parent).name IS NOT DISTINCT FROM (p_rule.parent).name))
+    THEN
+        RETURN;
+    END IF;
+    p_rule.problem := coalesce(p_rule.problem, CASE WHEN used.is_unknown THEN 'the migration computes their values' END);
+    p_rule.condition := CASE WHEN p_rule.problem IS NULL THEN p_rule.condition END;
+    p_rule.finder := _pgdyno.printable('SELECT * FROM ' || (p_table.searched).rows || ' WHERE ' || p_rule.finder || ' LIMIT 10;');
+    p_rule.position := p_statement.position;
+    p_rule.searched := p_table.searched;
+    p_rule.allows_own_functions := p_table.allows_own_functions AND NOT EXISTS (
+        SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND position <= p_statement.position AND changes_code);
+    PERFORM _pgdyno.add_row_check(p_sweep, p_rule);
+END $$;
+
+-- Follows a statement's changes to a table's columns, and adds their rules if it has work on the rows.
+CREATE FUNCTION _pgdyno.with_migrated_columns(
+    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table, p_use _pgdyno.table_use)
+RETURNS _pgdyno.migrated_table LANGUAGE plpgsql AS $$
+DECLARE
+    before   _pgdyno.migrated_table := p_table;
+    has_work boolean := p_statement.work && '{scan,rewrite}';
+    columns  _pgdyno.migrated_column[] := p_table.columns;
+    new      _pgdyno.described_column;
+    old      _pgdyno.migrated_column;
+    next     record;
+    now      _pgdyno.migrated_column;
+BEGIN
+    FOREACH new IN ARRAY (p_use.rules).columns LOOP
+        old := before.columns[new.number];
+        next := _pgdyno.migrated(p_statement, CASE WHEN old.number IS NULL THEN columns ELSE before.columns END, old, new);
+        now := next.migrated;
+        columns[new.number] := now;
+        p_table.columns := columns;
+        CONTINUE WHEN NOT has_work OR new.name IS NULL;
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, next.rule, ARRAY(
+                    SELECT number FROM unnest(columns)
+                    WHERE number = new.number OR name = ANY (_pgdyno.names_in(
+                              coalesce(new.generation, _pgdyno.conversion_in(p_statement.sql, new.name))))))
+        WHERE (next.rule).kind IS NOT NULL;
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, _pgdyno.new_rule(
+                    'null', quote_ident(new.name), format('num_nulls(%s) = 1', now.expression)), ARRAY[new.number])
+        WHERE new.is_required AND old.is_required IS NOT TRUE;
+    END LOOP;
+    RETURN p_table;
+END $$;
+
+CREATE FUNCTION _pgdyno.add_rules_of_constraints(
+    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table, p_use _pgdyno.table_use,
+    p_tables _pgdyno.migrated_table[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    described _pgdyno.described_constraint;
+    parent    _pgdyno.migrated_table;
+    rule      _pgdyno.row_check;
+BEGIN
+    FOREACH described IN ARRAY (p_use.rules).constraints LOOP
+        CONTINUE WHEN described.definition = ANY ((p_table.facts).valid_constraints) AND NOT EXISTS (
+            SELECT FROM unnest(p_table.columns) WHERE number = ANY (described.columns) AND keeps_values IS NOT TRUE);
+        IF described.parent_oid IS NULL THEN
+            rule := _pgdyno.new_rule('check', described.name,
+                                     'NOT ' || _pgdyno.in_todays_columns('(' || described.expression || ')', p_table.columns));
+        ELSE
+            parent := (SELECT each FROM unnest(p_tables) each WHERE each.oid = described.parent_oid);
+            rule := _pgdyno.rule_of_foreign_key(described, p_table, parent);
+            rule.problem := coalesce(
+                _pgdyno.why_rows_change(p_statement, (parent.searched).name, described.parent_columns, true), rule.problem);
+            -- A column that has only NULLs points nowhere, whatever becomes of the other table.
+            CONTINUE WHEN _pgdyno.why_rows_change(p_statement, (p_table.searched).name, described.columns, false) IS NULL
+                      AND EXISTS (SELECT FROM unnest(rule.keys) key WHERE key LIKE 'CAST(NULL %');
+        END IF;
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, rule, described.columns);
+    END LOOP;
+END $$;
+
+-- An index that is rebuilt can only have duplicates that a changed collation has let in.
+CREATE FUNCTION _pgdyno.add_rules_of_build(
+    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table, p_build _pgdyno.observed_build)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    probed _pgdyno.probed_index := p_build.described;
+    rule   _pgdyno.row_check;
+BEGIN
+    FOR rule IN SELECT * FROM _pgdyno.rules_of_index(p_build.index_name, probed) LOOP
+        rule.condition := _pgdyno.in_todays_columns(rule.condition, p_table.columns);
+        rule.keys := (SELECT array_agg(_pgdyno.in_todays_columns(key, p_table.columns)) FROM unnest(rule.keys) key);
+        CONTINUE WHEN CASE WHEN p_build.is_rebuild
+                           THEN rule.kind <> 'duplicate' OR (probed.collations <@ '{C,POSIX}') IS NOT FALSE
+                           ELSE rule.condition <> 'true' AND _pgdyno.is_known_unique(p_table.facts, rule.keys) END;
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, rule, ARRAY(SELECT number FROM unnest(probed.used_columns)));
+    END LOOP;
+END $$;
+
+-- The rules that no search is made for: a domain's, and those of a single partition.
+CREATE FUNCTION _pgdyno.add_checks_out_of_reach(
+    p_sweep _pgdyno.sweep, p_observations _pgdyno.observed_statement[], p_followed oid[])
+RETURNS void LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.row_check (sweep_id, position, kind, rule, searched, allows_own_functions, problem)
+    SELECT DISTINCT ON (position) p_sweep.id, position, 'check', 'what the statement asks of them',
+           ROW(origin, NULL, NULL, NULL, NULL)::_pgdyno.searched_table, false,
+           'pgdyno searches only for the rules of whole tables'
+    FROM unnest(p_observations) seen JOIN _pgdyno.statement USING (position), unnest(seen.tables) use
+    WHERE sweep_id = p_sweep.id AND may_scan AND origin IS NOT NULL AND scans > 0
+      AND (statement.command = 'ALTER DOMAIN'
+           OR statement.command = 'ALTER TABLE' AND oid <> ALL (p_followed) AND root_origin IS NOT NULL
+              AND _pgdyno.bare_name(origin) = ANY (_pgdyno.names_in(sql)))
+$$;
+
+CREATE FUNCTION _pgdyno.add_checks_of_statements(
+    p_sweep _pgdyno.sweep, p_observations _pgdyno.observed_statement[], p_tables _pgdyno.table_facts[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    server _pgdyno.server := _pgdyno.real_server(p_sweep.id);
+    tables _pgdyno.migrated_table[] := ARRAY(
+        SELECT DISTINCT ON (oid) ROW(oid, each, _pgdyno.searched_table_of(server, each), _pgdyno.todays_columns(each),
+                                     _pgdyno.allows_own_functions(each))::_pgdyno.migrated_table
+        FROM (SELECT DISTINCT oid, origin FROM unnest(p_observations) seen, unnest(seen.tables)) used
+        JOIN unnest(p_tables) each ON (each.source).table_name = origin AND each.problem IS NULL);
+    oids   oid[] := ARRAY(SELECT oid FROM unnest(tables));
+    next   record;
+    place  int;
+    own    _pgdyno.migrated_table;
+BEGIN
+    FOR next IN
+        SELECT statement, seen, use
+        FROM unnest(p_observations) seen JOIN _pgdyno.statement USING (position), unnest(seen.tables) use
+        WHERE sweep_id = p_sweep.id AND use.oid = ANY (oids) AND (seen.error).code IS NULL ORDER BY position
+    LOOP
+        place := array_position(oids, (next.use).oid);
+        own := tables[place];
+        CONTINUE WHEN _pgdyno.is_empty(own.facts);
+        IF (next.use).rules.columns IS NOT NULL THEN
+            own := _pgdyno.with_migrated_columns(p_sweep, next.statement, own, next.use);
+            tables[place] := own;
+            PERFORM _pgdyno.add_rules_of_constraints(p_sweep, next.statement, own, next.use, tables)
+            WHERE (next.statement).work && '{scan,rewrite}';
+        END IF;
+        PERFORM _pgdyno.add_rules_of_build(p_sweep, next.statement, own, build)
+        FROM unnest((next.seen).builds) build WHERE table_oid = own.oid;
+    END LOOP;
+    PERFORM _pgdyno.add_checks_out_of_reach(p_sweep, p_observations, oids);
+END $$;
