@@ -13,7 +13,7 @@ import (
 // With these, 25 lines of Markdown stand before the first fold.
 const (
 	mostRowsInComment  = 6
-	mostFactsInComment = 7
+	mostFactsInComment = 6
 )
 
 // comment is a migration's page, as it is read in a pull request: the verdict and what matters, with all else folded.
@@ -25,7 +25,7 @@ func (w writer) comment(d Document) Document {
 		t = statementsTable(heaviest, *w.Total)
 	}
 	facts := slices.Concat(firstOf(withState(own, "fails", "FAILS"), 2), firstOf(withState(own, "no_answer", "No answer"), 2),
-		migrationCosts(w.Sweep), w.cautions())
+		migrationCosts(w.Sweep), asWritten(w.Sweep), w.cautions())
 	d.add(section{ID: "verdict", Heading: "Verdict"}, block{Paragraph: w.verdict()}, block{Table: &t}, block{Facts: firstOf(facts, mostFactsInComment)})
 	for _, s := range whole.Sections {
 		if s.Folded = true; s.ID == "recommendation" {

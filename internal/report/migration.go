@@ -35,7 +35,7 @@ func (w writer) statementsAnswer() []block {
 		title += ". Only what may take time is listed; --details lists all."
 	}
 	return append(summed(title, statementsTable(listed, *w.Total), withState(own, "fails", "FAILS"), migrationCosts(w.Sweep),
-		withState(own, "no_answer", "No answer"), leftOut(own), w.changedSettings()), w.migrationScript()...)
+		asWritten(w.Sweep), withState(own, "no_answer", "No answer"), leftOut(own), w.changedSettings()), w.migrationScript()...)
 }
 
 func statementsTable(statements []store.Statement, total store.Total) table {
@@ -67,6 +67,8 @@ func timeOf(s store.Statement) string {
 		return text.Span(*s.Seconds) + ", ignored"
 	case s.State == "rehearsed" && s.Seconds != nil:
 		return text.Span(*s.Seconds)
+	case s.State == "rehearsed" && s.WrittenSeconds != nil:
+		return "merged"
 	case s.Place == "":
 		return ""
 	case s.State == "rehearsed":
@@ -109,6 +111,29 @@ func blockedByMigration(sweep store.Sweep) string {
 		words += " Other statements block " + brief + " for a moment."
 	}
 	return words
+}
+
+// asWritten is what the file would block without the safe form. A build then has no time, having been timed concurrently.
+func asWritten(sweep store.Sweep) []fact {
+	var seconds float64
+	var blocks, builds string
+	for _, s := range sweep.Statements {
+		if s.WrittenBlocks == "nothing" || !isTimed(s) && s.WrittenSeconds == nil {
+			continue
+		}
+		if blocks != "reads and writes" {
+			blocks = s.WrittenBlocks
+		}
+		if s.WrittenSeconds == nil {
+			seconds, builds = seconds+*s.Seconds, ", or less, since a plain build is quicker than a concurrent one"
+		} else {
+			seconds += *s.WrittenSeconds
+		}
+	}
+	if !sweep.Has("concurrently") || blocks == "" || sweep.Total.IsUnknown {
+		return nil
+	}
+	return []fact{{"Before", fmt.Sprintf("As it is written, the file blocks %s for about %s%s.", blocks, text.Span(seconds), builds)}}
 }
 
 var takesNoTime = regexp.MustCompile(`(?i)^(begin|start|commit|end|set|reset)\b`)
@@ -160,7 +185,7 @@ func leftOut(statements []store.Statement) (facts []fact) {
 
 // migrationScript is nothing if the script has nothing to add to the migration.
 func (w writer) migrationScript() []block {
-	if len(w.Subjects) == 0 || w.Total.KeepsSettings && !w.Has("concurrently") ||
+	if w.Total.IndexBytes == nil || w.Total.KeepsSettings && !w.Has("concurrently") ||
 		slices.ContainsFunc(w.Warnings, func(warning store.Warning) bool { return warning.Code == "no_script" }) {
 		return nil
 	}

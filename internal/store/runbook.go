@@ -24,17 +24,20 @@ type Statement struct {
 	Seconds             *float64
 	// Bytes are those that it writes to tables and indexes.
 	Bytes, LockedRows *int64
+	// These are of the file as it is written, where the script has a form that blocks less.
+	WrittenBlocks  string
+	WrittenSeconds *float64
 }
 
 // IsLight reports whether it has no time because it needs none: its work does not grow with a table.
 func (s Statement) IsLight() bool {
-	return s.State == "not_rehearsed" || s.State == "rehearsed" && s.Seconds == nil
+	return s.State == "not_rehearsed" || s.State == "rehearsed" && s.Seconds == nil && s.WrittenSeconds == nil
 }
 
 const statementsQuery = `
 	SELECT CASE WHEN line IS NULL THEN '' ELSE place END AS place, statement AS text, state, concat(note) AS note, blocks,
 	       work, concat(locks) AS locks, may_scan, is_forecast IS TRUE AS is_forecast, seconds,
-	       index_bytes + coalesce(table_bytes, 0) AS bytes, locked_rows
+	       index_bytes + coalesce(table_bytes, 0) AS bytes, locked_rows, written_blocks, written_seconds
 	FROM pgdyno.statements($1)`
 
 // TableRead is a row of pgdyno.reads().

@@ -26,7 +26,7 @@ type ObservationOrder struct {
 	BuildsQuery string `json:"builds_query"`
 	// Describing are the statements that describe the index in the setting pgdyno.index.
 	Describing string `json:"describing"`
-	// DescribingRules are those for the table in pgdyno.table.
+	// DescribingRules are those for the table in pgdyno.relation.
 	DescribingRules string `json:"describing_rules"`
 	// Holding are those that have a second session hold locks as a writer does, on the tables in pgdyno.statement.
 	Holding string `json:"holding"`
@@ -283,7 +283,7 @@ func (o *observer) note(ctx context.Context, now []relation, plan plan, seen *Ob
 			continue
 		}
 		var err error
-		if use.Rules, err = o.describe(ctx, "table", use.OID, o.DescribingRules); err != nil {
+		if use.Rules, err = o.describe(ctx, "relation", use.OID, o.DescribingRules); err != nil {
 			return err
 		}
 	}

@@ -1,14 +1,14 @@
 -- The answer of a statement that was timed as a whole: its medians in the twins, carried to the real rows.
 
 -- The medians of a statement's rounds in one twin. spread is half the distance between its extreme times.
-CREATE FUNCTION _pgdyno.timings_of(p_statement _pgdyno.statement) RETURNS SETOF _pgdyno.twin_figures
-LANGUAGE sql STABLE AS $$
+CREATE FUNCTION _pgdyno.timings_of(p_statement _pgdyno.statement, p_is_safe_form boolean)
+RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
     SELECT avg(timing.share), avg(least_share), avg(most_share), count(*)::int,
            percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows), avg(locked_rows)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
-    WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position
+    WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_safe_form = p_is_safe_form
     GROUP BY twin.id ORDER BY twin.share DESC
 $$;
 
@@ -103,18 +103,25 @@ LANGUAGE plpgsql AS $$
 DECLARE
     twins   int := (SELECT count(*) FROM _pgdyno.timing_twin WHERE sweep_id = p_sweep_id);
     timed   _pgdyno.statement;
+    written _pgdyno.twin_figures[];
     figures _pgdyno.twin_figures[];
+    is_gone boolean; -- another statement's safe form has its work
     why_not text;
     answer  _pgdyno.statement;
 BEGIN
     FOR timed IN SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing AND state <> 'fails' LOOP
-        figures := ARRAY(SELECT _pgdyno.timings_of(timed));
+        is_gone := EXISTS (SELECT FROM _pgdyno.safe_step
+                           WHERE sweep_id = p_sweep_id AND position = timed.position AND sql IS NULL);
+        written := ARRAY(SELECT _pgdyno.timings_of(timed, false));
+        figures := CASE WHEN is_gone OR _pgdyno.forms_to_time(p_sweep_id) = 1 THEN written
+                        ELSE ARRAY(SELECT _pgdyno.timings_of(timed, true)) END;
         why_not := CASE WHEN cardinality(figures) < twins THEN 'the budget ran out before it was timed'
                         ELSE _pgdyno.why_samples_mislead(timed, figures[1], figures[2]) END;
-        answer := CASE WHEN why_not IS NULL THEN _pgdyno.with_answer(timed, figures[1], figures[2]) END;
+        answer := CASE WHEN why_not IS NULL AND NOT is_gone THEN _pgdyno.with_answer(timed, figures[1], figures[2]) END;
         UPDATE _pgdyno.statement
         SET state = CASE WHEN why_not IS NULL THEN 'rehearsed' ELSE 'no_answer' END, note = why_not,
             hint = CASE WHEN why_not IS NOT NULL AND cardinality(figures) = twins THEN 'Try --sample 100%.' END,
+            written_seconds = CASE WHEN why_not IS NULL THEN (_pgdyno.with_answer(timed, written[1], written[2])).seconds END,
             is_forecast = answer.is_forecast, seconds = answer.seconds, low_seconds = answer.low_seconds,
             high_seconds = answer.high_seconds, table_bytes = answer.table_bytes, index_bytes = answer.index_bytes,
             temp_bytes = answer.temp_bytes, wal_bytes = answer.wal_bytes, locked_rows = answer.locked_rows

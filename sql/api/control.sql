@@ -89,7 +89,7 @@ BEGIN
     UPDATE _pgdyno.series SET state = 'open', last_round = round - out_of_budget::int + more, out_of_budget = false
     WHERE id IN (SELECT id FROM _pgdyno.series_of(held.id)) AND state = 'done'
       AND NOT (is_sample AND _pgdyno.has_finalists(subject_id));
-    UPDATE _pgdyno.timing_twin SET last_round = timing_twin.rounds + more
+    UPDATE _pgdyno.timing_twin SET last_round = timing_twin.rounds + more * _pgdyno.forms_to_time(held.id)
     WHERE sweep_id = held.id AND EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = held.id AND needs_timing);
     PERFORM _pgdyno.forget_answers(held.id);
     DELETE FROM _pgdyno.warning WHERE sweep_id = held.id AND code IN ('extension_failed', 'source_changed');

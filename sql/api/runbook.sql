@@ -66,6 +66,8 @@ BEGIN
              WHEN NOT is_generated THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,
         (SELECT E'-- A concurrent build stands outside its transaction, and stays if that fails.\n'
          FROM _pgdyno.statement WHERE sweep_id = asked.id AND moved IS NOT NULL LIMIT 1),
+        (SELECT E'-- A constraint is validated after its transaction, which stays if that fails.\n'
+         FROM _pgdyno.safe_step WHERE sweep_id = asked.id AND is_after LIMIT 1),
         CASE WHEN has_partitions
              THEN E'-- If partitions were added or dropped since the rehearsal, rehearse again.\n' END,
         left_out,

@@ -5,7 +5,8 @@ RETURNS TABLE ("position" int, file text, line int, place text, statement text, 
                may_scan boolean, subjects text[], blocks text,
                seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, work text[], locks text,
-               table_bytes bigint, locked_rows bigint, bad_rows bigint, is_forecast boolean)
+               table_bytes bigint, locked_rows bigint, bad_rows bigint, is_forecast boolean,
+               written_blocks text, written_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET enable_nestloop = off
 ROWS 10 AS $$
     WITH asked AS MATERIALIZED (SELECT * FROM _pgdyno.sweep_named(sweep)),
@@ -29,10 +30,14 @@ ROWS 10 AS $$
     SELECT position, file, line, _pgdyno.place(CASE WHEN (SELECT count > 1 FROM files) THEN file END, line), sql,
            CASE WHEN is_ignored THEN 'ignored' WHEN trouble IS NOT NULL AND state <> 'fails' THEN 'no_answer'
                 ELSE state END,
-           coalesce(note, trouble), may_scan, subjects, _pgdyno.most_blocking(ARRAY[figures.blocks, statement.blocks]),
+           coalesce(note, trouble), may_scan, subjects,
+           CASE WHEN was_drawn_for AND _pgdyno.has_safe_form(statement) THEN coalesce(figures.blocks, statement.blocks)
+                ELSE _pgdyno.most_blocking(ARRAY[figures.blocks, statement.blocks]) END,
            figures.seconds, figures.low_seconds, figures.high_seconds, figures.index_bytes::bigint, figures.temp_bytes,
            figures.wal_bytes::bigint, work, locks, figures.table_bytes::bigint, locked_rows, bad_rows,
-           CASE WHEN figures.seconds IS NOT NULL THEN statement.is_forecast IS TRUE OR built.is_forecast IS TRUE END
+           CASE WHEN figures.seconds IS NOT NULL THEN statement.is_forecast IS TRUE OR built.is_forecast IS TRUE END,
+           coalesce(written_blocks, statement.blocks),
+           CASE WHEN NOT is_reshaped OR written_seconds IS NOT NULL THEN coalesce(written_seconds, figures.seconds) END
     FROM _pgdyno.statement
     LEFT JOIN figures ON figures.written_at = position
     LEFT JOIN built ON built.written_at = position

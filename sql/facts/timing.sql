@@ -61,3 +61,15 @@ LANGUAGE sql IMMUTABLE AS $$
              max_parallel_maintenance_workers, max_parallel_workers_per_gather, min_parallel_table_scan_size,
              parallel_setup_cost, default_text_search_config}'::text[]
 $$;
+
+CREATE FUNCTION _pgdyno.has_safe_form(p_statement _pgdyno.statement) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM _pgdyno.safe_step WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position)
+$$;
+
+-- The forms of a migration that are timed: the file's and, if it has one, the safe form.
+CREATE FUNCTION _pgdyno.forms_to_time(p_sweep_id bigint) RETURNS int
+LANGUAGE sql STABLE AS $$ SELECT 1 + EXISTS (SELECT FROM _pgdyno.safe_step WHERE sweep_id = p_sweep_id)::int $$;
+
+CREATE FUNCTION _pgdyno.times_safe_form_next(p_twin _pgdyno.timing_twin) RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT p_twin.rounds % _pgdyno.forms_to_time(p_twin.sweep_id) = 1 $$;

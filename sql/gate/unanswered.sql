@@ -66,7 +66,8 @@ LANGUAGE sql STABLE AS $$
     SELECT 'unchecked', _pgdyno.culprit(p_sweep, position, subject), _pgdyno.unchecked_in_words(own)
     FROM _pgdyno.telling_checks(p_sweep.id) own WHERE problem IS NOT NULL
     UNION ALL
-    SELECT 'script', NULL, 'The gate judged the script that --format sql gives, with its concurrent builds. '
-                           'The file as it is written does not have those.'
+    SELECT 'script', NULL, 'The gate judged the script that --format sql gives, in the form that blocks least. '
+                           'The file as it is written does not have that.'
     WHERE EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND is_reshaped)
+       OR _pgdyno.forms_to_time(p_sweep.id) > 1
 $$;

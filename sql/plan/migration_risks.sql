@@ -45,6 +45,7 @@ LANGUAGE sql AS $$
         'Begin the file with SET lock_timeout = ''2s'', and run it again if that ends it.')
     FROM _pgdyno.statement
     WHERE sweep_id = p_sweep.id AND own_blocks <> 'nothing' AND NOT is_reshaped AND state <> 'fails'
+      AND NOT p_sweep.is_concurrent
       AND locks ~ ' (Share|ShareRowExclusive|(Access)?Exclusive)Lock' AND command !~ '^(UPDATE|DELETE|MERGE)'
       AND NOT _pgdyno.builds_concurrently(statement)
       AND coalesce(_pgdyno.value_at(statement, 'lock_timeout'), '0') ~ '^0+ ?[a-z]*$'

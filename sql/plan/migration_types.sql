@@ -46,3 +46,6 @@ CREATE TYPE _pgdyno.migrated_column AS (
 CREATE TYPE _pgdyno.migrated_table AS (
     oid oid, facts _pgdyno.table_facts, searched _pgdyno.searched_table, columns _pgdyno.migrated_column[],
     allows_own_functions boolean);
+
+-- An ALTER TABLE: its words up to the table's name, that name, and its actions as outlines.
+CREATE TYPE _pgdyno.alteration AS (opening text, table_name text, actions text[]);

@@ -288,6 +288,6 @@ BEGIN
         state = p_statement.state, note = p_statement.note, hint = p_statement.hint,
         blocks = p_held.blocks, own_blocks = p_held.own_blocks, locks = p_held.words, is_reshaped = false, moved = NULL,
         blocked_tables = p_held.blocked_tables, closed_tables = p_held.closed_tables,
-        needs_timing = p_statement.needs_timing, was_drawn_for = false
+        needs_timing = p_statement.needs_timing, was_drawn_for = false, written_blocks = p_held.blocks
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position;
 END $$;

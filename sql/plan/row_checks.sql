@@ -28,6 +28,18 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT format('num_nulls(%s) < 0', p_expressions) $
 CREATE FUNCTION _pgdyno.all_present(p_keys text[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('num_nulls(%s) = 0', array_to_string(p_keys, ', ')) $$;
 
+-- The condition for the rows that an index has. A key is not computed for the others.
+CREATE FUNCTION _pgdyno.where_indexed(p_predicate text, p_condition text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce('CASE WHEN ' || p_predicate || ' THEN ' || p_condition || ' END', p_condition)
+$$;
+
+CREATE FUNCTION _pgdyno.rule_of_uniqueness(p_rule text, p_ddl text, p_keys text[], p_predicate text)
+RETURNS _pgdyno.row_check LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.new_rule('duplicate', p_rule, _pgdyno.where_indexed(p_predicate, CASE
+        WHEN p_ddl ~ '\) NULLS NOT DISTINCT' THEN 'true' ELSE _pgdyno.all_present(p_keys) END), p_keys)
+$$;
+
 -- An index compresses a key as a table does, so a value that is too long as it is stored is too long there. What an
 -- expression gives has not been compressed yet.
 CREATE FUNCTION _pgdyno.rules_of_index(p_name text, p_probed _pgdyno.probed_index) RETURNS SETOF _pgdyno.row_check
@@ -35,7 +47,6 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     rule    text := 'the index ' || quote_ident(p_name);
     longest int := (_pgdyno.traits(p_probed.method)).longest_key_bytes;
-    guarded text := coalesce('CASE WHEN ' || replace(p_probed.predicate, '%', '%%') || ' THEN %s END', '%s');
     own     record;
     conflicts _pgdyno.row_check;
 BEGIN
@@ -47,11 +58,11 @@ BEGIN
                >= longest AS may_be_long
     INTO own FROM unnest(p_probed.columns);
     IF p_probed.has_expressions OR p_probed.predicate ~ '::|\w\(|/' THEN
-        RETURN NEXT _pgdyno.new_rule('error', rule, format(guarded, _pgdyno.computing(own.expressions)));
+        RETURN NEXT _pgdyno.new_rule('error', rule,
+                                     _pgdyno.where_indexed(p_probed.predicate, _pgdyno.computing(own.expressions)));
     END IF;
     IF p_probed.is_unique AND NOT p_probed.is_exclusion THEN
-        RETURN NEXT _pgdyno.new_rule('duplicate', rule, format(guarded, CASE
-            WHEN p_probed.ddl ~ '\) NULLS NOT DISTINCT' THEN 'true' ELSE _pgdyno.all_present(own.keys) END), own.keys);
+        RETURN NEXT _pgdyno.rule_of_uniqueness(rule, p_probed.ddl, own.keys, p_probed.predicate);
     END IF;
     IF p_probed.is_exclusion THEN
         conflicts := _pgdyno.new_rule('check', rule, NULL);
@@ -61,8 +72,9 @@ BEGIN
     IF own.may_be_long THEN
         -- An entry has 8 bytes of its own, and a value in TOAST lacks its 4.
         RETURN NEXT _pgdyno.new_rule(
-            CASE WHEN p_probed.has_expressions THEN 'maybe long key' ELSE 'long key' END, rule,
-            format(guarded, concat_ws(' AND ', format('%s > %s', own.entry_bytes, longest - 12), (
+            CASE WHEN p_probed.has_expressions OR EXISTS (SELECT FROM unnest(p_probed.used_columns) WHERE storage = 'e')
+                 THEN 'maybe long key' ELSE 'long key' END, rule,
+            _pgdyno.where_indexed(p_probed.predicate, concat_ws(' AND ', format('%s > %s', own.entry_bytes, longest - 12), (
                 SELECT string_agg(format('coalesce(pg_column_size(%I), 0)', name), ' + ') || ' > ' || longest / 2
                 FROM unnest(p_probed.used_columns) WHERE p_probed.has_expressions))));
     END IF;

@@ -13,6 +13,14 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
     END
 $$;
 
+CREATE FUNCTION _pgdyno.rule_for_today(p_rule _pgdyno.row_check, p_columns _pgdyno.migrated_column[])
+RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    p_rule.condition := _pgdyno.in_todays_columns(p_rule.condition, p_columns);
+    p_rule.keys := (SELECT array_agg(_pgdyno.in_todays_columns(key, p_columns)) FROM unnest(p_rule.keys) key);
+    RETURN p_rule;
+END $$;
+
 -- What an ALTER TABLE has after USING for a column, or NULL.
 CREATE FUNCTION _pgdyno.conversion_in(p_sql text, p_column text) RETURNS text
 LANGUAGE sql AS $$
@@ -223,7 +231,12 @@ BEGIN
     FOREACH described IN ARRAY (p_use.rules).constraints LOOP
         CONTINUE WHEN described.definition = ANY ((p_table.facts).valid_constraints) AND NOT EXISTS (
             SELECT FROM unnest(p_table.columns) WHERE number = ANY (described.columns) AND keeps_values IS NOT TRUE);
-        IF described.parent_oid IS NULL THEN
+        IF described.keys IS NOT NULL THEN
+            -- Any other is among the statement's builds.
+            CONTINUE WHEN NOT 'rewrite' = ANY (p_statement.work);
+            rule := _pgdyno.rule_for_today(_pgdyno.rule_of_uniqueness(
+                described.name, described.definition, described.keys, described.expression), p_table.columns);
+        ELSIF described.parent_oid IS NULL THEN
             rule := _pgdyno.new_rule('check', described.name,
                                      'NOT ' || _pgdyno.in_todays_columns('(' || described.expression || ')', p_table.columns));
         ELSE
@@ -248,8 +261,7 @@ DECLARE
     rule   _pgdyno.row_check;
 BEGIN
     FOR rule IN SELECT * FROM _pgdyno.rules_of_index(p_build.index_name, probed) LOOP
-        rule.condition := _pgdyno.in_todays_columns(rule.condition, p_table.columns);
-        rule.keys := (SELECT array_agg(_pgdyno.in_todays_columns(key, p_table.columns)) FROM unnest(rule.keys) key);
+        rule := _pgdyno.rule_for_today(rule, p_table.columns);
         CONTINUE WHEN CASE WHEN p_build.is_rebuild
                            THEN rule.kind <> 'duplicate' OR (probed.collations <@ '{C,POSIX}') IS NOT FALSE
                            ELSE rule.condition <> 'true' AND _pgdyno.is_known_unique(p_table.facts, rule.keys) END;

@@ -27,7 +27,7 @@ LANGUAGE sql AS $$
             AND (earlier.state = 'fails'
                  OR earlier.is_opaque AND earlier.state = 'no_answer' AND NOT earlier.needs_timing
                  OR earlier.changes_rows AND earlier.may_scan AND earlier.state = 'no_answer'
-                    AND NOT earlier.needs_timing AND NOT earlier.is_reshaped)
+                    AND NOT earlier.needs_timing)
             AND (NOT earlier.is_ignored OR 'build' = ANY (later.work))
           ORDER BY later.position, earlier.position) obstacle
     WHERE sweep_id = p_sweep_id AND statement.position = hindered;
@@ -129,7 +129,8 @@ DECLARE
     twin_id   bigint;
 BEGIN
     INSERT INTO _pgdyno.timing_twin (sweep_id, share, last_round)
-    VALUES (p_sweep.id, p_share, _pgdyno.sampled_rounds(p_sweep)) RETURNING id INTO twin_id;
+    VALUES (p_sweep.id, p_share, _pgdyno.sampled_rounds(p_sweep) * _pgdyno.forms_to_time(p_sweep.id))
+    RETURNING id INTO twin_id;
     IF p_share = 1 THEN
         UPDATE _pgdyno.dataset
         SET timing_twin_id = twin_id, table_name = twin_name, pieces = CASE drawing WHEN 'referenced' THEN 0 ELSE pieces END
@@ -160,8 +161,9 @@ DECLARE
     largest_id bigint;
 BEGIN
     PERFORM _pgdyno.check_reach(p_sweep, p_facts, p_tables);
-    UPDATE _pgdyno.statement SET needs_timing = false WHERE sweep_id = p_sweep.id AND is_reshaped;
     PERFORM _pgdyno.limit_timing(p_sweep.id);
+    DELETE FROM _pgdyno.safe_step WHERE sweep_id = p_sweep.id;
+    PERFORM _pgdyno.plan_safe_forms(p_sweep, p_facts, p_tables) WHERE p_sweep.is_concurrent;
     UPDATE _pgdyno.statement SET was_drawn_for = true WHERE sweep_id = p_sweep.id AND needs_timing;
     IF NOT FOUND THEN
         RETURN;

@@ -19,9 +19,9 @@ BEGIN
         definition.clause := (_pgdyno.read_ddl(p_written.sql)).clause;
         p_job.definition := definition;
     END IF;
-    -- A primary key looks for NULLs when it takes the index over.
+    -- A primary key looks for NULLs when it takes the index over, unless its safe form has done that.
     RETURN ARRAY(
-        SELECT CASE WHEN p_written.may_scan AND line.statement LIKE '%ADD CONSTRAINT%'
+        SELECT CASE WHEN p_written.may_scan AND NOT p_written.was_drawn_for AND line.statement LIKE '%ADD CONSTRAINT%'
                     THEN _pgdyno.line('written', rtrim(line.statement, ';'), line.blocks,
                                       format('Not timed, and may take long. Blocks %s.', line.blocks))
                     ELSE _pgdyno.never_skipped(line) END
@@ -156,47 +156,77 @@ BEGIN
     END IF;
 END $$;
 
+-- The steps of a safe form that stand in the statement's place, or those after its transaction. The first heavy one has
+-- the statement's figures.
+CREATE FUNCTION _pgdyno.safe_lines(p_statement _pgdyno.statement, p_is_after boolean) RETURNS SETOF _pgdyno.costed_line
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN has_figures THEN _pgdyno.with_own_figures(costed, p_statement, '{}') ELSE costed END
+    FROM (SELECT *, number = min(number) FILTER (WHERE is_heavy) OVER () AS has_figures FROM _pgdyno.safe_step
+          WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND sql IS NOT NULL) step,
+         _pgdyno.plain_costed(CASE WHEN NOT is_heavy THEN _pgdyno.line('step', sql, blocks) ELSE _pgdyno.line(
+             'written', sql, blocks, concat_ws(' ', format('Blocks %s.', blocks), CASE WHEN has_figures THEN coalesce(
+                 'Takes about ' || _pgdyno.seconds(p_statement.seconds) || '.', 'Not timed, and may take long.') END)) END) costed
+    WHERE is_after = p_is_after ORDER BY number
+$$;
+
+CREATE FUNCTION _pgdyno.lines_of_statement(p_written _pgdyno.statement, p_has_subjects boolean)
+RETURNS SETOF _pgdyno.costed_line LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    lines  _pgdyno.costed_line[];
+    costed _pgdyno.costed_line;
+BEGIN
+    IF p_written.was_drawn_for AND _pgdyno.has_safe_form(p_written) THEN
+        RETURN QUERY SELECT * FROM _pgdyno.safe_lines(p_written, false);
+        p_written.seconds := NULL;
+    ELSIF NOT p_has_subjects THEN
+        RETURN NEXT _pgdyno.with_own_figures(_pgdyno.plain_costed(_pgdyno.written_line(p_written)), p_written, '{}');
+    END IF;
+    IF p_has_subjects THEN
+        lines := ARRAY(SELECT _pgdyno.build_statement_lines(p_written));
+        FOREACH costed IN ARRAY lines LOOP
+            RETURN NEXT costed;
+            IF (costed.line).kind = 'build' AND costed.place = 1 AND p_written.seconds IS NOT NULL THEN
+                costed := _pgdyno.with_own_figures(_pgdyno.plain_costed(costed.line), p_written, lines);
+                costed.place := 0;
+                RETURN NEXT costed;
+            END IF;
+        END LOOP;
+    END IF;
+    IF p_written.command = 'CREATE INDEX' THEN
+        RETURN QUERY SELECT (_pgdyno.plain_costed(line)).* FROM _pgdyno.validity_checks(p_written) line;
+    END IF;
+END $$;
+
 CREATE FUNCTION _pgdyno.migration_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     built_at int[] := ARRAY(SELECT position FROM _pgdyno.build JOIN _pgdyno.subject ON build_id = build.id
                             WHERE build.sweep_id = p_sweep.id);
-    written  _pgdyno.statement;
+    next     record;
     last     _pgdyno.statement;
-    lines    _pgdyno.costed_line[];
     costed   _pgdyno.costed_line;
-    own      _pgdyno.costed_line;
 BEGIN
-    FOR written IN
-        SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep.id
-        ORDER BY coalesce(transaction, position), CASE moved WHEN 'before' THEN -1 WHEN 'after' THEN 1 ELSE 0 END,
-                 position
+    FOR next IN
+        SELECT statement, file, position, is_after
+        FROM _pgdyno.statement, LATERAL (SELECT false UNION SELECT is_after FROM _pgdyno.safe_step step
+                                         WHERE (step.sweep_id, step.position) = (p_sweep.id, statement.position)) part (is_after)
+        WHERE sweep_id = p_sweep.id
+        ORDER BY coalesce(transaction, position),
+                 CASE WHEN moved = 'before' THEN -1 WHEN moved = 'after' OR is_after THEN 1 ELSE 0 END, position
     LOOP
-        IF last.position IS NULL OR written.file IS DISTINCT FROM last.file THEN
+        IF last.position IS NULL OR next.file IS DISTINCT FROM last.file THEN
             RETURN QUERY SELECT (_pgdyno.plain_costed(line)).*
                          FROM _pgdyno.file_preamble(p_sweep.id, last.position IS NULL) line;
         END IF;
-        last := written;
-        IF written.position = ANY (built_at) THEN
-            lines := ARRAY(SELECT _pgdyno.build_statement_lines(written));
-            FOREACH costed IN ARRAY lines LOOP
-                costed.written_at := written.position;
-                RETURN NEXT costed;
-                IF (costed.line).kind = 'build' AND costed.place = 1 AND written.seconds IS NOT NULL THEN
-                    own := _pgdyno.with_own_figures(_pgdyno.plain_costed(costed.line), written, lines);
-                    own.written_at := written.position;
-                    own.place := 0;
-                    RETURN NEXT own;
-                END IF;
-            END LOOP;
-        ELSE
-            costed := _pgdyno.with_own_figures(_pgdyno.plain_costed(_pgdyno.written_line(written)), written, '{}');
-            costed.written_at := written.position;
+        last := next.statement;
+        FOR costed IN
+            SELECT * FROM _pgdyno.safe_lines(last, true) WHERE next.is_after
+            UNION ALL
+            SELECT * FROM _pgdyno.lines_of_statement(last, last.position = ANY (built_at)) WHERE NOT next.is_after
+        LOOP
+            costed.written_at := last.position;
             RETURN NEXT costed;
-        END IF;
-        IF written.command = 'CREATE INDEX' THEN
-            RETURN QUERY SELECT (_pgdyno.plain_costed(line)).* FROM _pgdyno.validity_checks(written) line;
-        END IF;
+        END LOOP;
     END LOOP;
 END $$;
 

@@ -27,10 +27,12 @@ DECLARE
     brief_seconds constant float8 := 0.1;
     twin _pgdyno.timing_twin;
     next _pgdyno.dataset;
+    has_had_round boolean;
 BEGIN
     SELECT * INTO twin FROM _pgdyno.timing_twin WHERE sweep_id = p_sweep.id ORDER BY rounds, share LIMIT 1;
-    IF p_sweep.spent >= p_sweep.budget / (CASE WHEN twin.rounds > 0 THEN 2 ELSE 1 END)
-       OR p_sweep.rounds IS NULL AND NOT p_sweep.is_extended AND twin.share = 1
+    has_had_round := twin.rounds >= _pgdyno.forms_to_time(p_sweep.id);
+    IF p_sweep.spent >= p_sweep.budget / (CASE WHEN has_had_round THEN 2 ELSE 1 END)
+       OR has_had_round AND p_sweep.rounds IS NULL AND NOT p_sweep.is_extended AND twin.share = 1
           AND (SELECT sum(seconds) FROM _pgdyno.timing WHERE timing_twin_id = twin.id) < brief_seconds THEN
         PERFORM _pgdyno.end_timing(p_sweep.id);
         RETURN;
@@ -59,15 +61,34 @@ LANGUAGE sql STABLE AS $$
     FROM _pgdyno.real_server(p_sweep.id) server
 $$;
 
--- The script ends with the transaction of the last statement to time. NULL if the job no longer counts.
+-- The statements of a round end with the transaction of the last one to time. A safe form's steps have the position of
+-- their statement. One that gives way to concurrent builds then runs as it is written, and has none.
+CREATE FUNCTION _pgdyno.statements_to_time(p_sweep_id bigint, p_is_safe_form boolean) RETURNS _pgdyno.twin_statement[]
+LANGUAGE sql STABLE AS $$
+    WITH run AS (
+        SELECT statement, statement.*, p_is_safe_form AND _pgdyno.has_safe_form(statement) AS has_steps
+        FROM _pgdyno.statement, (SELECT position, transaction FROM _pgdyno.statement
+                                 WHERE sweep_id = p_sweep_id AND needs_timing ORDER BY position DESC LIMIT 1) last
+        WHERE sweep_id = p_sweep_id AND twin_sql IS NOT NULL
+          AND (statement.position <= last.position OR kind = 'commit' AND statement.transaction = last.transaction))
+    SELECT array_agg(each ORDER BY coalesce(transaction, position), is_after, position, number NULLS LAST)
+    FROM (SELECT _pgdyno.for_twin(statement, needs_timing) AS each, transaction, position, false AS is_after, NULL::int AS number
+          FROM run WHERE NOT has_steps
+          UNION ALL
+          SELECT ROW(position, file, step.sql, NULL, false, false, needs_timing)::_pgdyno.twin_statement,
+                 transaction, position, is_after, number
+          FROM run JOIN _pgdyno.safe_step step USING (sweep_id, position) WHERE has_steps AND step.sql IS NOT NULL
+          UNION ALL
+          SELECT ROW(0, file, twin_sql, NULL, false, false, false)::_pgdyno.twin_statement, transaction, position, false, NULL
+          FROM run WHERE has_steps AND is_reshaped) listed
+$$;
+
+-- NULL if the job no longer counts.
 CREATE FUNCTION _pgdyno.timing_order_for(p_job_id bigint) RETURNS _pgdyno.timing_order
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.members_of(twin.id), jsonb_build_object(
         'script', _pgdyno.twin_script(
-            ARRAY(SELECT _pgdyno.for_twin(statement, needs_timing) FROM _pgdyno.statement
-                  WHERE sweep_id = sweep.id AND twin_sql IS NOT NULL
-                    AND (position <= last.position OR kind = 'commit' AND transaction = last.transaction)),
-            sweep.search_path,
+            _pgdyno.statements_to_time(sweep.id, _pgdyno.times_safe_form_next(twin)), sweep.search_path,
             _pgdyno.settings_for_timing(sweep, twin.share) || '{"(check_function_bodies,off)"}'),
         'relations_query', _pgdyno.body_of('_pgdyno.relations_now'),
         'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
@@ -77,9 +98,7 @@ LANGUAGE sql STABLE AS $$
                  THEN 'pg_catalog.pg_wal_lsn_diff(pg_catalog.pg_current_wal_insert_lsn(), ''0/0'')' ELSE '0' END),
         'names_strategy', target.version_num >= 150000)
     FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id, _pgdyno.timing_twin_of(step) twin,
-         _pgdyno.target_server(sweep.id) target, LATERAL (
-             SELECT position, transaction FROM _pgdyno.statement WHERE sweep_id = sweep.id AND needs_timing
-             ORDER BY position DESC LIMIT 1) last
+         _pgdyno.target_server(sweep.id) target
     WHERE job_id = p_job_id
 $$;
 
@@ -125,14 +144,14 @@ CREATE FUNCTION _pgdyno.add_timing(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
-                                table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows)
+                                table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows, is_safe_form)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
                 THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
            table_bytes, index_bytes,
            greatest(memory.sorted_bytes, largest_build_bytes, CASE p_seen.command WHEN 'CLUSTER' THEN table_bytes END),
-           memory.subplan_bytes, written, locked
+           memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                max(largest_build_bytes) AS largest_build_bytes, coalesce(sum(written), 0) AS written,
@@ -156,7 +175,7 @@ $$;
 CREATE FUNCTION _pgdyno.is_real_failure(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_code text, p_follows_error boolean)
 RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT p_code ~ '^(21|22|23|54000|P0001)' AND NOT p_follows_error
+    SELECT p_code ~ '^(21|22|23|54000|P0001)' AND NOT p_follows_error AND NOT _pgdyno.times_safe_form_next(p_twin)
        AND NOT EXISTS (SELECT FROM _pgdyno.statement
                        WHERE sweep_id = p_twin.sweep_id AND position < p_statement.position
                          AND (is_opaque AND NOT was_drawn_for OR p_twin.share < 1 AND 'rows' = ANY (work)
@@ -207,7 +226,8 @@ BEGIN
                       FROM unnest((next.seen).tables) use);
         held := _pgdyno.held_after(held, next.statement, (next.seen).locks, uses);
         UPDATE _pgdyno.statement
-        SET blocks = _pgdyno.most_blocking(ARRAY[blocks, held.blocks]), locks = coalesce(locks, held.words),
+        SET blocks = _pgdyno.most_blocking(ARRAY[blocks, held.blocks]),
+            written_blocks = _pgdyno.most_blocking(ARRAY[written_blocks, held.blocks]), locks = coalesce(locks, held.words),
             blocked_tables = _pgdyno.united(blocked_tables, held.blocked_tables),
             closed_tables = _pgdyno.united(closed_tables, held.closed_tables),
             work = CASE WHEN is_opaque AND (next.seen).command IS NOT NULL THEN _pgdyno.united(work, ARRAY(
@@ -217,6 +237,27 @@ BEGIN
                 WHERE is_done)) ELSE work END
         WHERE sweep_id = p_sweep_id AND position = (next.statement).position AND (held.blocks <> 'nothing' OR needs_timing);
     END LOOP;
+END $$;
+
+-- Those of a safe form's steps, as one for their statement.
+CREATE FUNCTION _pgdyno.by_statement(p_observations _pgdyno.observed_statement[]) RETURNS _pgdyno.observed_statement[]
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    seen   _pgdyno.observed_statement;
+    whole  _pgdyno.observed_statement;
+    summed _pgdyno.observed_statement[] := '{}';
+BEGIN
+    FOR seen IN SELECT * FROM unnest(p_observations) WHERE position > 0 ORDER BY position LOOP
+        IF seen.position = whole.position THEN
+            seen.cost := ROW((seen.cost).seconds + (whole.cost).seconds, (seen.cost).wal_bytes + (whole.cost).wal_bytes);
+            seen.tables := seen.tables || whole.tables;
+            seen.error := coalesce(seen.error, whole.error);
+            summed := trim_array(summed, 1);
+        END IF;
+        whole := seen;
+        summed := summed || seen;
+    END LOOP;
+    RETURN summed;
 END $$;
 
 -- No observations say that the twin is gone, or no longer as pgdyno left it.
@@ -240,6 +281,7 @@ BEGIN
         RETURN;
     END IF;
 
+    p_observations := _pgdyno.by_statement(p_observations);
     PERFORM _pgdyno.add_locks_on_rows(step.sweep_id, p_observations) WHERE twin.rounds = 0;
     UPDATE _pgdyno.timing_twin SET rounds = rounds + 1 WHERE id = twin.id;
     -- Deferred triggers work at the commit, which counts for the last statement before it.

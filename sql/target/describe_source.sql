@@ -159,7 +159,10 @@ BEGIN
         'estimated_rows', (SELECT sum(greatest(reltuples, pg_relation_size(oid) / 8192)) FROM pg_class
                            WHERE oid = ANY (members) AND relkind <> 'p'),
         'valid_constraints', ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint
-                                   WHERE conrelid = source AND contype IN ('c', 'f') AND convalidated),
+                                   WHERE conrelid = source AND contype IN ('c', 'f') AND convalidated
+                                   UNION ALL
+                                   SELECT pg_get_indexdef(indexrelid) FROM pg_index
+                                   WHERE indrelid = source AND indisunique AND indisvalid),
         'unique_keys', ARRAY(
             SELECT jsonb_build_object('keys', ARRAY(SELECT pg_get_indexdef(indexrelid, number, false)
                                                     FROM generate_series(1, indnkeyatts) number))

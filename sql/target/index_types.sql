@@ -23,7 +23,7 @@ CREATE TYPE _pgdyno.index_column AS (
     is_equal_image boolean); -- values that are equal have the same bytes, so a btree may store them once
 
 -- A column of its table. value is what the old rows have in one that was added with a constant default.
-CREATE TYPE _pgdyno.used_column AS (number int, name text, type text, value text, is_generated boolean);
+CREATE TYPE _pgdyno.used_column AS (number int, name text, type text, value text, is_generated boolean, storage text);
 
 -- An index as it came out on an empty table like the source.
 CREATE TYPE _pgdyno.probed_index AS (

@@ -30,7 +30,14 @@ CREATE TYPE _pgdyno.described_column AS (
     number int, name text, type text, is_required boolean, labels text[], generation text, value text,
     is_constant boolean);
 CREATE TYPE _pgdyno.described_constraint AS (
-    name text, definition text, columns int[], expression text, parent_oid oid, parent_columns int[]);
+    name           text,   -- in words
+    bare_name      text,
+    definition     text,
+    columns        int[],
+    expression     text,   -- of a check, or the predicate of a unique index
+    keys           text[], -- of that index
+    parent_oid     oid,
+    parent_columns int[]);
 CREATE TYPE _pgdyno.table_rules AS (columns _pgdyno.described_column[], constraints _pgdyno.described_constraint[]);
 
 -- twin.Error, twin.Lock and twin.Use.

@@ -46,7 +46,7 @@ CREATE TYPE _pgdyno.table_facts AS (
     columns                   _pgdyno.source_column[],
     existing_indexes          _pgdyno.existing_index[],
     estimated_rows            float8, -- by the statistics
-    valid_constraints         text[], -- the definitions of its checks and foreign keys
+    valid_constraints         text[], -- the definitions of its checks, foreign keys and unique indexes
     unique_keys               _pgdyno.key_list[],
     -- describe_owner
     owner                     _pgdyno.table_owner,

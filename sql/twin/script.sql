@@ -7,8 +7,8 @@ RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
     SELECT jsonb_build_object(
         'settings', ROW('search_path', p_search_path)::_pgdyno.setting || p_others
                     || '{"(jit,off)", "(client_min_messages,error)", "(synchronous_commit,off)"}',
-        'files', ARRAY(SELECT jsonb_build_object('statements', jsonb_agg(each ORDER BY position))
-                       FROM unnest(p_statements) each GROUP BY file ORDER BY min(position)))
+        'files', ARRAY(SELECT jsonb_build_object('statements', jsonb_agg(each ORDER BY ordinality))
+                       FROM unnest(p_statements) WITH ORDINALITY each GROUP BY file ORDER BY min(ordinality)))
 $$;
 
 CREATE FUNCTION _pgdyno.for_twin(p_statement _pgdyno.statement, p_is_vital boolean)
@@ -35,7 +35,7 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT jsonb_build_object(
         'script', _pgdyno.twin_script(
             ARRAY(SELECT _pgdyno.for_twin(statement, false) FROM _pgdyno.statement
-                  WHERE sweep_id = p_sweep_id AND twin_sql IS NOT NULL),
+                  WHERE sweep_id = p_sweep_id AND twin_sql IS NOT NULL ORDER BY position),
             p_search_path,
             _pgdyno.date_settings(p_settings)
                 || '{"(statement_timeout,1min)", "(enable_seqscan,off)", "(enable_bitmapscan,off)",
