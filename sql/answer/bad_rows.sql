@@ -4,7 +4,8 @@
 CREATE FUNCTION _pgdyno.bad_rows_in_words(p_check _pgdyno.row_check) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$
     SELECT format('%s%s row%s of %s %s', CASE WHEN p_check.is_lower_bound THEN 'at least ' END,
-                  _pgdyno.grouped(p_check.bad_rows), CASE WHEN p_check.bad_rows > 1 THEN 's' END, (p_check.searched).name,
+                  _pgdyno.grouped(p_check.bad_rows), CASE WHEN p_check.bad_rows > 1 THEN 's' END,
+                  (p_check.searched).name,
                   format(CASE p_check.kind WHEN 'null' THEN 'would have NULL in %s'
                                            WHEN 'duplicate' THEN 'would repeat a key of %s'
                                            WHEN 'orphan' THEN 'would point to no row by %s'

@@ -6,7 +6,8 @@ RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
     SELECT avg(timing.share), avg(least_share), avg(most_share), count(*)::int,
            percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
-           avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows), avg(locked_rows)
+           avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows),
+           avg(locked_rows)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_safe_form = p_is_safe_form
     GROUP BY twin.id ORDER BY twin.share DESC
@@ -48,7 +49,8 @@ BEGIN
     RETURN CASE
         WHEN p_large.share = 1 THEN NULL
         WHEN p_large.subplan_bytes / p_large.share > hash_memory
-            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem and may be read again for each row'
+            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
+                 'and may be read again for each row'
         WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
             THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row'
         WHEN p_large.seconds > telling_seconds
@@ -74,14 +76,17 @@ DECLARE
     upper_margin constant float8 := 1.5;
     clock_noise  constant float8 := 0.001;
     share        float8 := p_large.share;
-    noise        float8 := greatest(clock_noise, p_large.spread, CASE p_large.rounds WHEN 1 THEN p_large.seconds / 10 END);
+    noise        float8 := greatest(clock_noise, p_large.spread,
+                                    CASE p_large.rounds WHEN 1 THEN p_large.seconds / 10 END);
     sorted_bytes float8 := _pgdyno.at_all_rows(share, p_large.sorted_bytes, p_small.share, p_small.sorted_bytes);
 BEGIN
     p_statement.is_forecast := share < 1;
     p_statement.seconds := _pgdyno.at_all_rows(share, p_large.seconds, p_small.share, p_small.seconds);
-    p_statement.low_seconds := _pgdyno.at_all_rows(share, greatest(0, p_large.seconds - noise), p_small.share, p_small.seconds)
+    p_statement.low_seconds := _pgdyno.at_all_rows(share, greatest(0, p_large.seconds - noise), p_small.share,
+                                                   p_small.seconds)
                                / CASE WHEN share < 1 THEN lower_margin ELSE real_noise END;
-    p_statement.high_seconds := (p_large.seconds + noise) / share * CASE WHEN share < 1 THEN upper_margin ELSE real_noise END;
+    p_statement.high_seconds := (p_large.seconds + noise) / share * CASE WHEN share < 1 THEN upper_margin
+        ELSE real_noise END;
     IF p_statement.seconds < p_large.seconds / share / 2 THEN
         p_statement.high_seconds := upper_margin
             * _pgdyno.at_all_rows(share, p_large.seconds + noise, p_small.share, p_small.seconds - p_small.spread);
@@ -121,7 +126,8 @@ BEGIN
         UPDATE _pgdyno.statement
         SET state = CASE WHEN why_not IS NULL THEN 'rehearsed' ELSE 'no_answer' END, note = why_not,
             hint = CASE WHEN why_not IS NOT NULL AND cardinality(figures) = twins THEN 'Try --sample 100%.' END,
-            written_seconds = CASE WHEN why_not IS NULL THEN (_pgdyno.with_answer(timed, written[1], written[2])).seconds END,
+            written_seconds = CASE WHEN why_not IS NULL
+                THEN (_pgdyno.with_answer(timed, written[1], written[2])).seconds END,
             is_forecast = answer.is_forecast, seconds = answer.seconds, low_seconds = answer.low_seconds,
             high_seconds = answer.high_seconds, table_bytes = answer.table_bytes, index_bytes = answer.index_bytes,
             temp_bytes = answer.temp_bytes, wal_bytes = answer.wal_bytes, locked_rows = answer.locked_rows

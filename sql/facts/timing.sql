@@ -27,7 +27,8 @@ $$;
 CREATE FUNCTION _pgdyno.keeps_toast(p_source _pgdyno.source) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT p_source.drawing IS NOT NULL AND EXISTS (
-        SELECT FROM _pgdyno.timed_reach(p_source.sweep_id) WHERE table_name = p_source.table_name AND role = 'rewritten')
+        SELECT FROM _pgdyno.timed_reach(p_source.sweep_id)
+        WHERE table_name = p_source.table_name AND role = 'rewritten')
 $$;
 
 CREATE FUNCTION _pgdyno.column_names(p_source_id bigint, p_positions int[]) RETURNS text[]
@@ -64,7 +65,8 @@ $$;
 
 CREATE FUNCTION _pgdyno.has_safe_form(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT EXISTS (SELECT FROM _pgdyno.safe_step WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position)
+    SELECT EXISTS (SELECT FROM _pgdyno.safe_step
+                   WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position)
 $$;
 
 -- The forms of a migration that are timed: the file's and, if it has one, the safe form.

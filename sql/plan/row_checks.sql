@@ -74,26 +74,31 @@ BEGIN
         RETURN NEXT _pgdyno.new_rule(
             CASE WHEN p_probed.has_expressions OR EXISTS (SELECT FROM unnest(p_probed.used_columns) WHERE storage = 'e')
                  THEN 'maybe long key' ELSE 'long key' END, rule,
-            _pgdyno.where_indexed(p_probed.predicate, concat_ws(' AND ', format('%s > %s', own.entry_bytes, longest - 12), (
+            _pgdyno.where_indexed(p_probed.predicate,
+                                  concat_ws(' AND ', format('%s > %s', own.entry_bytes, longest - 12), (
                 SELECT string_agg(format('coalesce(pg_column_size(%I), 0)', name), ' + ') || ' > ' || longest / 2
                 FROM unnest(p_probed.used_columns) WHERE p_probed.has_expressions))));
     END IF;
 END $$;
 
 CREATE FUNCTION _pgdyno.key_names(p_keys text[]) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT string_agg('pgdyno_key_' || number, ', ') FROM generate_subscripts(p_keys, 1) number $$;
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT string_agg('pgdyno_key_' || number, ', ') FROM generate_subscripts(p_keys, 1) number
+$$;
 
 -- No index is used to find duplicates, since the one that should have kept them out may be corrupt.
 CREATE FUNCTION _pgdyno.finder_for(p_check _pgdyno.row_check) RETURNS text
 LANGUAGE sql IMMUTABLE AS $fn$
     SELECT _pgdyno.printable(CASE p_check.kind
         WHEN 'duplicate' THEN format(
-            'SELECT *, count(*) FROM (SELECT %s FROM %s WHERE %s OFFSET 0) keys GROUP BY %s HAVING count(*) > 1 LIMIT 10;',
+            'SELECT *, count(*) FROM (SELECT %s FROM %s WHERE %s OFFSET 0) keys '
+            'GROUP BY %s HAVING count(*) > 1 LIMIT 10;',
             array_to_string(p_check.keys, ', '), searched.rows, p_check.condition,
             (SELECT string_agg(number::text, ', ') FROM generate_subscripts(p_check.keys, 1) number))
         WHEN 'orphan' THEN format(
-            'SELECT * FROM (SELECT %s, * FROM %s WHERE %s) child (%s) WHERE NOT EXISTS (SELECT FROM %s WHERE (%s) = (%4$s)) '
-            'LIMIT 10;', array_to_string(p_check.keys, ', '), searched.rows, p_check.condition,
+            'SELECT * FROM (SELECT %s, * FROM %s WHERE %s) child (%s) '
+            'WHERE NOT EXISTS (SELECT FROM %s WHERE (%s) = (%4$s)) LIMIT 10;',
+            array_to_string(p_check.keys, ', '), searched.rows, p_check.condition,
             _pgdyno.key_names(p_check.keys), (p_check.parent).rows, array_to_string(p_check.parent_keys, ', '))
         WHEN 'error' THEN _pgdyno.do_block(format(
             ' DECLARE pgdyno_row record; pgdyno_errors int := 0; BEGIN FOR pgdyno_row IN SELECT ctid AS pgdyno_ctid, * '

@@ -79,7 +79,8 @@ RETURNS void LANGUAGE sql AS $$
                                  'nothing', true, true)
     FROM format('%s VALIDATE CONSTRAINT %I', p_altered.opening, p_name) validating;
     SELECT _pgdyno.add_safe_step(p_statement, _pgdyno.patiently(
-               'NOT ' || _pgdyno.has_constraint_sql(p_altered.table_name, p_name), p_last, true), 'reads and writes', false, true)
+               'NOT ' || _pgdyno.has_constraint_sql(p_altered.table_name, p_name), p_last, true), 'reads and writes',
+               false, true)
     WHERE p_last IS NOT NULL;
 $$;
 
@@ -142,7 +143,8 @@ END $$;
 CREATE FUNCTION _pgdyno.retyped_columns(p_altered _pgdyno.alteration) RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT array_agg(_pgdyno.unquoted(_pgdyno.as_sql(name)))
-    FROM unnest(p_altered.actions) action, substring(action FROM '(?i)^alter (?:column )?(\S+) (?:set data )?type ') name
+    FROM unnest(p_altered.actions) action,
+        substring(action FROM '(?i)^alter (?:column )?(\S+) (?:set data )?type ') name
     HAVING every(name IS NOT NULL)
 $$;
 
@@ -158,10 +160,12 @@ DECLARE
     altered   _pgdyno.alteration;
 BEGIN
     FOR next IN
-        SELECT * FROM _pgdyno.statement WHERE sweep_id = p_first.sweep_id AND position > p_first.position ORDER BY position
+        SELECT * FROM _pgdyno.statement WHERE sweep_id = p_first.sweep_id AND position > p_first.position
+        ORDER BY position
     LOOP
         EXIT WHEN (next.needs_timing AND next.work = '{rewrite}' AND next.command = 'ALTER TABLE'
-                   AND next.is_ignored = p_first.is_ignored AND next.file IS NOT DISTINCT FROM p_first.file) IS NOT TRUE;
+                   AND next.is_ignored = p_first.is_ignored
+                   AND next.file IS NOT DISTINCT FROM p_first.file) IS NOT TRUE;
         altered := _pgdyno.alteration_in(next.sql);
         EXIT WHEN (lower(altered.opening) = lower(p_altered.opening) AND altered.table_name = p_altered.table_name
                    AND _pgdyno.retyped_columns(altered) IS NOT NULL AND NOT converted && _pgdyno.names_in(next.sql))
@@ -180,13 +184,14 @@ BEGIN
     RETURN true;
 END $$;
 
--- Gives a statement its safe form, or returns why it has none. p_rules are its table's after it, and p_before those that
--- earlier statements have changed.
+-- Gives a statement its safe form, or returns why it has none. p_rules are its table's after it, and p_before those
+-- that earlier statements have changed.
 CREATE FUNCTION _pgdyno.add_safe_form(p_statement _pgdyno.statement, p_table _pgdyno.table_facts,
                                       p_rules _pgdyno.table_rules, p_before _pgdyno.table_rules)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    altered _pgdyno.alteration := CASE p_statement.command WHEN 'ALTER TABLE' THEN _pgdyno.alteration_in(p_statement.sql) END;
+    altered _pgdyno.alteration := CASE p_statement.command WHEN 'ALTER TABLE'
+        THEN _pgdyno.alteration_in(p_statement.sql) END;
 BEGIN
     IF 'rows' = ANY (p_statement.work) AND NOT 'rewrite' = ANY (p_statement.work) THEN
         RETURN 'Change the rows in batches, each with a commit of its own.';
@@ -196,7 +201,8 @@ BEGIN
         -- A primary key looks for NULLs when it takes the index over.
         PERFORM _pgdyno.add_not_null(p_statement, altered, now.name)
         FROM unnest(p_rules.columns) now
-        LEFT JOIN unnest(p_before.columns) earlier USING (number) LEFT JOIN unnest(p_table.columns) old ON position = number
+        LEFT JOIN unnest(p_before.columns) earlier USING (number)
+        LEFT JOIN unnest(p_table.columns) old ON position = number
         WHERE now.is_required AND coalesce(earlier.is_required, old.is_required) IS NOT TRUE;
     ELSIF 'rewrite' = ANY (p_statement.work) THEN
         RETURN CASE WHEN _pgdyno.merge_rewrites(p_statement, altered, (
@@ -234,10 +240,13 @@ BEGIN
             FROM unnest(p_facts.observations) observed, unnest(observed.tables) WHERE (rules).columns IS NOT NULL)
         SELECT statement, own.*
         FROM _pgdyno.statement LEFT JOIN LATERAL (
-            SELECT each AS facts, rules, before FROM seen JOIN unnest(p_tables) each ON (each.source).table_name = origin
+            SELECT each AS facts, rules, before FROM seen
+            JOIN unnest(p_tables) each ON (each.source).table_name = origin
             WHERE seen.position = statement.position AND command = 'ALTER TABLE'
-              AND _pgdyno.bare_name(seen.name) = _pgdyno.bare_name((_pgdyno.alteration_in(sql)).table_name) LIMIT 1) own ON true
-        WHERE sweep_id = p_sweep.id AND needs_timing AND (own_blocks <> 'nothing' OR may_scan AND blocks <> 'nothing' OR is_reshaped)
+              AND _pgdyno.bare_name(seen.name) = _pgdyno.bare_name((_pgdyno.alteration_in(sql)).table_name)
+              LIMIT 1) own ON true
+        WHERE sweep_id = p_sweep.id AND needs_timing
+          AND (own_blocks <> 'nothing' OR may_scan AND blocks <> 'nothing' OR is_reshaped)
         ORDER BY position
     LOOP
         CONTINUE WHEN _pgdyno.has_safe_form(next.statement);

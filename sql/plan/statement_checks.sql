@@ -9,7 +9,8 @@ LANGUAGE sql IMMUTABLE STRICT AS $$
         FROM (SELECT *, lag(lexeme, 1, '') OVER own AS previous, lead(lexeme) OVER own AS next
               FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
               WINDOW own AS (ORDER BY place)) lexemes
-        LEFT JOIN unnest(p_columns) ON (_pgdyno.is_word(lexeme) OR lexeme LIKE '"%') AND name = _pgdyno.unquoted(lexeme))
+        LEFT JOIN unnest(p_columns) ON (_pgdyno.is_word(lexeme) OR lexeme LIKE '"%')
+            AND name = _pgdyno.unquoted(lexeme))
     END
 $$;
 
@@ -101,18 +102,21 @@ BEGIN
         IF NOT migrated.keeps_values THEN
             rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);
         END IF;
-        migrated.expression := CASE WHEN p_statement.command = 'ALTER TABLE' AND p_old.expression IS NOT NULL THEN format(
+        migrated.expression := CASE WHEN p_statement.command = 'ALTER TABLE' AND p_old.expression IS NOT NULL
+            THEN format(
             'CAST(%s AS %s)', CASE WHEN p_new.labels IS NULL THEN value ELSE p_old.expression END, stored) END;
     END IF;
 END $$;
 
 -- Why the rows that a statement meets in some columns are not those of today, or NULL. New rows can give a foreign key
 -- what it points to, but mend nothing else.
-CREATE FUNCTION _pgdyno.why_rows_change(p_statement _pgdyno.statement, p_table text, p_columns int[], p_is_parent boolean)
+CREATE FUNCTION _pgdyno.why_rows_change(
+    p_statement _pgdyno.statement, p_table text, p_columns int[], p_is_parent boolean)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT format('%s may change them first', _pgdyno.place_of(earlier))
     FROM _pgdyno.statement earlier
-    LEFT JOIN _pgdyno.reach ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position, p_table)
+    LEFT JOIN _pgdyno.reach ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position,
+                                                                               p_table)
     WHERE earlier.sweep_id = p_statement.sweep_id AND earlier.position <= p_statement.position AND CASE
         WHEN is_opaque AND command IS NULL OR command = 'TRUNCATE TABLE' AND role IS NOT NULL THEN true
         WHEN role IS NULL OR role <> 'written' AND (role <> 'rewritten' OR command <> 'DO') THEN false
@@ -142,7 +146,8 @@ BEGIN
     JOIN unnest(p_child.columns) own ON own.number = own_number
     LEFT JOIN unnest(p_parent.columns) other ON other.number = other_number, LATERAL (
         SELECT CASE WHEN own.type = other.type THEN NULL
-                    WHEN own.type ~ '^(smallint|integer|bigint)$' AND other.type ~ '^(smallint|integer|bigint)$' THEN 'bigint'
+                    WHEN own.type ~ '^(smallint|integer|bigint)$' AND other.type ~ '^(smallint|integer|bigint)$'
+                        THEN 'bigint'
                     ELSE regexp_replace(other.type, '\(.*\)', '') END AS common) both_sides;
     rule.condition := _pgdyno.all_present(rule.keys);
     rule.parent := p_parent.searched;
@@ -157,11 +162,13 @@ DECLARE
     used record;
 BEGIN
     SELECT bool_or(expression IS NULL) AS is_unknown, bool_and(is_new AND expression IS NULL) AS is_made_up,
-           bool_and(is_new AND expression IS NOT NULL) AS is_constant, bool_or(expression LIKE 'CAST(NULL %') AS has_null
+           bool_and(is_new AND expression IS NOT NULL) AS is_constant,
+           bool_or(expression LIKE 'CAST(NULL %') AS has_null
     INTO used FROM unnest(p_table.columns) WHERE number = ANY (p_numbers);
     -- A generated column changes with others.
     IF EXISTS (SELECT FROM unnest((p_table.facts).columns) WHERE is_generated AND position = ANY (p_numbers))
-       OR EXISTS (SELECT FROM unnest(p_table.columns) WHERE number = ANY (p_numbers) AND NOT is_new AND keeps_values IS NOT TRUE) THEN
+       OR EXISTS (SELECT FROM unnest(p_table.columns)
+                  WHERE number = ANY (p_numbers) AND NOT is_new AND keeps_values IS NOT TRUE) THEN
         p_numbers := ARRAY(SELECT number FROM unnest(p_table.columns));
     END IF;
     p_rule.problem := coalesce(_pgdyno.why_rows_change(p_statement, (p_table.searched).name, p_numbers, false),
@@ -177,13 +184,16 @@ BEGIN
     THEN
         RETURN;
     END IF;
-    p_rule.problem := coalesce(p_rule.problem, CASE WHEN used.is_unknown THEN 'the migration computes their values' END);
+    p_rule.problem := coalesce(p_rule.problem,
+                               CASE WHEN used.is_unknown THEN 'the migration computes their values' END);
     p_rule.condition := CASE WHEN p_rule.problem IS NULL THEN p_rule.condition END;
-    p_rule.finder := _pgdyno.printable('SELECT * FROM ' || (p_table.searched).rows || ' WHERE ' || p_rule.finder || ' LIMIT 10;');
+    p_rule.finder := _pgdyno.printable('SELECT * FROM ' || (p_table.searched).rows || ' WHERE ' || p_rule.finder
+                                           || ' LIMIT 10;');
     p_rule.position := p_statement.position;
     p_rule.searched := p_table.searched;
     p_rule.allows_own_functions := p_table.allows_own_functions AND NOT EXISTS (
-        SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND position <= p_statement.position AND changes_code);
+        SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND position <= p_statement.position
+            AND changes_code);
     PERFORM _pgdyno.add_row_check(p_sweep, p_rule);
 END $$;
 
@@ -202,7 +212,8 @@ DECLARE
 BEGIN
     FOREACH new IN ARRAY (p_use.rules).columns LOOP
         old := before.columns[new.number];
-        next := _pgdyno.migrated(p_statement, CASE WHEN old.number IS NULL THEN columns ELSE before.columns END, old, new);
+        next := _pgdyno.migrated(p_statement, CASE WHEN old.number IS NULL THEN columns ELSE before.columns END, old,
+                                 new);
         now := next.migrated;
         columns[new.number] := now;
         p_table.columns := columns;
@@ -238,14 +249,17 @@ BEGIN
                 described.name, described.definition, described.keys, described.expression), p_table.columns);
         ELSIF described.parent_oid IS NULL THEN
             rule := _pgdyno.new_rule('check', described.name,
-                                     'NOT ' || _pgdyno.in_todays_columns('(' || described.expression || ')', p_table.columns));
+                                     'NOT ' || _pgdyno.in_todays_columns('(' || described.expression || ')',
+                                                                         p_table.columns));
         ELSE
             parent := (SELECT each FROM unnest(p_tables) each WHERE each.oid = described.parent_oid);
             rule := _pgdyno.rule_of_foreign_key(described, p_table, parent);
             rule.problem := coalesce(
-                _pgdyno.why_rows_change(p_statement, (parent.searched).name, described.parent_columns, true), rule.problem);
+                _pgdyno.why_rows_change(p_statement, (parent.searched).name, described.parent_columns, true),
+                rule.problem);
             -- A column that has only NULLs points nowhere, whatever becomes of the other table.
-            CONTINUE WHEN _pgdyno.why_rows_change(p_statement, (p_table.searched).name, described.columns, false) IS NULL
+            CONTINUE WHEN _pgdyno.why_rows_change(p_statement, (p_table.searched).name, described.columns, false)
+                IS NULL
                       AND EXISTS (SELECT FROM unnest(rule.keys) key WHERE key LIKE 'CAST(NULL %');
         END IF;
         PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, rule, described.columns);
@@ -254,7 +268,8 @@ END $$;
 
 -- An index that is rebuilt can only have duplicates that a changed collation has let in.
 CREATE FUNCTION _pgdyno.add_rules_of_build(
-    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table, p_build _pgdyno.observed_build)
+    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table,
+    p_build _pgdyno.observed_build)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     probed _pgdyno.probed_index := p_build.described;
@@ -265,7 +280,8 @@ BEGIN
         CONTINUE WHEN CASE WHEN p_build.is_rebuild
                            THEN rule.kind <> 'duplicate' OR (probed.collations <@ '{C,POSIX}') IS NOT FALSE
                            ELSE rule.condition <> 'true' AND _pgdyno.is_known_unique(p_table.facts, rule.keys) END;
-        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, rule, ARRAY(SELECT number FROM unnest(probed.used_columns)));
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, rule,
+                                 ARRAY(SELECT number FROM unnest(probed.used_columns)));
     END LOOP;
 END $$;
 

@@ -19,7 +19,8 @@ CREATE FUNCTION _pgdyno.limit_timing(p_sweep_id bigint) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.statement
     SET needs_timing = false,
-        note = format('it was not timed, since %s comes before it and %s', _pgdyno.place_at(p_sweep_id, obstacle.position),
+        note = format('it was not timed, since %s comes before it and %s',
+                      _pgdyno.place_at(p_sweep_id, obstacle.position),
                       CASE obstacle.state WHEN 'fails' THEN 'fails' ELSE 'has no answer' END)
     FROM (SELECT DISTINCT ON (later.position) later.position AS hindered, earlier.position, earlier.state
           FROM _pgdyno.statement earlier JOIN _pgdyno.statement later USING (sweep_id)
@@ -113,7 +114,8 @@ BEGIN
         WHERE (child).drawing = 'sample' AND (parent).drawing = 'sample' AND (child).id <> (parent).id
         ORDER BY (_pgdyno.whole_dataset((parent).id)).rows DESC, (_pgdyno.whole_dataset((child).id)).rows DESC
     LOOP
-        UPDATE _pgdyno.source SET drawn_by = CASE id WHEN link.child_id THEN link.child_columns ELSE link.parent_columns END
+        UPDATE _pgdyno.source SET drawn_by = CASE id WHEN link.child_id THEN link.child_columns
+            ELSE link.parent_columns END
         WHERE id IN (link.child_id, link.parent_id) AND NOT EXISTS (
             SELECT FROM _pgdyno.source other
             WHERE other.id = link.child_id AND other.drawn_by <> link.child_columns
@@ -133,7 +135,8 @@ BEGIN
     RETURNING id INTO twin_id;
     IF p_share = 1 THEN
         UPDATE _pgdyno.dataset
-        SET timing_twin_id = twin_id, table_name = twin_name, pieces = CASE drawing WHEN 'referenced' THEN 0 ELSE pieces END
+        SET timing_twin_id = twin_id, table_name = twin_name,
+            pieces = CASE drawing WHEN 'referenced' THEN 0 ELSE pieces END
         FROM _pgdyno.source WHERE source.id = source_id AND source.sweep_id = p_sweep.id AND drawing IS NOT NULL;
         RETURN twin_id;
     END IF;

@@ -165,7 +165,8 @@ LANGUAGE sql STABLE AS $$
           WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND sql IS NOT NULL) step,
          _pgdyno.plain_costed(CASE WHEN NOT is_heavy THEN _pgdyno.line('step', sql, blocks) ELSE _pgdyno.line(
              'written', sql, blocks, concat_ws(' ', format('Blocks %s.', blocks), CASE WHEN has_figures THEN coalesce(
-                 'Takes about ' || _pgdyno.seconds(p_statement.seconds) || '.', 'Not timed, and may take long.') END)) END) costed
+                 'Takes about ' || _pgdyno.seconds(p_statement.seconds) || '.',
+                 'Not timed, and may take long.') END)) END) costed
     WHERE is_after = p_is_after ORDER BY number
 $$;
 
@@ -209,7 +210,8 @@ BEGIN
     FOR next IN
         SELECT statement, file, position, is_after
         FROM _pgdyno.statement, LATERAL (SELECT false UNION SELECT is_after FROM _pgdyno.safe_step step
-                                         WHERE (step.sweep_id, step.position) = (p_sweep.id, statement.position)) part (is_after)
+                                         WHERE (step.sweep_id, step.position) = (p_sweep.id,
+                                                                                 statement.position)) part (is_after)
         WHERE sweep_id = p_sweep.id
         ORDER BY coalesce(transaction, position),
                  CASE WHEN moved = 'before' THEN -1 WHEN moved = 'after' OR is_after THEN 1 ELSE 0 END, position

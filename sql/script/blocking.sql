@@ -37,12 +37,14 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     runs _pgdyno.run[];
 BEGIN
-    IF p_jobs IS NULL AND p_memory_limit IS NULL AND EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id) THEN
+    IF p_jobs IS NULL AND p_memory_limit IS NULL
+      AND EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id) THEN
         RETURN QUERY
         SELECT name, _pgdyno.most_blocking(array_agg(_pgdyno.blocks_of_table(statement, name))),
                CASE WHEN every(timed.seconds IS NOT NULL) THEN sum(timed.seconds) END,
                CASE WHEN every(timed.seconds IS NOT NULL) THEN sum(most_seconds) END,
-               min(ends_at - coalesce(timed.seconds, 0)), CASE WHEN every(timed.seconds IS NOT NULL) THEN max(ends_at) END
+               min(ends_at - coalesce(timed.seconds, 0)),
+               CASE WHEN every(timed.seconds IS NOT NULL) THEN max(ends_at) END
         FROM (SELECT *, coalesce(sum(each.seconds) OVER (ORDER BY place), 0) AS ends_at
               FROM _pgdyno.summed_lines(p_sweep) each) timed
         JOIN _pgdyno.statement ON (sweep_id, position) = (p_sweep.id, written_at), unnest(blocked_tables) name

@@ -80,7 +80,8 @@ $$;
 CREATE FUNCTION _pgdyno.row_findings(p_sweep_id bigint) RETURNS TABLE (subject text, code text, message text, hint text)
 LANGUAGE sql STABLE AS $$
     SELECT subject,
-           CASE WHEN kind LIKE '%long key' AND (problem IS NOT NULL OR kind = 'maybe long key') THEN 'long_keys_unchecked'
+           CASE WHEN kind LIKE '%long key' AND (problem IS NOT NULL OR kind = 'maybe long key')
+               THEN 'long_keys_unchecked'
                 WHEN problem IS NULL THEN 'fails'
                 WHEN kind = 'duplicate' THEN 'unique_unchecked'
                 WHEN kind = 'error' AND rule LIKE 'the index %' THEN 'expression_unchecked' ELSE 'rows_unchecked' END,

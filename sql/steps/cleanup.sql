@@ -32,7 +32,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp ROWS 
            format('%s is left on the target: %s', _pgdyno.scratch_name(scratch, NULL), scratch.problem),
            'Remove what is in the way. Then pgdyno work --until-idle drops the table.'
     FROM _pgdyno.scratch
-    LEFT JOIN LATERAL (SELECT sweep_id FROM _pgdyno.dataset WHERE table_name = scratch.table_name LIMIT 1) dataset ON true
+    LEFT JOIN LATERAL (SELECT sweep_id FROM _pgdyno.dataset WHERE table_name = scratch.table_name LIMIT 1) dataset
+        ON true
     WHERE scratch.problem IS NOT NULL
 $$;
 

@@ -82,8 +82,10 @@ BEGIN
         'checks', ARRAY(
             SELECT jsonb_build_object(
                 'queries', ARRAY(SELECT format('SELECT %s FROM %s WHERE ctid < ''(1,0)'' LIMIT 1', expression, rows)
-                                 FROM (VALUES (concat_ws(', ', condition, _pgdyno.hash_of(keys, seed)), (searched).rows),
-                                              (_pgdyno.hash_of(parent_keys, seed), (parent).rows)) own (expression, rows)
+                                 FROM (VALUES (concat_ws(', ', condition, _pgdyno.hash_of(keys, seed)),
+                                               (searched).rows),
+                                              (_pgdyno.hash_of(parent_keys, seed),
+                                              (parent).rows)) own (expression, rows)
                                  WHERE expression IS NOT NULL),
                 'words', _pgdyno.possible_calls(array_to_string(condition || keys || parent_keys, ' ')),
                 'allows_own_functions', allows_own_functions)
@@ -127,7 +129,8 @@ BEGIN
         bad_rows = CASE WHEN why.problem IS NULL THEN found.bad_rows END
     FROM unnest(p_findings) found JOIN _pgdyno.row_check own USING (id), LATERAL (
         SELECT coalesce(nullif(found.problem, ''), CASE WHEN found.raises AND own.kind NOT IN ('error', 'check')
-                                                        THEN 'its values raise an error on some rows' END) AS problem) why
+                                                        THEN 'its values raise an error on some rows' END)
+                                                            AS problem) why
     WHERE row_check.id = found.id;
     UPDATE _pgdyno.statement
     SET bad_rows = summed.bad_rows, state = CASE WHEN summed.bad_rows > 0 THEN 'fails' ELSE state END,

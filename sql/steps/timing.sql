@@ -52,7 +52,8 @@ CREATE FUNCTION _pgdyno.settings_for_timing(p_sweep _pgdyno.sweep, p_share float
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.date_settings(server.settings) || ARRAY(
         SELECT ROW(name, CASE name
-                   WHEN 'min_parallel_table_scan_size' THEN floor(_pgdyno.server_bytes(server, name) * p_share / 1024) || 'kB'
+                   WHEN 'min_parallel_table_scan_size'
+                       THEN floor(_pgdyno.server_bytes(server, name) * p_share / 1024) || 'kB'
                    WHEN 'parallel_setup_cost' THEN (value::float8 * p_share)::text ELSE value END)::_pgdyno.setting
         FROM unnest(server.settings) WHERE name = ANY (_pgdyno.timing_settings())
         UNION ALL
@@ -72,14 +73,16 @@ LANGUAGE sql STABLE AS $$
         WHERE sweep_id = p_sweep_id AND twin_sql IS NOT NULL
           AND (statement.position <= last.position OR kind = 'commit' AND statement.transaction = last.transaction))
     SELECT array_agg(each ORDER BY coalesce(transaction, position), is_after, position, number NULLS LAST)
-    FROM (SELECT _pgdyno.for_twin(statement, needs_timing) AS each, transaction, position, false AS is_after, NULL::int AS number
+    FROM (SELECT _pgdyno.for_twin(statement, needs_timing) AS each, transaction, position, false AS is_after,
+          NULL::int AS number
           FROM run WHERE NOT has_steps
           UNION ALL
           SELECT ROW(position, file, step.sql, NULL, false, false, needs_timing)::_pgdyno.twin_statement,
                  transaction, position, is_after, number
           FROM run JOIN _pgdyno.safe_step step USING (sweep_id, position) WHERE has_steps AND step.sql IS NOT NULL
           UNION ALL
-          SELECT ROW(0, file, twin_sql, NULL, false, false, false)::_pgdyno.twin_statement, transaction, position, false, NULL
+          SELECT ROW(0, file, twin_sql, NULL, false, false, false)::_pgdyno.twin_statement, transaction, position,
+                 false, NULL
           FROM run WHERE has_steps AND is_reshaped) listed
 $$;
 
@@ -120,12 +123,14 @@ LANGUAGE sql STABLE AS $$
     FROM samples
     WHERE role IS NOT NULL OR NOT EXISTS (SELECT FROM samples WHERE role IS NOT NULL) AND EXISTS (
         SELECT FROM _pgdyno.timing
-        WHERE timing_twin_id = p_twin.id AND position < p_position AND timing.share < 1 AND table_bytes + written_rows > 0)
+        WHERE timing_twin_id = p_twin.id AND position < p_position AND timing.share < 1
+          AND table_bytes + written_rows > 0)
 $$;
 
 -- What a plan holds in memory or spills, in bytes: at most in one node, and in a hashed subplan on a sample. The
 -- planner counts 24 bytes for each row beside its columns.
-CREATE FUNCTION _pgdyno.memory_of_plan(p_sweep_id bigint, p_plan jsonb, OUT sorted_bytes bigint, OUT subplan_bytes bigint)
+CREATE FUNCTION _pgdyno.memory_of_plan(
+    p_sweep_id bigint, p_plan jsonb, OUT sorted_bytes bigint, OUT subplan_bytes bigint)
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(max(bytes) FILTER (WHERE node->>'Node Type' IN ('Sort', 'Hash', 'Materialize', 'Aggregate')), 0),
            coalesce(max(bytes) FILTER (
@@ -144,7 +149,8 @@ CREATE FUNCTION _pgdyno.add_timing(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
-                                table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows, is_safe_form)
+                                table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows,
+                                is_safe_form)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
@@ -219,7 +225,8 @@ DECLARE
 BEGIN
     FOR next IN
         SELECT statement, seen
-        FROM _pgdyno.statement LEFT JOIN unnest(p_observations) seen ON seen.position = statement.position AND needs_timing
+        FROM _pgdyno.statement LEFT JOIN unnest(p_observations) seen ON seen.position = statement.position
+            AND needs_timing
         WHERE sweep_id = p_sweep_id AND NOT is_reshaped ORDER BY statement.position
     LOOP
         uses := ARRAY(SELECT ROW(use, 'many', NULL, NULL, false, false)::_pgdyno.real_use
@@ -227,15 +234,18 @@ BEGIN
         held := _pgdyno.held_after(held, next.statement, (next.seen).locks, uses);
         UPDATE _pgdyno.statement
         SET blocks = _pgdyno.most_blocking(ARRAY[blocks, held.blocks]),
-            written_blocks = _pgdyno.most_blocking(ARRAY[written_blocks, held.blocks]), locks = coalesce(locks, held.words),
+            written_blocks = _pgdyno.most_blocking(ARRAY[written_blocks, held.blocks]),
+            locks = coalesce(locks, held.words),
             blocked_tables = _pgdyno.united(blocked_tables, held.blocked_tables),
             closed_tables = _pgdyno.united(closed_tables, held.closed_tables),
             work = CASE WHEN is_opaque AND (next.seen).command IS NOT NULL THEN _pgdyno.united(work, ARRAY(
                 SELECT kind FROM unnest((next.seen).tables), LATERAL (
-                    VALUES ('rewrite', has_new_file AND table_bytes > 0), ('build', build_scans > 0 AND NOT has_new_file),
+                    VALUES ('rewrite', has_new_file AND table_bytes > 0),
+                    ('build', build_scans > 0 AND NOT has_new_file),
                            ('rows', _pgdyno.limit_on('small table') < written)) seen (kind, is_done)
                 WHERE is_done)) ELSE work END
-        WHERE sweep_id = p_sweep_id AND position = (next.statement).position AND (held.blocks <> 'nothing' OR needs_timing);
+        WHERE sweep_id = p_sweep_id AND position = (next.statement).position
+          AND (held.blocks <> 'nothing' OR needs_timing);
     END LOOP;
 END $$;
 
@@ -249,7 +259,8 @@ DECLARE
 BEGIN
     FOR seen IN SELECT * FROM unnest(p_observations) WHERE position > 0 ORDER BY position LOOP
         IF seen.position = whole.position THEN
-            seen.cost := ROW((seen.cost).seconds + (whole.cost).seconds, (seen.cost).wal_bytes + (whole.cost).wal_bytes);
+            seen.cost := ROW((seen.cost).seconds + (whole.cost).seconds,
+                             (seen.cost).wal_bytes + (whole.cost).wal_bytes);
             seen.tables := seen.tables || whole.tables;
             seen.error := coalesce(seen.error, whole.error);
             summed := trim_array(summed, 1);

@@ -57,7 +57,8 @@ LANGUAGE sql STABLE AS $$
                (SELECT string_agg(format('%s; ANALYZE %s', _pgdyno.call_of(
                            '_pgdyno.advance_sequences', jsonb_build_object('table', table_name)), table_name), '; ')
                 FROM _pgdyno.source WHERE sweep_id = sweep.id AND drawing IS NOT NULL),
-               (SELECT string_agg(format('DO %L', format('BEGIN IF to_regclass(%L) IS NOT NULL THEN ANALYZE %s; END IF; END',
+               (SELECT string_agg(format('DO %L',
+                                         format('BEGIN IF to_regclass(%L) IS NOT NULL THEN ANALYZE %s; END IF; END',
                                                          name, name)), '; ')
                 FROM unnest(contents.refreshed) name))
     FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id, _pgdyno.timing_twin_of(step) twin,
@@ -68,13 +69,16 @@ $$;
 -- An index or a constraint that the twin lacks would make its statements seem quicker.
 CREATE FUNCTION _pgdyno.why_twin_is_incomplete(p_sweep_id bigint, p_missing _pgdyno.missing_object[]) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT format('the copy of %s could not be given the %s %s (SQLSTATE %s)', source.table_name, kind, lacked.name, code)
+    SELECT format('the copy of %s could not be given the %s %s (SQLSTATE %s)', source.table_name, kind, lacked.name,
+                  code)
     FROM unnest(p_missing) lacked
     JOIN _pgdyno.relation ON relation.name = lacked.table_name JOIN _pgdyno.source ON source.id = source_id
-    WHERE sweep_id = p_sweep_id AND drawing IS NOT NULL AND code <> '' AND kind IN ('index', 'table constraint', 'trigger')
+    WHERE sweep_id = p_sweep_id AND drawing IS NOT NULL AND code <> ''
+      AND kind IN ('index', 'table constraint', 'trigger')
       AND (code LIKE '23%' OR EXISTS (
               SELECT FROM _pgdyno.timed_reach(p_sweep_id) reach
-              WHERE reach.table_name = source.table_name AND (role = 'written' OR role = 'rewritten' AND kind <> 'trigger')))
+              WHERE reach.table_name = source.table_name
+                AND (role = 'written' OR role = 'rewritten' AND kind <> 'trigger')))
     LIMIT 1
 $$;
 

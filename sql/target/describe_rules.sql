@@ -25,7 +25,8 @@ BEGIN
             LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
             WHERE attrelid = own AND attnum > 0
               AND (age(pg_attribute.xmin) < age(began) OR attnum IN (
-                  SELECT conkey[1] FROM pg_constraint WHERE conrelid = own AND contype = 'n' AND age(xmin) < age(began)))
+                  SELECT conkey[1] FROM pg_constraint
+                  WHERE conrelid = own AND contype = 'n' AND age(xmin) < age(began)))
             ORDER BY attnum),
         'constraints', ARRAY(
             SELECT jsonb_build_object(
@@ -34,7 +35,8 @@ BEGIN
                 'columns', conkey, 'expression', pg_get_expr(conbin, conrelid),
                 'parent_oid', nullif(confrelid, 0), 'parent_columns', confkey)
             FROM pg_constraint
-            WHERE conrelid = own AND contype IN ('c', 'f') AND convalidated AND conparentid = 0 AND age(xmin) < age(began)
+            WHERE conrelid = own AND contype IN ('c', 'f') AND convalidated AND conparentid = 0
+              AND age(xmin) < age(began)
             UNION ALL
             SELECT jsonb_build_object(
                 'name', 'the index ' || quote_ident(relname), 'definition', pg_get_indexdef(indexrelid),

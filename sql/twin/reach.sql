@@ -8,7 +8,7 @@ CREATE FUNCTION _pgdyno.reached_tables(text, jsonb, oid[], text[])
 RETURNS TABLE (oid oid, role text, named_columns int[], needed_columns int[],
                columns int[], parent oid, parent_columns int[], is_to_key boolean)
 LANGUAGE sql AS $fn$
-    -- A row is a relation in a role, or some SQL: 'code', which may use any table, or a 'definition' that belongs to one.
+    -- A row is a relation in a role, or some SQL: 'code', which may use any table, or a table's 'definition'.
     WITH RECURSIVE work (role, object, code) AS (
         SELECT CASE WHEN $1::text ~* '^do\M' THEN 'code' ELSE 'definition' END, 0::oid, $1 COLLATE "C"
         UNION

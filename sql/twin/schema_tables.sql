@@ -41,7 +41,8 @@ LANGUAGE sql STABLE AS $fn$
         FROM constrained JOIN pg_attribute ON attrelid = constrained.oid AND filler ? attname
         JOIN pg_depend ON (refclassid, refobjid, refobjsubid) = (constrained.catalog, attrelid, attnum)
         UNION
-        SELECT pg_constraint.tableoid, pg_constraint.oid FROM pg_constraint JOIN constrained ON constrained.oid = conrelid
+        SELECT pg_constraint.tableoid, pg_constraint.oid FROM pg_constraint
+        JOIN constrained ON constrained.oid = conrelid
         WHERE has_rows AND contype = 'f' AND NOT $1->'foreign_keys' @> jsonb_build_array(jsonb_build_object(
             'child', name::text, 'parent', confrelid::regclass::text, 'columns', ARRAY(
                 SELECT attname FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey))))),
