@@ -1,0 +1,125 @@
+package timed_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	"github.com/pgdyno/pgdyno/internal/quote"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+const oneOfEach = `
+	ALTER TABLE orders DISABLE TRIGGER touch;
+	UPDATE orders SET amount = 'sesame' WHERE id = 777;
+	UPDATE orders SET status = NULL WHERE id = 23999;
+	UPDATE orders SET total = -1 WHERE id IN (5, 20000);
+	UPDATE orders SET note = (SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n) WHERE id = 12345;
+	INSERT INTO item VALUES (99999, 1);
+	INSERT INTO visit_new VALUES (20, 'late');
+	UPDATE visit SET page = NULL WHERE ctid = '(3,3)';
+	UPDATE customer SET secret = 'secret-1' WHERE id = 11999;
+	UPDATE customer SET email = upper('u1@example.com') WHERE id = 5000;
+	UPDATE customer SET country = NULL WHERE id = 9;`
+
+var failingStatements = []struct {
+	sql     string
+	badRows int
+}{
+	{"ALTER TABLE orders RENAME status TO state; ALTER TABLE orders ALTER state SET NOT NULL", 1},
+	{"ALTER TABLE orders ALTER amount TYPE int USING amount::int", 1},
+	{"ALTER TABLE orders ADD CHECK (total >= 0)", 2},
+	{"ALTER TABLE item ALTER order_id TYPE bigint, ADD FOREIGN KEY (order_id) REFERENCES orders", 1},
+	{"CREATE UNIQUE INDEX ON customer (secret)", 1},
+	{"ALTER TABLE customer ALTER email TYPE text USING lower(email), ADD UNIQUE (email)", 1},
+	{"CREATE INDEX ON orders (note)", 1},
+	{"CREATE INDEX ON orders ((100 / (id - 77)))", 1},
+	{"ALTER TABLE customer ALTER secret TYPE varchar(11)", 2000},
+	{"ALTER TABLE customer ADD agent text NOT NULL", 12000},
+	{"ALTER TABLE visit ALTER page SET NOT NULL", 1},
+	{"CREATE TYPE page AS ENUM ('cart'); ALTER TABLE visit_new ALTER page TYPE page USING (page::text::page)", 1},
+}
+
+// finds reports whether the statement in a hint shows a row, or names one in a notice.
+func finds(t *testing.T, source *pgtest.DB, hint string) bool {
+	t.Helper()
+	_, finder, _ := strings.Cut(hint, "\n")
+	if strings.HasPrefix(finder, "DO ") {
+		_, err := source.Try(strings.Replace(finder, "RAISE NOTICE", "RAISE", 1))
+		return strings.Contains(fmt.Sprint(err), "ctid (")
+	}
+	return source.Text(finder) != ""
+}
+
+func TestOneBadRowOfEachKindIsFoundBeyondTheSample(t *testing.T) {
+	t.Parallel()
+	OnOldestAndNewest(t, func(t *testing.T, major int) {
+		s := newShop(t, major)
+		s.source.Exec(oneOfEach)
+		s.store.Exec("ALTER DATABASE " + s.store.Name + " SET pgdyno.piece_size = '512kB'")
+		s.store.Close()
+		var file, want []string
+		for i, statement := range failingStatements {
+			file, want = append(file, statement.sql+";"), append(want, fmt.Sprintf("%d|%d", i+1, statement.badRows))
+			s.source.Refuses("BEGIN; DROP MATERIALIZED VIEW counted; " + statement.sql)
+			s.source.Exec("ROLLBACK")
+		}
+		s.rehearse("DROP MATERIALIZED VIEW counted; "+strings.Join(file, "\n"), `sample => '2%', `)
+		s.store.Expect(strings.Join(want, "\n"), `SELECT line, bad_rows FROM pgdyno.statements('s') WHERE state = 'fails'`)
+		for i := range failingStatements {
+			hint := s.store.Text(`SELECT hint FROM pgdyno.warnings WHERE code = 'fails' AND starts_with(message, $1)`,
+				fmt.Sprintf("The migration fails at line %d:", i+1))
+			if !finds(t, s.source, hint) {
+				t.Errorf("line %d: no row is found by %s", i+1, hint)
+			}
+		}
+		if dump := s.store.Dump(); strings.Contains(dump, "sesame") || strings.Contains(dump, "secret-1") {
+			t.Error("the store has a value of a row")
+		}
+	})
+}
+
+func TestTheSearchSkipsWhatIsSettledAndSaysWhatItCannotCheck(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, pgtest.Default)
+	s.source.Exec(`CREATE TABLE called (n int); GRANT ALL ON called TO PUBLIC`)
+	const file = `
+		ALTER TABLE orders ALTER customer_id TYPE bigint, ADD UNIQUE (id, total), ADD key uuid NOT NULL DEFAULT gen_random_uuid();
+		ALTER TABLE customer ADD boss int REFERENCES customer, ADD CHECK (id > 0 OR pg_terminate_backend(id));
+		UPDATE item SET quantity = 1 WHERE quantity = 0;
+		ALTER TABLE item ADD CONSTRAINT some_left CHECK (quantity > 0), ALTER order_id SET NOT NULL;`
+	s.rehearse(file, `sample => '5%', `)
+	s.store.Expect("", verdicts)
+	s.store.Expect("public.item", `SELECT table_name FROM pgdyno.reads('s') WHERE purpose = 'search'`)
+	s.store.Expect("5|0", `SELECT line, bad_rows FROM pgdyno.statements('s') WHERE bad_rows IS NOT NULL`)
+	s.store.Expect(`The rows of public.customer could not be checked for the constraint customer_id_check (line 3), since it calls pg_terminate_backend, which pgdyno does not run on the source.
+The rows of public.item could not be checked for the constraint some_left (line 5), since line 4 may change them first.`,
+		`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`)
+
+	// On all rows the statement itself tells.
+	s.rehearse(`UPDATE item SET quantity = nullif(quantity, 3); ALTER TABLE item ALTER quantity SET NOT NULL`, "")
+	s.store.Expect("1|fails|on your rows it raises SQLSTATE 23502 (a NULL in a column that is NOT NULL)", verdicts)
+}
+
+func TestDuplicatesBehindACorruptIndexAreFound(t *testing.T) {
+	t.Parallel()
+	// Other rows than the index has are let in as a changed collation lets them: its search misses them.
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE word (spelling text COLLATE "en-x-icu" UNIQUE);
+		INSERT INTO word SELECT md5(n::text) FROM generate_series(1, 3000) n;
+		UPDATE pg_index SET indisunique = false WHERE indrelid = 'word'::regclass;
+		INSERT INTO word VALUES (md5('7'));
+		UPDATE pg_index SET indisunique = true WHERE indrelid = 'word'::regclass;
+		VACUUM ANALYZE word`)
+	for _, question := range []string{`indexes_of => '*', which => 'collated'`, `index => 'word_spelling_key'`} {
+		s.store.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
+		Sweep(t, s.store, OneValue+question+`, sample => '10%', source => `+quote.Literal(s.reader)+", ")
+		s.store.Expect("word_spelling_key|The build will fail: 1 row of public.word would repeat a key of the index word_spelling_key.",
+			`SELECT subject, message FROM pgdyno.warnings WHERE code = 'fails'`)
+		s.store.Expect("f", `SELECT bool_or(passes) FROM pgdyno.gate('s', 'time=1h')`)
+		if hint := s.store.Text(`SELECT hint FROM pgdyno.warnings WHERE code = 'fails'`); !finds(t, s.source, hint) {
+			t.Errorf("no row is found by %s", hint)
+		}
+	}
+}

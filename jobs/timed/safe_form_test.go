@@ -1,0 +1,97 @@
+package timed_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pgdyno/pgdyno/internal/pgtest"
+	. "github.com/pgdyno/pgdyno/internal/sweeptest"
+)
+
+const yard = `
+	DROP TABLE IF EXISTS crate, pallet, label;
+	CREATE TABLE pallet (id int PRIMARY KEY);
+	CREATE TABLE crate (id int, pallet int, weight int, price int, "Name" text);
+	CREATE TABLE label (id int, cents int, size int);
+	INSERT INTO pallet SELECT generate_series(1, 100);
+	INSERT INTO crate SELECT n, 1 + n % 100, n, n, 'crate' FROM generate_series(1, 3000) n;
+	INSERT INTO label SELECT n, n, n FROM generate_series(1, 3000) n;`
+
+const unsafeFile = `
+	ALTER TABLE crate ADD FOREIGN KEY (pallet) REFERENCES pallet;
+	ALTER TABLE crate ADD CONSTRAINT "Heavy" CHECK (weight > 0), ALTER COLUMN "Name" SET NOT NULL;
+	ALTER TABLE crate ADD PRIMARY KEY (id);
+	ALTER TABLE label ALTER cents TYPE bigint USING cents * 100;
+	ALTER TABLE label ALTER size TYPE bigint;`
+
+func TestASafeFormEndsAsItsFileDoesAfterACutAtAnyLine(t *testing.T) {
+	t.Parallel()
+	OnOldestAndNewest(t, func(t *testing.T, major int) {
+		s := newSource(t, major, yard)
+		s.rehearse(unsafeFile, `concurrently => true, `)
+		s.store.Expect("", verdicts)
+		s.store.Expect("writes|nothing|t|t\nreads and writes|nothing|t|t\nreads and writes|nothing|t|t\n"+
+			"reads and writes|reads and writes|t|t\nreads and writes|reads and writes|t|f",
+			`SELECT written_blocks, blocks, written_seconds > 0, seconds IS NOT NULL FROM pgdyno.statements('s')`)
+		s.store.Expect("public.label", `SELECT table_name FROM pgdyno.blocked_tables('s')`)
+
+		s.source.Restore(unsafeFile)
+		want := s.source.Dump()
+		statements := s.store.Column(`SELECT replace(statement, E'\n', ' ') FROM pgdyno.runbook('s')`)
+		for cut := range statements {
+			if cut > 0 && strings.HasPrefix(statements[cut-1], "SET ") {
+				continue
+			}
+			s.source.Exec(yard)
+			for _, part := range [][]string{statements[:cut], statements} {
+				s.source.Close()
+				for _, statement := range part {
+					s.source.Exec(statement)
+				}
+			}
+			pgtest.ExpectSameLines(t, "after a cut before "+statements[cut], want, s.source.Dump())
+		}
+	})
+}
+
+func TestASafeFormKeepsNoWriterWaitingBehindAnOpenTransaction(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newSource(t, pgtest.Default, yard)
+	const file = `-- pgdyno file: V1__rules.sql
+		ALTER TABLE crate ADD FOREIGN KEY (pallet) REFERENCES pallet;
+		ALTER TABLE crate ALTER weight SET NOT NULL;
+		ALTER TABLE label ADD CHECK (size > 0);
+		ALTER TABLE label RENAME size TO width;
+		ALTER TABLE pallet ALTER id TYPE bigint;`
+	s.rehearse(file, `concurrently => true, `)
+	pgtest.Contains(t, s.store.Text(Warning, "no_concurrent_form"),
+		"There is no form of line 3 that lets writes go on.|Its validation would have to wait for the commit, which line 4 forbids",
+		"There is no form of line 5 that lets writes go on.|A rewrite has none.")
+
+	s.rehearse(strings.Join(strings.Split(file, "\n")[:3], "\n"), `concurrently => true, `)
+	script := s.store.Text(`SELECT pgdyno.script('s')`)
+	open, writer := s.source.As("postgres"), s.source.As("postgres")
+	open.Exec(`BEGIN; UPDATE crate SET price = 0 WHERE id = 1`)
+	ctx, ended := context.WithCancelCause(t.Context())
+	go func() { ended(s.source.TryScript(script)) }()
+	// The server's own timeout judges each wait. The script must give way twice before the transaction ends.
+	writer.Exec(`SET lock_timeout = '1s'`)
+	for waits := map[string]bool{}; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		since := writer.Text(`SELECT waitstart FROM pg_locks WHERE NOT granted AND relation = 'crate'::regclass
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`)
+		writer.Exec(`UPDATE crate SET price = price + 1 WHERE id = 2`)
+		if since != "" && !waits[since] {
+			if waits[since] = true; len(waits) == 2 {
+				open.Exec(`COMMIT`)
+			}
+		}
+	}
+	if err := context.Cause(ctx); err != context.Canceled {
+		t.Fatal(err)
+	}
+	s.source.Expect("crate_pallet_fkey|t|t", `SELECT conname, convalidated, attnotnull
+		FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attname = 'weight' WHERE contype <> 'n'`)
+}
