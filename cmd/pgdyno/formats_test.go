@@ -12,7 +12,7 @@ import (
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 )
 
-func readFile(t *testing.T, path string) string {
+func readFile(t testing.TB, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
 	pgtest.Must(t, err)

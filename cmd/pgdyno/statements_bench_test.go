@@ -32,11 +32,6 @@ func runForReal(b *testing.B, source *pgtest.DB, statement string) (time, disk, 
 		number(b, clone, `SELECT pg_current_wal_insert_lsn() - $1::pg_lsn`, start)
 }
 
-func middleOf(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
 // BenchmarkStatements forecasts each statement of testdata/statements from a sixteenth of the rows, and holds that to
 // the median of three real runs. The baseline scales the larger sample's time by the rows. Disk and WAL are judged
 // where there is over a megabyte of them.
@@ -64,7 +59,7 @@ func BenchmarkStatements(b *testing.B) {
 				c.run("drop", "s")
 				continue
 			}
-			time := middleOf(times[:])
+			time := median(times[:])
 			low, high := number(b, store, `SELECT low_seconds`+figures), number(b, store, `SELECT high_seconds`+figures)
 			line := fmt.Sprintf("%-60.60s %5.2f s in %5.2f to %5.2f", statement, time, low, high)
 			if low <= time && time <= high {
@@ -77,10 +72,10 @@ func BenchmarkStatements(b *testing.B) {
 			compare("time", time, `SELECT seconds`+figures)
 			compare("baseline", time, `SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds / share) FROM _pgdyno.timing
 				WHERE timing_twin_id = (SELECT min(id) FROM _pgdyno.timing_twin)`)
-			if disk := middleOf(disks[:]); disk > 1<<20 {
+			if disk := median(disks[:]); disk > 1<<20 {
 				compare("disk", disk, `SELECT table_bytes + index_bytes`+figures)
 			}
-			if wal := middleOf(wals[:]); wal > 1<<20 {
+			if wal := median(wals[:]); wal > 1<<20 {
 				compare("WAL", wal, `SELECT wal_bytes`+figures)
 			}
 			fmt.Println(line)
@@ -88,7 +83,7 @@ func BenchmarkStatements(b *testing.B) {
 		}
 	}
 	for measure, all := range errors {
-		b.ReportMetric(100*middleOf(all), measure+"-median-%")
+		b.ReportMetric(100*median(all), measure+"-median-%")
 		b.ReportMetric(100*slices.Max(all), measure+"-worst-%")
 	}
 	b.ReportMetric(100*inRange/judged, "in-range-%")
@@ -120,7 +115,7 @@ func BenchmarkSearch(b *testing.B) {
 			{"duplicate-bigint", `ALTER TABLE sale ADD UNIQUE (id)`, `BEGIN; CREATE INDEX ON sale (id); ROLLBACK`},
 			{"duplicate-text", `ALTER TABLE sale ADD UNIQUE (code)`, `BEGIN; CREATE INDEX ON sale (code); ROLLBACK`},
 		} {
-			c.exits(exitFailure, "run", "--name", "s", "--source", source.Conninfo(), "--ddl", "SELECT 1; "+kind.statement, "--sample", "1%", "--rounds", "1")
+			c.exits(exitFailed, "run", "--name", "s", "--source", source.Conninfo(), "--ddl", "SELECT 1; "+kind.statement, "--sample", "1%", "--rounds", "1")
 			store.Expect("1", `SELECT bad_rows FROM pgdyno.statements('s') WHERE state = 'fails'`)
 			search := number(b, store, `SELECT extract(epoch FROM finalized_at - attempted_at) FROM _pgdyno_river.river_job
 				WHERE kind = 'pgdyno_search' ORDER BY id DESC LIMIT 1`)

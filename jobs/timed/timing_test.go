@@ -95,7 +95,7 @@ func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 	s := newShop(t, pgtest.Default)
 	s.rehearse(`SET work_mem = '256kB';
 		DELETE FROM item WHERE order_id NOT IN (SELECT id FROM orders);
-		DO $$ BEGIN UPDATE visit_new SET page = note FROM (SELECT note, id FROM orders) o WHERE false; END $$;
+		DO $$ BEGIN UPDATE visit_new SET page = 'none' WHERE day = 99; END $$;
 		DO $$ BEGIN UPDATE item SET quantity = 0 FROM customer WHERE customer.id = order_id; END $$;
 		UPDATE orders SET status = 'lost' WHERE total = 999 AND id < 3000;
 		VACUUM item;`, `sample => '1/4', `)

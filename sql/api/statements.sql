@@ -30,7 +30,7 @@ ROWS 10 AS $$
     SELECT position, file, line, _pgdyno.place(CASE WHEN (SELECT count > 1 FROM files) THEN file END, line), sql,
            CASE WHEN is_ignored THEN 'ignored' WHEN trouble IS NOT NULL AND state <> 'fails' THEN 'no_answer'
                 ELSE state END,
-           coalesce(note, trouble), may_scan, subjects,
+           coalesce(note, trouble), may_scan AND statement.seconds IS NULL AND written_seconds IS NULL, subjects,
            CASE WHEN was_drawn_for AND _pgdyno.has_safe_form(statement) THEN coalesce(figures.blocks, statement.blocks)
                 ELSE _pgdyno.most_blocking(ARRAY[figures.blocks, statement.blocks]) END,
            figures.seconds, figures.low_seconds, figures.high_seconds, figures.index_bytes::bigint, figures.temp_bytes,

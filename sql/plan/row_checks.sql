@@ -139,18 +139,18 @@ DECLARE
     own    _pgdyno.row_check;
 BEGIN
     FOR next IN
-        SELECT subject.name, subject.build_id, built.id, rule
+        SELECT subject.name, subject.build_id, built.id, needed AS rule
         FROM _pgdyno.source JOIN _pgdyno.subject ON subject.source_id = source.id,
              _pgdyno.wanted_for(p_sweep, subject, p_table) wanted, _pgdyno.definition_for(subject.id, wanted) built,
-             _pgdyno.rules_of_index(subject.name, wanted.probed) rule
+             _pgdyno.rules_of_index(subject.name, wanted.probed) needed
         WHERE source.sweep_id = p_sweep.id AND source.table_name = (p_table.source).table_name
           AND CASE WHEN (wanted.members[1]).state = 'valid'
-                   THEN rule.kind = 'duplicate' AND (wanted.existing).name IS NOT NULL
+                   THEN needed.kind = 'duplicate' AND (wanted.existing).name IS NOT NULL
                     AND NOT (wanted.probed).collations <@ '{C,POSIX}'
-                   WHEN rule.kind = 'duplicate'
-                   THEN NOT _pgdyno.is_known_unique(p_table, rule.keys) OR rule.condition = 'true'
+                   WHEN needed.kind = 'duplicate'
+                   THEN NOT _pgdyno.is_known_unique(p_table, needed.keys) OR needed.condition = 'true'
                    ELSE _pgdyno.is_sampled(subject.id) END
-          AND NOT (rule.kind = 'duplicate' AND _pgdyno.is_rebuild(p_sweep))
+          AND NOT (needed.kind = 'duplicate' AND _pgdyno.is_rebuild(p_sweep))
         ORDER BY subject.id, built.id
     LOOP
         own := next.rule;

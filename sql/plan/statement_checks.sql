@@ -247,6 +247,7 @@ BEGIN
             CONTINUE WHEN NOT 'rewrite' = ANY (p_statement.work);
             rule := _pgdyno.rule_for_today(_pgdyno.rule_of_uniqueness(
                 described.name, described.definition, described.keys, described.expression), p_table.columns);
+            CONTINUE WHEN rule.condition <> 'true' AND _pgdyno.is_known_unique(p_table.facts, rule.keys);
         ELSIF described.parent_oid IS NULL THEN
             rule := _pgdyno.new_rule('check', described.name,
                                      'NOT ' || _pgdyno.in_todays_columns('(' || described.expression || ')',

@@ -215,6 +215,18 @@ BEGIN
         CASE WHEN fails OR p_statement.state = 'fails' THEN 'fails' ELSE 'has no answer' END));
 END $$;
 
+CREATE FUNCTION _pgdyno.with_work_on_rows(p_work text[], p_tables _pgdyno.table_use[]) RETURNS text[]
+LANGUAGE sql STABLE AS $$
+    SELECT ARRAY(
+        SELECT kind FROM unnest('{build,rewrite,scan,rows}'::text[]) WITH ORDINALITY kinds (kind, place)
+        WHERE kind = ANY (p_work) OR EXISTS (
+            SELECT FROM unnest(p_tables)
+            WHERE CASE kind WHEN 'build' THEN build_scans > 0 AND NOT has_new_file
+                            WHEN 'rewrite' THEN has_new_file AND table_bytes > 0
+                            WHEN 'rows' THEN written > _pgdyno.limit_on('small table') END)
+        ORDER BY place)
+$$;
+
 -- Code and triggers may lock more on rows than they did in an empty twin.
 CREATE FUNCTION _pgdyno.add_locks_on_rows(p_sweep_id bigint, p_observations _pgdyno.observed_statement[]) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -238,12 +250,8 @@ BEGIN
             locks = coalesce(locks, held.words),
             blocked_tables = _pgdyno.united(blocked_tables, held.blocked_tables),
             closed_tables = _pgdyno.united(closed_tables, held.closed_tables),
-            work = CASE WHEN is_opaque AND (next.seen).command IS NOT NULL THEN _pgdyno.united(work, ARRAY(
-                SELECT kind FROM unnest((next.seen).tables), LATERAL (
-                    VALUES ('rewrite', has_new_file AND table_bytes > 0),
-                    ('build', build_scans > 0 AND NOT has_new_file),
-                           ('rows', _pgdyno.limit_on('small table') < written)) seen (kind, is_done)
-                WHERE is_done)) ELSE work END
+            work = CASE WHEN is_opaque AND (next.seen).command IS NOT NULL
+                        THEN _pgdyno.with_work_on_rows(work, (next.seen).tables) ELSE work END
         WHERE sweep_id = p_sweep_id AND position = (next.statement).position
           AND (held.blocks <> 'nothing' OR needs_timing);
     END LOOP;
