@@ -114,10 +114,10 @@ func TestUntimedWorkPassesNoGateAndIsNoZero(t *testing.T) {
 	db := warehouse(t)
 	const rewrite = "ALTER TABLE crate ALTER id TYPE bigint;"
 	for ddl, want := range map[string]string{
-		"ALTER TABLE crate ADD n int;": "time|t|0|Its builds may take 0.000 s, within time=1ms.",
+		"ALTER TABLE crate ADD n int;": "time|t|0|It may take 0.000 s, within time=1ms.",
 		rewrite: "time|f||Whether it stays within time=1ms is not known.\n" +
 			"answer|f||There is no answer for line 1 (ALTER TABLE crate ALTER id TYPE bigint): it rewrites a table, and that was not timed.",
-		"-- pgdyno: ignore (the password table is small)\r\n-- Agreed.\r\n" + rewrite: "time|t|0|Its builds may take 0.000 s, within time=1ms.\n" +
+		"-- pgdyno: ignore (the password table is small)\r\n-- Agreed.\r\n" + rewrite: "time|t|0|It may take 0.000 s, within time=1ms.\n" +
 			`ignored|t||The gate leaves out line 3 (ALTER TABLE crate ALTER id TYPE bigint), as "-- pgdyno: ignore" asks.`,
 	} {
 		if got := gateOf(db, ddl); got != want {

@@ -174,7 +174,7 @@ func (c *chaos) keepBusy() {
 	c.store.Exec(`
 		SELECT pgdyno.sweep(target => t.name, rounds => 4, unlogged => $2, sample => CASE WHEN sampled THEN '1/2' END, confirm => sampled,
 			source => CASE WHEN copied THEN 'source' END,
-			ddl => CASE WHEN copied THEN concat(CASE WHEN migrated THEN 'ALTER TABLE t ADD note text; ' END, 'CREATE UNIQUE INDEX ON t (id)') END,
+			ddl => CASE WHEN copied THEN concat(CASE WHEN migrated THEN 'ALTER TABLE t ADD note text, ADD CHECK (id IS NOT NULL); ' END, 'CREATE UNIQUE INDEX ON t (id)') END,
 			rows => CASE WHEN NOT copied THEN $1::bigint END, definition => CASE WHEN NOT copied THEN 'UNIQUE btree (id)' END,
 			vary => '{"maintenance_work_mem": ["1MB", "2MB", "8MB"]}', settings => '{"max_parallel_maintenance_workers": 0}')
 		FROM _pgdyno.target t, generate_series(1, 3 - (SELECT count(*) FROM _pgdyno.sweep s WHERE s.target_id = t.id AND s.state IN ('queued', 'running'))) n,
@@ -312,6 +312,7 @@ func (c *chaos) verify() {
 	c.store.Expect("4", `SELECT DISTINCT n FROM pgdyno.results`)
 	c.store.Expect("t", `SELECT count(*) > 0 FROM pgdyno.trials WHERE outcome = 'interrupted'`)
 	c.store.Expect("f\nt", `SELECT DISTINCT is_migration FROM pgdyno.sweeps WHERE source IS NOT NULL ORDER BY 1`)
+	c.store.Expect("rehearsed|t|0", `SELECT DISTINCT timed.state, seconds > 0, bad_rows FROM pgdyno.sweeps, pgdyno.statements(name) timed WHERE is_migration`)
 	// A missing or doubled piece would also show in the index's size.
 	c.store.Expect("12500|1\n25000|1\n50001|1\n"+chaosRows+"|1", `SELECT table_rows, count(DISTINCT index_bytes) FROM pgdyno.trials JOIN pgdyno.sweeps ON name = sweep
 		WHERE outcome = 'ok' AND (source IS NULL OR share = 1) GROUP BY 1 ORDER BY 1`)

@@ -149,6 +149,57 @@ func TestASweepCancelledAtEachStepOfATwin(t *testing.T) {
 	}
 }
 
+// Each is held by the one row that gives held() its lock's number.
+const (
+	timedSource    = `CREATE INDEX ON t (held(id::int - 2)) WHERE id = 2`
+	timedMigration = `ALTER TABLE t ALTER id TYPE bigint, ADD CHECK (held(id::int) > 0)`
+)
+
+var timedHolds = []hold{
+	{"search", `SELECT pg_advisory_xact_lock(7, 1)`, sleepsIn + `'%pgdyno.request%'`},
+	{"complete", `SELECT pg_advisory_xact_lock(7, 0)`, sleepsIn + `'CREATE INDEX%'`},
+	{"timing", `SELECT pg_advisory_xact_lock(7, 1)`, sleepsIn + `'%ALTER TABLE%'`},
+}
+
+func TestARunnerKilledAndASweepCancelledAtEachStepOfTiming(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newTwinSweep(t)
+	s.source.Exec(timedSource)
+	start := func(name string) *process {
+		s.store.Exec(`SELECT pgdyno.drop_sweep(name) FROM pgdyno.sweeps`)
+		s.store.Exec(`SELECT pgdyno.sweep(name => $1, source => $2, ddl => $3, rounds => 2)`, name, s.source.Conninfo(), timedMigration)
+		s.take(timedHolds[0])
+		return s.start("work", "--until-idle")
+	}
+
+	runner, since := start("killed"), "-infinity"
+	for i, h := range timedHolds {
+		s.await(h, since)
+		runner.kill()
+		since, runner = s.now(), s.start("work", "--until-idle")
+		s.await(h, since)
+		if i+1 < len(timedHolds) {
+			s.take(timedHolds[i+1])
+		}
+	}
+	s.release()
+	s.expectEnd(runner, "done")
+	s.store.Expect("rehearsed|0|2", `SELECT state, bad_rows, (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('killed')`)
+
+	for last, h := range timedHolds {
+		runner := start(h.step)
+		for i := range last {
+			s.await(timedHolds[i], "-infinity")
+			s.take(timedHolds[i+1])
+		}
+		s.await(h, "-infinity")
+		s.store.Exec(`SELECT pgdyno.cancel($1)`, h.step)
+		s.expectEnd(runner, "cancelled")
+		s.release()
+	}
+}
+
 func TestADraftTwinIsDropped(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

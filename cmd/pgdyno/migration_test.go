@@ -27,15 +27,18 @@ func TestTheGateEndsWithStatus3(t *testing.T) {
 	pgtest.Contains(t, c.exits(exitUsage, "run", "--ddl-file", file, "--fail-over", "time=10").stderr.String(), "no unit")
 	db.Expect("0", `SELECT count(*) FROM pgdyno.sweeps`)
 
-	rewrite := c.exits(exitOverLimit, "run", "--ddl-file", writeFile(t, "V1__wide.sql", "ALTER TABLE crate ALTER id TYPE bigint;"), "--fail-over", "time=1ms")
-	pgtest.Contains(t, rewrite.stderr.String(), "There is no answer for line 1", "was not timed")
-	pgtest.Contains(t, strings.Join(strings.Fields(rewrite.stdout.String()), " "),
-		"reads and writes NO ANSWER - Total reads and writes not known", `put "-- pgdyno: ignore" on the line before it`)
+	rewrite := c.exits(exitOverLimit, "run", "--ddl-file", writeFile(t, "V1__wide.sql", "ALTER TABLE crate ALTER id TYPE bigint;"), "--fail-over", "blocking=0")
+	pgtest.Contains(t, rewrite.stderr.String(), "It may block public.crate for", "The largest part is line 1")
+
+	vacuum := c.exits(exitOverLimit, "run", "--ddl-file", writeFile(t, "tidy.sql", "VACUUM crate;"), "--fail-over", "time=1h")
+	pgtest.Contains(t, vacuum.stderr.String(), "There is no answer for line 1", "dead rows")
+	pgtest.Contains(t, strings.Join(strings.Fields(vacuum.stdout.String()), " "),
+		"NO ANSWER - Total not known not known", `put "-- pgdyno: ignore" on the line before it`)
 
 	run := c.exits(exitOverLimit, "run", "--name", "m", "--ddl-file", file, "--rounds", "1", "--fail-over", "time=1h", "--fail-over", "blocking=0")
 	pgtest.Contains(t, run.stderr.String(), "over the limit blocking=0", "line 2 (CREATE INDEX by_size")
 	pgtest.Contains(t, strings.Join(strings.Fields(run.stdout.String()), " "),
-		"line 4 UPDATE crate SET id = id + 1 reads and writes ignored", "did not time 1 statement", "Passes Its builds may take", "Fails Its builds may block",
+		"line 4 UPDATE crate SET id = id + 1 reads and writes ignored", "did not time 1 statement", "Passes It may take", "Fails It may block",
 		"Ignored The gate leaves out line 4 (UPDATE crate")
 	for _, format := range []string{"markdown", "html", "json"} {
 		pgtest.Contains(t, c.run("report", "m", "--fail-over", "disk=1GB", "--format", format), "within disk=1GB", "by_size ON crate")

@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,15 +33,15 @@ var (
 func TestEachStateOfAStatementReadsDifferently(t *testing.T) {
 	sweep := migrationOf(light, grant, build, rewrite, misspelt)
 	pgtest.ExpectSameLines(t, "the report", `Recommendation
-  A migration of 5 statements, with 0 builds to rehearse
+  A migration of 5 statements
 
-            statement                                         blocks                     time  index
-    line 1  ALTER TABLE t ADD b int                           reads and writes          brief      -
-    line 2  GRANT SELECT ON t TO PUBLIC                       nothing           not rehearsed      -
-    line 3  CREATE INDEX ON t (a)                             writes                   12.0 s      -
-    line 4  ALTER TABLE t ALTER a TYPE bigint USING a::text…  reads and writes      NO ANSWER      -
-    line 5  DROP TABLE tt                                     nothing                   FAILS      -
-    Total                                                     reads and writes      not known      -
+            statement                                        blocks                     time  writes
+    line 1  ALTER TABLE t ADD b int                          reads and writes          brief       -
+    line 2  GRANT SELECT ON t TO PUBLIC                      nothing           not rehearsed       -
+    line 3  CREATE INDEX ON t (a)                            writes                   12.0 s       -
+    line 4  ALTER TABLE t ALTER a TYPE bigint USING a::tex…  reads and writes      NO ANSWER       -
+    line 5  DROP TABLE tt                                    nothing                   FAILS       -
+    Total                                                    reads and writes      not known       -
 
   FAILS     line 5: table "tt" does not exist.
   Takes     Not known, since a part of the work was not timed.
@@ -69,6 +70,21 @@ func TestALongMigrationListsWhatMatters(t *testing.T) {
 	}
 	pgtest.Contains(t, short, "line 801", "line 802", "did not time 800 statements")
 	pgtest.Contains(t, detailed(sweep), "line 800  GRANT")
+}
+
+func TestAMigrationsMarkdownHasItsVerdictBeforeTheFirstFold(t *testing.T) {
+	var statements []store.Statement
+	for range 40 {
+		statements = append(statements, light, build, rewrite, misspelt)
+	}
+	sweep := migrationOf(statements...)
+	sweep.Warnings = slices.Repeat([]store.Warning{{Code: "rows_unchecked", Message: "The rows could not be checked."}}, 20)
+	open, folded, _ := strings.Cut(report.Of(sweep).Markdown(), "<details>")
+	if lines := strings.Count(open, "\n"); lines > 25 {
+		t.Errorf("%d lines are not folded:\n%s", lines, open)
+	}
+	pgtest.Contains(t, open, "It will fail.", "| line 4 ")
+	pgtest.Contains(t, folded, "| line 160 ")
 }
 
 func TestThePlanNamesATableOnceWithAllThatLeavesIt(t *testing.T) {

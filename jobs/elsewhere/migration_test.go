@@ -50,10 +50,10 @@ func TestAMigrationIsRehearsedAndItsScriptRuns(t *testing.T) {
 		Sweep(t, p.store, arguments(wholeMigration))
 		p.store.Expect("done|6|6|", SweepState)
 		p.source.Expect("2|0", `SELECT relnatts, (SELECT count(*) FROM pg_type WHERE typname = 'shade') FROM pg_class WHERE relname = 'crate'`)
-		p.store.Expect("3|reads and writes\n8|reads and writes\n9|reads and writes\n11|reads and writes\n12|nothing",
+		p.store.Expect("3|reads and writes\n6|reads and writes\n8|reads and writes\n9|reads and writes\n11|reads and writes\n12|nothing",
 			`SELECT line, blocks FROM pgdyno.statements('s') WHERE seconds > 0`)
-		p.store.Expect("6|{rewrite}", `SELECT line, work FROM pgdyno.statements('s') WHERE state = 'no_answer'`)
-		p.store.Expect("reads and writes|", `SELECT blocks, seconds FROM pgdyno.totals('s') WHERE subject IS NULL`)
+		p.store.Expect("6|{rewrite}", `SELECT line, work FROM pgdyno.statements('s') WHERE table_bytes > 0`)
+		p.store.Expect("reads and writes|t", `SELECT blocks, seconds > 0 FROM pgdyno.totals('s') WHERE subject IS NULL`)
 
 		p.source.Restore(p.store.Text(`SELECT pgdyno.script('s')`))
 		p.store.Expect(p.source.Text(`SELECT sum(pg_relation_size(coalesce(relid, name))) FROM unnest('{by_id,by_shade,by_token,crate_code,crate_id,pallet_pkey}'::regclass[]) name
@@ -110,13 +110,12 @@ func TestTheGate(t *testing.T) {
 		FROM pgdyno.totals('s') WHERE subject IS NULL`)), "over the limit time=")
 
 	for ddl, want := range map[string]string{
-		"CREATE UNIQUE INDEX ON pallet (id, tag); CREATE UNIQUE INDEX ON crate (left(code, 1))":       "its build failed",
-		"CREATE INDEX ON crate (missing); SELECT 1":                                                   `it will fail with: column "missing" does not exist`,
-		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                             `it will fail with: relation "crate_id" already exists`,
-		"SET statement_timeout = 1; CREATE INDEX ON crate (code)":                                     "own statement_timeout of 1",
-		"SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)":                              "not timed at the current settings",
-		"CREATE INDEX ON pallet (tag); SET maintenance_work_mem = '9MB'; CREATE INDEX ON pallet (id)": "another maintenance_work_mem",
-		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                                     `it will fail with: relation "crate" already exists`,
+		"CREATE UNIQUE INDEX ON pallet (id, tag); CREATE UNIQUE INDEX ON crate (left(code, 1))": "29,984 rows of public.crate would repeat a key",
+		"CREATE INDEX ON crate (missing); SELECT 1":                                             `)): column "missing" does not exist`,
+		"CREATE INDEX crate_id ON crate (code); SELECT 1":                                       `)): relation "crate_id" already exists`,
+		"SET statement_timeout = 1; CREATE INDEX ON crate (code)":                               "own statement_timeout of 1",
+		"SET maintenance_work_mem = '1MB'; CREATE INDEX ON crate (code)":                        "not timed at the current settings",
+		"CREATE TABLE crate (id int); CREATE INDEX ON crate (id)":                               `)): relation "crate" already exists`,
 	} {
 		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 		Sweep(t, p.store, p.arguments(ddl))
@@ -124,6 +123,11 @@ func TestTheGate(t *testing.T) {
 			t.Errorf("%s: the gate says %q", ddl, got)
 		}
 	}
+
+	p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	Sweep(t, p.store, p.arguments("CREATE INDEX ON pallet (tag); SET maintenance_work_mem = '9MB'; CREATE INDEX ON pallet (id)"))
+	p.store.Expect("", failing, "time=1h")
+	p.store.Expect("2", `SELECT count(seconds) FROM pgdyno.statements('s')`)
 
 	p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	Sweep(t, p.store, p.arguments("-- pgdyno: ignore\nCREATE INDEX ON pallet (tag);\n-- pgdyno: ignore\nCREATE UNIQUE INDEX ON pallet (id, (id / 0))"))
@@ -153,7 +157,7 @@ func TestANewColumnsDomainRunsNoCodeOnTheRealTable(t *testing.T) {
 	onBoth(t, func(t *testing.T, p pair, arguments func(string) string) {
 		p.source.Exec(`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers') CHECK (nextval('numbers') > 0)`)
 		Sweep(t, p.store, arguments("ALTER TABLE crate ADD n numbered; CREATE INDEX ON crate (n)"))
-		p.store.Expect("t|no_answer\nf|rehearsed", `SELECT may_scan, state FROM pgdyno.statements('s')`)
+		p.store.Expect("{rewrite}|rehearsed\n{build}|rehearsed", `SELECT work, state FROM pgdyno.statements('s')`)
 		p.store.Expect("done|1|1|", SweepState)
 		p.source.Expect("f", `SELECT is_called FROM numbers`)
 	})

@@ -59,35 +59,31 @@ func TestABuildIsTimedAfterAllThatStandsBeforeIt(t *testing.T) {
 		REINDEX INDEX d_pkey`
 	Sweep(t, p.store, Serial+p.arguments(migration))
 	p.store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
-	p.store.Expect("{5,6,12,14}", `SELECT array_agg(line) FROM pgdyno.statements('s') WHERE state <> 'rehearsed'`)
+	p.store.Expect("", `SELECT array_agg(line) FROM pgdyno.statements('s') WHERE state <> 'rehearsed'`)
 	pgtest.Contains(t, p.store.Text(`SELECT definition FROM pgdyno.subjects WHERE subject = 'referring'`), "'owner to nobody'")
 	p.source.Expect("f", `SELECT is_called FROM numbers`)
 	p.expectRealSizes(strings.Replace(migration, "TRUNCATE low;", "", 1), "hidden", "filled", "own", "referring", "whole", "d_pkey")
 }
 
-func TestABuildThatNoCopyCanStandForHasNoAnswer(t *testing.T) {
+func TestABuildThatNoCopyOfOneTableCanStandForIsTimedWithTheStatements(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	p := newPair(t, accounts("a", "b", "c", "d")+parts+`CREATE EXTENSION citext`)
-	cases := []struct{ statements, why string }{
-		{"ALTER TABLE a ALTER code TYPE citext;", "its build failed"},
-		{"INSERT INTO b (id, n, at) VALUES (0, 1, now()); CREATE UNIQUE INDEX ON b (n);", "a row that the migration adds first"},
-		{"UPDATE c SET n = 1 WHERE id = 2; CREATE UNIQUE INDEX ON c (twice);", "may change the generated column twice"},
-		{"UPDATE low SET tag = '' WHERE id = 7; CREATE INDEX ON parted ((1 / length(tag)));", "by way of another"},
-		{"ALTER TABLE base ADD size int; CREATE INDEX ON heir (size);", "by way of another"},
-		{"BEGIN; DELETE FROM d WHERE n > 9; CREATE INDEX ON d (owner); COMMIT;", "also indexes the old rows that line 6 leaves"},
-	}
-	var migration string
-	for _, c := range cases {
-		migration += c.statements + "\n"
-	}
-	Sweep(t, p.store, p.arguments(migration))
-	for i, c := range cases {
-		pgtest.Contains(t, p.store.Text(`SELECT statement, state, note FROM pgdyno.statements('s') WHERE line = $1 AND 'build' = ANY (work)`,
-			fmt.Sprint(i+1)), "|no_answer|", c.why)
-	}
-	for _, c := range cases[:4] {
-		p.source.Refuses("BEGIN; " + c.statements)
+	const builds = `SELECT state, note, seconds > 0 FROM pgdyno.statements('s') WHERE 'build' = ANY (work)`
+	Sweep(t, p.store, p.arguments(`ALTER TABLE base ADD size int; CREATE INDEX ON heir (size);
+		BEGIN; DELETE FROM d WHERE n > 9; CREATE INDEX ON d (owner); COMMIT;`))
+	p.store.Expect("rehearsed||t\nrehearsed||t", builds)
+
+	for migration, why := range map[string]string{
+		"ALTER TABLE a ALTER code TYPE citext; SELECT 1":                                   "1 row of public.a would repeat a key",
+		"INSERT INTO b (id, n, at) VALUES (0, 1, now()); CREATE UNIQUE INDEX ON b (n)":     "a duplicate key",
+		"UPDATE c SET n = 1 WHERE id = 2; CREATE UNIQUE INDEX ON c (twice)":                "a duplicate key",
+		"UPDATE low SET tag = '' WHERE id = 7; CREATE INDEX ON parted ((1 / length(tag)))": "22012",
+	} {
+		p.store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+		Sweep(t, p.store, p.arguments(migration))
+		pgtest.Contains(t, migration+": "+p.store.Text(builds), ": fails|", why)
+		p.source.Refuses("BEGIN; " + migration)
 		p.source.Exec("ROLLBACK")
 	}
 }

@@ -148,7 +148,7 @@ func TestAllSamplesComeFromOneRead(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	p := pairOf(pgtest.Store(t), pgtest.Start(t, pgtest.Default, pgtest.Settings{"log_statement": "all", "maintenance_work_mem": "3MB"}).Database(t), crates)
-	Sweep(t, p.store, `sample => '1/2', `+strings.Replace(p.arguments("CREATE UNIQUE INDEX ON crate (code)"), OneValue, "", 1))
+	Sweep(t, p.store, `sample => '1/2', check_rows => false, `+strings.Replace(p.arguments("CREATE UNIQUE INDEX ON crate (code)"), OneValue, "", 1))
 	p.store.Expect("3|t", `SELECT count(*), bool_and(abs(table_rows / share / 30000 - 1) < 0.1) FROM pgdyno.samples`)
 	p.store.Expect(fmt.Sprint(strings.Count(p.source.Server.Log(t), "statement: COPY (")), `SELECT pieces FROM _pgdyno.dataset WHERE share < 1 AND drawn_from IS NULL`)
 	p.store.Expect("3072", `SELECT memory_kb FROM pgdyno.candidates WHERE baseline`)
@@ -190,7 +190,7 @@ func TestARecoveryConflictRepeatsOnePiece(t *testing.T) {
 	p.reader = p.reader.Standby(pgtest.Settings{"max_standby_streaming_delay": "0", "log_statement": "all"})
 	// A smaller piece can fit into the sockets' buffers, and then nothing waits.
 	p.store.Exec("ALTER DATABASE " + p.store.Name + " SET pgdyno.piece_size = '22MB'")
-	Enqueue(p.store, p.arguments("CREATE UNIQUE INDEX ON t (id)"))
+	Enqueue(p.store, `check_rows => false, `+p.arguments("CREATE UNIQUE INDEX ON t (id)"))
 	PauseAfterTwoPieces(t, p.store)
 
 	// A target that takes no rows keeps the source's COPY under way.

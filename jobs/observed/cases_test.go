@@ -61,7 +61,7 @@ func TestWhatWouldGoAnotherWayInATwinHasNoAnswer(t *testing.T) {
 		`no_answer|an INVALID index has that name, and would stay so; first run DROP INDEX CONCURRENTLY public.once
 no_answer|it goes by pg_relation_size, which tells it nothing in an empty twin
 no_answer|a twin is another database, with another role, and there it failed with: not here
-no_answer|it runs code on the rows of public.twice, which was not timed`, verdicts)
+no_answer|it was not timed, since line 3 comes before it and has no answer`, verdicts)
 }
 
 func TestMovingATableBetweenTablespacesHasNoAnswer(t *testing.T) {
@@ -108,7 +108,7 @@ rehearsed|reads and writes|{}
 rehearsed|writes|{build}
 rehearsed|writes|{build}
 rehearsed|reads and writes|{}
-no_answer|writes|{scan,rows}
+rehearsed|writes|{scan,rows}
 rehearsed|nothing|{build}`, `SELECT state, blocks, work FROM pgdyno.statements('s')`)
 }
 

@@ -95,7 +95,7 @@ func TestAnInlinedFunctionNeedNotBeParallelSafe(t *testing.T) {
 	}
 }
 
-func TestACensusThatHangsIsGivenUp(t *testing.T) {
+func TestASearchAndACensusThatHangAreGivenUp(t *testing.T) {
 	t.Parallel()
 	store := OwnStore(t)
 	store.Exec(`CREATE TABLE t AS SELECT n AS id FROM generate_series(1, 20000) n`)
@@ -103,6 +103,7 @@ func TestACensusThatHangsIsGivenUp(t *testing.T) {
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING `+pgtest.GatedIndex+`', sample => '1/32', `+Serial+OneValue)
 	store.Expect("t", `SELECT keys_query IS NOT NULL FROM _pgdyno.definition`)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted", "smaller")
+	pgtest.Contains(t, store.Text(Warning, "expression_unchecked"), "a piece of the search took too long")
 }
 
 func TestATableBeyondTheCacheIsTimed(t *testing.T) {

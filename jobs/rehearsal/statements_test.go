@@ -196,14 +196,14 @@ func TestWhatASampleMissesComesWithAQueryThatFindsIt(t *testing.T) {
 		INSERT INTO feed SELECT 1, string_agg(md5(n::text), ''), 'none' FROM generate_series(1, 110) n;
 		INSERT INTO feed VALUES (NULL), (NULL)`)
 	query := func(ddl, code string) string {
-		name := store.Text(`SELECT pgdyno.sweep(ddl => $1, sample => '10%')`, ddl)
+		name := store.Text(`SELECT pgdyno.sweep(ddl => $1, sample => '10%', check_rows => false)`, ddl)
 		_, query, _ := strings.Cut(store.Text(`SELECT hint FROM pgdyno.warnings WHERE sweep = $1 AND code LIKE $2 AND concerns = 'real build'`, name, code), "\n")
 		return query
 	}
-	store.Expect(store.Text(`SELECT ctid FROM feed WHERE number = 'none'`), query(`CREATE INDEX ON feed (url)`, "long_keys_unchecked"))
+	store.Expect(store.Text(`SELECT * FROM feed WHERE number = 'none'`), query(`CREATE INDEX ON feed (url)`, "long_keys_unchecked"))
 	store.Refuses(`CREATE INDEX ON feed (url)`, "index row size")
 	store.Expect("1|2", query(`CREATE UNIQUE INDEX ON feed (id) WHERE id < 5 OR id IS NULL`, "unique_unchecked"))
-	store.Refuses(query(`CREATE INDEX ON feed ((number::int))`, "expression_unchecked"), `"none"`)
+	store.Refuses(strings.Replace(query(`CREATE INDEX ON feed ((number::int))`, "expression_unchecked"), "RAISE NOTICE", "RAISE", 1), `"none"`)
 	if got := query(`CREATE INDEX ON feed (id, short)`, "%"); got != "" {
 		t.Errorf("short keys drew: %s", got)
 	}

@@ -163,6 +163,8 @@ BEGIN
     ELSIF p_step.kind = 'census' AND (p_failure.code ~ '^(40|57014)' OR NOT _pgdyno.is_passing(p_failure)) THEN
         -- The forecast can do without it, also if it was cancelled. If the table is gone, the copy will say so.
         PERFORM _pgdyno.end_census((_pgdyno.subject_of(p_step)).id);
+    ELSIF p_step.kind = 'search' AND p_failure.code = '57014' THEN
+        PERFORM _pgdyno.give_up_search(p_step.sweep_id, 'a piece of the search took too long, or was cancelled');
     ELSIF p_step.kind = 'search' AND NOT _pgdyno.is_passing(p_failure) THEN
         PERFORM _pgdyno.give_up_search(p_step.sweep_id, 'the search failed with: ' || p_failure.message);
     ELSIF _pgdyno.is_passing(p_failure) AND p_failure.origin = 'source' THEN

@@ -29,6 +29,15 @@ RETURNS _pgdyno.search_table LANGUAGE sql STABLE AS $$
     FROM _pgdyno.pieces_for(p_table.heap_bytes) pieces
 $$;
 
+-- A slow function must not keep a piece's lock and snapshot for long. This allows it to read 2MB a second.
+CREATE FUNCTION _pgdyno.timeout_for_pieces(p_sweep _pgdyno.sweep, p_tables _pgdyno.searched_table[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('SET statement_timeout = ''%ss''; ', ceil(10 + max(
+               own.heap_bytes::float8 / planned.pieces / pg_size_bytes('2MB')
+               + coalesce((planned.reading).piece_seconds, 0))))
+    FROM unnest(p_tables) own, _pgdyno.table_to_search(p_sweep, own) planned
+$$;
+
 -- The seed is new for each search and is kept nowhere, so a hash tells nothing of its key.
 CREATE FUNCTION _pgdyno.hash_of(p_keys text[], p_seed bigint) RETURNS text
 LANGUAGE sql IMMUTABLE STRICT AS $$
@@ -56,12 +65,13 @@ $$;
 CREATE FUNCTION _pgdyno.search_order_for(p_job_id bigint) RETURNS _pgdyno.search_order
 LANGUAGE plpgsql AS $$
 DECLARE
-    sweep  _pgdyno.sweep := _pgdyno.get_sweep((SELECT sweep_id FROM _pgdyno.step WHERE job_id = p_job_id));
-    seed   bigint := abs(hashtextextended(gen_random_uuid()::text, 0) / 2);
-    checks _pgdyno.row_check[] := ARRAY(SELECT _pgdyno.next_checks(sweep.id));
-    tables _pgdyno.searched_table[];
-    names  text[];
-    wanted _pgdyno.search_order;
+    sweep   _pgdyno.sweep := _pgdyno.get_sweep((SELECT sweep_id FROM _pgdyno.step WHERE job_id = p_job_id));
+    seed    bigint := abs(hashtextextended(gen_random_uuid()::text, 0) / 2);
+    checks  _pgdyno.row_check[] := ARRAY(SELECT _pgdyno.next_checks(sweep.id));
+    tables  _pgdyno.searched_table[];
+    names   text[];
+    timeout text;
+    wanted  _pgdyno.search_order;
 BEGIN
     IF sweep.id IS NULL THEN
         RETURN NULL;
@@ -69,6 +79,7 @@ BEGIN
     SELECT array_agg(own ORDER BY name), array_agg(name ORDER BY name) INTO tables, names
     FROM (SELECT DISTINCT ON (own.name) own, own.name FROM unnest(checks) each, unnest(ARRAY[searched, parent]) own
           WHERE own.name IS NOT NULL) listed;
+    timeout := _pgdyno.timeout_for_pieces(sweep, tables);
     wanted.source := _pgdyno.address_of_rows(sweep);
     wanted.tables := ARRAY(SELECT _pgdyno.table_to_search(sweep, own) FROM unnest(tables) own);
     wanted.checks := ARRAY(
@@ -77,7 +88,7 @@ BEGIN
                    CASE WHEN keys IS NOT NULL THEN _pgdyno.confirming_query(each, hash) END,
                    array_position(names, (parent).name) - 1, _pgdyno.hash_of(parent_keys, seed))::_pgdyno.search_check
         FROM unnest(checks) each, _pgdyno.hash_of(keys, seed) hash);
-    wanted.trying := _pgdyno.call_of('_pgdyno.try_checks', jsonb_build_object(
+    wanted.trying := timeout || _pgdyno.call_of('_pgdyno.try_checks', jsonb_build_object(
         'search_path', 'pg_catalog, ' || sweep.search_path,
         'checks', ARRAY(
             SELECT jsonb_build_object(
@@ -91,8 +102,9 @@ BEGIN
                 'allows_own_functions', allows_own_functions)
             FROM unnest(checks))));
     wanted.counting := format('DO %L', _pgdyno.body_of('_pgdyno.count_errors'));
-    wanted.settings := format('SELECT set_config(''search_path'', %L, false); SET max_parallel_workers_per_gather = 0; '
-                              'SET row_security = off', 'pg_catalog, ' || sweep.search_path)
+    wanted.settings := timeout
+        || format('SELECT set_config(''search_path'', %L, false); SET max_parallel_workers_per_gather = 0; '
+                  'SET row_security = off', 'pg_catalog, ' || sweep.search_path)
         || concat('; ' || (SELECT string_agg(format('SET %I = %L', name, value), '; ')
                            FROM unnest(_pgdyno.date_settings((_pgdyno.real_server(sweep.id)).settings))));
     wanted.limit_seconds := CASE WHEN sweep.budget IS NOT NULL

@@ -13,11 +13,11 @@ SELECT _pgdyno.read_limits('blocking=-5s');
 CREATE FUNCTION line(place int, name text, blocks text, replaces boolean, high float8, most float8, size int, temp int)
 RETURNS _pgdyno.costed_line LANGUAGE sql AS $$
     SELECT name, place, NULL::int, _pgdyno.build_line('', blocks, 1, replaces), false, high, high, high, most,
-           size, temp, 1
+           size, temp, 1, 0
 $$;
 CREATE FUNCTION ends(VARIADIC lines _pgdyno.costed_line[])
 RETURNS TABLE (measure text, amount float8, culprit text, lacks_settings boolean) LANGUAGE sql AS $$
-    SELECT * FROM _pgdyno.upper_ends(NULL, _pgdyno.serial_runs(lines)) ORDER BY 1
+    SELECT measure, amount, culprit, lacks_settings FROM _pgdyno.upper_ends(NULL, _pgdyno.serial_runs(lines)) ORDER BY 1
 $$;
 
 -- Times add up, and so does what blocks: 10 + 30 + 5 and 10 + 5. The disk peaks in b, at 100 + 200 + 900 and 3 of WAL.
