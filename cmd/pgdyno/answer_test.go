@@ -30,7 +30,9 @@ func TestTheAnswerComesFirstAndFitsAScreen(t *testing.T) {
 		{[]string{"--index", "orders_pkey"}, 30, `blocks reads and writes.*--concurrently.*Takes.*Disk.*Keep your settings.*REINDEX INDEX public`},
 		{[]string{"--index", "orders_pkey", "--concurrently"}, 30, `blocks nothing.*REINDEX INDEX CONCURRENTLY.*about the real build`},
 		{[]string{"--ddl", "CREATE UNIQUE INDEX CONCURRENTLY ON orders (reference)", "--sample", "50%"}, 30,
-			`blocks nothing.*forecast from samples.*CREATE UNIQUE INDEX CONCURRENTLY.*about the real build.*HAVING.*SELECT ctid`},
+			`blocks nothing.*forecast from samples.*CREATE UNIQUE INDEX CONCURRENTLY.*about the real build\s+- Live writes`},
+		{[]string{"--ddl", "CREATE UNIQUE INDEX ON orders (reference)", "--sample", "50%", "--check-rows=false"}, 30,
+			`CREATE UNIQUE INDEX.*about the real build.*HAVING.*SELECT \* FROM`},
 		{[]string{"--indexes-of", "orders"}, 50, `orders_pkey.*orders_reference_idx.*Total.*Blocks.*REINDEX.*about the rehearsal`},
 		{[]string{"--indexes-of", "orders", "--concurrently"}, 50, `Total +nothing.*(REINDEX|--format sql)`},
 	} {

@@ -34,6 +34,7 @@ func TestFlagsKeysAndArgumentsAreInStep(t *testing.T) {
 		"alternatives": {"'{hash (id)}'", "hash (id)", "['hash (id)']"},
 		"queries":      {"ARRAY['SELECT id, name FROM your_table']", "SELECT id, name FROM your_table", "'SELECT id, name FROM your_table'"},
 		"recall":       {"0.9", "90%", "0.9"},
+		"check_rows":   {"false", "false", "false"},
 	}
 	var names []string
 	for _, argument := range store.Arguments {

@@ -151,8 +151,8 @@ func TestASweepCancelledAtEachStepOfATwin(t *testing.T) {
 
 // Each is held by the one row that gives held() its lock's number.
 const (
-	timedSource    = `CREATE INDEX ON t (held(id::int - 2)) WHERE id = 2`
-	timedMigration = `ALTER TABLE t ALTER id TYPE bigint, ADD CHECK (held(id::int) > 0)`
+	timedSource    = `CREATE INDEX ON t (held(id - 2)) WHERE id = 2`
+	timedMigration = `ALTER TABLE t ADD token uuid DEFAULT gen_random_uuid(), ADD CHECK (held(id) > 0)`
 )
 
 var timedHolds = []hold{

@@ -287,7 +287,7 @@ func (db *DB) Restore(script string) {
 const Twins = `
 	SELECT kind, name
 	FROM (SELECT 'role', rolname FROM pg_roles UNION ALL SELECT 'database', datname FROM pg_database) own (kind, name)
-	LEFT JOIN pg_roles ON rolname = name
+	LEFT JOIN pg_roles ON name IN (rolname, rolname || '_round')
 	LEFT JOIN pg_shdescription ON (classoid, objoid) = ('pg_authid'::regclass, pg_roles.oid)
 	WHERE name ~ '^pgdyno_(t|draft)_'
 	  AND (substring(description FROM 'from database (.*)') = current_database()) IS NOT FALSE

@@ -2,6 +2,7 @@ package timed_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -41,13 +42,15 @@ var failingStatements = []struct {
 	{"CREATE TYPE page AS ENUM ('cart'); ALTER TABLE visit_new ALTER page TYPE page USING (page::text::page)", 1},
 }
 
+var namesABadRow = regexp.MustCompile(`ctid \(\d+,\d+\): (invalid input syntax for type integer: "sesame"|division by zero)`)
+
 // finds reports whether the statement in a hint shows a row, or names one in a notice.
 func finds(t *testing.T, source *pgtest.DB, hint string) bool {
 	t.Helper()
 	_, finder, _ := strings.Cut(hint, "\n")
 	if strings.HasPrefix(finder, "DO ") {
 		_, err := source.Try(strings.Replace(finder, "RAISE NOTICE", "RAISE", 1))
-		return strings.Contains(fmt.Sprint(err), "ctid (")
+		return namesABadRow.MatchString(fmt.Sprint(err))
 	}
 	return source.Text(finder) != ""
 }

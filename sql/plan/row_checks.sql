@@ -101,9 +101,11 @@ LANGUAGE sql IMMUTABLE AS $fn$
             array_to_string(p_check.keys, ', '), searched.rows, p_check.condition,
             _pgdyno.key_names(p_check.keys), (p_check.parent).rows, array_to_string(p_check.parent_keys, ', '))
         WHEN 'error' THEN _pgdyno.do_block(format(
-            ' DECLARE pgdyno_row record; pgdyno_errors int := 0; BEGIN FOR pgdyno_row IN SELECT ctid AS pgdyno_ctid, * '
-            'FROM %s LOOP BEGIN PERFORM %s FROM (SELECT pgdyno_row.*) own; EXCEPTION WHEN OTHERS THEN '
-            'RAISE NOTICE ''ctid %%: %%'', pgdyno_row.pgdyno_ctid, SQLERRM; pgdyno_errors := pgdyno_errors + 1; END; '
+            ' DECLARE pgdyno_row record; pgdyno_errors int := 0; BEGIN '
+            'FOR pgdyno_row IN SELECT tableoid AS leaf, ctid AS place FROM %1$s LOOP '
+            'BEGIN PERFORM %2$s FROM %1$s WHERE ctid = pgdyno_row.place AND tableoid = pgdyno_row.leaf; '
+            'EXCEPTION WHEN OTHERS THEN '
+            'RAISE NOTICE ''ctid %%: %%'', pgdyno_row.place, SQLERRM; pgdyno_errors := pgdyno_errors + 1; END; '
             'EXIT WHEN pgdyno_errors = 10; END LOOP; END; ', searched.rows, p_check.condition)) || ';'
         ELSE format('SELECT * FROM %s WHERE %s LIMIT 10;', searched.rows, p_check.condition) END)
     FROM unnest(ARRAY[p_check.searched]) searched

@@ -54,8 +54,10 @@ RETURNS text[] LANGUAGE sql STABLE AS $$
                   WHERE probed.problem IS NULL
                   UNION SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table))
            OR p_source.drawing IS NOT NULL AND (
-                  position IN (SELECT unnest(needed_columns) FROM _pgdyno.timed_reach(p_sweep.id)
-                               WHERE table_name = p_source.table_name)
+                  -- The statements that are not timed here run all the same, and must do what they really do.
+                  position IN (SELECT unnest(needed_columns) FROM _pgdyno.reach
+                               WHERE sweep_id = p_sweep.id AND table_name = p_source.table_name
+                                 AND reach.position <= (SELECT max(position) FROM _pgdyno.timed_reach(p_sweep.id)))
                   -- The statement may have dropped a column that it read.
                   OR name IN (SELECT unnest(_pgdyno.names_in(sql))
                               FROM _pgdyno.timed_reach(p_sweep.id) JOIN _pgdyno.statement USING (sweep_id, position)
