@@ -60,8 +60,10 @@ func (s *search) readPiece(ctx context.Context, table Table, part load.Part, col
 
 func (s *search) withoutErrors(ctx context.Context, table Table, part load.Part, columns []*column) (sound []*column, err error) {
 	first, end := part.In(table.Blocks)
+	end = max(end, first+1)
+	limit := end
 	if part.IsLast() {
-		end = math.MaxUint32
+		limit = math.MaxUint32
 	}
 	for _, c := range columns {
 		request, _ := json.Marshal(struct { // numbers and strings cannot fail
@@ -69,8 +71,9 @@ func (s *search) withoutErrors(ctx context.Context, table Table, part load.Part,
 			Expression string `json:"expression"`
 			First      uint64 `json:"first"`
 			End        uint64 `json:"end"`
+			Limit      uint64 `json:"limit"`
 			Most       int    `json:"most"`
-		}{table.Rows, c.expression, first, max(end, first+1), mostCounted})
+		}{table.Rows, c.expression, first, end, limit, mostCounted})
 		reply, err := s.source.Ask(ctx, fmt.Sprintf("SET LOCAL pgdyno.request = %s; %s; SELECT pg_catalog.current_setting('pgdyno.reply')",
 			quote.Literal(string(request)), s.Counting))
 		if err != nil {

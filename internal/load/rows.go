@@ -70,7 +70,9 @@ func (o Original) Query(part Part, seconds float64, selecting func(place string)
 		end, limit = max(end, first+1), math.MaxUint32
 	}
 
-	if o.Reading.IsScan || o.Sample == nil && seconds == 0 {
+	if o.Reading.IsScan && first == 0 && limit == math.MaxUint32 {
+		return selecting("true") // comparing each row's place would double the scan's time
+	} else if o.Reading.IsScan || o.Sample == nil && seconds == 0 {
 		condition := fmt.Sprintf("ctid >= '(%d,0)' AND ctid < '(%d,0)'", first, limit)
 		if sample.Length < sample.Period {
 			condition += fmt.Sprintf(" AND (ctid::text::point)[0]::int8 %% %d < %d", sample.Period, sample.Length)

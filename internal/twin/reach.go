@@ -54,7 +54,7 @@ func (o *observer) noteReach(ctx context.Context, statement Statement, seen *Obs
 	if !mayHaveWork || o.ReachQuery == "" {
 		return nil
 	}
-	rows, _ := o.session.Conn().Query(ctx, o.ReachQuery, pgx.QueryExecModeCacheStatement, statement.SQL, seen.plan, used, roles)
+	rows, _ := o.session.Conn().Query(ctx, o.ReachQuery, pgx.QueryExecModeCacheStatement, statement.SQL, seen.plan, used, roles, o.attached())
 	reached, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Reach])
 	// The statement may have dropped a table that it read.
 	for _, use := range seen.Tables {
@@ -73,4 +73,14 @@ func (o *observer) noteReach(ctx context.Context, statement Statement, seen *Obs
 // nameOnSource is that of the table or, for a partition, that of the top of its tree.
 func (c *catalog) nameOnSource(table oid) string {
 	return c.origins[cmp.Or(c.origins[table].Root, table)].Name
+}
+
+// attached are the source's tables that have become partitions of another.
+func (c *catalog) attached() (tables []oid) {
+	for _, r := range c.known {
+		if name := c.nameOnSource(r.OID); r.Root != 0 && name != "" && name != c.nameOnSource(r.Root) {
+			tables = append(tables, r.OID)
+		}
+	}
+	return tables
 }

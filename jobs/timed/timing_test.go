@@ -25,7 +25,7 @@ var heavyStatements = []struct {
 	{"DO $$ BEGIN DELETE FROM item WHERE quantity < 4; END $$", "{scan,rows}", "writes", 27429},
 	{"CLUSTER orders USING by_customer", "{rewrite}", "reads and writes", 0},
 	{"VACUUM FULL item", "{rewrite}", "reads and writes", 0},
-	{"ALTER TABLE visit ATTACH PARTITION visit_new FOR VALUES FROM (10) TO (20)", "{scan}", "reads and writes", 0},
+	{"ALTER TABLE visit ATTACH PARTITION visit_new FOR VALUES FROM (10) TO (20)", "{build,scan}", "reads and writes", 0},
 	{"REFRESH MATERIALIZED VIEW counted", "{rewrite,scan,rows}", "reads and writes", 0},
 	{"CREATE TABLE sold AS SELECT orders.id, quantity FROM orders JOIN item ON order_id = orders.id", "{scan,rows}", "nothing", 0},
 	{"CREATE INDEX ON sold (id)", "{build}", "writes", 0},
@@ -64,7 +64,7 @@ func TestEveryKindOfHeavyStatementIsTimedOnSamplesThatJoin(t *testing.T) {
 				`SELECT work, blocks, low_seconds < seconds AND seconds < high_seconds AND wal_bytes >= 0 AND is_forecast`+own)
 			expectNear(t, "the rows of "+statement.sql, s.store.Text(`SELECT locked_rows`+own), statement.lockedRows, 0.15*statement.lockedRows)
 			real, _ := strconv.ParseFloat(realBytes(s.source, statement.sql), 64)
-			expectNear(t, "the bytes of "+statement.sql, s.store.Text(`SELECT table_bytes + index_bytes`+own), real, 0.25*real+(128<<10))
+			expectNear(t, "the bytes of "+statement.sql, s.store.Text(`SELECT table_bytes + index_bytes`+own), real, 0.25*real+(64<<10))
 		}
 		// Of a table that is only pointed to, only the keys leave. An index, a check or a trigger needs the others.
 		s.store.Expect("public.customer|{id}\npublic.orders|{id,customer_id,status,total,amount,updated_at}",

@@ -21,7 +21,7 @@ RETURNS void LANGUAGE sql AS $$
                 WHEN (own.use).root_oid NOT IN (0, table_oid) AND EXISTS (
                     SELECT FROM _pgdyno.statement
                     WHERE sweep_id = p_statement.sweep_id AND position <= p_statement.position
-                      AND (table_origin = ANY (altered_tables) AND (changes_rows OR sql !~* '\mattach\M')
+                      AND (table_origin = ANY (altered_tables) AND command <> 'ALTER INDEX'
                            OR (own.use).build_scans = 0 AND (own.use).root_origin = ANY (altered_tables)))
                 THEN 'it is on a partition that the migration changes first' END
     FROM unnest(p_seen.builds) WITH ORDINALITY

@@ -39,15 +39,20 @@ BEGIN
     PERFORM set_config('pgdyno.reply', to_jsonb(problems)::text, true);
 END $$;
 
--- On the source: how many rows in some blocks make an expression raise an error, up to a limit. It halves the ranges
--- that have any.
+-- On the source: how many rows in some blocks make an expression raise an error, up to a limit. It reads a strip
+-- at a time, and halves those that have any. The last strip has all blocks up to request.limit.
 CREATE FUNCTION _pgdyno.count_errors() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     request jsonb := pg_catalog.current_setting('pgdyno.request')::jsonb;
     query   text := pg_catalog.format('SELECT pg_catalog.count(%s) FROM %s WHERE ',
                                       request->>'expression', request->>'rows');
-    ranges  int8range[] := ARRAY[pg_catalog.int8range((request->>'first')::bigint, (request->>'end')::bigint)];
+    strip   constant int := 64;
+    last    bigint := (request->>'end')::bigint - 1;
+    ranges  int8range[] := ARRAY(
+        SELECT pg_catalog.int8range(first, CASE WHEN first + strip > last THEN (request->>'limit')::bigint
+                                                ELSE first + strip END)
+        FROM pg_catalog.generate_series((request->>'first')::bigint, last, strip) first);
     blocks  int8range;
     middle  bigint;
     within  text;

@@ -1,10 +1,11 @@
 -- In a twin: the tables whose rows the statement $1 needs, for twin.Reach. $2 is its plan, and $3 has the relations
--- that it was seen to use, each in the role in $4. This body travels as a query.
+-- that it was seen to use, each in the role in $4. $5 are partitions that the source has as tables of their own.
+-- This body travels as a query.
 --
 -- No trigger fires in an empty twin, so code is followed by the names in it. That only decides what is copied: a
 -- statement that then reads a table which is not there gets no answer.
 
-CREATE FUNCTION _pgdyno.reached_tables(text, jsonb, oid[], text[])
+CREATE FUNCTION _pgdyno.reached_tables(text, jsonb, oid[], text[], oid[])
 RETURNS TABLE (oid oid, role text, named_columns int[], needed_columns int[],
                columns int[], parent oid, parent_columns int[], is_to_key boolean)
 LANGUAGE sql AS $fn$
@@ -64,6 +65,10 @@ LANGUAGE sql AS $fn$
                 SELECT 'code', 0, pg_get_ruledef(oid) FROM pg_rewrite
                 WHERE ev_class = member AND ev_type <> '1' AND role <> 'rewritten') own
             WHERE role IN ('written', 'deleted', 'rewritten')) next (role, object, code)),
+    used AS MATERIALIZED (
+        SELECT object, role FROM work
+        UNION
+        SELECT attached, role FROM work JOIN unnest($5::oid[]) attached ON pg_partition_root(attached) = object),
     words AS MATERIALIZED (
         SELECT object, array_agg(DISTINCT word) AS words
         FROM work, regexp_split_to_table(lower(code COLLATE "default"), '\W+') word WHERE code <> '' GROUP BY object),
@@ -76,13 +81,13 @@ LANGUAGE sql AS $fn$
     named AS MATERIALIZED (
         SELECT attrelid, array_agg(attnum) FILTER (WHERE words.object = 0) AS by_code, array_agg(attnum) AS by_any
         FROM whole, pg_attribute JOIN words ON words.object IN (0, attrelid)
-        WHERE attrelid IN (SELECT object FROM work WHERE role <> 'referenced') AND attnum > 0 AND NOT attisdropped
+        WHERE attrelid IN (SELECT object FROM used WHERE role <> 'referenced') AND attnum > 0 AND NOT attisdropped
           AND (takes_all OR array_remove(regexp_split_to_array(lower(attname::text COLLATE "default"), '\W+'), '')
                             <@ words)
         GROUP BY attrelid),
     -- A foreign key is validated against a table that an empty twin only locks.
     roles AS (
-        SELECT object, role FROM work WHERE role NOT IN ('code', 'definition', 'locked')
+        SELECT object, role FROM used WHERE role NOT IN ('code', 'definition', 'locked')
         UNION
         SELECT confrelid, 'read' FROM pg_constraint JOIN named ON attrelid = conrelid AND conkey && by_any
         WHERE $1 ~* '^(alter|do)\M' AND contype = 'f' AND confrelid IN (SELECT object FROM work WHERE role = 'locked')

@@ -16,6 +16,7 @@ SELECT 1 + n % 12000, 'new', n % 1000, n % 77, md5(n::text) FROM generate_series
 INSERT INTO item SELECT 1 + n / 2, n % 7 FROM generate_series(0, 47999) n;
 INSERT INTO visit SELECT n % 10, 'home' FROM generate_series(1, 12000) n;
 INSERT INTO visit_new SELECT 10 + n % 10, 'cart' FROM generate_series(1, 12000) n;
+CREATE INDEX ON visit (page);
 CREATE INDEX by_customer ON orders (customer_id);
 CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
