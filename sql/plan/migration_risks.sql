@@ -3,10 +3,12 @@
 -- 'line 3, line 7 and 12 more'; NULL for no position.
 CREATE FUNCTION _pgdyno.list_places(p_sweep_id bigint, p_positions int[]) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT array_to_string(ARRAY(SELECT _pgdyno.place_at(p_sweep_id, position) FROM unnest(sorted[:5]) position), '; ')
-        || CASE WHEN cardinality(sorted) > 5 THEN format(' and %s more', cardinality(sorted) - 5) ELSE '' END
-    FROM (SELECT array_agg(DISTINCT position ORDER BY position) AS sorted FROM unnest(p_positions) position) listed
-    WHERE sorted IS NOT NULL
+    SELECT array_to_string(places[:5], '; ')
+        || CASE WHEN cardinality(places) > 5 THEN format(' and %s more', cardinality(places) - 5) ELSE '' END
+    FROM (SELECT array_agg(place ORDER BY first) AS places
+          FROM (SELECT _pgdyno.place_at(p_sweep_id, position) AS place, min(position) AS first
+                FROM unnest(p_positions) position GROUP BY 1) each) listed
+    WHERE places IS NOT NULL
 $$;
 
 CREATE FUNCTION _pgdyno.builds_concurrently(p_statement _pgdyno.statement) RETURNS boolean

@@ -49,9 +49,9 @@ RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     words    text := format('the conversion of %I to %s', p_new.name, p_new.type);
     longest  text := substring(p_new.type FROM '^character(?: varying)?\((\d+)\)$');
+    casts    text := btrim(substr(p_value, length(p_old.expression) + 1));
     -- The column as it is, or with nothing but casts after it.
-    is_plain boolean := starts_with(p_value, p_old.expression)
-                    AND substr(p_value, length(p_old.expression) + 1) ~ '^\s*(::\s*[\w". ]+)*$';
+    is_plain boolean := starts_with(p_value, p_old.expression) AND casts ~ '^(::\s*[\w". ]+)*$';
     rule     _pgdyno.row_check;
 BEGIN
     IF longest IS NOT NULL THEN
@@ -63,6 +63,11 @@ BEGIN
     IF is_plain AND p_server.version_num >= 160000
        AND (p_old.type ~ '^(text|character)' OR p_old.type ~ '^(bigint|integer)$' AND p_new.type ~ 'int') THEN
         rule.finder := format('NOT pg_input_is_valid((%s)::text, %L)', p_old.expression, p_new.type);
+        -- With one cast, to the new type, that is the whole rule, and no row needs to raise an error.
+        IF p_new.type ~ '^(smallint|integer|bigint|uuid|jsonb?|boolean)$'
+           AND lower(casts) IN ('', '::' || p_new.type, CASE p_new.type WHEN 'integer' THEN '::int' END) THEN
+            rule := _pgdyno.new_rule('check', words, rule.finder);
+        END IF;
     END IF;
     RETURN rule;
 END $$;
