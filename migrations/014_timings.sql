@@ -6,6 +6,7 @@
 
 ALTER TABLE _pgdyno.statement
     ADD needs_timing boolean NOT NULL DEFAULT false,
+    ADD is_only_tried boolean NOT NULL DEFAULT false, -- it is brief, and runs there only to see whether it fails
     ADD was_drawn_for boolean NOT NULL DEFAULT false, -- those twins have the rows that it needs
     ADD blocked_tables text[] NOT NULL DEFAULT '{}', -- those that its transaction keeps writers from by then
     ADD closed_tables text[] NOT NULL DEFAULT '{}',  -- of those, the ones that it keeps readers from too
@@ -82,6 +83,7 @@ CREATE TABLE _pgdyno.timing (
     index_bytes    bigint NOT NULL,
     sorted_bytes   bigint NOT NULL, -- the most that it sorted or hashed at once
     subplan_bytes  bigint NOT NULL, -- of its largest hashed subplan that reads a sample
+    rescans        boolean NOT NULL, -- its plan reads a whole sample again for each row of another
     written_rows   bigint NOT NULL,
     locked_rows    bigint NOT NULL,
     PRIMARY KEY (timing_twin_id, position, round)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -128,8 +129,20 @@ func (a *app) enqueue(command *cobra.Command, request store.Request, out output)
 		return sweep, false, refusedAsUsage(err)
 	}
 	if submission.DryRun {
-		return sweep, false, a.print(report.Preflight(sweep))
+		return sweep, false, cmp.Or(a.print(report.Preflight(sweep)), knownFailure(sweep, out))
 	}
 	fmt.Fprintln(a.stderr, report.Preflight(sweep))
 	return sweep, true, nil
+}
+
+// knownFailure is that of a statement which has failed in the plan's twin.
+func knownFailure(sweep store.Sweep, out output) error {
+	for _, warning := range sweep.Warnings {
+		if warning.Code == "fails" && out.limits.text != nil {
+			return gateError{errors.New("--fail-over: " + warning.Message)}
+		} else if warning.Code == "fails" {
+			return errors.New(warning.Message)
+		}
+	}
+	return nil
 }

@@ -44,6 +44,8 @@ func TestTheGateEndsWithStatus3(t *testing.T) {
 		pgtest.Contains(t, c.run("report", "m", "--fail-over", "disk=1GB", "--format", format), "within disk=1GB", "by_size ON crate")
 	}
 	c.exits(exitOverLimit, "report", "m", "--fail-over", "disk=1kB")
+	pgtest.Contains(t, c.exits(exitOverLimit, "run", "--ddl", "DROP TABLE crates", "--dry-run", "--fail-over", "time=1h").stderr.String(), "fails at line 1")
+	c.exits(exitFailed, "run", "--ddl", "DROP TABLE crates", "--dry-run")
 	c.exits(exitOverLimit, "run", "--ddl", "CREATE UNIQUE INDEX ON crate ((id % 2))", "--fail-over", "time=1h")
 	c.run("run", "--ddl-file", writeFile(t, "none.sql", "CREATE TABLE label (id int);"), "--fail-over", "time=0")
 	pgtest.Contains(t, c.run("run", "--ddl-file", writeFile(t, "none.sql", "-- Nothing."), "--ddl-file", writeFile(t, "down.sql", "")), "it has no statement")

@@ -23,7 +23,7 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [FILE.toml] [flags]",
 		Short: "Enqueue a sweep, work it and print its report",
 		Long: "Enqueue a sweep, work it and print its report. With no flags it is the classic experiment in small.\n" +
-			"A sweep file has the flags from --name to --recall as its keys, but for --ddl-file. It lists alternatives and queries. Flags override it.",
+			"A sweep file has the flags from --name to --check-rows as its keys, but for --ddl-file. It lists alternatives and queries. Flags override it.",
 		Example: `  pgdyno run --rows 20M --ordering random --key uuid -o report.html
   pgdyno run --rows 500M --sample 1%
   pgdyno run --vary maintenance_work_mem=64MB,1GB --vary max_parallel_maintenance_workers=0,2

@@ -27,6 +27,8 @@ type Original struct {
 	// A copy in a twin gets its rows from the Source, or from a larger sample that it is DrawnFrom.
 	Source    *target.Address `json:"source"`
 	DrawnFrom *scratch.Table  `json:"drawn_from"`
+	// SearchPath is for the functions of the columns that a twin generates.
+	SearchPath string `json:"search_path"`
 }
 
 // Sample reads the first Length blocks of each Period, and keeps each row there with a Chance.

@@ -77,6 +77,11 @@ var errWriterStopped = errors.New("the target takes no more rows")
 // transfer pipes one COPY into another, and counts the rows. Of two errors it returns the first.
 func (o Original) transfer(ctx context.Context, reader, writer *target.Session, table scratch.Table,
 	read func(context.Context, io.Writer) error) (rows int64, err error) {
+	if o.SearchPath != "" {
+		if _, err := writer.Conn().Exec(ctx, "SELECT set_config('search_path', $1, true)", o.SearchPath); err != nil {
+			return 0, err
+		}
+	}
 	pipeOut, pipeIn := io.Pipe()
 	buffered := bufio.NewWriterSize(pipeIn, 1<<16)
 	readCtx, stopReading := context.WithCancelCause(ctx)

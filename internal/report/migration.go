@@ -92,7 +92,11 @@ func migrationCosts(sweep store.Sweep) []fact {
 func blockedByMigration(sweep store.Sweep) string {
 	var tables []string
 	for _, blocked := range sweep.Blocked {
-		tables = append(tables, fmt.Sprintf("%s of %s for %s", blocked.Blocks, blocked.TableName, knownSpan(blocked.Seconds)))
+		words := fmt.Sprintf("%s of %s for %s", blocked.Blocks, blocked.TableName, knownSpan(blocked.Seconds))
+		if reads := blocked.ReadSeconds; reads != nil && blocked.Seconds != nil && *reads > 0 && *reads < *blocked.Seconds {
+			words = fmt.Sprintf("writes of %s for %s (and its reads for %s)", blocked.TableName, text.Span(*blocked.Seconds), text.Span(*reads))
+		}
+		tables = append(tables, words)
 	}
 	words := "It blocks nothing for long."
 	if len(tables) > 0 {
@@ -108,7 +112,7 @@ func blockedByMigration(sweep store.Sweep) string {
 		words += " It locks about " + text.Count(lockedRows) + " rows until their commit."
 	}
 	if brief := sweep.Total.BlocksBriefly; brief != "nothing" && brief != sweep.Total.Blocks {
-		words += " Other statements block " + brief + " for a moment."
+		words += " Its other steps block " + brief + " for a moment."
 	}
 	return words
 }

@@ -106,7 +106,9 @@ func (t Table) Survey(ctx context.Context, conn *pgx.Conn) (State, error) {
 	hasRows := *bytes > 0
 	// Planning a query computes the constant parts of the index's expressions, with this role's rights.
 	if t.Owner == "" {
-		err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+t.String()+")").Scan(&hasRows)
+		// A table that inherits from this one is loaded apart.
+		err = conn.QueryRow(ctx, fmt.Sprintf(`SELECT CASE relkind WHEN 'p' THEN EXISTS (SELECT FROM %s) ELSE EXISTS (SELECT FROM ONLY %[1]s) END
+			FROM pg_class WHERE oid = $1::text::regclass`, t), t.String()).Scan(&hasRows)
 	}
 	state.IsIntact = hasRows == (mark.Rows > 0)
 	return state, err

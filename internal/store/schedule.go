@@ -53,7 +53,7 @@ type BlockedTable struct {
 	TableName, Blocks string
 	FromSeconds       float64
 	// These are nil for a table of unknown size.
-	Seconds, HighSeconds, UntilSeconds *float64
+	Seconds, HighSeconds, UntilSeconds, ReadSeconds *float64
 }
 
 // FoundIndex is a row of pgdyno.indexes().
@@ -100,7 +100,8 @@ const (
 		       starts_at_seconds, ends_at_seconds, coalesce(seconds, 0) AS seconds, is_decisive
 		FROM pgdyno.schedule($1, $2, $3)`
 	blockedTablesQuery = `
-		SELECT table_name, blocks, seconds, high_seconds, from_seconds, until_seconds FROM pgdyno.blocked_tables($1, $2, $3)`
+		SELECT table_name, blocks, seconds, high_seconds, from_seconds, until_seconds, read_seconds
+		FROM pgdyno.blocked_tables($1, $2, $3)`
 	indexesQuery    = `SELECT subject, table_name, kind, index_bytes, mismatched FROM pgdyno.indexes($1)`
 	collationsQuery = `
 		SELECT name, concat(recorded_version) AS recorded_version, concat(actual_version) AS actual_version,

@@ -21,7 +21,7 @@ type Order struct {
 	Locales []string `json:"locales"`
 	// SchemaQuery is for the source, and gives each Object: see sql/twin/schema.sql.
 	SchemaQuery string `json:"schema_query"`
-	// SearchPath is for the functions that an index or a constraint calls on rows.
+	// SearchPath is for the bodies of functions, which an index, a constraint or a generated column may call or inline.
 	SearchPath string `json:"search_path"`
 
 	// mayRepeat says that an object which is there already is the very one.

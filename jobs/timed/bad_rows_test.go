@@ -32,11 +32,11 @@ var failingStatements = []struct {
 	{"ALTER TABLE orders ALTER amount TYPE int USING amount::int", 1},
 	{"ALTER TABLE orders ADD CHECK (total >= 0)", 2},
 	{"ALTER TABLE item ALTER order_id TYPE bigint, ADD FOREIGN KEY (order_id) REFERENCES orders", 1},
+	{"ALTER TABLE customer ALTER secret TYPE varchar(11)", 2000},
 	{"CREATE UNIQUE INDEX ON customer (secret)", 1},
 	{"ALTER TABLE customer ALTER email TYPE text USING lower(email), ADD UNIQUE (email)", 1},
 	{"CREATE INDEX ON orders (note)", 1},
 	{"CREATE INDEX ON orders ((100 / (id - 77)))", 1},
-	{"ALTER TABLE customer ALTER secret TYPE varchar(11)", 2000},
 	{"ALTER TABLE customer ADD agent text NOT NULL", 12000},
 	{"ALTER TABLE visit ALTER page SET NOT NULL", 1},
 	{"CREATE TYPE page AS ENUM ('cart'); ALTER TABLE visit_new ALTER page TYPE page USING (page::text::page)", 1},
@@ -97,12 +97,82 @@ func TestTheSearchSkipsWhatIsSettledAndSaysWhatItCannotCheck(t *testing.T) {
 	s.store.Expect("public.item", `SELECT table_name FROM pgdyno.reads('s') WHERE purpose = 'search'`)
 	s.store.Expect("5|0", `SELECT line, bad_rows FROM pgdyno.statements('s') WHERE bad_rows IS NOT NULL`)
 	s.store.Expect(`The rows of public.customer could not be checked for the constraint customer_id_check (line 3), since it calls pg_terminate_backend, which pgdyno does not run on the source.
-The rows of public.item could not be checked for the constraint some_left (line 5), since line 4 may change them first.`,
+The rows of public.item could not be checked for the constraint some_left (line 5), since line 4 may change them first.
+The rows of public.item could not be checked for errors of the statement (line 4), since it did not run on all of them.`,
 		`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`)
 
 	// On all rows the statement itself tells.
 	s.rehearse(`UPDATE item SET quantity = nullif(quantity, 3); ALTER TABLE item ALTER quantity SET NOT NULL`, "")
 	s.store.Expect("1|fails|on your rows it raises SQLSTATE 23502 (a NULL in a column that is NOT NULL)", verdicts)
+}
+
+func TestTheSearchFailsOnlyWhatTheServerFails(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TYPE state AS ENUM ('a');
+		CREATE TABLE currency (code char(3) PRIMARY KEY, a int, b int, UNIQUE (a, b)); INSERT INTO currency VALUES ('USD', 1, 1);
+		CREATE TABLE sale AS
+		SELECT n AS id, CASE n WHEN 7777 THEN 'UAH' ELSE 'USD' END::varchar(3) AS code, 1 AS a, nullif(n, 7777) / n AS b,
+		       '25/12/2020' AS day, CASE WHEN n <> 7777 THEN 'a' END AS kind, state 'a'
+		FROM generate_series(1, 12000) n;
+		CREATE TABLE visit (day int, page text) PARTITION BY LIST (day);
+		CREATE TABLE visit_old PARTITION OF visit FOR VALUES IN (0); CREATE TABLE visit_new PARTITION OF visit DEFAULT;
+		INSERT INTO visit VALUES (0, NULL); INSERT INTO visit SELECT generate_series(1, 12000), 'home'; ANALYZE`)
+	const outcomes = `SELECT line, CASE WHEN state = 'fails' THEN state ELSE 'unchecked' END FROM pgdyno.statements('s')
+		WHERE state = 'fails' OR statement ~ '^ALTER TABLE' AND EXISTS (
+			SELECT FROM pgdyno.gate('s', 'time=1h') gate WHERE measure = 'unchecked' AND strpos(message, format('(line %s)', line)) > 0)`
+
+	const sound = `SET datestyle = 'ISO, DMY'; ALTER TABLE sale ALTER day TYPE date USING day::date;
+		CREATE TYPE kind AS ENUM ('a', 'new'); ALTER TABLE sale ALTER kind TYPE kind USING coalesce(kind, 'new')::kind;
+		ALTER TABLE sale ALTER kind SET NOT NULL;
+		DROP TABLE visit_old; ALTER TABLE visit ALTER page SET NOT NULL;
+		ALTER TYPE state RENAME VALUE 'a' TO 'active'; ALTER TABLE sale ADD CHECK (state::text = 'active');`
+	s.rehearse(sound, `sample => '2%', `)
+	s.store.Expect("1|unchecked\n2|unchecked\n3|unchecked\n4|unchecked\n5|unchecked", outcomes)
+	s.source.Exec("BEGIN;" + sound + "ROLLBACK")
+
+	failing := []string{
+		`ALTER TABLE sale ADD FOREIGN KEY (code) REFERENCES currency;`,
+		`ALTER TABLE sale ADD FOREIGN KEY (a, b) REFERENCES currency (a, b) MATCH FULL;`,
+	}
+	s.rehearse(strings.Join(failing, "\n"), `sample => '2%', seed => 1, `)
+	s.store.Expect("1|fails\n2|fails", outcomes)
+	// In a twin without rows, the new one has nothing to point to.
+	unchecked := []string{
+		`INSERT INTO sale VALUES (7777, 'USD'); ALTER TABLE sale ADD UNIQUE (id);`,
+		`INSERT INTO sale VALUES (0, 'USD'); ALTER TABLE sale ADD FOREIGN KEY (code) REFERENCES currency;`,
+	}
+	s.rehearse(strings.Join(unchecked, "\n"), `sample => '2%', seed => 1, `)
+	pgtest.Contains(t, s.store.Text(`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`),
+		"duplicates in the index sale_id_key (line 1), since line 1 may change them first", "errors of the statement (line 2)")
+	for _, statements := range append(failing, unchecked...) {
+		s.source.Refuses("BEGIN;" + statements)
+		s.source.Exec("ROLLBACK")
+	}
+}
+
+func TestAChangeIsTriedOnAllRowsOrSaidNotToBe(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, pgtest.Default)
+	const unchecked = `SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`
+	s.source.Exec(`CREATE TABLE note (customer int REFERENCES customer); INSERT INTO note VALUES (1);
+		CREATE TABLE product AS SELECT 'p' || generate_series(1, 200) AS code; ALTER TABLE product ADD UNIQUE (code)`)
+	s.rehearse(`UPDATE product SET code = upper(code); INSERT INTO product VALUES ('new');
+		INSERT INTO note VALUES (7);
+		UPDATE item SET quantity = 100 / order_id;`, `sample => '5%', `)
+	s.store.Expect("", verdicts)
+	s.store.Expect("3", `SELECT line FROM pgdyno.statements('s') WHERE seconds IS NOT NULL`)
+	s.store.Expect(`The rows of public.note could not be checked for errors of the statement (line 2), since it did not run on all of them.
+The rows of public.item could not be checked for errors of the statement (line 3), since it did not run on all of them.`, unchecked)
+
+	for statement, want := range map[string]string{
+		`UPDATE product SET code = left(code, 2)`: "1|fails|on your rows it raises SQLSTATE 23505 (a duplicate key)",
+		`INSERT INTO product VALUES ('p1')`:       "1|no_answer|it raised SQLSTATE 23505 (a duplicate key) in the twin, which may be for want of rows or values there",
+	} {
+		s.rehearse(statement, "")
+		s.store.Expect(want, verdicts)
+		s.source.Refuses(statement, "duplicate key")
+	}
 }
 
 func TestDuplicatesBehindACorruptIndexAreFound(t *testing.T) {

@@ -2,6 +2,8 @@ package timed_test
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,6 +56,53 @@ func TestASafeFormEndsAsItsFileDoesAfterACutAtAnyLine(t *testing.T) {
 			pgtest.ExpectSameLines(t, "after a cut before "+statements[cut], want, s.source.Dump())
 		}
 	})
+}
+
+func TestAScriptThatIsRunAgainSkipsTheTransactionsThatItHasCommitted(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, yard)
+	const files = `-- pgdyno file: V1__cents.sql
+		UPDATE crate SET price = price * 100;
+		ALTER TABLE crate ALTER weight SET NOT NULL;
+-- pgdyno file: V2__shelf.sql
+		ALTER TABLE label ADD shelf int;
+		CREATE INDEX by_shelf ON label (shelf);
+		ALTER TABLE pallet ADD UNIQUE (id);
+-- pgdyno file: V3__box.sql
+		CREATE TABLE box (id int);
+		INSERT INTO box VALUES (1);`
+	s.rehearse(files, `concurrently => true, `)
+	s.source.Restore(files)
+	// A transaction that was cut off leaves the rows in another order.
+	sorted := func() string { return strings.Join(slices.Sorted(strings.Lines(s.source.Dump())), "") }
+	want := sorted()
+	script := s.store.Text(`SELECT pgdyno.script('s')`)
+	parts := strings.SplitAfter(script, ";\n\n")
+	for cut := range len(parts) + 1 {
+		s.source.Exec("DROP TABLE box;" + yard)
+		_ = s.source.TryScript(strings.Join(parts[:cut], "")) // it may end within an \if
+		s.source.Restore(script)
+		pgtest.ExpectSameLines(t, fmt.Sprint("after a cut before part ", cut), want, sorted())
+	}
+	pgtest.Contains(t, parts[slices.IndexFunc(parts, func(part string) bool { return strings.Contains(part, "USING INDEX") })], "FOR attempt IN")
+}
+
+func TestNotNullHasASafeFormOnlyWhereThatEndsAlike(t *testing.T) {
+	t.Parallel()
+	const tables = yard + `CREATE TABLE lid () INHERITS (label); ALTER TABLE crate ADD CONSTRAINT priced NOT NULL price NOT VALID;`
+	const files = `ALTER TABLE ONLY label ALTER size SET NOT NULL;
+		ALTER TABLE crate ALTER price SET NOT NULL;
+		BEGIN; ALTER TABLE crate ALTER weight SET NOT NULL;
+		CREATE TABLE archive (LIKE crate INCLUDING ALL); COMMIT;`
+	s := newSource(t, 18, tables)
+	s.rehearse(files, `concurrently => true, `)
+	s.store.Expect("", verdicts)
+	s.store.Expect("1|nothing\n2|reads and writes\n3|reads and writes", `SELECT line, blocks FROM pgdyno.statements('s') WHERE seconds > 0`)
+	s.source.Restore(files)
+	want := s.source.Dump()
+	s.source.Exec("DROP TABLE lid, archive;" + tables)
+	s.source.Restore(s.store.Text(`SELECT pgdyno.script('s')`))
+	pgtest.ExpectSameLines(t, "the schema", want, s.source.Dump())
 }
 
 func TestASafeFormKeepsNoWriterWaitingBehindAnOpenTransaction(t *testing.T) {

@@ -16,6 +16,8 @@ var heavyStatements = []struct {
 	sql, work, blocks string
 	lockedRows        float64
 }{
+	{"CLUSTER orders USING by_customer", "{rewrite}", "reads and writes", 0},
+	{"VACUUM FULL item", "{rewrite}", "reads and writes", 0},
 	{"ALTER TABLE orders ALTER amount TYPE int USING amount::int", "{rewrite}", "reads and writes", 0},
 	{"ALTER TABLE item ADD FOREIGN KEY (order_id) REFERENCES orders", "{scan}", "writes", 0},
 	{"ALTER TABLE orders ADD CHECK (total >= 0), ALTER status SET NOT NULL", "{scan}", "reads and writes", 0},
@@ -23,12 +25,10 @@ var heavyStatements = []struct {
 	{"WITH paid AS (SELECT id, status FROM orders) UPDATE item SET status = paid.status FROM paid WHERE paid.id = order_id", "{scan,rows}", "writes", 48000},
 	{"UPDATE orders SET status = 'old' WHERE total < 500", "{scan,rows}", "writes", 12000},
 	{"DO $$ BEGIN DELETE FROM item WHERE quantity < 4; END $$", "{scan,rows}", "writes", 27429},
-	{"CLUSTER orders USING by_customer", "{rewrite}", "reads and writes", 0},
-	{"VACUUM FULL item", "{rewrite}", "reads and writes", 0},
 	{"ALTER TABLE visit ATTACH PARTITION visit_new FOR VALUES FROM (10) TO (20)", "{build,scan}", "reads and writes", 0},
 	{"REFRESH MATERIALIZED VIEW counted", "{rewrite,scan,rows}", "reads and writes", 0},
 	{"CREATE TABLE sold AS SELECT orders.id, quantity FROM orders JOIN item ON order_id = orders.id", "{scan,rows}", "nothing", 0},
-	{"CREATE INDEX ON sold (id)", "{build}", "writes", 0},
+	{"CREATE INDEX ON sold (id)", "{build}", "nothing", 0},
 }
 
 // realBytes runs a statement, and returns the bytes of the files that it made, and of what old ones have grown by.
@@ -64,7 +64,11 @@ func TestEveryKindOfHeavyStatementIsTimedOnSamplesThatJoin(t *testing.T) {
 				`SELECT work, blocks, low_seconds < seconds AND seconds < high_seconds AND wal_bytes >= 0 AND is_forecast`+own)
 			expectNear(t, "the rows of "+statement.sql, s.store.Text(`SELECT locked_rows`+own), statement.lockedRows, 0.15*statement.lockedRows)
 			real, _ := strconv.ParseFloat(realBytes(s.source, statement.sql), 64)
-			expectNear(t, "the bytes of "+statement.sql, s.store.Text(`SELECT table_bytes + index_bytes`+own), real, 0.25*real+(64<<10))
+			tolerance := 0.25*real + (64 << 10)
+			if major >= 16 && strings.Contains(statement.sql, "STORED") {
+				tolerance += 4 * (512 << 10) // so small a sample's new file grows by 64 pages at a time
+			}
+			expectNear(t, "the bytes of "+statement.sql, s.store.Text(`SELECT table_bytes + index_bytes`+own), real, tolerance)
 		}
 		// Of a table that is only pointed to, only the keys leave. An index, a check or a trigger needs the others.
 		s.store.Expect("public.customer|{id}\npublic.orders|{id,customer_id,status,total,amount,updated_at}",
@@ -90,6 +94,20 @@ func TestARewriteCopiesTheToastOfAColumnThatStaysOnTheSource(t *testing.T) {
 	s.store.ExpectTidy()
 }
 
+func TestTablesThatInheritOrInlineFunctionsOrJoinByPaddedKeysAreTimed(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE currency (code char(8) PRIMARY KEY); INSERT INTO currency SELECT 'c' || generate_series(1, 12000);
+		CREATE TABLE price (code char(8) REFERENCES currency, cents int); INSERT INTO price SELECT code, 1 FROM currency;
+		CREATE TYPE pair AS (a int, b int); CREATE FUNCTION twice(int) RETURNS pair IMMUTABLE LANGUAGE sql AS 'SELECT ($1, $1)::pair';
+		ALTER TABLE price ADD twice pair GENERATED ALWAYS AS (twice(cents)) STORED;
+		CREATE TABLE base (id int); CREATE TABLE heir () INHERITS (base);
+		INSERT INTO base VALUES (0); INSERT INTO heir SELECT generate_series(1, 12000); ANALYZE`)
+	s.rehearse("UPDATE price SET cents = 2;\nUPDATE base SET id = id + 1", `sample => '1/4', `)
+	s.store.Expect("", verdicts)
+	s.store.Expect("12\n12", `SELECT 4 * round(locked_rows / 4000.0) FROM pgdyno.statements('s')`)
+}
+
 func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Default)
@@ -98,13 +116,15 @@ func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 		DO $$ BEGIN UPDATE visit_new SET page = 'none' WHERE day = 99; END $$;
 		DO $$ BEGIN UPDATE item SET quantity = 0 FROM customer WHERE customer.id = order_id; END $$;
 		UPDATE orders SET status = 'lost' WHERE total = 999 AND id < 3000;
+		UPDATE visit_new SET page = (SELECT count(*) FROM item WHERE quantity > day) WHERE day = 99;
 		VACUUM item;`, `sample => '1/4', `)
 	s.store.Expect(`2|no_answer|its plan will differ on all rows, where a subquery outgrows work_mem and may be read again for each row
 3|no_answer|a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do
 4|no_answer|the rows that it writes grow faster than the samples, as when those do not join
 5|no_answer|a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do
-6|no_answer|its time goes by the dead rows, which no copy has`, verdicts)
-	s.store.Expect("|f", `SELECT seconds, (SELECT bool_or(passes) FROM pgdyno.gate('s', 'time=1h')) FROM pgdyno.totals('s')`)
+6|no_answer|it reads a whole table again for each row, which a sample has few of
+7|no_answer|its time goes by the dead rows, which no copy has`, verdicts)
+	s.store.Expect("|f", `SELECT seconds, (SELECT passes FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'time') FROM pgdyno.totals('s')`)
 }
 
 func TestATableIsBlockedFromItsFirstLockToTheCommit(t *testing.T) {
@@ -126,6 +146,7 @@ func TestATableIsBlockedFromItsFirstLockToTheCommit(t *testing.T) {
 	pgtest.Contains(t, s.store.Text(`SELECT message FROM pgdyno.gate('s', 'blocking=100ms')`), "It may block public.", "The largest part is line 4 (UPDATE")
 	pgtest.Contains(t, s.store.Text(`SELECT count(*), min(message) FROM pgdyno.warnings WHERE code = 'no_lock_timeout'`),
 		"1|It takes a lock with no lock_timeout (line 2; line 3; line 6)", "all reads and writes")
+	s.store.Expect("public.crate|f\npublic.label|t\npublic.pallet|f", `SELECT table_name, read_seconds > 0 FROM pgdyno.blocked_tables('s') ORDER BY 1`)
 	// A short build is not worth other settings.
 	s.store.Expect("1", `SELECT count(*) FROM pgdyno.candidates`)
 

@@ -27,7 +27,11 @@ LANGUAGE sql STABLE AS $$
                  AND (subject.name = p_check.subject OR p_check.rule = 'the index ' || quote_ident(build.index_name))
                  AND (NOT _pgdyno.is_sampled(subject.id) OR series.state = 'failed' OR _pgdyno.has_times(series.id)))
         OR EXISTS (SELECT FROM _pgdyno.statement JOIN _pgdyno.timing_twin USING (sweep_id)
-                   WHERE sweep_id = p_check.sweep_id AND position = p_check.position AND was_drawn_for AND share = 1)
+                   WHERE sweep_id = p_check.sweep_id AND position = p_check.position AND was_drawn_for AND share = 1
+                     AND (NOT is_only_tried OR rounds = 0 AND needs_timing))
+        OR EXISTS (SELECT FROM _pgdyno.timing JOIN _pgdyno.timing_twin ON timing_twin.id = timing_twin_id
+                   WHERE sweep_id = p_check.sweep_id AND position = p_check.position AND timing.least_share = 1
+                     AND p_check.rule = 'errors of the statement')
 $$;
 
 -- The checks that count: where definitions compete, those of the one to build.

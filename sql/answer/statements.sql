@@ -7,7 +7,7 @@ RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
            percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows),
-           avg(locked_rows)
+           avg(locked_rows), bool_or(rescans)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_safe_form = p_is_safe_form
     GROUP BY twin.id ORDER BY twin.share DESC
@@ -51,6 +51,7 @@ BEGIN
         WHEN p_large.subplan_bytes / p_large.share > hash_memory
             THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
                  'and may be read again for each row'
+        WHEN p_large.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
         WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
             THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row'
         WHEN p_large.seconds > telling_seconds
@@ -114,7 +115,10 @@ DECLARE
     why_not text;
     answer  _pgdyno.statement;
 BEGIN
-    FOR timed IN SELECT * FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing AND state <> 'fails' LOOP
+    FOR timed IN
+        SELECT * FROM _pgdyno.statement
+        WHERE sweep_id = p_sweep_id AND needs_timing AND NOT is_only_tried AND state <> 'fails'
+    LOOP
         is_gone := EXISTS (SELECT FROM _pgdyno.safe_step
                            WHERE sweep_id = p_sweep_id AND position = timed.position AND sql IS NULL);
         written := ARRAY(SELECT _pgdyno.timings_of(timed, false));

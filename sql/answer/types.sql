@@ -12,4 +12,5 @@ CREATE TYPE _pgdyno.twin_figures AS (
     sorted_bytes  float8,
     subplan_bytes float8,
     written_rows  float8,
-    locked_rows   float8);
+    locked_rows   float8,
+    rescans       boolean);

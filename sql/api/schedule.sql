@@ -55,12 +55,12 @@ COMMENT ON FUNCTION pgdyno.schedule_totals IS
 
 CREATE FUNCTION pgdyno.blocked_tables(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)
 RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8,
-               from_seconds float8, until_seconds float8)
+               from_seconds float8, until_seconds float8, read_seconds float8)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 30 AS $$
     SELECT * FROM _pgdyno.tables_blocked(_pgdyno.sweep_named(sweep), jobs, memory_limit) ORDER BY 3 DESC, 1
 $$;
 COMMENT ON FUNCTION pgdyno.blocked_tables IS
-    'A row for each table that a schedule or a migration blocks: for how long in all, and between which times.';
+    'A row for each table that a schedule or a migration blocks: for how long, between which times, and its reads.';
 
 -- make has its own marks, which also hold after a restart and on the primary of a standby.
 CREATE FUNCTION pgdyno.schedule_scripts(sweep text, jobs int DEFAULT NULL, memory_limit text DEFAULT NULL)

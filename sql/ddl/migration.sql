@@ -105,6 +105,7 @@ BEGIN
     last.may_scan := false;
     last.needs_timing := false;
     last.was_drawn_for := false;
+    last.is_only_tried := false;
     last.blocked_tables := '{}';
     last.closed_tables := '{}';
     FOR file IN SELECT * FROM _pgdyno.files_in(p_sweep.ddl) LOOP

@@ -61,3 +61,10 @@ LANGUAGE sql IMMUTABLE AS $$
                  FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) lexeme
                  WHERE _pgdyno.is_word(lexeme) OR lexeme LIKE '"%')
 $$;
+
+-- A type without its length or precision. Without one, character and bit would have a length of 1.
+CREATE FUNCTION _pgdyno.of_any_length(p_type text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT regexp_replace(regexp_replace(regexp_replace(p_type, '^character\(', 'bpchar('), '^bit\(', 'varbit('),
+                          '\(.*\)', '')
+$$;

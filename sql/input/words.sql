@@ -34,12 +34,14 @@ CREATE FUNCTION _pgdyno.condition_name(p_code text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT concat('SQLSTATE ', p_code, ' (' || CASE
         WHEN p_code = '23502' THEN 'a NULL in a column that is NOT NULL'
-        WHEN p_code = '23503' THEN 'a foreign key that points to no row'
+        WHEN p_code = '23503' THEN 'a violated foreign key'
         WHEN p_code = '23505' THEN 'a duplicate key'
         WHEN p_code = '23514' THEN 'a failed check'
         WHEN p_code = '23P01' THEN 'a conflict in an exclusion constraint'
         WHEN p_code = '54000' THEN 'a value that is too large'
         WHEN p_code = '21000' THEN 'more than one row where one was expected'
-        WHEN p_code LIKE '22%' THEN 'a value that does not fit'
+        WHEN p_code = '22012' THEN 'a division by zero'
+        WHEN p_code IN ('22001', '22003') THEN 'a value that is too long or out of range'
+        WHEN p_code LIKE '22%' THEN 'an invalid value'
         WHEN p_code = 'P0001' THEN 'an exception in its code' END || ')')
 $$;

@@ -75,6 +75,14 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
         OR EXISTS (SELECT FROM unnest(p_uses) WHERE is_read AND rows = 'many' OR _pgdyno.writes_many(use)))
 $$;
 
+-- Such a statement takes a moment, but a row that is there could fail it.
+CREATE FUNCTION _pgdyno.changes_small_tables(p_seen _pgdyno.observed_statement, p_uses _pgdyno.real_use[])
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT (bool_or(is_written AND rows = 'few' AND (use).origin IS NOT NULL AND filled_at IS NULL)
+            AND bool_and(rows <> 'many')) IS TRUE
+    FROM unnest(p_uses) WHERE p_seen.command IN ('INSERT', 'UPDATE', 'MERGE')
+$$;
+
 -- A build is timed only on rows that the source has.
 CREATE FUNCTION _pgdyno.why_build_is_untimed(p_sweep_id bigint, p_uses _pgdyno.real_use[]) RETURNS text
 LANGUAGE sql STABLE AS $$
@@ -161,6 +169,7 @@ BEGIN
     p_statement.command := p_seen.command;
     p_statement.hint := NULL;
     p_statement.needs_timing := false;
+    p_statement.is_only_tried := false;
     IF (p_seen.error).code IS NOT NULL THEN
         why_unknown := _pgdyno.why_error_proves_nothing(p_statement, p_seen, p_past, p_facts);
         IF why_unknown IS NULL THEN
@@ -204,7 +213,8 @@ BEGIN
         CASE WHEN p_statement.may_scan THEN _pgdyno.untimed_note(p_statement.work) END,
         CASE WHEN p_seen.seconds > long_seconds AND (p_seen.is_planned OR _pgdyno.runs_code(p_seen))
              THEN format('it took %s with no rows at all, and was not timed', _pgdyno.seconds(p_seen.seconds)) END);
-    p_statement.needs_timing := p_statement.note IS NOT NULL AND why_untimed IS NULL;
+    p_statement.is_only_tried := p_statement.note IS NULL AND _pgdyno.changes_small_tables(p_seen, p_uses);
+    p_statement.needs_timing := p_statement.note IS NOT NULL AND why_untimed IS NULL OR p_statement.is_only_tried;
     IF p_statement.note IS NOT NULL THEN
         p_statement.state := 'no_answer';
     ELSE
@@ -288,6 +298,7 @@ BEGIN
         state = p_statement.state, note = p_statement.note, hint = p_statement.hint,
         blocks = p_held.blocks, own_blocks = p_held.own_blocks, locks = p_held.words, is_reshaped = false, moved = NULL,
         blocked_tables = p_held.blocked_tables, closed_tables = p_held.closed_tables,
-        needs_timing = p_statement.needs_timing, was_drawn_for = false, written_blocks = p_held.blocks
+        needs_timing = p_statement.needs_timing, is_only_tried = p_statement.is_only_tried IS TRUE,
+        was_drawn_for = false, written_blocks = p_held.blocks
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position;
 END $$;

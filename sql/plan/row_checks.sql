@@ -194,6 +194,7 @@ BEGIN
     DELETE FROM _pgdyno.row_check WHERE sweep_id = p_sweep.id;
     IF p_facts.observations IS NOT NULL THEN
         PERFORM _pgdyno.add_checks_of_statements(p_sweep, p_facts.observations, p_tables);
+        PERFORM _pgdyno.add_checks_of_changes(p_sweep.id, p_facts);
     ELSIF _pgdyno.is_rehearsal(p_sweep) THEN
         PERFORM _pgdyno.add_checks_of_subjects(p_sweep, each) FROM unnest(p_tables) each WHERE each.problem IS NULL;
         PERFORM _pgdyno.add_checks_of_listed(p_sweep);

@@ -10,7 +10,7 @@
 -- transaction holds other locks.
 CREATE FUNCTION _pgdyno.patiently(p_unless text, p_statements text, p_retries boolean) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.printable(_pgdyno.do_block(format(E'\n  IF %s THEN RETURN; END IF;\n%s\n', p_unless, CASE
+    SELECT _pgdyno.printable(_pgdyno.do_block(format(E'%s\n%s\n', E'\n  IF ' || p_unless || ' THEN RETURN; END IF;', CASE
         WHEN NOT p_retries THEN format('  %s;', p_statements)
         ELSE format(E'  FOR attempt IN 1..60 LOOP\n'
                      '    DECLARE timeout text := current_setting(''lock_timeout'');\n'
@@ -28,14 +28,14 @@ $$;
 
 CREATE FUNCTION _pgdyno.has_constraint_sql(p_table text, p_name text, p_condition text DEFAULT NULL) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = %s AND conname = %s%s)',
-                  _pgdyno.regclass_literal(p_table), _pgdyno.literal(p_name), ' AND ' || p_condition)
+    SELECT format('EXISTS (SELECT FROM pg_catalog.pg_constraint WHERE conrelid = to_regclass(%s) AND conname = %s%s)',
+                  _pgdyno.literal(p_table), _pgdyno.literal(p_name), ' AND ' || p_condition)
 $$;
 
 CREATE FUNCTION _pgdyno.has_column_sql(p_table text, p_name text, p_condition text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = %s AND attname = %s AND %s)',
-                  _pgdyno.regclass_literal(p_table), _pgdyno.literal(p_name), p_condition)
+    SELECT format('EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = to_regclass(%s) AND attname = %s AND %s)',
+                  _pgdyno.literal(p_table), _pgdyno.literal(p_name), p_condition)
 $$;
 
 -- NULL unless the statement is an ALTER TABLE of a table that must exist.
@@ -47,11 +47,12 @@ LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.add_safe_step(
-    p_statement _pgdyno.statement, p_sql text, p_blocks text, p_is_heavy boolean, p_is_after boolean)
+    p_statement _pgdyno.statement, p_sql text, p_blocks text, p_is_heavy boolean, p_is_after boolean,
+    p_done_if text DEFAULT NULL)
 RETURNS void LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.safe_step (sweep_id, position, number, sql, blocks, is_heavy, is_after)
+    INSERT INTO _pgdyno.safe_step (sweep_id, position, number, sql, blocks, is_heavy, is_after, done_if)
     SELECT p_statement.sweep_id, p_statement.position, count(*) + 1, p_sql, p_blocks, p_is_heavy,
-           p_is_after AND p_statement.transaction IS NOT NULL AND NOT p_statement.is_reshaped
+           p_is_after AND p_statement.transaction IS NOT NULL AND NOT p_statement.is_reshaped, p_done_if
     FROM _pgdyno.safe_step WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position
 $$;
 
@@ -68,12 +69,13 @@ CREATE FUNCTION _pgdyno.add_validated(p_statement _pgdyno.statement, p_altered _
                                       p_name text, p_definition text, p_done text, p_last text)
 RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.add_safe_step(p_statement, _pgdyno.patiently(
-        concat_ws(' OR ', p_done, _pgdyno.has_constraint_sql(p_altered.table_name, p_name)),
+        is_added,
         format('%s ADD CONSTRAINT %I %s NOT VALID', p_altered.opening, p_name, p_definition),
         _pgdyno.is_first_to_lock(p_statement) AND NOT EXISTS (
             SELECT FROM _pgdyno.safe_step
             WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_after)),
-        CASE WHEN p_definition ~* '^foreign' THEN 'writes' ELSE 'reads and writes' END, false, false);
+        CASE WHEN p_definition ~* '^foreign' THEN 'writes' ELSE 'reads and writes' END, false, false, is_added)
+    FROM concat_ws(' OR ', p_done, _pgdyno.has_constraint_sql(p_altered.table_name, p_name)) is_added;
     SELECT _pgdyno.add_safe_step(p_statement, CASE WHEN p_done IS NULL THEN _pgdyno.printable(validating)
                                                    ELSE _pgdyno.patiently(p_done, validating, false) END,
                                  'nothing', true, true)
@@ -87,7 +89,9 @@ $$;
 CREATE FUNCTION _pgdyno.add_not_null(p_statement _pgdyno.statement, p_altered _pgdyno.alteration, p_column text)
 RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.add_validated(
-        p_statement, p_altered, name, format('CHECK (%I IS DISTINCT FROM NULL)', p_column),
+        p_statement, p_altered, name,
+        format('CHECK (%I IS DISTINCT FROM NULL)%s', p_column,
+               CASE WHEN p_altered.opening ~* '^alter\s+table\s+only\s' THEN ' NO INHERIT' END),
         _pgdyno.has_column_sql(p_altered.table_name, p_column, 'attnotnull'),
         format('%1$s ALTER %2$I SET NOT NULL; %1$s DROP CONSTRAINT %3$I', p_altered.opening, p_column, name))
     FROM concat('pgdyno_not_null_', left(md5(p_column), 8)) name
@@ -103,6 +107,7 @@ LANGUAGE sql STABLE AS $$
        OR other.position > p_statement.position
           AND (other.tables && p_statement.tables OR words @> _pgdyno.words_in(_pgdyno.bare_name(p_table)))
           AND (may_redefine OR is_opaque AND NOT is_dml OR words && '{primary,identity,inherit}'
+               OR own.command = 'CREATE TABLE' AND words && '{like,partition,inherits}'
                OR 'rewrite' = ANY (own.work) OR words @> '{set,not,null}' AND NOT own.needs_timing)
 $$;
 
@@ -197,6 +202,9 @@ BEGIN
         RETURN 'Change the rows in batches, each with a commit of its own.';
     ELSIF altered.opening IS NULL OR p_rules.columns IS NULL THEN
         RETURN 'Run it when the table can be spared for that long.';
+    ELSIF EXISTS (SELECT FROM unnest(p_table.columns) old JOIN unnest(p_rules.columns) now ON number = position
+                  WHERE old.is_unchecked AND now.is_required) THEN
+        RETURN 'The column has a NOT NULL constraint that is not valid yet. Run VALIDATE CONSTRAINT on that first.';
     ELSIF p_statement.is_reshaped THEN
         -- A primary key looks for NULLs when it takes the index over.
         PERFORM _pgdyno.add_not_null(p_statement, altered, now.name)
@@ -245,7 +253,7 @@ BEGIN
             WHERE seen.position = statement.position AND command = 'ALTER TABLE'
               AND _pgdyno.bare_name(seen.name) = _pgdyno.bare_name((_pgdyno.alteration_in(sql)).table_name)
               LIMIT 1) own ON true
-        WHERE sweep_id = p_sweep.id AND needs_timing
+        WHERE sweep_id = p_sweep.id AND needs_timing AND NOT is_only_tried
           AND (own_blocks <> 'nothing' OR may_scan AND blocks <> 'nothing' OR is_reshaped)
         ORDER BY position
     LOOP

@@ -55,8 +55,10 @@ RETURNS text[] LANGUAGE sql STABLE AS $$
                   UNION SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table))
            OR p_source.drawing IS NOT NULL AND (
                   -- The statements that are not timed here run all the same, and must do what they really do.
-                  position IN (SELECT unnest(needed_columns) FROM _pgdyno.reach
+                  position IN (SELECT unnest(needed_columns)
+                               FROM _pgdyno.reach JOIN _pgdyno.statement USING (sweep_id, position)
                                WHERE sweep_id = p_sweep.id AND table_name = p_source.table_name
+                                 AND (needs_timing OR was_drawn_for OR role = 'written' OR 'build' = ANY (work))
                                  AND reach.position <= (SELECT max(position) FROM _pgdyno.timed_reach(p_sweep.id)))
                   -- The statement may have dropped a column that it read.
                   OR name IN (SELECT unnest(_pgdyno.names_in(sql))

@@ -41,8 +41,13 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM CAST('{smallint, integer, bigint, numeric}' AS text[]) widening
 $$;
 
--- The rule that a value can be stored in a column's new type. A cast would cut a string that storing refuses, and a new
--- enum is not on the source yet.
+-- Whether a value is a column as it is, or with nothing but casts after it.
+CREATE FUNCTION _pgdyno.only_casts(p_value text, p_column text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT starts_with(p_value, p_column) AND substr(p_value, length(p_column) + 1) ~ '^\s*(::\s*[\w". ]+)*$'
+$$;
+
+-- The rule that a value can be stored in a column's new type.
 CREATE FUNCTION _pgdyno.rule_of_conversion(p_server _pgdyno.server, p_old _pgdyno.migrated_column, p_value text,
                                            p_new _pgdyno.described_column)
 RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
@@ -50,8 +55,7 @@ DECLARE
     words    text := format('the conversion of %I to %s', p_new.name, p_new.type);
     longest  text := substring(p_new.type FROM '^character(?: varying)?\((\d+)\)$');
     casts    text := btrim(substr(p_value, length(p_old.expression) + 1));
-    -- The column as it is, or with nothing but casts after it.
-    is_plain boolean := starts_with(p_value, p_old.expression) AND casts ~ '^(::\s*[\w". ]+)*$';
+    is_plain boolean := _pgdyno.only_casts(p_value, p_old.expression);
     rule     _pgdyno.row_check;
 BEGIN
     IF longest IS NOT NULL THEN
@@ -81,7 +85,9 @@ DECLARE
     written text := CASE WHEN p_statement.sql ~* '^alter\M.*\musing\M'
                          THEN _pgdyno.conversion_in(p_statement.sql, p_new.name) END;
     value   text := regexp_replace(_pgdyno.in_todays_columns(written, p_columns), '^\(([^()]*)\)\s*$', '\1');
-    stored  text := CASE WHEN p_new.labels IS NULL THEN p_new.type ELSE 'text' END;
+    -- A cast would cut a string that storing refuses, and a new enum is not on the source yet.
+    stored  text := CASE WHEN p_new.labels IS NOT NULL THEN 'text'
+                         WHEN p_new.type ~ '^character' THEN _pgdyno.of_any_length(p_new.type) ELSE p_new.type END;
 BEGIN
     migrated := p_old;
     migrated.name := p_new.name;
@@ -107,28 +113,44 @@ BEGIN
         IF NOT migrated.keeps_values THEN
             rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);
         END IF;
-        migrated.expression := CASE WHEN p_statement.command = 'ALTER TABLE' AND p_old.expression IS NOT NULL
-            THEN format(
-            'CAST(%s AS %s)', CASE WHEN p_new.labels IS NULL THEN value ELSE p_old.expression END, stored) END;
+        migrated.expression := CASE
+            WHEN p_statement.command <> 'ALTER TABLE' OR p_old.expression IS NULL THEN NULL
+            WHEN p_new.labels IS NULL THEN format('CAST(%s AS %s)', value, stored)
+            WHEN _pgdyno.only_casts(value, p_old.expression) THEN format('CAST(%s AS %s)', p_old.expression, stored) END;
     END IF;
 END $$;
 
 -- Why the rows that a statement meets in some columns are not those of today, or NULL. New rows can give a foreign key
 -- what it points to, but mend nothing else.
 CREATE FUNCTION _pgdyno.why_rows_change(
-    p_statement _pgdyno.statement, p_table text, p_columns int[], p_is_parent boolean)
+    p_statement _pgdyno.statement, p_table _pgdyno.searched_table, p_columns int[], p_counts_new_rows boolean)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT format('%s may change them first', _pgdyno.place_of(earlier))
     FROM _pgdyno.statement earlier
-    LEFT JOIN _pgdyno.reach ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position,
-                                                                               p_table)
+    LEFT JOIN _pgdyno.reach
+        ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position, p_table.name)
     WHERE earlier.sweep_id = p_statement.sweep_id AND earlier.position <= p_statement.position AND CASE
         WHEN is_opaque AND command IS NULL OR command = 'TRUNCATE TABLE' AND role IS NOT NULL THEN true
+        WHEN command = 'ALTER TYPE' THEN sql ~* '\mrename\s+value\M'
+        -- It takes a partition's rows away, or brings some.
+        WHEN p_table.rows NOT LIKE 'ONLY %' AND earlier.position < p_statement.position AND p_table.name = ANY (tables)
+         AND (command = 'DROP TABLE' OR sql ~* '\m(at|de)tach\s+partition\M') THEN true
         WHEN role IS NULL OR role <> 'written' AND (role <> 'rewritten' OR command <> 'DO') THEN false
-        WHEN command = 'INSERT' AND NOT is_opaque AND sql !~* '\m(update|delete)\M' THEN p_is_parent
+        WHEN command = 'INSERT' AND NOT is_opaque AND sql !~* '\m(update|delete)\M' THEN p_counts_new_rows
         WHEN command = 'UPDATE' AND NOT is_opaque AND sql ~* '^update\M' THEN named_columns && p_columns
         ELSE true END
     ORDER BY earlier.position LIMIT 1
+$$;
+
+-- The search reads dates and words as the server's own settings have it.
+CREATE FUNCTION _pgdyno.why_settings_differ(p_statement _pgdyno.statement, p_rule _pgdyno.row_check) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('%s sets %s first', _pgdyno.place_of(earlier), setting_name)
+    FROM _pgdyno.statement earlier
+    WHERE sweep_id = p_statement.sweep_id AND position < p_statement.position
+      AND setting_name IN ('timezone', 'datestyle', 'intervalstyle', 'lc_monetary', 'default_text_search_config')
+      AND array_to_string(p_rule.condition || p_rule.keys, ' ') ~* '\m(date|time|interval|money|to_char|to_ts)'
+    ORDER BY position LIMIT 1
 $$;
 
 CREATE FUNCTION _pgdyno.todays_columns(p_table _pgdyno.table_facts) RETURNS _pgdyno.migrated_column[]
@@ -153,7 +175,7 @@ BEGIN
         SELECT CASE WHEN own.type = other.type THEN NULL
                     WHEN own.type ~ '^(smallint|integer|bigint)$' AND other.type ~ '^(smallint|integer|bigint)$'
                         THEN 'bigint'
-                    ELSE regexp_replace(other.type, '\(.*\)', '') END AS common) both_sides;
+                    ELSE _pgdyno.of_any_length(other.type) END AS common) both_sides;
     rule.condition := _pgdyno.all_present(rule.keys);
     rule.parent := p_parent.searched;
     RETURN rule;
@@ -176,8 +198,8 @@ BEGIN
                   WHERE number = ANY (p_numbers) AND NOT is_new AND keeps_values IS NOT TRUE) THEN
         p_numbers := ARRAY(SELECT number FROM unnest(p_table.columns));
     END IF;
-    p_rule.problem := coalesce(_pgdyno.why_rows_change(p_statement, (p_table.searched).name, p_numbers, false),
-                               p_rule.problem);
+    p_rule.problem := coalesce(_pgdyno.why_rows_change(p_statement, p_table.searched, p_numbers, false),
+                               _pgdyno.why_settings_differ(p_statement, p_rule), p_rule.problem);
     IF p_rule.problem IS NULL AND (
            used.is_made_up OR used.has_null AND p_rule.keys IS NOT NULL AND p_rule.condition <> 'true'
            OR used.is_constant AND (p_rule.kind LIKE '%long key' OR p_rule.kind = 'null' AND NOT used.has_null))
@@ -200,6 +222,12 @@ BEGIN
         SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep.id AND position <= p_statement.position
             AND changes_code);
     PERFORM _pgdyno.add_row_check(p_sweep, p_rule);
+    -- Today's rows may have no duplicate, and yet have the key of a new one.
+    IF p_rule.kind = 'duplicate' AND p_rule.problem IS NULL THEN
+        p_rule.condition := NULL;
+        p_rule.problem := _pgdyno.why_rows_change(p_statement, p_table.searched, p_numbers, true);
+        PERFORM _pgdyno.add_row_check(p_sweep, p_rule) WHERE p_rule.problem IS NOT NULL;
+    END IF;
 END $$;
 
 -- Follows a statement's changes to a table's columns, and adds their rules if it has work on the rows.
@@ -261,14 +289,18 @@ BEGIN
             parent := (SELECT each FROM unnest(p_tables) each WHERE each.oid = described.parent_oid);
             rule := _pgdyno.rule_of_foreign_key(described, p_table, parent);
             rule.problem := coalesce(
-                _pgdyno.why_rows_change(p_statement, (parent.searched).name, described.parent_columns, true),
+                _pgdyno.why_rows_change(p_statement, parent.searched, described.parent_columns, true),
                 rule.problem);
             -- A column that has only NULLs points nowhere, whatever becomes of the other table.
-            CONTINUE WHEN _pgdyno.why_rows_change(p_statement, (p_table.searched).name, described.columns, false)
+            CONTINUE WHEN _pgdyno.why_rows_change(p_statement, p_table.searched, described.columns, false)
                 IS NULL
                       AND EXISTS (SELECT FROM unnest(rule.keys) key WHERE key LIKE 'CAST(NULL %');
         END IF;
         PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, rule, described.columns);
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, _pgdyno.new_rule('check', described.name, format(
+                    'num_nulls(%s) NOT IN (0, %s)', array_to_string(rule.keys, ', '), cardinality(rule.keys))),
+                    described.columns)
+        WHERE rule.kind = 'orphan' AND cardinality(rule.keys) > 1 AND described.definition LIKE '% MATCH FULL%';
     END LOOP;
 END $$;
 
@@ -304,6 +336,20 @@ RETURNS void LANGUAGE sql AS $$
       AND (statement.command = 'ALTER DOMAIN'
            OR statement.command = 'ALTER TABLE' AND oid <> ALL (p_followed) AND root_origin IS NOT NULL
               AND _pgdyno.bare_name(origin) = ANY (_pgdyno.names_in(sql)))
+$$;
+
+-- No search tells whether an UPDATE or a trigger raises an error on some row. Only a run on all of them does. Nor
+-- are the rules known of a statement that could not run without rows.
+CREATE FUNCTION _pgdyno.add_checks_of_changes(p_sweep_id bigint, p_facts _pgdyno.facts) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO _pgdyno.row_check (sweep_id, position, kind, rule, searched, allows_own_functions, problem)
+    SELECT DISTINCT ON (position) p_sweep_id, position, 'check', 'errors of the statement',
+           ROW(table_name, NULL, NULL, NULL, NULL)::_pgdyno.searched_table, false, 'it did not run on all of them'
+    FROM _pgdyno.statement JOIN _pgdyno.reach USING (sweep_id, position)
+    JOIN unnest(p_facts.sizes) size ON size.name = table_name
+    WHERE sweep_id = p_sweep_id AND (role = 'written' OR command IS NULL) AND bytes > 0
+      AND (command IS DISTINCT FROM 'DELETE' OR is_opaque) AND (state <> 'no_answer' OR needs_timing)
+    ORDER BY position, role = 'written' DESC, bytes DESC
 $$;
 
 CREATE FUNCTION _pgdyno.add_checks_of_statements(

@@ -19,9 +19,9 @@ CREATE FUNCTION _pgdyno.limit_timing(p_sweep_id bigint) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.statement
     SET needs_timing = false,
-        note = format('it was not timed, since %s comes before it and %s',
-                      _pgdyno.place_at(p_sweep_id, obstacle.position),
-                      CASE obstacle.state WHEN 'fails' THEN 'fails' ELSE 'has no answer' END)
+        note = CASE WHEN NOT is_only_tried THEN format(
+            'it was not timed, since %s comes before it and %s', _pgdyno.place_at(p_sweep_id, obstacle.position),
+            CASE obstacle.state WHEN 'fails' THEN 'fails' ELSE 'has no answer' END) END
     FROM (SELECT DISTINCT ON (later.position) later.position AS hindered, earlier.position, earlier.state
           FROM _pgdyno.statement earlier JOIN _pgdyno.statement later USING (sweep_id)
           WHERE sweep_id = p_sweep_id AND later.needs_timing AND earlier.position < later.position
@@ -69,7 +69,7 @@ RETURNS void LANGUAGE sql AS $$
                         (_pgdyno.real_facts(p_facts)).server.default_collation) END) AS why
         FROM _pgdyno.timed_reach(p_sweep.id) reach LEFT JOIN described USING (table_name)
         WHERE role <> 'materialized view' GROUP BY position)
-    UPDATE _pgdyno.statement SET needs_timing = false, note = why
+    UPDATE _pgdyno.statement SET needs_timing = false, note = CASE WHEN NOT is_only_tried THEN why END
     FROM hindered WHERE sweep_id = p_sweep.id AND statement.position = hindered.position AND why IS NOT NULL
 $$;
 
@@ -167,6 +167,7 @@ BEGIN
     PERFORM _pgdyno.limit_timing(p_sweep.id);
     DELETE FROM _pgdyno.safe_step WHERE sweep_id = p_sweep.id;
     PERFORM _pgdyno.plan_safe_forms(p_sweep, p_facts, p_tables) WHERE p_sweep.is_concurrent;
+    PERFORM _pgdyno.plan_reruns(p_sweep.id, p_facts.observations) WHERE p_sweep.is_concurrent;
     UPDATE _pgdyno.statement SET was_drawn_for = true WHERE sweep_id = p_sweep.id AND needs_timing;
     IF NOT FOUND THEN
         RETURN;

@@ -24,6 +24,9 @@ BEGIN
         SELECT CASE WHEN p_written.may_scan AND NOT p_written.was_drawn_for AND line.statement LIKE '%ADD CONSTRAINT%'
                     THEN _pgdyno.line('written', rtrim(line.statement, ';'), line.blocks,
                                       format('Not timed, and may take long. Blocks %s.', line.blocks))
+                    WHEN line.kind = 'step' AND line.blocks <> 'nothing'
+                    THEN _pgdyno.line('step', _pgdyno.patiently(NULL, rtrim(line.statement, ';'), true), line.blocks,
+                                      line.purpose)
                     ELSE _pgdyno.never_skipped(line) END
         FROM _pgdyno.building_lines(p_job) line);
 END $$;
@@ -198,6 +201,17 @@ BEGIN
     END IF;
 END $$;
 
+-- By the first position of each transaction or lone statement: how psql can tell that it is committed. One that changes
+-- what later names mean is never skipped.
+CREATE FUNCTION _pgdyno.skippable_parts(p_sweep_id bigint) RETURNS TABLE (first int, last int, done_if text)
+LANGUAGE sql STABLE AS $$
+    SELECT min(position) FILTER (WHERE moved IS NULL), max(position) FILTER (WHERE moved IS NULL),
+           string_agg('(' || done_if || ')', E'\n  AND ' ORDER BY position) FILTER (WHERE moved IS NULL)
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep_id GROUP BY coalesce(transaction, position)
+    HAVING count(done_if) FILTER (WHERE moved IS NULL) > 0
+       AND bool_or(setting_name IN ('search_path', 'role', 'session_authorization') OR kind = 'psql') IS NOT TRUE
+$$;
+
 CREATE FUNCTION _pgdyno.migration_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -208,10 +222,13 @@ DECLARE
     costed   _pgdyno.costed_line;
 BEGIN
     FOR next IN
-        SELECT statement, file, position, is_after
-        FROM _pgdyno.statement, LATERAL (SELECT false UNION SELECT is_after FROM _pgdyno.safe_step step
-                                         WHERE (step.sweep_id, step.position) = (p_sweep.id,
-                                                                                 statement.position)) part (is_after)
+        WITH skippable AS MATERIALIZED (SELECT * FROM _pgdyno.skippable_parts(p_sweep.id))
+        SELECT statement, file, position, is_after, opened.done_if, closed.last IS NOT NULL AS ends_skippable
+        FROM _pgdyno.statement
+        CROSS JOIN LATERAL (SELECT false UNION SELECT is_after FROM _pgdyno.safe_step step
+                            WHERE (step.sweep_id, step.position) = (p_sweep.id, statement.position)) part (is_after)
+        LEFT JOIN skippable opened ON opened.first = position AND NOT is_after
+        LEFT JOIN skippable closed ON closed.last = position AND NOT is_after
         WHERE sweep_id = p_sweep.id
         ORDER BY coalesce(transaction, position),
                  CASE WHEN moved = 'before' THEN -1 WHEN moved = 'after' OR is_after THEN 1 ELSE 0 END, position
@@ -221,6 +238,12 @@ BEGIN
                          FROM _pgdyno.file_preamble(p_sweep.id, last.position IS NULL) line;
         END IF;
         last := next.statement;
+        IF next.done_if IS NOT NULL THEN
+            RETURN NEXT _pgdyno.plain_costed(_pgdyno.line('psql', format(
+                E'SELECT %s AS pgdyno_done \\gset\n\\if :pgdyno_done\n'
+                 '\\echo Skipping statements that an earlier run has committed.\n\\else', next.done_if),
+                p_purpose => 'Skips the next statements if they have been run.'));
+        END IF;
         FOR costed IN
             SELECT * FROM _pgdyno.safe_lines(last, true) WHERE next.is_after
             UNION ALL
@@ -229,6 +252,9 @@ BEGIN
             costed.written_at := last.position;
             RETURN NEXT costed;
         END LOOP;
+        IF next.ends_skippable THEN
+            RETURN NEXT _pgdyno.plain_costed(_pgdyno.line('psql', '\endif'));
+        END IF;
     END LOOP;
 END $$;
 
@@ -248,7 +274,7 @@ BEGIN
     END IF;
     FOR costed IN SELECT * FROM _pgdyno.migration_lines(p_sweep) LOOP
         wanted := _pgdyno.lock_timeout_for(costed.line);
-        IF (costed.line).kind = 'preamble' THEN
+        IF (costed.line).kind = 'preamble' OR (costed.line).statement = '\endif' THEN
             in_effect := '';
         ELSIF wanted <> in_effect AND NOT has_own THEN
             in_effect := wanted;

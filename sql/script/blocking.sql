@@ -32,7 +32,7 @@ $$;
 -- A table has no time if some of the work that blocks it has none.
 CREATE FUNCTION _pgdyno.tables_blocked(p_sweep _pgdyno.sweep, p_jobs int, p_memory_limit text)
 RETURNS TABLE (table_name text, blocks text, seconds float8, high_seconds float8,
-               from_seconds float8, until_seconds float8)
+               from_seconds float8, until_seconds float8, read_seconds float8)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     runs _pgdyno.run[];
@@ -44,7 +44,9 @@ BEGIN
                CASE WHEN every(timed.seconds IS NOT NULL) THEN sum(timed.seconds) END,
                CASE WHEN every(timed.seconds IS NOT NULL) THEN sum(most_seconds) END,
                min(ends_at - coalesce(timed.seconds, 0)),
-               CASE WHEN every(timed.seconds IS NOT NULL) THEN max(ends_at) END
+               CASE WHEN every(timed.seconds IS NOT NULL) THEN max(ends_at) END,
+               CASE WHEN every(timed.seconds IS NOT NULL)
+                    THEN coalesce(sum(timed.seconds) FILTER (WHERE name = ANY (closed_tables)), 0) END
         FROM (SELECT *, coalesce(sum(each.seconds) OVER (ORDER BY place), 0) AS ends_at
               FROM _pgdyno.summed_lines(p_sweep) each) timed
         JOIN _pgdyno.statement ON (sweep_id, position) = (p_sweep.id, written_at), unnest(blocked_tables) name
@@ -57,7 +59,8 @@ BEGIN
     RETURN QUERY
     SELECT blocked.table_name, blocked.blocks,
            CASE WHEN is_known THEN blocked.seconds END, CASE WHEN is_known THEN blocked.high_seconds END,
-           blocked.from_seconds, CASE WHEN is_known THEN blocked.until_seconds END
+           blocked.from_seconds, CASE WHEN is_known THEN blocked.until_seconds END,
+           CASE WHEN blocked.blocks = 'writes' THEN 0 WHEN is_known THEN blocked.seconds END
     FROM _pgdyno.blocked_by(runs) blocked, LATERAL (
         SELECT blocked.table_name NOT IN (SELECT (item).table_name FROM unnest(runs) WHERE (item).basis = 'unknown')
             AS is_known) judged;

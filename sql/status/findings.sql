@@ -73,7 +73,8 @@ LANGUAGE sql STABLE AS $$
             CASE WHEN note LIKE 'an INVALID %' THEN 'Then rehearse the file again.'
                  ELSE coalesce(min(hint), 'Try it on a clone.')
                       || ' For --fail-over to accept it, put "-- pgdyno: ignore" on the line before it.' END
-     FROM judged WHERE state = 'no_answer' AND EXISTS (SELECT FROM _pgdyno.server WHERE sweep_id = p_sweep.id)
+     FROM judged WHERE state = 'no_answer' AND note NOT LIKE '% comes before it and fails'
+       AND EXISTS (SELECT FROM _pgdyno.server WHERE sweep_id = p_sweep.id)
      GROUP BY note, may_scan ORDER BY min(position) LIMIT 20)
 $$;
 

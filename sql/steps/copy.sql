@@ -58,6 +58,7 @@ DECLARE
     strips      _pgdyno.strips;
     original    _pgdyno.original;
 BEGIN
+    original.search_path := CASE WHEN source.drawing IS NOT NULL THEN 'pg_catalog, ' || p_sweep.search_path END;
     original.relations := ARRAY(SELECT relation FROM _pgdyno.relation
                                 WHERE source_id = p_dataset.source_id ORDER BY position);
     original.columns := ARRAY(

@@ -12,8 +12,9 @@ $$;
 -- For the statements from p_position on.
 CREATE FUNCTION _pgdyno.give_up_timing(p_sweep_id bigint, p_position int, p_why text) RETURNS void
 LANGUAGE sql AS $$
-    UPDATE _pgdyno.statement SET needs_timing = false, note = p_why
-    WHERE sweep_id = p_sweep_id AND needs_timing AND position >= p_position AND seconds IS NULL AND state <> 'fails';
+    UPDATE _pgdyno.statement SET note = p_why
+    WHERE sweep_id = p_sweep_id AND needs_timing AND position >= p_position AND seconds IS NULL AND state <> 'fails'
+      AND NOT is_only_tried;
     UPDATE _pgdyno.statement SET needs_timing = false WHERE sweep_id = p_sweep_id AND position >= p_position;
     SELECT _pgdyno.end_timing(p_sweep_id)
     WHERE NOT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing);
@@ -73,8 +74,8 @@ LANGUAGE sql STABLE AS $$
         WHERE sweep_id = p_sweep_id AND twin_sql IS NOT NULL
           AND (statement.position <= last.position OR kind = 'commit' AND statement.transaction = last.transaction))
     SELECT array_agg(each ORDER BY coalesce(transaction, position), is_after, position, number NULLS LAST)
-    FROM (SELECT _pgdyno.for_twin(statement, needs_timing) AS each, transaction, position, false AS is_after,
-          NULL::int AS number
+    FROM (SELECT _pgdyno.for_twin(statement, needs_timing AND NOT is_only_tried) AS each, transaction, position,
+                 false AS is_after, NULL::int AS number
           FROM run WHERE NOT has_steps
           UNION ALL
           SELECT ROW(position, file, step.sql, NULL, false, false, needs_timing)::_pgdyno.twin_statement,
@@ -127,37 +128,20 @@ LANGUAGE sql STABLE AS $$
           AND table_bytes + written_rows > 0)
 $$;
 
--- What a plan holds in memory or spills, in bytes: at most in one node, and in a hashed subplan on a sample. The
--- planner counts 24 bytes for each row beside its columns.
-CREATE FUNCTION _pgdyno.memory_of_plan(
-    p_sweep_id bigint, p_plan jsonb, OUT sorted_bytes bigint, OUT subplan_bytes bigint)
-LANGUAGE sql STABLE AS $$
-    SELECT coalesce(max(bytes) FILTER (WHERE node->>'Node Type' IN ('Sort', 'Hash', 'Materialize', 'Aggregate')), 0),
-           coalesce(max(bytes) FILTER (
-               WHERE p_plan::text ~ format('hashed SubPlan %s\M', substring(node->>'Subplan Name' FROM '\w+$'))
-                 AND node ? 'Subplan Name' AND EXISTS (
-                     SELECT FROM jsonb_path_query(node, 'strict $.**."Relation Name"', silent => true) read
-                     WHERE read #>> '{}' NOT IN (SELECT bare_name FROM _pgdyno.source
-                                                 WHERE sweep_id = p_sweep_id AND drawing = 'all'))), 0)
-    FROM jsonb_path_query(p_plan, 'strict $.**') node,
-         CAST(least(1e15, (node->>'Plan Rows')::float8 * (24 + _pgdyno.aligned((node->>'Plan Width')::numeric)))
-              AS bigint) bytes
-    WHERE node ? 'Node Type'
-$$;
-
 CREATE FUNCTION _pgdyno.add_timing(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
                                 table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows,
-                                is_safe_form)
+                                is_safe_form, rescans)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
                 THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
            table_bytes, index_bytes,
            greatest(memory.sorted_bytes, largest_build_bytes, CASE p_seen.command WHEN 'CLUSTER' THEN table_bytes END),
-           memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin)
+           memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
+           _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                max(largest_build_bytes) AS largest_build_bytes, coalesce(sum(written), 0) AS written,
@@ -206,7 +190,7 @@ BEGIN
                     WHEN p_code = '57014' THEN 'it outlasted the budget or trial_timeout'
                     ELSE format('it raised %s in the twin, which may be for want of rows or values there',
                                 _pgdyno.condition_name(p_code)) END,
-        hint = CASE WHEN fails THEN 'Mend the rows first. The message is withheld, since it may quote one.'
+        hint = CASE WHEN fails THEN 'The message is withheld, since it may quote a row. Run it on a clone to read that.'
                     WHEN p_code = '57014' THEN 'Raise that, or take a smaller sample.'
                     WHEN p_twin.share < 1 THEN 'Try --sample 100%.' END
     WHERE sweep_id = sweep.id AND position = p_statement.position AND seconds IS NULL AND state <> 'fails';
@@ -316,6 +300,9 @@ BEGIN
         WHERE sweep_id = step.sweep_id AND needs_timing ORDER BY seen.position
     LOOP
         why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);
+        -- It may lack the row that it points to, which the twin cannot foresee.
+        CONTINUE WHEN (next.statement).is_only_tried AND (why IS NOT NULL OR next.code IN ('23502', '23503')
+            AND NOT _pgdyno.is_real_failure(twin, next.statement, next.code, next.follows_error));
         IF why IS NOT NULL THEN
             PERFORM _pgdyno.give_up_timing(step.sweep_id, (next.statement).position + 1, format(
                 'it was not timed, since %s comes before it and has no answer', _pgdyno.place_of(next.statement)));

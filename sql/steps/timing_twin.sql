@@ -36,7 +36,7 @@ LANGUAGE sql STABLE AS $$
     JOIN (SELECT source_id, drawn_from, row_number() OVER (ORDER BY id) - 1 AS place
           FROM _pgdyno.dataset WHERE timing_twin_id = p_twin_id) member ON source_id = (parent).id,
     LATERAL (SELECT string_agg(format('child.%I', own), ', ') AS of_child,
-                    string_agg(format('child.%I::%s AS %I', own, regexp_replace(type, '\(.*\)', ''), other), ', ')
+                    string_agg(format('child.%I::%s AS %I', own, _pgdyno.of_any_length(type), other), ', ')
                         AS as_parents,
                     string_agg(format('parent.%I', other), ', ') AS of_parent,
                     string_agg(quote_ident(other), ', ') AS bare,

@@ -67,7 +67,7 @@ RETURNS _pgdyno.twin_order LANGUAGE sql STABLE AS $fn$
         (SELECT coalesce(jsonb_agg(added), '[]') FROM _pgdyno.new_extensions(p_sweep, p_target) added
          WHERE p_contents.part IS DISTINCT FROM 'rest'),
         p_contents.part),
-        CASE p_contents.part WHEN 'rest' THEN p_sweep.search_path END
+        p_sweep.search_path
     FROM format('(%L::jsonb)', to_jsonb(p_contents) || jsonb_build_object(
              'extensions', p_target.twin_extensions, 'unlogged', p_sweep.unlogged)) request
 $fn$;
