@@ -148,7 +148,8 @@ DECLARE
     job bigint;
 BEGIN
     -- A dry run has no steps, and none of River's tables.
-    FOR job IN DELETE FROM _pgdyno.step USING _pgdyno.sweep WHERE sweep.id = sweep_id AND has_twins RETURNING job_id LOOP
+    FOR job IN DELETE FROM _pgdyno.step USING _pgdyno.sweep WHERE sweep.id = sweep_id AND has_twins RETURNING job_id
+    LOOP
         UPDATE _pgdyno_river.river_job SET state = 'discarded', finalized_at = now()
         WHERE id = job AND finalized_at IS NULL;
     END LOOP;

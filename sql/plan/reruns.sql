@@ -1,7 +1,7 @@
 -- The script of a safe form commits a transaction and then goes on, so it may fail later and be run again. It must then
 -- skip what it has committed. It tells by an object that a statement has made.
 
--- An object that is new to the twin may be on the source all the same, if the migration has dropped or renamed it first.
+-- An object that is new to the twin may still be on the source, if the migration has dropped or renamed it first.
 CREATE FUNCTION _pgdyno.may_have_been_there(p_statement _pgdyno.statement, p_table text) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT EXISTS (

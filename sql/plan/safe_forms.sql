@@ -10,7 +10,8 @@
 -- transaction holds other locks.
 CREATE FUNCTION _pgdyno.patiently(p_unless text, p_statements text, p_retries boolean) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT _pgdyno.printable(_pgdyno.do_block(format(E'%s\n%s\n', E'\n  IF ' || p_unless || ' THEN RETURN; END IF;', CASE
+    SELECT _pgdyno.printable(_pgdyno.do_block(format(E'%s\n%s\n',
+        E'\n  IF ' || p_unless || ' THEN RETURN; END IF;', CASE
         WHEN NOT p_retries THEN format('  %s;', p_statements)
         ELSE format(E'  FOR attempt IN 1..60 LOOP\n'
                      '    DECLARE timeout text := current_setting(''lock_timeout'');\n'
@@ -34,8 +35,9 @@ $$;
 
 CREATE FUNCTION _pgdyno.has_column_sql(p_table text, p_name text, p_condition text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT format('EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = to_regclass(%s) AND attname = %s AND %s)',
-                  _pgdyno.literal(p_table), _pgdyno.literal(p_name), p_condition)
+    SELECT format(
+        'EXISTS (SELECT FROM pg_catalog.pg_attribute WHERE attrelid = to_regclass(%s) AND attname = %s AND %s)',
+        _pgdyno.literal(p_table), _pgdyno.literal(p_name), p_condition)
 $$;
 
 -- NULL unless the statement is an ALTER TABLE of a table that must exist.

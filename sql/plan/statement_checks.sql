@@ -116,7 +116,8 @@ BEGIN
         migrated.expression := CASE
             WHEN p_statement.command <> 'ALTER TABLE' OR p_old.expression IS NULL THEN NULL
             WHEN p_new.labels IS NULL THEN format('CAST(%s AS %s)', value, stored)
-            WHEN _pgdyno.only_casts(value, p_old.expression) THEN format('CAST(%s AS %s)', p_old.expression, stored) END;
+            WHEN _pgdyno.only_casts(value, p_old.expression) THEN format('CAST(%s AS %s)', p_old.expression, stored)
+        END;
     END IF;
 END $$;
 
