@@ -20,7 +20,7 @@ const heldSource = `
 		RETURN id;
 	END $$`
 
-const heldMigration = `SELECT held(0); UPDATE t SET id = 101 WHERE id = 100; CREATE INDEX ON t (held(id))`
+const heldMigration = `SELECT held(0); ALTER TABLE t ADD note text; CREATE INDEX ON t (held(id))`
 
 // A hold is what keeps one kind of step in the midst of its work, for as long as a transaction on the source is open.
 type hold struct {
