@@ -2,6 +2,7 @@ package timed_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -138,7 +139,7 @@ func TestASafeFormKeepsNoWriterWaitingBehindAnOpenTransaction(t *testing.T) {
 			}
 		}
 	}
-	if err := context.Cause(ctx); err != context.Canceled {
+	if err := context.Cause(ctx); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	s.source.Expect("crate_pallet_fkey|t|t", `SELECT conname, convalidated, attnotnull
