@@ -1,5 +1,5 @@
 -- A migration, which the test rehearses and then runs. After each statement stands what that blocks and its work,
--- whether it has no answer, and whether it needs PostgreSQL 18.
+-- whether it has no answer until it is timed as a statement, and whether it needs PostgreSQL 18.
 
 -- Columns
 ALTER TABLE crate ADD a int; -- reads and writes {}
@@ -133,10 +133,10 @@ CREATE TABLE log_9 PARTITION OF log FOR VALUES FROM (9000) TO (10000); -- reads 
 CREATE TABLE event_1 PARTITION OF event FOR VALUES FROM (1000) TO (2000); -- reads and writes {scan} no answer
 ALTER TABLE log ATTACH PARTITION log_2 FOR VALUES FROM (2000) TO (3000); -- reads and writes {scan} no answer
 CREATE INDEX log_id ON log (id); -- writes {build} no answer
-ALTER TABLE log ATTACH PARTITION log_3 FOR VALUES FROM (3000) TO (4000); -- reads and writes {build}
-REINDEX TABLE log; -- reads and writes {build}
-REINDEX TABLE CONCURRENTLY log; -- writes {build}
-REINDEX INDEX CONCURRENTLY log_id; -- writes {build}
+ALTER TABLE log ATTACH PARTITION log_3 FOR VALUES FROM (3000) TO (4000); -- reads and writes {build} no answer
+REINDEX TABLE log; -- reads and writes {build} no answer
+REINDEX TABLE CONCURRENTLY log; -- writes {build} no answer
+REINDEX INDEX CONCURRENTLY log_id; -- writes {build} no answer
 ALTER TABLE log DETACH PARTITION log_3; -- reads and writes {}
 ALTER TABLE log DETACH PARTITION log_2 CONCURRENTLY; -- reads and writes {}
 CREATE INDEX event_id ON ONLY event (id); -- writes {}
