@@ -137,14 +137,15 @@ func TestTheSearchFailsOnlyWhatTheServerFails(t *testing.T) {
 	}
 	s.rehearse(strings.Join(failing, "\n"), `sample => '2%', seed => 1, `)
 	s.store.Expect("1|fails\n2|fails", outcomes)
-	// In a twin without rows, the new one has nothing to point to.
+	// The search cannot see the new row. These fail if the sample happens to have row 7777, and are unchecked if not.
 	unchecked := []string{
-		`INSERT INTO sale VALUES (7777, 'USD'); ALTER TABLE sale ADD UNIQUE (id);`,
-		`INSERT INTO sale VALUES (0, 'USD'); ALTER TABLE sale ADD FOREIGN KEY (code) REFERENCES currency;`,
+		"INSERT INTO sale VALUES (7777, 'USD');\nALTER TABLE sale ADD UNIQUE (id);",
+		"INSERT INTO sale VALUES (0, 'USD');\nALTER TABLE sale ADD FOREIGN KEY (code) REFERENCES currency;",
 	}
-	s.rehearse(strings.Join(unchecked, "\n"), `sample => '2%', seed => 1, `)
-	pgtest.Contains(t, s.store.Text(`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`),
-		"duplicates in the index sale_id_key (line 1), since line 1 may change them first", "errors of the statement (line 2)")
+	for _, statements := range unchecked {
+		s.rehearse(statements, `sample => '2%', `)
+		s.store.Expect("2", `SELECT line FROM (`+outcomes+`) outcome`)
+	}
 	for _, statements := range append(failing, unchecked...) {
 		s.source.Refuses("BEGIN;" + statements)
 		s.source.Exec("ROLLBACK")

@@ -79,16 +79,20 @@ DECLARE
     share        float8 := p_large.share;
     noise        float8 := greatest(clock_noise, p_large.spread,
                                     CASE p_large.rounds WHEN 1 THEN p_large.seconds / 10 END);
+    on_line      float8 := _pgdyno.at_all_rows(share, p_large.seconds, p_small.share, p_small.seconds);
     sorted_bytes float8 := _pgdyno.at_all_rows(share, p_large.sorted_bytes, p_small.share, p_small.sorted_bytes);
 BEGIN
     p_statement.is_forecast := share < 1;
-    p_statement.seconds := _pgdyno.at_all_rows(share, p_large.seconds, p_small.share, p_small.seconds);
+    -- The line through both samples comes no nearer to real times than this, and leans low.
+    p_statement.seconds := p_large.seconds / share;
     p_statement.low_seconds := _pgdyno.at_all_rows(share, greatest(0, p_large.seconds - noise), p_small.share,
                                                    p_small.seconds)
                                / CASE WHEN share < 1 THEN lower_margin ELSE real_noise END;
     p_statement.high_seconds := (p_large.seconds + noise) / share * CASE WHEN share < 1 THEN upper_margin
         ELSE real_noise END;
-    IF p_statement.seconds < p_large.seconds / share / 2 THEN
+    -- Most of a sample's time may go to what does not grow, such as a small table that came whole.
+    IF on_line < p_statement.seconds / 2 THEN
+        p_statement.seconds := on_line;
         p_statement.high_seconds := upper_margin
             * _pgdyno.at_all_rows(share, p_large.seconds + noise, p_small.share, p_small.seconds - p_small.spread);
     END IF;
