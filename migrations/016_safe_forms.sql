@@ -9,7 +9,6 @@ CREATE TABLE _pgdyno.safe_step (
     blocks   text NOT NULL,
     is_heavy boolean NOT NULL, -- it has the statement's work on the rows
     is_after boolean NOT NULL, -- it waits for the commit of the statement's transaction
-    done_if  text,             -- a condition that holds once it has been run
     PRIMARY KEY (sweep_id, position, number),
     FOREIGN KEY (sweep_id, position) REFERENCES _pgdyno.statement ON DELETE CASCADE
 );

@@ -30,6 +30,8 @@ type ObservationOrder struct {
 	DescribingRules string `json:"describing_rules"`
 	// Holding are those that have a second session hold locks as a writer does, on the tables in pgdyno.statement.
 	Holding string `json:"holding"`
+	// SignsQuery is empty unless the script may be run again.
+	SignsQuery string `json:"signs_query"`
 	// These are for one with rows. ClockQuery gives a Cost.
 	ClockQuery    string `json:"clock_query"`
 	NamesStrategy bool   `json:"names_strategy"`
@@ -49,11 +51,14 @@ type Observation struct {
 	Tables      []*Use  `json:"tables,omitempty"`
 	Builds      []Build `json:"builds,omitempty"`
 	Reach       []Reach `json:"reach,omitempty"`
+	Sign        *Sign   `json:"sign,omitempty"`
 	// Cost and Plan are from a twin with rows.
 	Cost *Cost           `json:"cost,omitempty"`
 	Plan json.RawMessage `json:"plan,omitempty"`
 
 	plan json.RawMessage
+	// made may become its Sign.
+	made []Sign
 	// mayHaveUnseenLocks is for code that commits. A lock that lets writers go on never makes it wait to be seen.
 	mayHaveUnseenLocks bool
 }
@@ -88,20 +93,16 @@ type observer struct {
 	// began is a transaction from before the first statement.
 	began string
 	// cost is that of the statement under way.
-	cost Cost
+	cost  Cost
+	signs signs
 }
 
 // Observe runs each statement, and goes on after one that fails.
 func (t Twin) Observe(ctx context.Context, order ObservationOrder) (observations []Observation, err error) {
-	o := observer{ObservationOrder: order}
+	o := observer{ObservationOrder: order, signs: signs{}}
 	err = t.run(ctx, order.Script, func(session *target.Session, statement Statement) error {
 		if o.session = session; o.origins == nil {
-			all, err := o.look(ctx, true)
-			if err != nil {
-				return err
-			}
-			o.catalog = newCatalog(all)
-			if err := session.Conn().QueryRow(ctx, "SELECT pg_catalog.pg_current_xact_id()::xid::text").Scan(&o.began); err != nil {
+			if err := o.begin(ctx); err != nil {
 				return err
 			}
 		}
@@ -112,7 +113,23 @@ func (t Twin) Observe(ctx context.Context, order ObservationOrder) (observations
 		}
 		return err
 	})
+	if err == nil && slices.ContainsFunc(observations, func(seen Observation) bool { return len(seen.made) > 0 }) {
+		err = t.Visit(ctx, nil, func(session *target.Session) error { return o.keepLastingSigns(ctx, session, observations) })
+	}
 	return observations, err
+}
+
+// begin notes the twin as the source has it.
+func (o *observer) begin(ctx context.Context) error {
+	all, err := o.look(ctx, true)
+	if err != nil {
+		return err
+	}
+	o.catalog = newCatalog(all)
+	if _, err := o.newSigns(ctx, nil); err != nil {
+		return err
+	}
+	return o.session.Conn().QueryRow(ctx, "SELECT pg_catalog.pg_current_xact_id()::xid::text").Scan(&o.began)
 }
 
 func (o *observer) observe(ctx context.Context, statement Statement) (seen Observation, err error) {
@@ -132,6 +149,9 @@ func (o *observer) observe(ctx context.Context, statement Statement) (seen Obser
 	}
 	if err == nil && !statement.IsControl {
 		err = o.noteReach(ctx, statement, &seen)
+	}
+	if err == nil && seen.Error == nil {
+		err = o.noteSigns(ctx, &seen)
 	}
 	return seen, err
 }

@@ -176,6 +176,38 @@ The rows of public.item could not be checked for errors of the statement (line 3
 	}
 }
 
+func TestLightStatementsNeitherFailNorEmptyWhatFollows(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE kind (id int, code text CHECK (code <> 'none')); INSERT INTO kind VALUES (0, '13'), (1, 'x');
+		CREATE TABLE dead AS SELECT 1 AS id;
+		CREATE TABLE sale AS SELECT n AS id, n % 2 AS kind, NULL AS code, 'ab  ' AS tag, 'ab' AS sign FROM generate_series(1, 4000) n;
+		ALTER TABLE sale ADD PRIMARY KEY (id);
+		CREATE TABLE ticket (number int CHECK (number > 100), author text CHECK (author !~ '^pgdyno'));
+		INSERT INTO ticket VALUES (101); CREATE SEQUENCE numbers; SELECT setval('numbers', 500); ANALYZE`)
+	const outcomes = `SELECT state, locked_rows FROM pgdyno.statements('s')`
+	for statements, want := range map[string]string{
+		`CREATE TABLE m AS TABLE kind; UPDATE sale SET code = m.code FROM m WHERE m.id = kind;
+			ALTER TABLE sale ALTER code SET NOT NULL`: "rehearsed|\nrehearsed|4000\nrehearsed|0",
+		`DELETE FROM kind WHERE id IN (TABLE dead); UPDATE kind SET id = code::int`: "rehearsed|\nrehearsed|",
+		`CREATE TABLE m AS SELECT kind AS id FROM sale WHERE id = 7;
+			UPDATE sale SET code = 'x' FROM m WHERE m.id = kind`: "rehearsed|\nno_answer|",
+		`UPDATE ticket SET number = nextval('numbers')`: "no_answer|",
+		`UPDATE ticket SET author = user`:               "no_answer|",
+		`ALTER TABLE sale ALTER tag TYPE varchar(3); ALTER TABLE sale ADD CHECK (length(tag) = 3);
+			ALTER TABLE sale ALTER sign TYPE char(6); ALTER TABLE sale ADD CHECK (sign ~ '^.{6}$')`: strings.Repeat("\nrehearsed|0", 4)[1:],
+	} {
+		s.rehearse(statements, "")
+		s.store.Expect(want, outcomes)
+		s.source.Exec("BEGIN;" + statements + "; ROLLBACK")
+	}
+
+	s.rehearse(`DELETE FROM kind WHERE code::int = 1`, "")
+	s.store.Expect("fails|", outcomes)
+	s.rehearse(`UPDATE dead SET id = length(pg_sleep(0.6)::text)`, `rounds => 1, `)
+	s.store.Expect("rehearsed|t", `SELECT state, seconds >= 0.6 FROM pgdyno.statements('s')`)
+}
+
 func TestDuplicatesBehindACorruptIndexAreFound(t *testing.T) {
 	t.Parallel()
 	// Other rows than the index has are let in as a changed collation lets them: its search misses them.

@@ -74,18 +74,56 @@ func TestAScriptThatIsRunAgainSkipsTheTransactionsThatItHasCommitted(t *testing.
 		INSERT INTO box VALUES (1);`
 	s.rehearse(files, `concurrently => true, `)
 	s.source.Restore(files)
-	// A transaction that was cut off leaves the rows in another order.
-	sorted := func() string { return strings.Join(slices.Sorted(strings.Lines(s.source.Dump())), "") }
-	want := sorted()
+	want := sortedDump(s.source)
 	script := s.store.Text(`SELECT pgdyno.script('s')`)
 	parts := strings.SplitAfter(script, ";\n\n")
 	for cut := range len(parts) + 1 {
 		s.source.Exec("DROP TABLE box;" + yard)
 		_ = s.source.TryScript(strings.Join(parts[:cut], "")) // it may end within an \if
 		s.source.Restore(script)
-		pgtest.ExpectSameLines(t, fmt.Sprint("after a cut before part ", cut), want, sorted())
+		pgtest.ExpectSameLines(t, fmt.Sprint("after a cut before part ", cut), want, sortedDump(s.source))
 	}
 	pgtest.Contains(t, parts[slices.IndexFunc(parts, func(part string) bool { return strings.Contains(part, "USING INDEX") })], "FOR attempt IN")
+}
+
+func TestAScriptSkipsNothingAtFirstAndAllThatItHasCommittedThen(t *testing.T) {
+	t.Parallel()
+	const tables = yard + `
+		CREATE SCHEMA app; CREATE TABLE app.box (id int);
+		CREATE TABLE tag (id int); CREATE FUNCTION retire() RETURNS void LANGUAGE plpgsql AS 'BEGIN ALTER TABLE tag RENAME TO old_tag; END';
+		CREATE TABLE vehicle (id int); CREATE TABLE car (colour text) INHERITS (vehicle);
+		ALTER TABLE crate ALTER id SET NOT NULL;`
+	const files = `-- pgdyno file: V1__schema.sql
+		ALTER SCHEMA app RENAME TO old_app; CREATE SCHEMA app; CREATE TABLE app.box (id bigint, size int);
+-- pgdyno file: V2__function.sql
+		SELECT retire(); CREATE TABLE tag (code text);
+-- pgdyno file: V3__inherited.sql
+		ALTER TABLE vehicle ADD colour text, ADD year int;
+-- pgdyno file: V4__half_there.sql
+		UPDATE label SET cents = cents * 2 WHERE id = 1;
+		ALTER TABLE crate ALTER id SET NOT NULL, ALTER weight SET NOT NULL;
+-- pgdyno file: V5__passing.sql
+		CREATE TABLE stage (id int); UPDATE pallet SET id = id + 1000; DROP TABLE stage;
+		ALTER TABLE label ALTER size SET NOT NULL;
+-- pgdyno file: V6__unless.sql
+		UPDATE label SET size = size * 2 WHERE id = 2; ALTER TABLE label ADD COLUMN IF NOT EXISTS shelf int;
+-- pgdyno file: zone.sql
+		BEGIN; SET timezone = 'Asia/Tokyo'; ALTER TABLE pallet ADD at timestamptz; COMMIT;
+		UPDATE pallet SET at = timestamp '2026-01-01';`
+	s := newSource(t, pgtest.Default, tables)
+	s.rehearse(files, `concurrently => true, `)
+	script := s.store.Text(`SELECT pgdyno.script('s')`)
+	asWritten := newSource(t, pgtest.Default, tables).source
+	asWritten.Restore(files)
+	for run := range 2 {
+		s.source.Restore(script)
+		pgtest.ExpectSameLines(t, fmt.Sprint("after run ", run+1), sortedDump(asWritten), sortedDump(s.source))
+	}
+}
+
+// sortedDump is for a database that may have its rows in another order.
+func sortedDump(db *pgtest.DB) string {
+	return strings.Join(slices.Sorted(strings.Lines(db.Dump())), "")
 }
 
 func TestNotNullHasASafeFormOnlyWhereThatEndsAlike(t *testing.T) {

@@ -16,7 +16,8 @@ CREATE TYPE _pgdyno.migration_so_far AS (
     regrouped    oid[],   -- the partitioned tables whose old partitions it has changed
     grown        oid[],   -- and those that it has given new ones
     derived      oid[],   -- the tables that took values from one that it has filled
-    seeded       oid[]);  -- those that it has given a few rows, which no copy gets
+    seeded       oid[],   -- those that it has given a few rows, which no copy gets
+    underfilled  oid[]);  -- small ones that it has changed by single rows of a large one, which a twin may lack
 
 -- Those of a transaction so far. own_blocks is by the last statement's alone.
 CREATE TYPE _pgdyno.held_locks AS (

@@ -75,12 +75,27 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
         OR EXISTS (SELECT FROM unnest(p_uses) WHERE is_read AND rows = 'many' OR _pgdyno.writes_many(use)))
 $$;
 
--- Such a statement takes a moment, but a row that is there could fail it.
-CREATE FUNCTION _pgdyno.changes_small_tables(p_seen _pgdyno.observed_statement, p_uses _pgdyno.real_use[])
+-- Such a statement takes a moment, but a row that is there could fail it, and later ones may need what it writes.
+CREATE FUNCTION _pgdyno.works_on_small_tables(p_seen _pgdyno.observed_statement, p_uses _pgdyno.real_use[])
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT (bool_or(is_written AND rows = 'few' AND (use).origin IS NOT NULL AND filled_at IS NULL)
-            AND bool_and(rows <> 'many')) IS TRUE
-    FROM unnest(p_uses) WHERE p_seen.command IN ('INSERT', 'UPDATE', 'MERGE')
+    SELECT (bool_or(is_written) AND bool_and(rows <> 'many')
+            AND bool_or(rows = 'few' AND (use).origin IS NOT NULL AND filled_at IS NULL AND (use).is_planned)) IS TRUE
+    FROM unnest(p_uses) WHERE p_seen.is_planned
+$$;
+
+-- A statement that is neither timed nor tried runs in a twin without the rows that it reads.
+CREATE FUNCTION _pgdyno.underfilled_by(
+    p_statement _pgdyno.statement, p_uses _pgdyno.real_use[], p_past _pgdyno.migration_so_far)
+RETURNS oid[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT array_agg((use).oid) FILTER (WHERE is_written AND rows <> 'many')
+    FROM unnest(p_uses) WHERE NOT p_statement.needs_timing AND (p_statement.is_opaque OR p_statement.may_scan) IS FALSE
+    HAVING bool_or(rows = 'many' AND (use).is_planned OR (use).oid = ANY (p_past.underfilled))
+$$;
+
+CREATE FUNCTION _pgdyno.why_rows_are_lacking(p_uses _pgdyno.real_use[], p_past _pgdyno.migration_so_far) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT 'it needs ' || min((use).name) || ', which the migration fills from single rows that a twin may lack'
+    FROM unnest(p_uses) WHERE (use).oid = ANY (p_past.underfilled) AND ((use).is_planned OR (use).scans > 0)
 $$;
 
 -- A build is timed only on rows that the source has.
@@ -163,6 +178,7 @@ RETURNS _pgdyno.statement LANGUAGE plpgsql STABLE AS $$
 DECLARE
     long_seconds constant int := 2;
     why_opaque   text := _pgdyno.why_opaque(p_seen, p_uses);
+    why_lacking  text := _pgdyno.why_rows_are_lacking(p_uses, p_past);
     why_unknown  text;
     why_untimed  text; -- the rows would not help
 BEGIN
@@ -205,7 +221,8 @@ BEGIN
         _pgdyno.why_table_is_in_doubt(p_statement, p_uses),
         CASE WHEN p_statement.work = '{}' THEN _pgdyno.why_it_stays_invalid(p_statement, p_facts.invalid_indexes) END,
         CASE WHEN p_seen.command = 'VACUUM' AND p_statement.work = '{scan}'
-             THEN 'its time goes by the dead rows, which no copy has' END);
+             THEN 'its time goes by the dead rows, which no copy has' END,
+        CASE WHEN p_statement.may_scan OR p_statement.is_opaque THEN why_lacking END);
     p_statement.note := coalesce(
         why_untimed,
         why_opaque,
@@ -213,7 +230,8 @@ BEGIN
         CASE WHEN p_statement.may_scan THEN _pgdyno.untimed_note(p_statement.work) END,
         CASE WHEN p_seen.seconds > long_seconds AND (p_seen.is_planned OR _pgdyno.runs_code(p_seen))
              THEN format('it took %s with no rows at all, and was not timed', _pgdyno.seconds(p_seen.seconds)) END);
-    p_statement.is_only_tried := p_statement.note IS NULL AND _pgdyno.changes_small_tables(p_seen, p_uses);
+    p_statement.is_only_tried := p_statement.note IS NULL AND why_lacking IS NULL
+        AND _pgdyno.works_on_small_tables(p_seen, p_uses);
     p_statement.needs_timing := p_statement.note IS NOT NULL AND why_untimed IS NULL OR p_statement.is_only_tried;
     IF p_statement.note IS NOT NULL THEN
         p_statement.state := 'no_answer';
@@ -236,7 +254,7 @@ LANGUAGE plpgsql SET enable_nestloop = off SET jit = off AS $$
 DECLARE
     tables  _pgdyno.used_table[] := _pgdyno.used_tables(p_facts);
     servers _pgdyno.facts := _pgdyno.of_servers(p_facts);
-    past    _pgdyno.migration_so_far := ROW(false, NULL, '{}', '{}', '{}', '{}');
+    past    _pgdyno.migration_so_far := ROW(false, NULL, '{}', '{}', '{}', '{}', '{}');
     held    _pgdyno.held_locks;
     next    record;
     judged  _pgdyno.statement;
@@ -255,6 +273,7 @@ BEGIN
         IF judged.twin_sql IS NOT NULL THEN
             judged := _pgdyno.judged(judged, next.seen, uses, past, servers);
         END IF;
+        past.underfilled := past.underfilled || _pgdyno.underfilled_by(judged, uses, past);
         held := _pgdyno.held_after(held, judged, (next.seen).locks, uses);
         PERFORM _pgdyno.save_observed(judged, held);
         PERFORM _pgdyno.add_reach(judged, (next.seen).reach) WHERE (next.seen).reach IS NOT NULL;
@@ -284,7 +303,8 @@ RETURNS _pgdyno.migration_so_far LANGUAGE sql IMMUTABLE AS $$
                array_agg(coalesce(nullif((use).root_oid, 0), (use).oid)) FILTER (WHERE is_written) END,
            ARRAY(SELECT unnest(p_past.seeded)
                  UNION SELECT unnest(ARRAY[(use).oid, (use).root_oid]) FROM unnest(p_uses)
-                       WHERE is_written AND NOT ((use).locks_rows OR is_read OR _pgdyno.writes_many(use)))
+                       WHERE is_written AND NOT ((use).locks_rows OR is_read OR _pgdyno.writes_many(use))),
+           p_past.underfilled
     FROM unnest(p_uses)
 $$;
 

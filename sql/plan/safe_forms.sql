@@ -49,12 +49,11 @@ LANGUAGE sql AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.add_safe_step(
-    p_statement _pgdyno.statement, p_sql text, p_blocks text, p_is_heavy boolean, p_is_after boolean,
-    p_done_if text DEFAULT NULL)
+    p_statement _pgdyno.statement, p_sql text, p_blocks text, p_is_heavy boolean, p_is_after boolean)
 RETURNS void LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.safe_step (sweep_id, position, number, sql, blocks, is_heavy, is_after, done_if)
+    INSERT INTO _pgdyno.safe_step (sweep_id, position, number, sql, blocks, is_heavy, is_after)
     SELECT p_statement.sweep_id, p_statement.position, count(*) + 1, p_sql, p_blocks, p_is_heavy,
-           p_is_after AND p_statement.transaction IS NOT NULL AND NOT p_statement.is_reshaped, p_done_if
+           p_is_after AND p_statement.transaction IS NOT NULL AND NOT p_statement.is_reshaped
     FROM _pgdyno.safe_step WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position
 $$;
 
@@ -76,7 +75,7 @@ RETURNS void LANGUAGE sql AS $$
         _pgdyno.is_first_to_lock(p_statement) AND NOT EXISTS (
             SELECT FROM _pgdyno.safe_step
             WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_after)),
-        CASE WHEN p_definition ~* '^foreign' THEN 'writes' ELSE 'reads and writes' END, false, false, is_added)
+        CASE WHEN p_definition ~* '^foreign' THEN 'writes' ELSE 'reads and writes' END, false, false)
     FROM concat_ws(' OR ', p_done, _pgdyno.has_constraint_sql(p_altered.table_name, p_name)) is_added;
     SELECT _pgdyno.add_safe_step(p_statement, CASE WHEN p_done IS NULL THEN _pgdyno.printable(validating)
                                                    ELSE _pgdyno.patiently(p_done, validating, false) END,
@@ -88,6 +87,9 @@ RETURNS void LANGUAGE sql AS $$
     WHERE p_last IS NOT NULL;
 $$;
 
+CREATE FUNCTION _pgdyno.not_null_check_name(p_column text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'pgdyno_not_null_' || left(md5(p_column), 8) $$;
+
 CREATE FUNCTION _pgdyno.add_not_null(p_statement _pgdyno.statement, p_altered _pgdyno.alteration, p_column text)
 RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.add_validated(
@@ -96,7 +98,7 @@ RETURNS void LANGUAGE sql AS $$
                CASE WHEN p_altered.opening ~* '^alter\s+table\s+only\s' THEN ' NO INHERIT' END),
         _pgdyno.has_column_sql(p_altered.table_name, p_column, 'attnotnull'),
         format('%1$s ALTER %2$I SET NOT NULL; %1$s DROP CONSTRAINT %3$I', p_altered.opening, p_column, name))
-    FROM concat('pgdyno_not_null_', left(md5(p_column), 8)) name
+    FROM _pgdyno.not_null_check_name(p_column) name
 $$;
 
 -- A later statement of its transaction that may need the constraint valid, or change what its steps name.

@@ -47,13 +47,30 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT starts_with(p_value, p_column) AND substr(p_value, length(p_column) + 1) ~ '^\s*(::\s*[\w". ]+)*$'
 $$;
 
+CREATE FUNCTION _pgdyno.length_limit(p_type text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT substring(p_type FROM '^character(?: varying)?\((\d+)\)$') $$;
+
+-- A cast pads and trims spaces as storing does, but would also cut a string that storing refuses. A new enum is not on
+-- the source yet.
+CREATE FUNCTION _pgdyno.as_stored(p_value text, p_column _pgdyno.described_column) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE
+        WHEN p_column.labels IS NOT NULL THEN format('CAST(%s AS text)', p_value)
+        WHEN p_column.type !~ '^character' THEN exact
+        WHEN longest IS NULL THEN uncut
+        ELSE format('(CASE WHEN length(rtrim(%s)) > %s THEN %1$s ELSE %3$s END)', uncut, longest, exact) END
+    FROM format('CAST(%s AS %s)', p_value, p_column.type) exact,
+         format('CAST(%s AS %s)', p_value, _pgdyno.of_any_length(p_column.type)) uncut,
+         _pgdyno.length_limit(p_column.type) longest
+$$;
+
 -- The rule that a value can be stored in a column's new type.
 CREATE FUNCTION _pgdyno.rule_of_conversion(p_server _pgdyno.server, p_old _pgdyno.migrated_column, p_value text,
                                            p_new _pgdyno.described_column)
 RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     words    text := format('the conversion of %I to %s', p_new.name, p_new.type);
-    longest  text := substring(p_new.type FROM '^character(?: varying)?\((\d+)\)$');
+    longest  text := _pgdyno.length_limit(p_new.type);
     casts    text := btrim(substr(p_value, length(p_old.expression) + 1));
     is_plain boolean := _pgdyno.only_casts(p_value, p_old.expression);
     rule     _pgdyno.row_check;
@@ -85,9 +102,6 @@ DECLARE
     written text := CASE WHEN p_statement.sql ~* '^alter\M.*\musing\M'
                          THEN _pgdyno.conversion_in(p_statement.sql, p_new.name) END;
     value   text := regexp_replace(_pgdyno.in_todays_columns(written, p_columns), '^\(([^()]*)\)\s*$', '\1');
-    -- A cast would cut a string that storing refuses, and a new enum is not on the source yet.
-    stored  text := CASE WHEN p_new.labels IS NOT NULL THEN 'text'
-                         WHEN p_new.type ~ '^character' THEN _pgdyno.of_any_length(p_new.type) ELSE p_new.type END;
 BEGIN
     migrated := p_old;
     migrated.name := p_new.name;
@@ -98,8 +112,8 @@ BEGIN
         migrated.is_new := p_new.generation IS NULL;
         migrated.expression := CASE
             WHEN p_new.generation IS NOT NULL
-                THEN format('CAST(%s AS %s)', _pgdyno.in_todays_columns(p_new.generation, p_columns), stored)
-            WHEN p_new.is_constant THEN format('CAST(%L AS %s)', p_new.value, stored) END;
+                THEN _pgdyno.as_stored(_pgdyno.in_todays_columns(p_new.generation, p_columns), p_new)
+            WHEN p_new.is_constant THEN _pgdyno.as_stored(quote_nullable(p_new.value), p_new) END;
         IF p_new.generation IS NOT NULL THEN
             rule := _pgdyno.new_rule('error', format('the expression of %I', p_new.name),
                                      _pgdyno.computing(migrated.expression));
@@ -115,8 +129,8 @@ BEGIN
         END IF;
         migrated.expression := CASE
             WHEN p_statement.command <> 'ALTER TABLE' OR p_old.expression IS NULL THEN NULL
-            WHEN p_new.labels IS NULL THEN format('CAST(%s AS %s)', value, stored)
-            WHEN _pgdyno.only_casts(value, p_old.expression) THEN format('CAST(%s AS %s)', p_old.expression, stored)
+            WHEN p_new.labels IS NULL THEN _pgdyno.as_stored(value, p_new)
+            WHEN _pgdyno.only_casts(value, p_old.expression) THEN _pgdyno.as_stored(p_old.expression, p_new)
         END;
     END IF;
 END $$;

@@ -21,11 +21,13 @@ LANGUAGE sql AS $$
     SET needs_timing = false,
         note = CASE WHEN NOT is_only_tried THEN format(
             'it was not timed, since %s comes before it and %s', _pgdyno.place_at(p_sweep_id, obstacle.position),
-            CASE obstacle.state WHEN 'fails' THEN 'fails' ELSE 'has no answer' END) END
+            CASE obstacle.state WHEN 'fails' THEN 'fails' WHEN 'no_answer' THEN 'has no answer'
+                                ELSE 'cannot be tried on its rows' END) END
     FROM (SELECT DISTINCT ON (later.position) later.position AS hindered, earlier.position, earlier.state
           FROM _pgdyno.statement earlier JOIN _pgdyno.statement later USING (sweep_id)
           WHERE sweep_id = p_sweep_id AND later.needs_timing AND earlier.position < later.position
             AND (earlier.state = 'fails'
+                 OR earlier.is_only_tried AND NOT earlier.needs_timing AND NOT later.is_only_tried
                  OR earlier.is_opaque AND earlier.state = 'no_answer' AND NOT earlier.needs_timing
                  OR earlier.changes_rows AND earlier.may_scan AND earlier.state = 'no_answer'
                     AND NOT earlier.needs_timing)

@@ -201,15 +201,15 @@ BEGIN
     END IF;
 END $$;
 
--- By the first position of each transaction or lone statement: how psql can tell that it is committed. One that changes
--- what later names mean is never skipped.
-CREATE FUNCTION _pgdyno.skippable_parts(p_sweep_id bigint) RETURNS TABLE (first int, last int, done_if text)
-LANGUAGE sql STABLE AS $$
-    SELECT min(position) FILTER (WHERE moved IS NULL), max(position) FILTER (WHERE moved IS NULL),
-           string_agg('(' || done_if || ')', E'\n  AND ' ORDER BY position) FILTER (WHERE moved IS NULL)
-    FROM _pgdyno.statement WHERE sweep_id = p_sweep_id GROUP BY coalesce(transaction, position)
-    HAVING count(done_if) FILTER (WHERE moved IS NULL) > 0
-       AND bool_or(setting_name IN ('search_path', 'role', 'session_authorization') OR kind = 'psql') IS NOT TRUE
+-- By the first position of each transaction or lone statement: how psql can tell that it is committed, and the settings
+-- that it makes for later statements.
+CREATE FUNCTION _pgdyno.skippable_parts(p_sweep_id bigint)
+RETURNS TABLE (first int, last int, done_if text, settings text) LANGUAGE sql STABLE AS $$
+    SELECT min(position), max(position), string_agg('(' || done_if || ')', E'\n  AND ' ORDER BY position),
+           string_agg(sql || E';\n', '' ORDER BY position)
+               FILTER (WHERE setting_name IS NOT NULL AND NOT _pgdyno.sets_locally(sql))
+    FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND moved IS NULL GROUP BY coalesce(transaction, position)
+    HAVING count(done_if) > 0 AND every(kind <> 'psql')
 $$;
 
 CREATE FUNCTION _pgdyno.migration_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
@@ -223,7 +223,8 @@ DECLARE
 BEGIN
     FOR next IN
         WITH skippable AS MATERIALIZED (SELECT * FROM _pgdyno.skippable_parts(p_sweep.id))
-        SELECT statement, file, position, is_after, opened.done_if, closed.last IS NOT NULL AS ends_skippable
+        SELECT statement, file, position, is_after, opened.done_if, opened.settings,
+               closed.last IS NOT NULL AS ends_skippable
         FROM _pgdyno.statement
         CROSS JOIN LATERAL (SELECT false UNION SELECT is_after FROM _pgdyno.safe_step step
                             WHERE (step.sweep_id, step.position) = (p_sweep.id, statement.position)) part (is_after)
@@ -241,7 +242,8 @@ BEGIN
         IF next.done_if IS NOT NULL THEN
             RETURN NEXT _pgdyno.plain_costed(_pgdyno.line('psql', format(
                 E'SELECT %s AS pgdyno_done \\gset\n\\if :pgdyno_done\n'
-                 '\\echo Skipping statements that an earlier run has committed.\n\\else', next.done_if),
+                 '\\echo Skipping statements that an earlier run has committed.\n%s\\else',
+                next.done_if, next.settings),
                 p_purpose => 'Skips the next statements if they have been run.'));
         END IF;
         FOR costed IN

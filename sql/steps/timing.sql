@@ -160,16 +160,28 @@ RETURNS text LANGUAGE sql STABLE AS $$
     LIMIT 1
 $$;
 
+-- A twin is another database with another role, and its sequences start anew. A plan also shows the defaults.
+CREATE FUNCTION _pgdyno.takes_twins_own_values(p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT concat(p_statement.sql, ' ', p_seen.plan)
+               ~* '\m(nextval|currval|lastval|current_(database|catalog|user|role|setting)|session_user)\M'
+        OR p_seen.plan::text ~ '\mUSER\M' IS TRUE
+$$;
+
 -- Only an error that the rows cause, and that other rows could not have prevented, is one of the real run too. Samples
--- may not join, a twin's sequences start anew, and a table that is only referenced lacks most keys.
+-- may not join, a table that is only referenced lacks most keys, and a light change ran without the rows that it reads.
 CREATE FUNCTION _pgdyno.is_real_failure(
-    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_code text, p_follows_error boolean)
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_code text,
+    p_follows_error boolean)
 RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT p_code ~ '^(21|22|23|54000|P0001)' AND NOT p_follows_error AND NOT _pgdyno.times_safe_form_next(p_twin)
+       AND (p_code = '23502' OR NOT _pgdyno.takes_twins_own_values(p_statement, p_seen))
        AND NOT EXISTS (SELECT FROM _pgdyno.statement
                        WHERE sweep_id = p_twin.sweep_id AND position < p_statement.position
                          AND (is_opaque AND NOT was_drawn_for OR p_twin.share < 1 AND 'rows' = ANY (work)
-                              OR p_twin.share < 1 AND is_opaque))
+                              OR p_twin.share < 1 AND is_opaque
+                              OR command IN ('UPDATE', 'DELETE', 'MERGE') AND NOT was_drawn_for
+                                 AND altered_tables && p_statement.tables))
        AND CASE WHEN p_code = '23503'
                 THEN p_twin.share = 1 AND NOT EXISTS (SELECT FROM _pgdyno.source
                                                       WHERE sweep_id = p_twin.sweep_id AND drawing = 'referenced')
@@ -178,25 +190,25 @@ RETURNS boolean LANGUAGE sql STABLE AS $$
 $$;
 
 CREATE FUNCTION _pgdyno.fail_timing(
-    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_code text, p_follows_error boolean)
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_code text, p_is_real boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     sweep _pgdyno.sweep := _pgdyno.get_sweep(p_twin.sweep_id);
-    fails boolean := _pgdyno.is_real_failure(p_twin, p_statement, p_code, p_follows_error);
 BEGIN
     UPDATE _pgdyno.statement
-    SET needs_timing = false, state = CASE WHEN fails THEN 'fails' ELSE 'no_answer' END,
-        note = CASE WHEN fails THEN format('on your rows it raises %s', _pgdyno.condition_name(p_code))
+    SET needs_timing = false, state = CASE WHEN p_is_real THEN 'fails' ELSE 'no_answer' END,
+        note = CASE WHEN p_is_real THEN format('on your rows it raises %s', _pgdyno.condition_name(p_code))
                     WHEN p_code = '57014' THEN 'it outlasted the budget or trial_timeout'
                     ELSE format('it raised %s in the twin, which may be for want of rows or values there',
                                 _pgdyno.condition_name(p_code)) END,
-        hint = CASE WHEN fails THEN 'The message is withheld, since it may quote a row. Run it on a clone to read that.'
+        hint = CASE WHEN p_is_real
+                        THEN 'The message is withheld, since it may quote a row. Run it on a clone to read that.'
                     WHEN p_code = '57014' THEN 'Raise that, or take a smaller sample.'
                     WHEN p_twin.share < 1 THEN 'Try --sample 100%.' END
     WHERE sweep_id = sweep.id AND position = p_statement.position AND seconds IS NULL AND state <> 'fails';
     PERFORM _pgdyno.give_up_timing(sweep.id, p_statement.position, format(
         'it was not timed, since %s comes before it and %s', _pgdyno.place_of(p_statement),
-        CASE WHEN fails OR p_statement.state = 'fails' THEN 'fails' ELSE 'has no answer' END));
+        CASE WHEN p_is_real OR p_statement.state = 'fails' THEN 'fails' ELSE 'has no answer' END));
 END $$;
 
 CREATE FUNCTION _pgdyno.with_work_on_rows(p_work text[], p_tables _pgdyno.table_use[]) RETURNS text[]
@@ -263,6 +275,13 @@ BEGIN
     RETURN summed;
 END $$;
 
+-- Even small tables can make much work, as when one is joined with itself.
+CREATE FUNCTION _pgdyno.time_if_slow(p_tried _pgdyno.statement, p_cost _pgdyno.cost) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.statement SET is_only_tried = false, state = 'no_answer', note = _pgdyno.untimed_note(work)
+    WHERE sweep_id = p_tried.sweep_id AND position = p_tried.position AND p_cost.seconds > 0.5
+$$;
+
 -- No observations say that the twin is gone, or no longer as pgdyno left it.
 CREATE FUNCTION _pgdyno.finish_timing(p_job_id bigint, p_observations _pgdyno.observed_statement[]) RETURNS void
 LANGUAGE plpgsql AS $$
@@ -271,6 +290,7 @@ DECLARE
     twin _pgdyno.timing_twin := _pgdyno.timing_twin_of(step);
     next record;
     why  text;
+    is_real boolean;
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
@@ -300,18 +320,21 @@ BEGIN
         WHERE sweep_id = step.sweep_id AND needs_timing ORDER BY seen.position
     LOOP
         why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);
+        is_real := CASE WHEN next.code IS NOT NULL
+            THEN _pgdyno.is_real_failure(twin, next.statement, next.seen, next.code, next.follows_error) END;
         -- It may lack the row that it points to, which the twin cannot foresee.
-        CONTINUE WHEN (next.statement).is_only_tried AND (why IS NOT NULL OR next.code IN ('23502', '23503')
-            AND NOT _pgdyno.is_real_failure(twin, next.statement, next.code, next.follows_error));
+        CONTINUE WHEN (next.statement).is_only_tried
+                  AND (why IS NOT NULL OR next.code IN ('23502', '23503') AND NOT is_real);
         IF why IS NOT NULL THEN
             PERFORM _pgdyno.give_up_timing(step.sweep_id, (next.statement).position + 1, format(
                 'it was not timed, since %s comes before it and has no answer', _pgdyno.place_of(next.statement)));
             PERFORM _pgdyno.give_up_timing(step.sweep_id, (next.statement).position, why);
         ELSIF next.code IS NOT NULL THEN
-            PERFORM _pgdyno.fail_timing(twin, next.statement, next.code, next.follows_error);
+            PERFORM _pgdyno.fail_timing(twin, next.statement, next.code, is_real);
         END IF;
         EXIT WHEN why IS NOT NULL OR next.code IS NOT NULL;
         PERFORM _pgdyno.add_timing(twin, next.statement, next.seen, next.commit_cost);
+        PERFORM _pgdyno.time_if_slow(next.statement, (next.seen).cost) WHERE (next.statement).is_only_tried;
     END LOOP;
     PERFORM _pgdyno.keep_statement_answers(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);
     PERFORM _pgdyno.end_step(step);

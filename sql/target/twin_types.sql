@@ -68,10 +68,11 @@ CREATE TYPE _pgdyno.table_use AS (
     largest_build_bytes bigint,
     rules         _pgdyno.table_rules);
 
--- twin.Reach and twin.Cost.
+-- twin.Reach, twin.Sign and twin.Cost.
 CREATE TYPE _pgdyno.reached_table AS (
     table_name text, role text, named_columns int[], needed_columns int[],
     child_columns int[], parent text, parent_columns int[], is_to_key boolean);
+CREATE TYPE _pgdyno.sign AS (kind text, table_name text, name text);
 CREATE TYPE _pgdyno.cost AS (seconds float8, wal_bytes bigint);
 
 -- twin.Build.
@@ -97,6 +98,7 @@ CREATE TYPE _pgdyno.observed_statement AS (
     tables       _pgdyno.table_use[],
     builds       _pgdyno.observed_build[],
     reach        _pgdyno.reached_table[],
+    sign         _pgdyno.sign,
     cost         _pgdyno.cost,
     plan         jsonb);
 

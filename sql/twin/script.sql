@@ -43,6 +43,8 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
         'relations_query', _pgdyno.body_of('_pgdyno.relations_now'),
         'builds_query', _pgdyno.body_of('_pgdyno.top_indexes'),
         'reach_query', _pgdyno.body_of('_pgdyno.reached_tables'),
+        'signs_query', CASE WHEN (_pgdyno.get_sweep(p_sweep_id)).is_concurrent
+                            THEN _pgdyno.body_of('_pgdyno.sign_objects') END,
         'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
         'describing', _pgdyno.call_of('_pgdyno.describe_index', '{}'),
         'describing_rules', _pgdyno.call_of('_pgdyno.describe_rules', '{}'),
