@@ -193,7 +193,9 @@ func TestLightStatementsNeitherFailNorEmptyWhatFollows(t *testing.T) {
 		`CREATE TABLE m AS SELECT kind AS id FROM sale WHERE id = 7;
 			UPDATE sale SET code = 'x' FROM m WHERE m.id = kind`: "rehearsed|\nno_answer|",
 		`UPDATE ticket SET number = nextval('numbers')`: "no_answer|",
-		`UPDATE ticket SET author = user`:               "no_answer|",
+		`UPDATE sale SET kind = (SELECT id + 7 FROM dead) WHERE id = 7;
+			ALTER TABLE sale ALTER kind SET NOT NULL`: "rehearsed|\nno_answer|",
+		`UPDATE ticket SET author = user`: "no_answer|",
 		`ALTER TABLE sale ALTER tag TYPE varchar(3); ALTER TABLE sale ADD CHECK (length(tag) = 3);
 			ALTER TABLE sale ALTER sign TYPE char(6); ALTER TABLE sale ADD CHECK (sign ~ '^.{6}$')`: strings.Repeat("\nrehearsed|0", 4)[1:],
 	} {

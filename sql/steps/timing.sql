@@ -168,8 +168,21 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
         OR p_seen.plan::text ~ '\mUSER\M' IS TRUE
 $$;
 
+-- Whether a statement names a table or a column whose values the timing twins do not have.
+CREATE FUNCTION _pgdyno.lacks_values(p_statement _pgdyno.statement) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (
+        SELECT FROM _pgdyno.reach own
+        WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role <> 'referenced'
+          AND NOT EXISTS (
+              SELECT FROM _pgdyno.source
+              WHERE sweep_id = own.sweep_id AND table_name = own.table_name AND drawing IN ('all', 'sample')
+                AND own.named_columns <@ ARRAY(SELECT position::int FROM _pgdyno.source_column
+                                               WHERE source_id = source.id AND is_copied)))
+$$;
+
 -- Only an error that the rows cause, and that other rows could not have prevented, is one of the real run too. Samples
--- may not join, a table that is only referenced lacks most keys, and a light change ran without the rows that it reads.
+-- may not join, a table that is only referenced lacks most keys, and a light change may lack the values that it reads.
 CREATE FUNCTION _pgdyno.is_real_failure(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_code text,
     p_follows_error boolean)
@@ -181,7 +194,7 @@ RETURNS boolean LANGUAGE sql STABLE AS $$
                          AND (is_opaque AND NOT was_drawn_for OR p_twin.share < 1 AND 'rows' = ANY (work)
                               OR p_twin.share < 1 AND is_opaque
                               OR command IN ('UPDATE', 'DELETE', 'MERGE') AND NOT was_drawn_for
-                                 AND altered_tables && p_statement.tables))
+                                 AND altered_tables && p_statement.tables AND _pgdyno.lacks_values(statement)))
        AND CASE WHEN p_code = '23503'
                 THEN p_twin.share = 1 AND NOT EXISTS (SELECT FROM _pgdyno.source
                                                       WHERE sweep_id = p_twin.sweep_id AND drawing = 'referenced')
