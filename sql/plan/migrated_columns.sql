@@ -1,0 +1,142 @@
+-- A rule is about the table as a migration's statements so far leave it, and the search reads it as it is today. So
+-- each column that they add, rename or convert has an expression on today's columns.
+
+CREATE FUNCTION _pgdyno.todays_columns(p_table _pgdyno.table_facts) RETURNS _pgdyno.migrated_column[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(SELECT ROW(position, name, type, quote_ident(name), is_required, false, true)::_pgdyno.migrated_column
+                 FROM unnest(p_table.columns) ORDER BY position)
+$$;
+
+CREATE FUNCTION _pgdyno.in_todays_columns(p_sql text, p_columns _pgdyno.migrated_column[]) RETURNS text
+LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT CASE WHEN NOT EXISTS (SELECT FROM unnest(p_columns) WHERE expression <> quote_ident(name)) THEN p_sql ELSE (
+        SELECT string_agg(CASE WHEN next IS DISTINCT FROM '(' AND previous !~ '^[:.]+$'
+                               THEN coalesce(expression, lexeme) ELSE lexeme END, '' ORDER BY place)
+        FROM (SELECT *, lag(lexeme, 1, '') OVER own AS previous, lead(lexeme) OVER own AS next
+              FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
+              WINDOW own AS (ORDER BY place)) lexemes
+        LEFT JOIN unnest(p_columns) ON (_pgdyno.is_word(lexeme) OR lexeme LIKE '"%')
+            AND name = _pgdyno.unquoted(lexeme))
+    END
+$$;
+
+CREATE FUNCTION _pgdyno.rule_for_today(p_rule _pgdyno.row_check, p_columns _pgdyno.migrated_column[])
+RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    p_rule.condition := _pgdyno.in_todays_columns(p_rule.condition, p_columns);
+    p_rule.keys := (SELECT array_agg(_pgdyno.in_todays_columns(key, p_columns)) FROM unnest(p_rule.keys) key);
+    RETURN p_rule;
+END $$;
+
+-- What an ALTER TABLE has after USING for a column, or NULL.
+CREATE FUNCTION _pgdyno.conversion_in(p_sql text, p_column text) RETURNS text
+LANGUAGE sql AS $$
+    SELECT _pgdyno.as_sql(parts[2])
+    FROM regexp_split_to_table(_pgdyno.outline_of(p_sql), ' , ') action,
+         regexp_match(action, '(?i)(?:^| )alter (?:column )?(\S+) (?:set data )?type .* using (.*)$') parts
+    WHERE _pgdyno.unquoted(_pgdyno.as_sql(parts[1])) = p_column LIMIT 1
+$$;
+
+CREATE FUNCTION _pgdyno.always_converts(p_from text, p_to text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_to IN (p_from, 'text', 'character varying')
+        OR array_position(widening, p_from) < array_position(widening, p_to)
+        OR p_from ~ '^(date|timestamp)' AND p_to ~ '^(date|timestamp)'
+        OR substring(p_from FROM '^character varying\((\d+)\)$')::int
+           <= substring(p_to FROM '^character varying\((\d+)\)$')::int
+    FROM CAST('{smallint, integer, bigint, numeric}' AS text[]) widening
+$$;
+
+-- Whether a value is a column as it is, or with nothing but casts after it.
+CREATE FUNCTION _pgdyno.only_casts(p_value text, p_column text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT starts_with(p_value, p_column) AND substr(p_value, length(p_column) + 1) ~ '^\s*(::\s*[\w". ]+)*$'
+$$;
+
+CREATE FUNCTION _pgdyno.length_limit(p_type text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT substring(p_type FROM '^character(?: varying)?\((\d+)\)$') $$;
+
+-- A cast pads and trims spaces as storing does, but would also cut a string that storing refuses. A new enum is not on
+-- the source yet.
+CREATE FUNCTION _pgdyno.as_stored(p_value text, p_column _pgdyno.described_column) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE
+        WHEN p_column.labels IS NOT NULL THEN format('CAST(%s AS text)', p_value)
+        WHEN p_column.type !~ '^character' THEN exact
+        WHEN longest IS NULL THEN uncut
+        ELSE format('(CASE WHEN length(rtrim(%s)) > %s THEN %1$s ELSE %3$s END)', uncut, longest, exact) END
+    FROM format('CAST(%s AS %s)', p_value, p_column.type) exact,
+         format('CAST(%s AS %s)', p_value, _pgdyno.of_any_length(p_column.type)) uncut,
+         _pgdyno.length_limit(p_column.type) longest
+$$;
+
+-- The rule that a value can be stored in a column's new type.
+CREATE FUNCTION _pgdyno.rule_of_conversion(p_server _pgdyno.server, p_old _pgdyno.migrated_column, p_value text,
+                                           p_new _pgdyno.described_column)
+RETURNS _pgdyno.row_check LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    words    text := format('the conversion of %I to %s', p_new.name, p_new.type);
+    longest  text := _pgdyno.length_limit(p_new.type);
+    casts    text := btrim(substr(p_value, length(p_old.expression) + 1));
+    is_plain boolean := _pgdyno.only_casts(p_value, p_old.expression);
+    rule     _pgdyno.row_check;
+BEGIN
+    IF longest IS NOT NULL THEN
+        RETURN _pgdyno.new_rule('check', words, format('length(rtrim((%s)::text)) > %s', p_value, longest));
+    ELSIF p_new.labels IS NOT NULL AND is_plain THEN
+        RETURN _pgdyno.new_rule('check', words, format('(%s)::text <> ALL (%L)', p_old.expression, p_new.labels));
+    END IF;
+    rule := _pgdyno.new_rule('error', words, _pgdyno.computing(format('CAST(%s AS %s)', p_value, p_new.type)));
+    IF is_plain AND p_server.version_num >= 160000
+       AND (p_old.type ~ '^(text|character)' OR p_old.type ~ '^(bigint|integer)$' AND p_new.type ~ 'int') THEN
+        rule.finder := format('NOT pg_input_is_valid((%s)::text, %L)', p_old.expression, p_new.type);
+        -- With one cast, to the new type, that is the whole rule, and no row needs to raise an error.
+        IF p_new.type ~ '^(smallint|integer|bigint|uuid|jsonb?|boolean)$'
+           AND lower(casts) IN ('', '::' || p_new.type, CASE p_new.type WHEN 'integer' THEN '::int' END) THEN
+            rule := _pgdyno.new_rule('check', words, rule.finder);
+        END IF;
+    END IF;
+    RETURN rule;
+END $$;
+
+-- A column after a statement, with the rule that its conversion must meet, if it has one.
+CREATE FUNCTION _pgdyno.migrated(
+    p_statement _pgdyno.statement, p_columns _pgdyno.migrated_column[], p_old _pgdyno.migrated_column,
+    p_new _pgdyno.described_column, OUT migrated _pgdyno.migrated_column, OUT rule _pgdyno.row_check)
+LANGUAGE plpgsql AS $$
+DECLARE
+    written text := CASE WHEN p_statement.sql ~* '^alter\M.*\musing\M'
+                         THEN _pgdyno.conversion_in(p_statement.sql, p_new.name) END;
+    value   text := regexp_replace(_pgdyno.in_todays_columns(written, p_columns), '^\(([^()]*)\)\s*$', '\1');
+BEGIN
+    migrated := p_old;
+    migrated.name := p_new.name;
+    migrated.type := p_new.type;
+    migrated.is_required := p_new.is_required;
+    IF p_old.number IS NULL THEN
+        migrated.number := p_new.number;
+        migrated.is_new := p_new.generation IS NULL;
+        migrated.expression := CASE
+            WHEN p_new.generation IS NOT NULL
+                THEN _pgdyno.as_stored(_pgdyno.in_todays_columns(p_new.generation, p_columns), p_new)
+            WHEN p_new.is_constant THEN _pgdyno.as_stored(quote_nullable(p_new.value), p_new) END;
+        IF p_new.generation IS NOT NULL THEN
+            rule := _pgdyno.new_rule('error', format('the expression of %I', p_new.name),
+                                     _pgdyno.computing(migrated.expression));
+        END IF;
+    ELSIF p_new.name IS NOT NULL AND (p_new.type <> p_old.type OR value IS NOT NULL) THEN
+        migrated.keeps_values := p_old.keeps_values AND _pgdyno.always_converts(p_old.type, p_new.type) IS TRUE
+            AND (value IS NULL OR lower(replace(value, ' ', '')) = lower(replace(
+                     p_old.expression || '::' || p_new.type, ' ', '')))
+            AND p_statement.command = 'ALTER TABLE';
+        value := coalesce(value, p_old.expression);
+        IF NOT migrated.keeps_values THEN
+            rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);
+        END IF;
+        migrated.expression := CASE
+            WHEN p_statement.command <> 'ALTER TABLE' OR p_old.expression IS NULL THEN NULL
+            WHEN p_new.labels IS NULL THEN _pgdyno.as_stored(value, p_new)
+            WHEN _pgdyno.only_casts(value, p_old.expression) THEN _pgdyno.as_stored(p_old.expression, p_new)
+        END;
+    END IF;
+END $$;
