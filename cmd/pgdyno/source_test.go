@@ -89,5 +89,6 @@ func TestAFrozenRunnerHoldsNothingOnTheSource(t *testing.T) {
 	source.Await("0", holding+` AND state <> 'idle'`)
 	pgtest.Must(t, runner.Process.Signal(syscall.SIGCONT))
 	runner.wait()
+	store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
 	store.Expect("20000", `SELECT table_rows FROM pgdyno.results`)
 }
