@@ -46,16 +46,17 @@ func (o *observer) newSigns(ctx context.Context, tables []oid) (made []Sign, err
 	return made, err
 }
 
+// noteSigns must look wherever the statement may have made a name, or a later one would get that as its sign. To make one
+// takes a lock on its table, except by renaming a schema, which code may do too.
 func (o *observer) noteSigns(ctx context.Context, seen *Observation) (err error) {
-	var tables []oid
+	tables := append([]oid{}, o.counted...)
 	for _, use := range seen.Tables {
-		if use.IsCreated || !seen.IsPlanned {
-			tables = append(tables, use.OID)
-		}
+		tables = append(tables, use.OID)
 	}
-	if len(tables) > 0 {
-		seen.made, err = o.newSigns(ctx, tables)
+	if seen.CallsCode || slices.Contains([]string{"ALTER SCHEMA", "DO", "CALL"}, seen.Command) {
+		tables = nil
 	}
+	seen.made, err = o.newSigns(ctx, tables)
 	return err
 }
 

@@ -107,6 +107,12 @@ func TestAScriptSkipsNothingAtFirstAndAllThatItHasCommittedThen(t *testing.T) {
 		ALTER TABLE label ALTER size SET NOT NULL;
 -- pgdyno file: V6__unless.sql
 		UPDATE label SET size = size * 2 WHERE id = 2; ALTER TABLE label ADD COLUMN IF NOT EXISTS shelf int;
+-- pgdyno file: V7__not_valid.sql
+		ALTER TABLE pallet ADD height int; ALTER TABLE pallet ADD CONSTRAINT low CHECK (height < 9) NOT VALID;
+-- pgdyno file: V8__valid.sql
+		ALTER TABLE pallet VALIDATE CONSTRAINT low;
+-- pgdyno file: V9__moved.sql
+		ALTER TABLE old_app.box ALTER id SET DEFAULT 1;
 -- pgdyno file: zone.sql
 		BEGIN; SET timezone = 'Asia/Tokyo'; ALTER TABLE pallet ADD at timestamptz; COMMIT;
 		UPDATE pallet SET at = timestamp '2026-01-01';`
