@@ -21,6 +21,8 @@ type ObservationOrder struct {
 	Script         Script `json:"script"`
 	RelationsQuery string `json:"relations_query"`
 	PlanQuery      string `json:"plan_query"`
+	// OwnValuesQuery gives an Error's CodeTakesOwnValues.
+	OwnValuesQuery string `json:"own_values_query"`
 	// These and the next three are for an empty twin.
 	ReachQuery  string `json:"reach_query"`
 	BuildsQuery string `json:"builds_query"`
@@ -71,6 +73,8 @@ type Error struct {
 	Routine string `json:"routine"`
 	// IsInText says that it arose as the statement was read, before it did anything.
 	IsInText bool `json:"is_in_text"`
+	// CodeTakesOwnValues says that some function goes by the twin's role, name or sequences.
+	CodeTakesOwnValues bool `json:"code_takes_own_values"`
 }
 
 // Build is an index that a statement built on a table of the source's.
@@ -227,11 +231,14 @@ func (o *observer) afterFailure(ctx context.Context, plan plan, cause error) (se
 	if refusalIn(cause) == nil && (!ok || failure.Code != pgerrcode.QueryCanceled || ctx.Err() != nil) {
 		return seen, cause
 	}
-	seen.Error = &Error{failure.Code, failure.Message, failure.Hint, failure.Routine, failure.Position > 0}
+	seen.Error = &Error{failure.Code, failure.Message, failure.Hint, failure.Routine, failure.Position > 0, false}
 	if o.session.Conn().PgConn().TxStatus() == 'E' {
 		if err := exec(ctx, o.session, "ROLLBACK AND CHAIN"); err != nil {
 			return seen, err
 		}
+	}
+	if err := o.session.Conn().QueryRow(ctx, o.OwnValuesQuery).Scan(&seen.Error.CodeTakesOwnValues); err != nil {
+		return seen, err
 	}
 	all, err := o.look(ctx, true)
 	o.compare(all, plan, &seen)

@@ -142,8 +142,12 @@ func TestTheSearchFailsOnlyWhatTheServerFails(t *testing.T) {
 		"INSERT INTO sale VALUES (7777, 'USD');\nALTER TABLE sale ADD UNIQUE (id);",
 		"INSERT INTO sale VALUES (0, 'USD');\nALTER TABLE sale ADD FOREIGN KEY (code) REFERENCES currency;",
 	}
-	for _, statements := range unchecked {
+	reasons := []string{"duplicates in the index sale_id_key (line 2), since line 1 may change them first", "errors of the statement (line 2)"}
+	for i, statements := range unchecked {
 		s.rehearse(statements, `sample => '2%', `)
+		if s.store.Text(`SELECT state FROM pgdyno.statements('s') WHERE line = 2`) != "fails" {
+			pgtest.Contains(t, s.store.Text(`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`), reasons[i])
+		}
 		s.store.Expect("2", `SELECT line FROM (`+outcomes+`) outcome`)
 	}
 	for _, statements := range append(failing, unchecked...) {
@@ -184,7 +188,12 @@ func TestLightStatementsNeitherFailNorEmptyWhatFollows(t *testing.T) {
 		CREATE TABLE sale AS SELECT n AS id, n % 2 AS kind, NULL AS code, 'ab  ' AS tag, 'ab' AS sign FROM generate_series(1, 4000) n;
 		ALTER TABLE sale ADD PRIMARY KEY (id);
 		CREATE TABLE ticket (number int CHECK (number > 100), author text CHECK (author !~ '^pgdyno'));
-		INSERT INTO ticket VALUES (101); CREATE SEQUENCE numbers; SELECT setval('numbers', 500); ANALYZE`)
+		INSERT INTO ticket VALUES (101); CREATE SEQUENCE numbers; SELECT setval('numbers', 500);
+		CREATE TABLE guarded AS SELECT 1 AS id; CREATE TABLE unused (id int);
+		CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF current_user ~ '^pgdyno' THEN RAISE 'not for this role'; END IF; RETURN NEW; END $$;
+		CREATE TRIGGER guard BEFORE UPDATE ON guarded FOR EACH ROW EXECUTE FUNCTION guard();
+		CREATE TRIGGER guard BEFORE INSERT ON unused FOR EACH ROW EXECUTE FUNCTION guard(); ANALYZE`)
 	const outcomes = `SELECT state, locked_rows FROM pgdyno.statements('s')`
 	for statements, want := range map[string]string{
 		`CREATE TABLE m AS TABLE kind; UPDATE sale SET code = m.code FROM m WHERE m.id = kind;
@@ -195,6 +204,8 @@ func TestLightStatementsNeitherFailNorEmptyWhatFollows(t *testing.T) {
 		`UPDATE ticket SET number = nextval('numbers')`: "no_answer|",
 		`UPDATE sale SET kind = (SELECT id + 7 FROM dead) WHERE id = 7;
 			ALTER TABLE sale ALTER kind SET NOT NULL`: "rehearsed|\nno_answer|",
+		`UPDATE guarded SET id = 2`:       "no_answer|",
+		`INSERT INTO unused VALUES (1)`:   "no_answer|",
 		`UPDATE ticket SET author = user`: "no_answer|",
 		`ALTER TABLE sale ALTER tag TYPE varchar(3); ALTER TABLE sale ADD CHECK (length(tag) = 3);
 			ALTER TABLE sale ALTER sign TYPE char(6); ALTER TABLE sale ADD CHECK (sign ~ '^.{6}$')`: strings.Repeat("\nrehearsed|0", 4)[1:],

@@ -78,6 +78,7 @@ BEGIN
         WHEN p_past.has_met_rows AND (is_code OR error.code ~ '^(2[1237]|44|P0)' AND NOT error.is_in_text)
             THEN _pgdyno.lack_of_rows()
         WHEN is_code AND p_statement.sql ~* '\m(current_(database|catalog|user|role)|session_user|pg_roles|pg_user)\M'
+          OR is_code AND error.code_takes_own_values AND error.code ~ '^(2[23]|P0)' AND NOT error.is_in_text
             THEN 'a twin is another database, with another role'
         WHEN _pgdyno.why_twin_misleads(p_statement) IS NOT NULL THEN _pgdyno.why_twin_misleads(p_statement)
         WHEN error.code ~ unknown_to_server

@@ -95,6 +95,7 @@ LANGUAGE sql STABLE AS $$
             _pgdyno.statements_to_time(sweep.id, _pgdyno.times_safe_form_next(twin)), sweep.search_path,
             _pgdyno.settings_for_timing(sweep, twin.share) || '{"(check_function_bodies,off)"}'),
         'relations_query', _pgdyno.body_of('_pgdyno.relations_now'),
+        'own_values_query', _pgdyno.own_values_query(),
         'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
         'clock_query', format(
             'SELECT pg_catalog.date_part(''epoch'', pg_catalog.clock_timestamp()), %s::pg_catalog.int8',
@@ -160,12 +161,13 @@ RETURNS text LANGUAGE sql STABLE AS $$
     LIMIT 1
 $$;
 
--- A twin is another database with another role, and its sequences start anew. A plan also shows the defaults.
-CREATE FUNCTION _pgdyno.takes_twins_own_values(p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement)
+-- A plan also shows the defaults.
+CREATE FUNCTION _pgdyno.takes_twins_own_values(
+    p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_error _pgdyno.statement_error)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT concat(p_statement.sql, ' ', p_seen.plan)
-               ~* '\m(nextval|currval|lastval|current_(database|catalog|user|role|setting)|session_user)\M'
+    SELECT concat(p_statement.sql, ' ', p_seen.plan) ~* _pgdyno.twins_own_values()
         OR p_seen.plan::text ~ '\mUSER\M' IS TRUE
+        OR p_error.code_takes_own_values AND (p_statement.is_opaque OR _pgdyno.runs_code(p_seen))
 $$;
 
 -- Whether a statement names a table or a column whose values the timing twins do not have.
@@ -184,22 +186,23 @@ $$;
 -- Only an error that the rows cause, and that other rows could not have prevented, is one of the real run too. Samples
 -- may not join, a table that is only referenced lacks most keys, and a light change may lack the values that it reads.
 CREATE FUNCTION _pgdyno.is_real_failure(
-    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_code text,
-    p_follows_error boolean)
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement,
+    p_error _pgdyno.statement_error, p_follows_error boolean)
 RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT p_code ~ '^(21|22|23|54000|P0001)' AND NOT p_follows_error AND NOT _pgdyno.times_safe_form_next(p_twin)
-       AND (p_code = '23502' OR NOT _pgdyno.takes_twins_own_values(p_statement, p_seen))
+    SELECT p_error.code ~ '^(21|22|23|54000|P0001)' AND NOT p_follows_error
+       AND NOT _pgdyno.times_safe_form_next(p_twin)
+       AND (p_error.code = '23502' OR NOT _pgdyno.takes_twins_own_values(p_statement, p_seen, p_error))
        AND NOT EXISTS (SELECT FROM _pgdyno.statement
                        WHERE sweep_id = p_twin.sweep_id AND position < p_statement.position
                          AND (is_opaque AND NOT was_drawn_for OR p_twin.share < 1 AND 'rows' = ANY (work)
                               OR p_twin.share < 1 AND is_opaque
                               OR command IN ('UPDATE', 'DELETE', 'MERGE') AND NOT was_drawn_for
                                  AND altered_tables && p_statement.tables AND _pgdyno.lacks_values(statement)))
-       AND CASE WHEN p_code = '23503'
+       AND CASE WHEN p_error.code = '23503'
                 THEN p_twin.share = 1 AND NOT EXISTS (SELECT FROM _pgdyno.source
                                                       WHERE sweep_id = p_twin.sweep_id AND drawing = 'referenced')
                 WHEN p_statement.command IN ('ALTER TABLE', 'CREATE INDEX', 'REINDEX') THEN true
-                ELSE p_twin.share = 1 AND (p_code <> '23505' OR p_statement.command = 'UPDATE') END
+                ELSE p_twin.share = 1 AND (p_error.code <> '23505' OR p_statement.command = 'UPDATE') END
 $$;
 
 CREATE FUNCTION _pgdyno.fail_timing(
@@ -323,6 +326,7 @@ BEGIN
     -- Deferred triggers work at the commit, which counts for the last statement before it.
     FOR next IN
         SELECT statement, seen, ending.cost AS commit_cost, coalesce((seen.error).code, (ending.error).code) AS code,
+               CASE WHEN (seen.error).code IS NULL THEN ending.error ELSE seen.error END AS error,
                EXISTS (SELECT FROM unnest(p_observations) earlier
                        WHERE earlier.position < seen.position AND (earlier.error).code IS NOT NULL) AS follows_error
         FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
@@ -334,7 +338,7 @@ BEGIN
     LOOP
         why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);
         is_real := CASE WHEN next.code IS NOT NULL
-            THEN _pgdyno.is_real_failure(twin, next.statement, next.seen, next.code, next.follows_error) END;
+            THEN _pgdyno.is_real_failure(twin, next.statement, next.seen, next.error, next.follows_error) END;
         -- It may lack the row that it points to, which the twin cannot foresee.
         CONTINUE WHEN (next.statement).is_only_tried
                   AND (why IS NOT NULL OR next.code IN ('23502', '23503') AND NOT is_real);

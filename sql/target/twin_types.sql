@@ -41,7 +41,8 @@ CREATE TYPE _pgdyno.described_constraint AS (
 CREATE TYPE _pgdyno.table_rules AS (columns _pgdyno.described_column[], constraints _pgdyno.described_constraint[]);
 
 -- twin.Error, twin.Lock and twin.Use.
-CREATE TYPE _pgdyno.statement_error AS (code text, message text, hint text, routine text, is_in_text boolean);
+CREATE TYPE _pgdyno.statement_error AS (
+    code text, message text, hint text, routine text, is_in_text boolean, code_takes_own_values boolean);
 CREATE TYPE _pgdyno.taken_lock AS (kind text, name text, mode text, table_name text);
 CREATE TYPE _pgdyno.table_use AS (
     oid           oid,

@@ -45,6 +45,7 @@ RETURNS jsonb LANGUAGE sql STABLE AS $$
         'reach_query', _pgdyno.body_of('_pgdyno.reached_tables'),
         'signs_query', CASE WHEN (_pgdyno.get_sweep(p_sweep_id)).is_concurrent
                             THEN _pgdyno.body_of('_pgdyno.sign_objects') END,
+        'own_values_query', _pgdyno.own_values_query(),
         'plan_query', _pgdyno.body_of('_pgdyno.planned_tables'),
         'describing', _pgdyno.call_of('_pgdyno.describe_index', '{}'),
         'describing_rules', _pgdyno.call_of('_pgdyno.describe_rules', '{}'),
