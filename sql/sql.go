@@ -41,7 +41,7 @@ import (
 
 // Revision orders the editions of this package, so that an older binary never installs its code
 // over a newer one's. Raise it in the first change to a .sql file after a release.
-const Revision = 11
+const Revision = 12
 
 //go:embed */*.sql
 var files embed.FS

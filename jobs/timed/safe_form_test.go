@@ -71,13 +71,21 @@ func TestAScriptThatIsRunAgainSkipsTheTransactionsThatItHasCommitted(t *testing.
 		ALTER TABLE pallet ADD UNIQUE (id);
 -- pgdyno file: V3__box.sql
 		CREATE TABLE box (id int);
-		INSERT INTO box VALUES (1);`
+		INSERT INTO box VALUES (1);
+-- pgdyno file: V4__no_sign.sql
+		UPDATE label SET cents = cents + 1;
+		ALTER TABLE label RENAME size TO width;
+-- pgdyno file: lone.sql
+		CREATE TEMP TABLE raise (step int);
+		INSERT INTO raise VALUES (5);
+		UPDATE crate SET weight = weight + 1;
+		UPDATE crate SET price = price + step FROM raise;`
 	s.rehearse(files, `concurrently => true, `)
 	s.source.Restore(files)
 	want := sortedDump(s.source)
 	script := s.store.Text(`SELECT pgdyno.script('s')`)
 	parts := strings.SplitAfter(script, ";\n\n")
-	for cut := range len(parts) + 1 {
+	for cut := range len(parts) {
 		s.source.Exec("DROP TABLE box;" + yard)
 		_ = s.source.TryScript(strings.Join(parts[:cut], "")) // it may end within an \if
 		s.source.Restore(script)

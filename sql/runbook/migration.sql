@@ -201,35 +201,23 @@ BEGIN
     END IF;
 END $$;
 
--- By the first position of each transaction or lone statement: how psql can tell that it is committed, and the settings
--- that it makes for later statements.
-CREATE FUNCTION _pgdyno.skippable_parts(p_sweep_id bigint)
-RETURNS TABLE (first int, last int, done_if text, settings text) LANGUAGE sql STABLE AS $$
-    SELECT min(position), max(position), string_agg('(' || done_if || ')', E'\n  AND ' ORDER BY position),
-           string_agg(sql || E';\n', '' ORDER BY position)
-               FILTER (WHERE setting_name IS NOT NULL AND NOT _pgdyno.sets_locally(sql))
-    FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND moved IS NULL GROUP BY coalesce(transaction, position)
-    HAVING count(done_if) > 0 AND every(kind <> 'psql')
-$$;
-
 CREATE FUNCTION _pgdyno.migration_lines(p_sweep _pgdyno.sweep) RETURNS SETOF _pgdyno.costed_line
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     built_at int[] := ARRAY(SELECT position FROM _pgdyno.build JOIN _pgdyno.subject ON build_id = build.id
                             WHERE build.sweep_id = p_sweep.id);
+    parts    _pgdyno.skippable_part[] := ARRAY(SELECT _pgdyno.skippable_parts(p_sweep));
     next     record;
     last     _pgdyno.statement;
     costed   _pgdyno.costed_line;
 BEGIN
     FOR next IN
-        WITH skippable AS MATERIALIZED (SELECT * FROM _pgdyno.skippable_parts(p_sweep.id))
-        SELECT statement, file, position, is_after, opened.done_if, opened.settings,
-               closed.last IS NOT NULL AS ends_skippable
+        SELECT statement, file, position, is_after, opened, closed
         FROM _pgdyno.statement
         CROSS JOIN LATERAL (SELECT false UNION SELECT is_after FROM _pgdyno.safe_step step
                             WHERE (step.sweep_id, step.position) = (p_sweep.id, statement.position)) part (is_after)
-        LEFT JOIN skippable opened ON opened.first = position AND NOT is_after
-        LEFT JOIN skippable closed ON closed.last = position AND NOT is_after
+        LEFT JOIN unnest(parts) opened ON opened.first = position AND NOT is_after
+        LEFT JOIN unnest(parts) closed ON closed.last = position AND NOT is_after
         WHERE sweep_id = p_sweep.id
         ORDER BY coalesce(transaction, position),
                  CASE WHEN moved = 'before' THEN -1 WHEN moved = 'after' OR is_after THEN 1 ELSE 0 END, position
@@ -239,12 +227,11 @@ BEGIN
                          FROM _pgdyno.file_preamble(p_sweep.id, last.position IS NULL) line;
         END IF;
         last := next.statement;
-        IF next.done_if IS NOT NULL THEN
-            RETURN NEXT _pgdyno.plain_costed(_pgdyno.line('psql', format(
-                E'SELECT %s AS pgdyno_done \\gset\n\\if :pgdyno_done\n'
-                 '\\echo Skipping statements that an earlier run has committed.\n%s\\else',
-                next.done_if, next.settings),
-                p_purpose => 'Skips the next statements if they have been run.'));
+        IF (next.opened).first IS NOT NULL THEN
+            RETURN NEXT _pgdyno.plain_costed(_pgdyno.skipping_line(next.opened));
+        END IF;
+        IF (next.closed).mark IS NOT NULL AND (next.closed).is_transaction THEN
+            RETURN NEXT _pgdyno.plain_costed(_pgdyno.marking_line(next.closed));
         END IF;
         FOR costed IN
             SELECT * FROM _pgdyno.safe_lines(last, true) WHERE next.is_after
@@ -254,10 +241,14 @@ BEGIN
             costed.written_at := last.position;
             RETURN NEXT costed;
         END LOOP;
-        IF next.ends_skippable THEN
+        IF (next.closed).mark IS NOT NULL AND NOT (next.closed).is_transaction THEN
+            RETURN NEXT _pgdyno.plain_costed(_pgdyno.marking_line(next.closed));
+        END IF;
+        IF (next.closed).last IS NOT NULL THEN
             RETURN NEXT _pgdyno.plain_costed(_pgdyno.line('psql', '\endif'));
         END IF;
     END LOOP;
+    RETURN QUERY SELECT (_pgdyno.plain_costed(line)).* FROM _pgdyno.unmarking_lines(parts) line;
 END $$;
 
 -- A migration that sets lock_timeout itself keeps its own.

@@ -33,3 +33,13 @@ CREATE TYPE _pgdyno.costed_line AS (
     temp_bytes     bigint,
     wal_bytes      bigint,
     table_bytes    bigint);
+
+-- A transaction or a lone statement that a second run of a script skips: see reruns.sql.
+CREATE TYPE _pgdyno.skippable_part AS (
+    first          int,
+    last           int,
+    done_if        text,
+    settings       text,
+    mark           bigint,   -- NULL if it leaves a sign of its own
+    is_transaction boolean,
+    is_wrapped     boolean); -- it gets a transaction, to be committed with its mark
