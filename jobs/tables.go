@@ -154,8 +154,26 @@ func trial(ctx context.Context, st *step) (record, error) {
 			st.built, err = st.trialIn(session, *order).Run(ctx)
 			return err
 		})
+		if err == nil {
+			err = st.timeWrites(ctx, *order)
+		}
 	}
 	return finishing(st, `SELECT _pgdyno.finish_trial($1, jsonb_populate_record(NULL::_pgdyno.build_report, $2))`, st.built), unlessGone(err)
+}
+
+// timeWrites comes after the trial's session has ended, since a database that has one cannot be copied.
+func (st *step) timeWrites(ctx context.Context, order build.Order) error {
+	for _, script := range order.Writes.Scripts {
+		err := st.twinOf(st.table).OnCopy(ctx, order.Writes.NamesStrategy, func(clone twin.Twin) error {
+			return clone.Visit(ctx, order.Defaults, func(session *target.Session) error {
+				return st.built.Measure(ctx, session, script)
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (st *step) feelPulse(ctx context.Context) (pulse scratch.Pulse, err error) {

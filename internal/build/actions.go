@@ -26,17 +26,18 @@ type Action struct {
 
 // After "set" the session has the user's search_path, so later statements name pg_catalog.
 var actions = map[string]func(*Trial, context.Context, Action) error{
-	"drop_index":   (*Trial).dropIndex,
-	"pin_workers":  (*Trial).pinWorkers,
-	"checkpoint":   (*Trial).checkpoint,
-	"evict":        (*Trial).evict,
-	"time_reads":   (*Trial).timeReads,
-	"count_cached": (*Trial).countCached,
-	"set":          (*Trial).set,
-	"show":         (*Trial).show,
-	"survey":       (*Trial).survey,
-	"analyze":      (*Trial).analyze,
-	"measure":      (*Trial).measure,
+	"drop_index":       (*Trial).dropIndex,
+	"pin_workers":      (*Trial).pinWorkers,
+	"checkpoint":       (*Trial).checkpoint,
+	"evict":            (*Trial).evict,
+	"time_reads":       (*Trial).timeReads,
+	"count_cached":     (*Trial).countCached,
+	"set":              (*Trial).set,
+	"show":             (*Trial).show,
+	"survey":           (*Trial).survey,
+	"analyze":          (*Trial).analyze,
+	"measure":          (*Trial).measure,
+	"measure_and_keep": (*Trial).measureAndKeep,
 }
 
 func (t *Trial) act(ctx context.Context, list []Action) error {

@@ -19,8 +19,9 @@ type Order struct {
 	Defaults []target.Setting `json:"defaults"`
 	Before   []Action         `json:"before"`
 	// Index is nil where queries are timed without one.
-	Index *Index   `json:"index"`
-	After []Action `json:"after"`
+	Index  *Index   `json:"index"`
+	After  []Action `json:"after"`
+	Writes Writes   `json:"writes"`
 	// LimitSeconds ends the build. With 0 nothing does.
 	LimitSeconds float64 `json:"limit_seconds"`
 	IsTraced     bool    `json:"is_traced"`

@@ -98,11 +98,13 @@ func (w writer) changedSettings() (facts []fact) {
 	return facts
 }
 
-// differences stand before an answer: rows that fail the build, and what another server than the table's changes.
+// differences stand before an answer: rows that fail the build, an index that is there already, and what another server than the table's changes.
 func differences(sweep store.Sweep) (facts []fact) {
 	for _, warning := range sweep.Warnings {
 		if warning.Code == "fails" && len(sweep.Statements) == 0 && len(facts) < 5 {
 			facts = append(facts, fact{"FAILS", noteOf(sweep, warning).Message})
+		} else if warning.Code == "index_exists" && len(facts) < 5 {
+			facts = append(facts, fact{"Exists", noteOf(sweep, warning).Message})
 		} else if warning.Code == "build_differs" {
 			facts = append(facts, fact{"Differs", noteOf(sweep, warning).Message})
 		}

@@ -1,7 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -65,7 +68,7 @@ func definitionsTable(definitions []store.Definition) table {
 	var queries int
 	var hasSearch bool
 	for _, d := range definitions {
-		queries, hasSearch = max(queries, len(d.Queries)), hasSearch || d.Search != ""
+		queries, hasSearch = max(queries, len(d.Queries)), hasSearch || d.Recall != nil
 	}
 	switch {
 	case hasSearch:
@@ -96,7 +99,7 @@ func definitionsTable(definitions []store.Definition) table {
 		switch {
 		case d.QueryMS == nil:
 		case hasSearch:
-			cells = append(cells, forecast+text.Recall(*d.Recall), text.Milliseconds(*d.QueryMS)+sampled, d.Search)
+			cells = append(cells, searchCells(d, forecast, sampled)...)
 		case queries > fewQueries:
 			cells = append(cells, text.Milliseconds(*d.QueryMS)+sampled)
 		default:
@@ -109,8 +112,23 @@ func definitionsTable(definitions []store.Definition) table {
 	return t
 }
 
+func searchCells(d store.Definition, forecast, sampled string) []string {
+	if !d.BuildsNothing && !slices.ContainsFunc(d.Searches, func(s store.Lookup) bool { return s.UsedIndex }) {
+		return []string{text.Unknown, "not used"}
+	}
+	return []string{forecast + text.Recall(*d.Recall), text.Milliseconds(*d.QueryMS) + sampled, briefSearch(d.Search)}
+}
+
+// briefSearch has an iterative scan by its value alone, to fit a table.
+func briefSearch(search string) string {
+	return cmp.Or(iterativeScan.ReplaceAllString(search, ""), "exact")
+}
+
+var iterativeScan = regexp.MustCompile(`\w+\.iterative_scan = `)
+
+// An index costs a write whether or not its plan uses it. Only a read has buffers.
 func queryCell(d store.Definition, query store.Lookup) string {
-	if !query.UsedIndex && !d.BuildsNothing {
+	if !query.UsedIndex && !d.BuildsNothing && query.Buffers != nil {
 		return "not used"
 	}
 	return lookupTime(query)
@@ -127,7 +145,7 @@ func lookupTime(l store.Lookup) string {
 	return time
 }
 
-const lookupsLegend = "A query's time is for planning and running it, with a warm cache. A * marks the time on a sample."
+const lookupsLegend = "A query's time is for planning and running it, with a warm cache. A write's figures are for one run. A * marks the time on a sample."
 
 // lookupTables has one for each query and one for the searches.
 func lookupTables(subject store.Subject) (blocks []block) {
@@ -136,15 +154,19 @@ func lookupTables(subject store.Subject) (blocks []block) {
 	for _, d := range subject.Definitions {
 		for _, s := range d.Searches {
 			searches.Rows = append(searches.Rows, row{Label: d.Label, Picked: s.Picked, Cells: []string{
-				s.Search, text.Recall(*s.Recall), text.Recall(*s.ExpectedRecall), lookupTime(s), text.Maybe(s.Buffers, text.Count)}})
+				briefSearch(s.Search), text.Recall(*s.Recall), text.Recall(*s.ExpectedRecall), lookupTime(s), text.Maybe(s.Buffers, text.Count)}})
 		}
 		for i, query := range d.Queries {
 			if i == len(queries) {
-				queries = append(queries, &table{Columns: []string{"used", "time", "buffers"}, Align: "rrr"})
+				queries = append(queries, &table{Columns: []string{"used", "time", "rows", "buffers", "WAL", "HOT", "other indexes"}, Align: "rrrrrrl"})
 				blocks = append(blocks, block{Heading: fmt.Sprintf("Query %d: %s", query.QueryNumber, query.Query), Apart: true}, block{Table: queries[i]})
 			}
 			queries[i].Rows = append(queries[i].Rows, row{Label: d.Label, Picked: query.Picked,
-				Cells: []string{yesOrNo(query.UsedIndex), lookupTime(query), text.Maybe(query.Buffers, text.Count)}})
+				Cells: []string{yesOrNo(query.UsedIndex), lookupTime(query),
+					text.Maybe(query.RowsReturned, func(rows float64) string { return text.Count(int64(math.Round(rows))) }),
+					text.Maybe(query.Buffers, text.Count), text.Maybe(query.WALBytes, text.Bytes),
+					text.Maybe(query.HotShare, func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }),
+					strings.Join(query.PresentIndexes, ", ")}})
 		}
 	}
 	return append(blocks, titled("Searches for the nearest neighbours", searches)...)

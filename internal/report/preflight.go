@@ -41,7 +41,7 @@ func Preflight(sweep store.Sweep) string {
 func searchPlan(sweep store.Sweep) string {
 	var tables []string
 	for _, read := range sweep.Reads {
-		if !isForTiming(read) {
+		if !isCopied(read) {
 			tables = append(tables, fmt.Sprintf("%s (about %s rows)", read.TableName, text.Count(read.Rows)))
 		}
 	}
@@ -122,6 +122,8 @@ type copiedTable struct {
 
 func isForTiming(read store.TableRead) bool { return read.Purpose == "timing" }
 
+func isCopied(read store.TableRead) bool { return read.Purpose != "search" }
+
 func copiedTables(sweep store.Sweep) (tables []copiedTable) {
 	add := func(name string, isWhole bool, rows int64, columns []string) {
 		i := slices.IndexFunc(tables, func(t copiedTable) bool { return t.name == name })
@@ -144,7 +146,7 @@ func copiedTables(sweep store.Sweep) (tables []copiedTable) {
 		add(subject.Source, len(subject.Samples) == 0 || sweep.Confirm, rows, subject.CopiedColumns)
 	}
 	for _, read := range sweep.Reads {
-		if isForTiming(read) {
+		if isCopied(read) {
 			add(read.TableName, read.IsWhole, read.Rows, read.Columns)
 		}
 	}
@@ -168,7 +170,7 @@ func sourceEffects(sweep store.Sweep) (notes []note) {
 		notes = append(notes, note{Message: fmt.Sprintf("%s leave it for the target %s, %s. Of other columns only the width does.",
 			rows, sweep.Target, values)})
 	}
-	if slices.ContainsFunc(sweep.Reads, func(read store.TableRead) bool { return isForTiming(read) && !read.IsWhole }) {
+	if slices.ContainsFunc(sweep.Reads, func(read store.TableRead) bool { return isCopied(read) && !read.IsWhole }) {
 		notes = append(notes, note{Message: "So do the rows of those tables that the samples point to."})
 	}
 	if sweep.HasTwins {
@@ -210,7 +212,8 @@ func effects(sweep store.Sweep) []note {
 		notes = append(notes, note{Message: "At the end, up to 16 sessions may build small indexes at once for some seconds, to see how they slow each other."})
 	}
 	if sweep.Has("queries") {
-		notes = append(notes, note{Message: "After each build, and with no new index, it runs your queries on its own table, several times and read-only."})
+		notes = append(notes, note{Message: "After each build, and with no new index, it runs your queries on its own tables, many times. " +
+			"A write runs on a further copy of those, which takes checkpoints too."})
 	}
 	if sweep.Has("recall") {
 		notes = append(notes, note{Message: "It holds some rows out of its own table, compares each with all the others once, and searches for them after each build."})

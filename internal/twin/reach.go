@@ -54,7 +54,7 @@ func (o *observer) noteReach(ctx context.Context, statement Statement, seen *Obs
 	if !mayHaveWork || o.ReachQuery == "" {
 		return nil
 	}
-	rows, _ := o.session.Conn().Query(ctx, o.ReachQuery, pgx.QueryExecModeCacheStatement, statement.SQL, seen.plan, used, roles, o.attached())
+	rows, _ := o.session.Conn().Query(ctx, o.ReachQuery, pgx.QueryExecModeCacheStatement, statement.SQL, seen.plan, used, roles, o.attached(), false)
 	reached, err := pgx.CollectRows(rows, pgx.RowToStructByPos[Reach])
 	// The statement may have dropped a table that it read.
 	for _, use := range seen.Tables {

@@ -46,32 +46,40 @@ func (o *observer) timed(ctx context.Context, work func() error) error {
 // errVitalFailed ends a timing early.
 var errVitalFailed = errors.New("a vital statement failed")
 
-// Time observes a script on a copy of the twin, which has rows, and so leaves the twin as it is. It ends at the first
-// vital statement that fails. Errors have no words, since those may quote a row.
-func (t Twin) Time(ctx context.Context, order ObservationOrder) ([]Observation, error) {
+// OnCopy does work on a copy of the twin, which has rows, and so leaves the twin as it is. namesStrategy says that the
+// server has several ways to copy a database.
+func (t Twin) OnCopy(ctx context.Context, namesStrategy bool, work func(Twin) error) error {
 	clone := t.clone()
 	if err := clone.dropDatabase(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	// Copying files ends with a checkpoint, so each round writes its full pages to the WAL anew. Version 14 has no other way.
 	creating := fmt.Sprintf("CREATE DATABASE %s OWNER %[2]s TEMPLATE %[2]s", clone.database(), t.Name)
-	if order.NamesStrategy {
+	if namesStrategy {
 		creating += " STRATEGY FILE_COPY"
 	}
 	if _, err := t.Admin.Conn().Exec(ctx, creating); err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := t.Admin.Conn().Exec(ctx, "REVOKE ALL ON DATABASE "+clone.database()+" FROM PUBLIC"); err != nil {
-		return nil, err
+		return err
 	}
-	observations, err := clone.Observe(ctx, order)
-	if errors.Is(err, errVitalFailed) {
-		err = nil
-	}
+	return cmp.Or(work(clone), clone.dropDatabase(ctx))
+}
+
+// Time observes a script on a copy of the twin. It ends at the first vital statement that fails. Errors have no words,
+// since those may quote a row.
+func (t Twin) Time(ctx context.Context, order ObservationOrder) (observations []Observation, err error) {
+	err = t.OnCopy(ctx, order.NamesStrategy, func(clone Twin) (err error) {
+		if observations, err = clone.Observe(ctx, order); errors.Is(err, errVitalFailed) {
+			return nil
+		}
+		return target.OnPrivateRows(err)
+	})
 	for _, seen := range observations {
 		if seen.Error != nil {
 			seen.Error.Message, seen.Error.Hint = "", ""
 		}
 	}
-	return observations, cmp.Or(target.OnPrivateRows(err), clone.dropDatabase(ctx))
+	return observations, err
 }

@@ -9,7 +9,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     SELECT asked.name, shown.label, nullif(rival.clause, ''), rival.method, rival.is_unique,
            (advice).index_bytes, (advice).seconds,
            coalesce((search).median_ms, total_ms), (search).expected_recall,
-           _pgdyno.search_as_json(_pgdyno.search_of(rival, (search).search_value)),
+           _pgdyno.search_as_json(_pgdyno.search_of(rival, (search).search_value), _pgdyno.iterative_scan_of(search)),
            (serves AND decides) IS TRUE, (is_unbeaten AND decides) IS TRUE, (is_picked AND decides) IS TRUE,
            on_samples, CASE WHEN on_samples IS NULL AND _pgdyno.has_failed(shown) THEN shown.reason END
     FROM _pgdyno.sweep_named(sweep) named

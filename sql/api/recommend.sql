@@ -17,7 +17,9 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            advice.workers,
            round(100 * advice.gain::numeric, 1),
            nullif((_pgdyno.get_definition(advised.definition_id)).clause, ''),
-           _pgdyno.search_as_json(advice.session_search)
+           _pgdyno.search_as_json(
+               CASE WHEN (advice.session_search).name IS NULL THEN advice.search ELSE advice.session_search END,
+               advice.iterative_scan)
     FROM _pgdyno.sweep_named(sweep) asked
     JOIN _pgdyno.subject ON subject.sweep_id = asked.id
     CROSS JOIN _pgdyno.answer_for(subject.id) advice
@@ -27,5 +29,7 @@ $$;
 COMMENT ON FUNCTION pgdyno.recommend IS
     'For each subject, the settings to build with: how sure that is, why, and the statements of pgdyno.runbook().';
 
-CREATE FUNCTION _pgdyno.search_as_json(p_search _pgdyno.setting) RETURNS jsonb
-LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.as_json(ARRAY(SELECT p_search WHERE p_search.name IS NOT NULL)) $$;
+CREATE FUNCTION _pgdyno.search_as_json(VARIADIC p_settings _pgdyno.setting[]) RETURNS jsonb
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.as_json(ARRAY(SELECT setting FROM unnest(p_settings) setting WHERE name IS NOT NULL))
+$$;

@@ -4,19 +4,23 @@
 -- A round's runs follow each other within a moment, which other work can only slow, so the quickest round counts.
 CREATE FUNCTION _pgdyno.measured_lookups(p_subject_id bigint) RETURNS SETOF _pgdyno.lookup
 LANGUAGE sql STABLE AS $$
-    SELECT candidate.definition_id, query, search_value, dataset.share, max(trial.table_rows), count(*)::int,
+    SELECT candidate.definition_id, query, search_value, iterative_scan, dataset.share, max(trial.table_rows),
+           count(*)::int,
            mode() WITHIN GROUP (ORDER BY used_index), mode() WITHIN GROUP (ORDER BY timed_out),
            min(ms), max(ms),
            percentile_disc(0.5) WITHIN GROUP (ORDER BY buffers), avg(recall), avg(recall_error),
            max(coalesce(indexed_rows, trial.table_rows)), max(dataset.held_out),
+           avg(rows_returned), bool_or(is_short), mode() WITHIN GROUP (ORDER BY present_indexes),
+           bool_or(_pgdyno.is_write(asked)) IS TRUE, min(measurement.wal_bytes), avg(hot_share),
            NULL::float8, NULL::float8, NULL::float8
     FROM _pgdyno.series
     JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
     JOIN _pgdyno.candidate ON candidate.series_id = series.id
     JOIN _pgdyno.trial ON trial.candidate_id = candidate.id
     JOIN _pgdyno.measurement ON measurement.trial_id = trial.id
+    LEFT JOIN _pgdyno.query asked ON (asked.sweep_id, asked.number) = (dataset.sweep_id, measurement.query)
     WHERE series.subject_id = p_subject_id
-    GROUP BY candidate.definition_id, query, search_value, dataset.share
+    GROUP BY candidate.definition_id, query, search_value, iterative_scan, dataset.share
 $$;
 
 -- How many times longer a query took in its slowest round than in its quickest, if that is more than a quiet machine
@@ -24,7 +28,16 @@ $$;
 CREATE FUNCTION _pgdyno.unsteadiness(p_lookups _pgdyno.lookup[]) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
     SELECT max(most_ms / median_ms) FROM unnest(p_lookups)
-    WHERE query > 0 AND median_ms >= 0.5 AND most_ms > 1.25 * median_ms
+    WHERE query > 0 AND NOT is_write AND median_ms >= 0.5 AND most_ms > 1.25 * median_ms
+$$;
+
+-- A search that used no vector index.
+CREATE FUNCTION _pgdyno.is_exact(p_search _pgdyno.lookup) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT NOT (p_search.used_index AND _pgdyno.is_approximate(definition)) AND NOT EXISTS (
+        SELECT FROM _pgdyno.present_vector_indexes(definition.subject_id)
+        WHERE _pgdyno.bare_name(name) = ANY (p_search.present_indexes))
+    FROM _pgdyno.get_definition(p_search.definition_id) definition
 $$;
 
 -- The vectors of the whole table, which has the sample's held-out ones too.
@@ -45,15 +58,16 @@ CREATE FUNCTION _pgdyno.seen_miss_power(
     p_searches _pgdyno.lookup[], p_known _pgdyno.miss_power, OUT power float8, OUT margin float8)
 LANGUAGE sql IMMUTABLE AS $$
     WITH searches AS (
-        SELECT definition_id, search_value, share, miss, _pgdyno.doublings_left(search) AS doublings_left,
+        SELECT definition_id, search_value, iterative_scan, share, miss,
+               _pgdyno.doublings_left(search) AS doublings_left,
                ln(-ln(miss)) AS level, recall_error / miss / -ln(miss) AS error
         FROM (SELECT *, search, 1 - recall AS miss FROM unnest(p_searches) search
-              WHERE recall BETWEEN 0.001 AND 0.99999) imperfect),
+              WHERE recall BETWEEN 0.001 AND 0.99999 AND is_short IS NOT TRUE) imperfect),
     sizes AS (
         SELECT avg(small.doublings_left - large.doublings_left) AS doublings,
                sum(large.miss * (large.level - small.level)) / sum(large.miss) AS change,
                greatest(1e-6, sum(large.miss * (large.error ^ 2 + small.error ^ 2)) / sum(large.miss)) AS variance
-        FROM searches large JOIN searches small USING (definition_id, search_value)
+        FROM searches large JOIN searches small USING (definition_id, search_value, iterative_scan)
         WHERE large.share = (SELECT max(share) FROM searches) AND small.share < large.share AND large.miss < 0.3
         GROUP BY small.share),
     evidence (log_power, weight) AS (
@@ -124,6 +138,7 @@ CREATE FUNCTION _pgdyno.lookups(p_subject_id bigint, p_on_samples boolean) RETUR
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     measured   _pgdyno.lookup[] := ARRAY(SELECT each FROM _pgdyno.measured_lookups(p_subject_id) each);
+    has_query  boolean := _pgdyno.has_queries((_pgdyno.get_subject(p_subject_id)).sweep_id);
     lookup     _pgdyno.lookup;
     definition _pgdyno.definition;
     power      float8;
@@ -137,11 +152,15 @@ BEGIN
         SELECT * FROM unnest(measured)
         WHERE (definition_id, share) IN (SELECT definition_id, max(share) FROM unnest(measured)
                                          WHERE (share < 1) = p_on_samples GROUP BY definition_id)
-        ORDER BY definition_id, query, search_value
+        ORDER BY definition_id, query, iterative_scan, search_value
     LOOP
-        IF lookup.query = 0 THEN
+        IF lookup.query = 0 AND _pgdyno.is_exact(lookup) THEN
+            lookup.expected_recall := lookup.recall;
+            lookup.low_recall := lookup.recall;
+            lookup.expected_ms := lookup.median_ms / lookup.share;
+        ELSIF lookup.query = 0 THEN
             IF lookup.definition_id IS DISTINCT FROM definition.id THEN
-                definition := _pgdyno.get_definition(lookup.definition_id);
+                definition := _pgdyno.searched_definition(_pgdyno.get_definition(lookup.definition_id));
                 SELECT * INTO power, margin FROM _pgdyno.seen_miss_power(ARRAY(
                     SELECT search FROM unnest(measured) search JOIN _pgdyno.definition built ON built.id = definition_id
                     WHERE query = 0 AND share < 1 AND built.method = definition.method
@@ -154,6 +173,10 @@ BEGIN
             END IF;
             lookup.expected_recall := _pgdyno.carried_recall(lookup, 0, power * sqrt(sparse), sqrt(optimism), rounding);
             lookup.low_recall := _pgdyno.carried_recall(lookup, 1, power * sparse * margin, optimism, rounding);
+            -- What a filter adds to a search is its own.
+            IF has_query THEN
+                price := lookup.median_ms / _pgdyno.search_work(definition, lookup, lookup.indexed_rows);
+            END IF;
             lookup.expected_ms := CASE WHEN lookup.share = 1 THEN lookup.median_ms
                 ELSE price * _pgdyno.search_work(definition, lookup, _pgdyno.whole_vectors(lookup)) END;
         END IF;

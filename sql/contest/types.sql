@@ -2,13 +2,14 @@
 --
 --   lookups.sql    sums up the measurements of each query, and forecasts a recall from the samples
 --   candidates.sql gives each definition its best settings, its size and its query times, and picks one
---   advice.sql     puts that into words
+--   advice.sql     puts that into words, with those of query_reasons.sql
 
 -- One query, or the search for neighbours at one value of the setting, on one definition at one size.
 CREATE TYPE _pgdyno.lookup AS (
     definition_id   bigint,
     query           int,
     search_value    int,
+    iterative_scan  text,
     share           float8,
     table_rows      bigint,
     n               int,
@@ -21,6 +22,12 @@ CREATE TYPE _pgdyno.lookup AS (
     recall_error    float8,
     indexed_rows    bigint,
     held_rows       int,
+    rows_returned   float8,
+    is_short        boolean,
+    present_indexes text[],
+    is_write        boolean,
+    wal_bytes       bigint,
+    hot_share       float8,
     -- Of a search, on the whole table:
     expected_recall float8,
     low_recall      float8,

@@ -1,4 +1,4 @@
--- The twins in which a migration's statements are timed.
+-- The twins in which a migration's statements or a contest's queries are timed.
 
 CREATE FUNCTION _pgdyno.new_scratch_name() RETURNS text
 LANGUAGE sql AS $$ SELECT 't_' || left(md5(gen_random_uuid()::text), 12) $$;
@@ -19,9 +19,18 @@ $$;
 
 CREATE FUNCTION _pgdyno.timed_reach(p_sweep_id bigint) RETURNS SETOF _pgdyno.reach
 LANGUAGE sql STABLE AS $$
-    SELECT reach.* FROM _pgdyno.reach JOIN _pgdyno.statement USING (sweep_id, position)
-    WHERE sweep_id = p_sweep_id AND (needs_timing OR was_drawn_for)
+    SELECT reach.* FROM _pgdyno.reach LEFT JOIN _pgdyno.statement USING (sweep_id, position)
+    WHERE sweep_id = p_sweep_id AND (position IS NULL OR needs_timing OR was_drawn_for)
 $$;
+
+CREATE FUNCTION _pgdyno.has_subject(p_source_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.subject WHERE source_id = p_source_id) $$;
+
+CREATE FUNCTION _pgdyno.has_queries(p_sweep_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$ SELECT EXISTS (SELECT FROM _pgdyno.query WHERE sweep_id = p_sweep_id) $$;
+
+CREATE FUNCTION _pgdyno.is_write(p_query _pgdyno.query) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_query.command <> 'SELECT' $$;
 
 -- A rewrite copies what is in TOAST too, so filler must have those bytes.
 CREATE FUNCTION _pgdyno.keeps_toast(p_source _pgdyno.source) RETURNS boolean
@@ -45,7 +54,8 @@ RETURNS TABLE (child _pgdyno.source, child_columns text[], parent _pgdyno.source
 LANGUAGE sql STABLE AS $$
     SELECT child_source, child_names, parent_source, parent_names, is_to_key
     FROM (SELECT DISTINCT child, child_columns, parent, parent_columns, is_to_key FROM _pgdyno.link
-          WHERE sweep_id = p_sweep_id AND position IN (SELECT position FROM _pgdyno.timed_reach(p_sweep_id))) link
+          WHERE sweep_id = p_sweep_id
+            AND (position IS NULL OR position IN (SELECT position FROM _pgdyno.timed_reach(p_sweep_id)))) link
     JOIN _pgdyno.source child_source ON child_source.table_name = link.child
     JOIN _pgdyno.source parent_source ON parent_source.table_name = link.parent,
          _pgdyno.column_names(child_source.id, link.child_columns) child_names,

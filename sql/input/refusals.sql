@@ -29,6 +29,7 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN 'jobs' THEN 64
         WHEN 'definitions' THEN 100
         WHEN 'queries' THEN 20
+        WHEN 'parameters' THEN 1000
         WHEN 'small table' THEN 10000
     END
 $$;

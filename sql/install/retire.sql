@@ -34,7 +34,7 @@ BEGIN
     WHERE pronamespace = '_pgdyno'::regnamespace AND proname <> ALL (generators) AND proname NOT LIKE '%\_until\_%';
     BEGIN
         IF unused IS NOT NULL THEN
-            EXECUTE 'DROP FUNCTION ' || unused;
+            EXECUTE 'DROP ROUTINE ' || unused;
         END IF;
     EXCEPTION WHEN dependent_objects_still_exist THEN
         GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;

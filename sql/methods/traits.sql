@@ -15,6 +15,7 @@ BEGIN
     method.family := 'tree';
     method.is_known := true;
     method.options := '{}';
+    method.serves_prefixes := false;
     method.always_sorts := false;
     method.workers_follow_heap := true;
     method.index_per_tuple_byte := 2;
@@ -33,6 +34,7 @@ BEGIN
     WHEN 'btree' THEN
         method.options := '{fillfactor, deduplicate_items}';
         method.family := 'sort';
+        method.serves_prefixes := true;
         method.always_sorts := true;
         method.parallel_since := 110000;
         method.repeats := 'merged';
@@ -77,6 +79,7 @@ BEGIN
     WHEN 'hnsw' THEN
         method.options := '{m, ef_construction}';
         method.search_setting := 'hnsw.ef_search';
+        method.iterative_scans := '{strict_order, relaxed_order}';
         method.family := 'graph';
         method.parallel_since_pgvector := '{0,6}';
         method.workers_follow_heap := false;
@@ -86,6 +89,7 @@ BEGIN
     WHEN 'ivfflat' THEN
         method.options := '{lists}';
         method.search_setting := 'ivfflat.probes';
+        method.iterative_scans := '{relaxed_order}';
         method.family := 'clusters';
         method.parallel_since_pgvector := '{0,5}';
         method.trace_covers_build := false;

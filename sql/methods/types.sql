@@ -31,7 +31,9 @@ CREATE TYPE _pgdyno.method AS (
     trace_covers_build      boolean, -- it does no large part of its work outside the sort
 
     options                 text[],  -- that its WITH takes
+    serves_prefixes         boolean, -- an index finds rows by its first keys alone
     search_setting          text,    -- by which a search for neighbours trades time for recall
+    iterative_scans         text[],  -- the ways in which one can go on until a filter has passed enough rows
 
     rough_ns_per_index_byte float8,  -- good to a factor of three
     -- These two are set so that the ranges hold at least 85% of the builds of the benchmark Forecast/judged.
@@ -54,3 +56,7 @@ CREATE TYPE _pgdyno.miss_power AS (
     lowest  float8,
     highest float8,
     margin  float8); -- the factor on it, for a recall that can be relied on
+
+-- A definition as the server prints it, taken apart.
+CREATE TYPE _pgdyno.index_parts AS (
+    method text, is_unique boolean, keys text[], included text[], nulls text, options text, predicate text);

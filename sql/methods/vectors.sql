@@ -12,6 +12,10 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 500 $$;
 CREATE FUNCTION _pgdyno.most_held_rows(p_on_sample boolean) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT _pgdyno.enough_held_rows() * CASE WHEN p_on_sample THEN 3 ELSE 1 END $$;
 
+-- With a query of the user's, each costs an exact search by that query.
+CREATE FUNCTION _pgdyno.held_rows_for_a_query() RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT 200 $$;
+
 -- Of few vectors, no more than this share is held out.
 CREATE FUNCTION _pgdyno.most_held_share() RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT 0.1 $$;
@@ -24,6 +28,41 @@ LANGUAGE sql IMMUTABLE AS $$
     JOIN (VALUES ('l2', '<->'), ('ip', '<#>'), ('cosine', '<=>'), ('l1', '<+>')) known (distance, operator)
         ON distance = parts[2]
 $$;
+
+CREATE FUNCTION _pgdyno.is_approximate(p_definition _pgdyno.definition) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$ SELECT (_pgdyno.traits(p_definition.method)).search_setting IS NOT NULL $$;
+
+-- The one whose distances count.
+CREATE FUNCTION _pgdyno.first_vector_definition(p_subject_id bigint) RETURNS _pgdyno.definition
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.definition WHERE subject_id = p_subject_id AND _pgdyno.is_approximate(definition)
+    ORDER BY id LIMIT 1
+$$;
+
+CREATE FUNCTION _pgdyno.present_vector_indexes(p_subject_id bigint) RETURNS SETOF _pgdyno.present_index
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.present_index
+    WHERE source_id = (_pgdyno.get_subject(p_subject_id)).source_id
+      AND (_pgdyno.traits(_pgdyno.method_in(clause))).search_setting IS NOT NULL
+    ORDER BY name
+$$;
+
+-- With a definition that is no vector index, a query is still searched for in one that the table has today.
+CREATE FUNCTION _pgdyno.searched_definition(p_definition _pgdyno.definition) RETURNS _pgdyno.definition
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    present text;
+BEGIN
+    IF NOT _pgdyno.is_approximate(p_definition) THEN
+        present := (SELECT clause FROM _pgdyno.present_vector_indexes(p_definition.subject_id) LIMIT 1);
+    END IF;
+    p_definition.method := coalesce(_pgdyno.method_in(present), p_definition.method);
+    p_definition.clause := coalesce(present, p_definition.clause);
+    RETURN p_definition;
+END $$;
+
+CREATE FUNCTION _pgdyno.iterative_setting(p_definition _pgdyno.definition) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_definition.method || '.iterative_scan' $$;
 
 -- Each about a quarter more than the last or, where the choice is made, an eighth. A graph gives no more rows than
 -- its setting, and clusters run out.

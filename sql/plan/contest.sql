@@ -74,7 +74,7 @@ LANGUAGE sql AS $$
                           _pgdyno.query_setting_hint(name))
     FROM jsonb_object_keys(p_sweep.settings) key, lower(btrim(key)) name,
          _pgdyno.known_methods() method, _pgdyno.traits(method)
-    WHERE p_sweep.recall IS NOT NULL AND name = search_setting
+    WHERE p_sweep.recall IS NOT NULL AND name IN (search_setting, method || '.iterative_scan')
 $$;
 
 CREATE FUNCTION _pgdyno.checked_contest(p_sweep _pgdyno.sweep) RETURNS _pgdyno.sweep
@@ -91,9 +91,9 @@ BEGIN
     ELSIF NOT (p_sweep.recall > 0 AND p_sweep.recall <= 1) THEN
         PERFORM _pgdyno.refuse(format('recall is %s, which is out of range', p_sweep.recall),
                                'Give a share above 0 and up to 1, such as 0.95.');
-    ELSIF num_nulls(p_sweep.recall, p_sweep.queries) = 0 THEN
-        PERFORM _pgdyno.refuse('recall and queries exclude each other',
-                               'A recall is measured by searches of its own. Leave one of them out.');
+    ELSIF p_sweep.recall IS NOT NULL AND cardinality(p_sweep.queries) > 1 THEN
+        PERFORM _pgdyno.refuse('a recall is measured on one query, and this sweep has several',
+                               'Start a sweep for each.');
     ELSIF array_position(p_sweep.alternatives || p_sweep.queries, NULL) IS NOT NULL THEN
         PERFORM _pgdyno.refuse('alternatives or queries has a NULL', 'Leave it out.');
     END IF;

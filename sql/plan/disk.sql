@@ -1,10 +1,18 @@
 -- The disk and the WAL that a sweep needs on its target.
 
+-- Those of a migration.
 CREATE FUNCTION _pgdyno.timing_twins(p_sweep_id bigint) RETURNS TABLE (bytes numeric, last_round int)
 LANGUAGE sql STABLE AS $$
     SELECT sum(heap_bytes + toast_bytes), last_round
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.dataset ON timing_twin_id = twin.id
-    WHERE twin.sweep_id = p_sweep_id GROUP BY twin.id
+    WHERE twin.sweep_id = p_sweep_id AND NOT _pgdyno.has_queries(p_sweep_id) GROUP BY twin.id
+$$;
+
+-- With the other tables in its twin, whose indexes are taken to be half as large as they are.
+CREATE FUNCTION _pgdyno.loaded_bytes(p_dataset _pgdyno.dataset) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT (sum(heap_bytes + toast_bytes) * CASE WHEN p_dataset.timing_twin_id IS NULL THEN 1 ELSE 1.5 END)::bigint
+    FROM _pgdyno.datasets_with(p_dataset.id)
 $$;
 
 -- The series that will have builds: without confirm, a sampled subject has none at full size.
@@ -30,10 +38,12 @@ DECLARE
     sweep  _pgdyno.sweep := _pgdyno.get_sweep(p_sweep_id);
     logged boolean := EXISTS (SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep_id AND _pgdyno.logs_indexes(id))
                    OR EXISTS (SELECT FROM _pgdyno.timing_twins(p_sweep_id));
+    -- A write is timed on a copy of the twin.
+    copies int := 1 + EXISTS (SELECT FROM _pgdyno.query WHERE sweep_id = p_sweep_id AND _pgdyno.is_write(query))::int;
 BEGIN
     WITH per_dataset AS (
-        SELECT dataset.source_id, dataset.heap_bytes + dataset.toast_bytes AS tables,
-               (max(definition.index_bytes) * dataset.share)::bigint AS indexes,
+        SELECT dataset.source_id, copies * _pgdyno.loaded_bytes(dataset) AS tables,
+               (copies * max(definition.index_bytes) * dataset.share)::bigint AS indexes,
                (max(definition.temp_bytes) * dataset.share)::bigint AS temp
         FROM _pgdyno.built_series(sweep) series
         JOIN _pgdyno.dataset ON dataset.id = series.dataset_id
@@ -64,7 +74,7 @@ END $$;
 CREATE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_dataset AS (
-        SELECT sweep.unlogged, dataset.heap_bytes + dataset.toast_bytes + sum(
+        SELECT sweep.unlogged, _pgdyno.loaded_bytes(dataset) + sum(
                    _pgdyno.logs_indexes(series.subject_id)::int * (definition.index_bytes * dataset.share)::bigint
                    * (1 + _pgdyno.last_round(series) * tried.candidates)) AS bytes
         FROM _pgdyno.sweep

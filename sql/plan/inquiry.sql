@@ -15,6 +15,7 @@ BEGIN
     p_facts.observations := NULL;
     p_facts.sizes := NULL;
     p_facts.tables := NULL;
+    p_facts.queries := NULL;
     RETURN p_facts;
 END $$;
 
@@ -120,11 +121,14 @@ LANGUAGE sql AS $$
           UNION ALL
           SELECT name, NULL, false, number, NULL FROM _pgdyno.unbuilt_tables(p_sweep.id)
           UNION ALL
+          SELECT name, NULL, false, number, NULL FROM _pgdyno.companions(p_facts)
+          UNION ALL
           SELECT name, NULL, true, number, subjects FROM _pgdyno.listed_tables(p_sweep.id)
           UNION ALL
           SELECT coalesce(p_sweep.indexes_of, (_pgdyno.lone_index(p_sweep)).table_name), p_sweep.index_name,
                  p_sweep.ddl IS NULL, 1, NULL
           WHERE NOT _pgdyno.has_many_tables(p_sweep)) tables (name, index_name, lists_indexes, number, subjects)
+    WHERE number > cardinality(p_facts.tables)
     ORDER BY number
 $$;
 
@@ -161,11 +165,14 @@ $$;
 CREATE FUNCTION _pgdyno.check_table(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF _pgdyno.is_rehearsal(p_sweep) AND (p_table.owner).name IS NULL THEN
+    IF _pgdyno.is_companion(p_sweep, p_table) THEN
+        PERFORM _pgdyno.check_names((_pgdyno.real_facts(p_facts)).server, p_table);
+        PERFORM _pgdyno.check_table_is_there(p_sweep, p_table, p_facts.missing);
+    ELSIF _pgdyno.is_rehearsal(p_sweep) AND (p_table.owner).name IS NULL THEN
         PERFORM _pgdyno.check_some_are_wanted(p_sweep, p_table);
         PERFORM _pgdyno.check_names((_pgdyno.real_facts(p_facts)).server, p_table);
     ELSIF p_table.probed_indexes IS NULL THEN
-        PERFORM _pgdyno.check_table_is_there(p_table, p_facts.missing);
+        PERFORM _pgdyno.check_table_is_there(p_sweep, p_table, p_facts.missing);
     ELSIF p_table.probed_rows IS NULL THEN
         PERFORM _pgdyno.check_probe(p_sweep, p_table);
     END IF;
@@ -188,6 +195,8 @@ BEGIN
                     SELECT _pgdyno.probed_by_twin(build, each, (seen.builds[build.number]).described)
                     FROM _pgdyno.builds_on(p_sweep.id, each) build LEFT JOIN unnest(building) seen USING (position)
                     ORDER BY id);
+            ELSIF _pgdyno.is_companion(p_sweep, each) THEN
+                each.probed_indexes := '{}';
             END IF;
             IF each.problem IS NULL THEN
                 SELECT coalesce(array_agg(_pgdyno.with_problem(p_sweep, p_facts, probed)), each.probed_indexes)
@@ -283,6 +292,7 @@ BEGIN
         RETURN QUERY SELECT * FROM _pgdyno.source_questions(sweep, p_facts);
     ELSIF p_facts.tables = '{}' THEN
         generated.topic := 'table 1';
+        RETURN QUERY SELECT * FROM _pgdyno.query_questions(sweep, p_facts, generated);
         RETURN QUERY SELECT * FROM _pgdyno.table_questions(sweep, p_facts, generated);
     ELSE
         RETURN QUERY SELECT question.*
@@ -290,6 +300,10 @@ BEGIN
                           _pgdyno.table_questions(sweep, servers, each) question;
         RETURN QUERY SELECT * FROM _pgdyno.twin_questions(sweep, p_facts)
                      WHERE sweep.has_twins AND p_facts.missing IS NULL;
+        IF sweep.has_twins AND p_facts.queries <> '{}' AND (p_facts.tables[1]).probed_indexes IS NULL THEN
+            RETURN QUERY SELECT * FROM _pgdyno.source_questions(sweep, p_facts);
+            RETURN QUERY SELECT * FROM _pgdyno.source_plan_questions(sweep, p_facts, p_facts.tables[1]);
+        END IF;
     END IF;
 END $$;
 

@@ -276,7 +276,7 @@ BEGIN
         past.underfilled := past.underfilled || _pgdyno.underfilled_by(judged, uses, past);
         held := _pgdyno.held_after(held, judged, (next.seen).locks, uses);
         PERFORM _pgdyno.save_observed(judged, held);
-        PERFORM _pgdyno.add_reach(judged, (next.seen).reach) WHERE (next.seen).reach IS NOT NULL;
+        PERFORM _pgdyno.add_reach(judged.sweep_id, judged.position, (next.seen).reach);
         PERFORM _pgdyno.add_builds(judged, next.seen, uses, past) WHERE (next.seen).builds IS NOT NULL;
         IF judged.command IS NULL AND judged.state IN ('fails', 'no_answer') THEN
             past.unrun_at := coalesce(past.unrun_at, judged.position);

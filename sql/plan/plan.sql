@@ -157,7 +157,8 @@ DECLARE
 BEGIN
     FOREACH ordering IN ARRAY coalesce(p_sweep.ordering, ARRAY[NULL]) LOOP
         EXIT WHEN built = '{}';
-        source := CASE WHEN ordering IS NULL THEN _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), p_table)
+        source := CASE WHEN ordering IS NULL THEN _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), p_table,
+                                                      CASE WHEN p_sweep.queries IS NOT NULL THEN 'sample' END)
                        ELSE _pgdyno.add_generated_source(p_sweep, ordering, coalesce(p_table.row_bytes, 40)) END;
         PERFORM _pgdyno.note_replay(source, p_table);
         PERFORM _pgdyno.add_subject(p_sweep, source, p_table, wanted) FROM unnest(built) wanted;
@@ -189,9 +190,11 @@ BEGIN
         SET buffer_eviction = _pgdyno.buffer_eviction(p_facts), file_eviction = _pgdyno.file_eviction(p_facts)
         WHERE sweep_id = p_sweep_id AND is_target;
     END IF;
+    PERFORM _pgdyno.add_queries(planned, p_facts);
     PERFORM CASE WHEN _pgdyno.is_rebuild(planned) THEN _pgdyno.plan_listed_table(planned, each)
                  ELSE _pgdyno.plan_table(planned, each) END
     FROM unnest(tables) each;
+    PERFORM _pgdyno.add_companions(planned, tables) WHERE planned.has_twins AND planned.queries IS NOT NULL;
     PERFORM _pgdyno.plan_samples(planned);
     PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_rebuild(planned);
     PERFORM _pgdyno.settle_migration(planned, p_facts, tables) WHERE planned.is_migration;

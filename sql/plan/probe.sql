@@ -44,7 +44,7 @@ LANGUAGE sql AS $$
         array_to_string(p_sweep.queries, E'\n'))
 $$;
 
--- The probe has the true type of each column that an index or a query may use, and on the table's own server of all.
+-- The probe has the true type of each column that an index may use, and on the table's own server of all.
 CREATE FUNCTION _pgdyno.probed_columns(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts)
 RETURNS _pgdyno.source_column[] LANGUAGE sql AS $$
     SELECT _pgdyno.with_copied(p_sweep, p_table.columns, _pgdyno.names_in(_pgdyno.sql_on_copy(p_sweep, p_table)))
@@ -54,28 +54,9 @@ $$;
 CREATE FUNCTION _pgdyno.namesake(p_schema text, p_table text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT format('%I.%I', p_schema, coalesce((parse_ident(p_table))[2], 'your_table')) $$;
 
--- Has one of the sweep's queries run on p_copy, or with no p_limit only planned. Generated rows are your_table, in
--- the schema that is put first.
-CREATE FUNCTION _pgdyno.query_statements(
-    p_sweep _pgdyno.sweep, p_copy text, p_columns _pgdyno.source_column[], p_number int, p_limit interval)
-RETURNS text LANGUAGE sql AS $$
-    SELECT _pgdyno.call_of('_pgdyno.time_query', jsonb_build_object(
-        'number', p_number,
-        'name', _pgdyno.query_name(p_number, query),
-        'query', array_to_string(_pgdyno.statement_tokens('query', query), ''),
-        'copy', p_copy,
-        'search_path', concat_ws(', ', CASE WHEN NOT p_sweep.has_twins THEN quote_ident((parse_ident(p_copy))[1]) END,
-                                 _pgdyno.build_path(p_sweep)),
-        'filler', ARRAY(SELECT quote_ident(name) FROM unnest(p_columns) WHERE NOT is_copied AND NOT is_virtual),
-        'is_timed', p_limit IS NOT NULL,
-        'limit', extract(epoch FROM p_limit) || ' s',
-        'way_out', format(
-            'A query must be valid SQL, and may only read %s. '
-            'If it joins other tables or uses a view, give only the part that reads this table.%s',
-            CASE WHEN p_sweep.has_twins THEN p_copy
-                 ELSE format('your_table, which has the columns id (%s) and name (text)', p_sweep.key) END,
-            CASE WHEN _pgdyno.has_own_source(p_sweep) THEN ' Name each column that it computes with.' END)))
-    FROM unnest(p_sweep.queries[p_number:p_number]) query
+CREATE FUNCTION _pgdyno.probe_schema(p_sweep _pgdyno.sweep) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT 'pgdyno_probe_' || left(md5(p_sweep.id || ' ' || extract(epoch FROM p_sweep.created_at)), 12)
 $$;
 
 -- Outside a twin. The probe comes first, and has the source's name, which a predicate may mention. A unique index must
@@ -140,32 +121,36 @@ RETURNS jsonb LANGUAGE sql AS $$
 $$;
 
 -- The script gets a constant such as '1/2/2024' as the probe has read it, so a twin reads it as the source would.
+CREATE FUNCTION _pgdyno.probe_preparation(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    home   _pgdyno.server := _pgdyno.server_in(p_sweep, _pgdyno.real_facts(p_facts));
+    schema text := _pgdyno.probe_schema(p_sweep);
+BEGIN
+    IF p_sweep.has_twins THEN
+        RETURN (SELECT string_agg(format('SET LOCAL %I = %L', name, value), '; ')
+                FROM unnest(_pgdyno.date_settings(home.settings)));
+    END IF;
+    RETURN _pgdyno.call_of('_pgdyno.make_probe',
+        coalesce(_pgdyno.function_guard(p_sweep, home, p_table), '{}') || jsonb_build_object(
+            'schema', schema, 'statements', ARRAY(SELECT _pgdyno.probe_statements(p_sweep, home, p_table, schema))));
+END $$;
+
 CREATE FUNCTION _pgdyno.probe_question(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
 RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    home      _pgdyno.server := _pgdyno.server_in(p_sweep, _pgdyno.real_facts(p_facts));
-    schema    text := 'pgdyno_probe_' || left(md5(p_sweep.id || ' ' || extract(epoch FROM p_sweep.created_at)), 12);
-    guard     jsonb := coalesce(_pgdyno.function_guard(p_sweep, home, p_table), '{}');
-    probes    text[] := ARRAY[(p_table.source).table_name];
-    preparing text;
+    home   _pgdyno.server := _pgdyno.server_in(p_sweep, _pgdyno.real_facts(p_facts));
+    schema text := _pgdyno.probe_schema(p_sweep);
+    probes text[] := CASE WHEN p_sweep.has_twins THEN ARRAY[(p_table.source).table_name]
+                          ELSE ARRAY(SELECT name FROM _pgdyno.probe_tables(p_table, schema)) END;
 BEGIN
-    IF p_sweep.has_twins THEN
-        SELECT string_agg(format('SET LOCAL %I = %L', name, value), '; ') INTO preparing
-        FROM unnest(_pgdyno.date_settings(home.settings));
-    ELSE
-        probes := ARRAY(SELECT name FROM _pgdyno.probe_tables(p_table, schema));
-        preparing := _pgdyno.call_of('_pgdyno.make_probe', guard || jsonb_build_object(
-            'schema', schema, 'statements', ARRAY(SELECT _pgdyno.probe_statements(p_sweep, home, p_table, schema))));
-    END IF;
-    RETURN concat_ws('; ', preparing,
-        (SELECT string_agg(_pgdyno.query_statements(p_sweep, probes[1], _pgdyno.probed_columns(p_sweep, p_table),
-                                                    number, NULL), '; ' ORDER BY number)
-         FROM generate_subscripts(p_sweep.queries, 1) number),
-        _pgdyno.call_of('_pgdyno.try_indexes', guard || jsonb_build_object(
-            'schema', schema,
-            'probe', probes[1],
-            'search_path', p_sweep.search_path,
-            'describing', _pgdyno.body_of('_pgdyno.describe_index'),
-            'indexes', ARRAY(SELECT _pgdyno.index_to_try(p_sweep, probes, asked)
-                             FROM _pgdyno.asked_indexes(p_sweep, p_table)))));
+    RETURN concat_ws('; ', _pgdyno.probe_preparation(p_sweep, p_facts, p_table),
+        _pgdyno.call_of('_pgdyno.try_indexes',
+            coalesce(_pgdyno.function_guard(p_sweep, home, p_table), '{}') || jsonb_build_object(
+                'schema', schema,
+                'probe', probes[1],
+                'search_path', p_sweep.search_path,
+                'describing', _pgdyno.body_of('_pgdyno.describe_index'),
+                'indexes', ARRAY(SELECT _pgdyno.index_to_try(p_sweep, probes, asked)
+                                 FROM _pgdyno.asked_indexes(p_sweep, p_table)))));
 END $$;

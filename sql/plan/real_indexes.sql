@@ -39,6 +39,8 @@ DECLARE
     is_new  boolean := (p_wanted.existing).name IS NULL;
 BEGIN
     PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted) WHERE p_subject.build_id IS NOT NULL;
+    PERFORM _pgdyno.warn_of_overlap(p_sweep, built, top.state = 'valid')
+    WHERE is_new AND NOT _pgdyno.is_rebuild(p_sweep);
     IF is_new AND (p_wanted.asked).index_name::name <> top.index_name AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn_of_definition(built, 'name_in_use',
             format('That name is taken in the table''s schema, so the script calls the index %I.', top.index_name),

@@ -127,10 +127,6 @@ BEGIN
     PERFORM _pgdyno.warn_of_subject(p_sweep, subject) FROM _pgdyno.subject WHERE sweep_id = p_sweep.id ORDER BY id;
     PERFORM _pgdyno.warn_of_table(p_sweep, each) FROM unnest(p_tables) each
     WHERE _pgdyno.is_rehearsal(p_sweep) AND each.problem IS NULL;
-    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_indexes',
-        'The table''s existing indexes are not on the copy, and one of them may serve the queries already.',
-        'Give those that might as alternatives. The copy is also freshly vacuumed, which favours index-only scans.')
-    WHERE p_sweep.queries IS NOT NULL AND _pgdyno.is_rehearsal(p_sweep);
     PERFORM _pgdyno.warn(p_sweep.id, NULL, 'query_setting',
                          format('%s is a setting of queries, and changes no build.', name), hint)
     FROM jsonb_object_keys(p_sweep.vary) name, _pgdyno.query_setting_hint(name) hint WHERE hint IS NOT NULL;

@@ -107,14 +107,17 @@ LANGUAGE sql AS $$
                                           (asked).clause)
              ELSE format('recall cannot be measured for this %s index: %s', method, (asked).clause) END,
         CASE WHEN is_searched THEN 'Recall compares searches for the same neighbours. Start a sweep for each kind.'
-             ELSE 'It is for HNSW and IVFFlat on vector or halfvec. For another index, use --query.' END)
+             ELSE 'It is for HNSW and IVFFlat on vector or halfvec. For another index, give the search as --query.' END)
     FROM (SELECT asked, (probed).method, (operator, (probed).predicate) IS DISTINCT FROM
                         first_value((operator, (probed).predicate)) OVER (ORDER BY place) AS differs,
-                 num_nulls(operator, (_pgdyno.traits((probed).method)).search_setting) = 0 AS is_searched
+                 is_searched, bool_or(is_searched) OVER () AS any_is_searched
           FROM (SELECT *, row_number() OVER () AS place FROM _pgdyno.wanted_indexes(p_sweep, p_table)) wanted,
-               _pgdyno.vector_class((probed).columns[1].operator_class)
+               _pgdyno.vector_class((probed).columns[1].operator_class),
+               LATERAL (SELECT num_nulls(operator, (_pgdyno.traits((probed).method)).search_setting) = 0
+                                   AS is_searched) own
           WHERE (probed).problem IS NULL) judged
-    WHERE p_sweep.recall IS NOT NULL AND (differs OR NOT is_searched);
+    WHERE p_sweep.recall IS NOT NULL
+      AND CASE WHEN p_sweep.queries IS NULL THEN differs OR NOT is_searched ELSE NOT any_is_searched END;
 $$;
 
 -- NULLs if the subject has none like it.
@@ -176,7 +179,9 @@ BEGIN
     INSERT INTO _pgdyno.definition (id, subject_id, is_asked, method, clause, is_unique, index_bytes, temp_bytes,
                                     repeats_matter, label, changes_constraint)
     SELECT nextval(pg_get_serial_sequence('_pgdyno.definition', 'id')), p_subject.id, false, 'none', '', false, 0, 0,
-           false, 'no new index', _pgdyno.is_unique(asked) OR _pgdyno.exclusion_of(asked) IS NOT NULL
+           false, 'no new index',
+           (_pgdyno.is_unique(asked) OR _pgdyno.exclusion_of(asked) IS NOT NULL) AND (asked.existing).name IS NULL
+               AND NOT EXISTS (SELECT FROM _pgdyno.overlaps_of(_pgdyno.asked_definition(p_subject.id)) WHERE covers)
     WHERE p_sweep.queries IS NOT NULL;
 END $$;
 

@@ -40,7 +40,8 @@ BEGIN
     IF _pgdyno.is_copy(p_whole) THEN
         -- A copy's rows are drawn by chance, so it aims three standard deviations below the limit.
         kept_share := p_most_share * (1 - 3 / sqrt(p_whole.rows * p_most_share));
-        read_share := (_pgdyno.strips_of(_pgdyno.leaf_blocks(p_whole), kept_share)).reach;
+        read_share := CASE WHEN (_pgdyno.get_source(p_whole.source_id)).drawn_by IS NOT NULL THEN 1
+                           ELSE (_pgdyno.strips_of(_pgdyno.leaf_blocks(p_whole), kept_share)).reach END;
     END IF;
     INSERT INTO _pgdyno.dataset (sweep_id, source_id, share, rows, heap_bytes, toast_bytes, pieces)
     VALUES (p_whole.sweep_id, p_whole.source_id, kept_share, floor(p_whole.rows * kept_share::numeric),
@@ -130,7 +131,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- "No new index" is timed only on a sample that may decide, which is the largest.
+-- Queries are timed only on a sample that may decide, which is the largest. A recall is measured on all.
 CREATE FUNCTION _pgdyno.add_sample_series(
     p_sweep _pgdyno.sweep, p_subject_id bigint, p_sample _pgdyno.dataset, p_is_largest boolean)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -140,6 +141,7 @@ BEGIN
     INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
     VALUES (p_subject_id, p_sample.id, true, _pgdyno.most_sampled_rounds(p_sweep))
     RETURNING * INTO added;
+    PERFORM _pgdyno.join_companions(p_sample) WHERE p_is_largest OR p_sweep.recall IS NOT NULL;
     PERFORM _pgdyno.add_sample_candidates(p_sweep, added, definition)
     FROM _pgdyno.definition
     WHERE subject_id = p_subject_id AND (p_is_largest OR NOT _pgdyno.builds_nothing(definition))
@@ -183,7 +185,7 @@ BEGIN
     UPDATE _pgdyno.dataset
     SET drawn_from = sample.id, pieces = _pgdyno.pieces_for(sample.heap_bytes + sample.toast_bytes)
     WHERE source_id = p_whole.source_id AND share < sample.share AND _pgdyno.has_own_source(p_sweep)
-      AND (_pgdyno.get_source(source_id)).replay_before IS NULL;
+      AND (_pgdyno.get_source(source_id)).replay_before IS NULL AND timing_twin_id IS NULL;
     UPDATE _pgdyno.subject SET needs_census = true WHERE source_id = p_whole.source_id AND _pgdyno.is_copy(p_whole);
     UPDATE _pgdyno.series SET last_round = _pgdyno.sampled_rounds(p_sweep) WHERE id = ANY (full_series);
     UPDATE _pgdyno.candidate SET state = 'forecast' WHERE series_id = ANY (full_series) AND state = 'active';

@@ -16,7 +16,8 @@ CREATE FUNCTION _pgdyno.unload(p_dataset_id bigint) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.dataset SET ready = false, pieces_done = 0, has_twin = false
     WHERE id IN (SELECT id FROM _pgdyno.datasets_with(p_dataset_id));
-    UPDATE _pgdyno.series SET warm_in = NULL WHERE dataset_id = p_dataset_id;
+    UPDATE _pgdyno.timing_twin SET is_complete = false WHERE id = (_pgdyno.get_dataset(p_dataset_id)).timing_twin_id;
+    UPDATE _pgdyno.series SET warm_in = NULL WHERE dataset_id IN (SELECT id FROM _pgdyno.datasets_with(p_dataset_id));
 $$;
 
 -- The partitions and the columns, in a form to compare.
@@ -61,7 +62,8 @@ BEGIN
         END IF;
         DELETE FROM _pgdyno.warning
         WHERE sweep_id = p_sweep.id AND subject = planned.name
-          AND (code IN ('name_in_use', 'already_built', 'leftover_index') OR definition_id IS NOT NULL);
+          AND (code IN ('name_in_use', 'already_built', 'leftover_index', 'index_exists', 'index_needless')
+               OR definition_id IS NOT NULL);
         FOR wanted IN SELECT * FROM _pgdyno.wanted_for(p_sweep, planned, p_table) LOOP
             PERFORM _pgdyno.add_real_indexes(planned, _pgdyno.definition_for(planned.id, wanted), wanted);
             PERFORM _pgdyno.warn_of_real_build(p_sweep, planned, wanted);

@@ -57,8 +57,8 @@ DECLARE
     spare    float8;
 BEGIN
     SELECT sum(heap_bytes + toast_bytes) * seconds_per_byte,
-           coalesce(min(rows) FILTER (WHERE NOT _pgdyno.has_many_tables(p_sweep)
-                                               OR rows > _pgdyno.limit_on('small table')), 0)
+           coalesce(min(rows) FILTER (WHERE _pgdyno.has_subject(source_id) AND (
+                        NOT _pgdyno.has_many_tables(p_sweep) OR rows > _pgdyno.limit_on('small table'))), 0)
     INTO loading, smallest FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id;
     SELECT max(build) AS longest, sum(build) AS warmups, sum(build * counted.candidates) AS full_round,
            sum(build * on_a_sample) AS sampled_round, sum(on_a_sample) AS sampled_builds
@@ -109,6 +109,7 @@ LANGUAGE sql STABLE AS $$
                   WHERE rival.subject_id = subject.id AND rival.method = definition.method
                     AND rival.label IS NOT NULL) reach
     WHERE subject.source_id = p_whole.source_id AND label IS NOT NULL AND p_sweep.recall IS NOT NULL
+      AND _pgdyno.is_approximate(definition)
 $$;
 
 -- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
@@ -137,11 +138,15 @@ DECLARE
     allowed   float8;
     quickest  float8;
 BEGIN
-    FOR whole IN SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id ORDER BY id LOOP
+    FOR whole IN
+        SELECT * FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id AND _pgdyno.has_subject(source_id) ORDER BY id
+    LOOP
+        PERFORM _pgdyno.join_companions(whole);
         PERFORM _pgdyno.refuse(format('a recall cannot be measured on %s', _pgdyno.plural(whole.rows, 'row')),
                                'It takes 100 rows at least, and is sure only with thousands.')
         WHERE p_sweep.recall IS NOT NULL AND whole.rows < 100;
-        allowed := CASE WHEN _pgdyno.is_auto(p_sweep) THEN least(_pgdyno.share_to_time(p_sweep, whole), by_budget)
+        allowed := CASE WHEN _pgdyno.is_auto(p_sweep) THEN least(_pgdyno.share_to_time(p_sweep, whole), by_budget,
+                                                                 _pgdyno.share_for_companions(p_sweep, whole))
                         ELSE coalesce(_pgdyno.read_sample(p_sweep.sample, whole.rows), by_budget, 1) END;
         -- A share that suits the large tables would say little of a small one.
         CONTINUE WHEN allowed = 1 OR whole.rows <= _pgdyno.limit_on('small table')
@@ -157,6 +162,7 @@ BEGIN
             format('The sample may be too small to promise a recall of %s.', p_sweep.recall),
             'With --sample auto and no budget, pgdyno takes one that is large enough.')
         WHERE p_sweep.recall IS NOT NULL AND allowed < least(1, _pgdyno.share_for_recall(p_sweep, whole)) / 2;
+        PERFORM _pgdyno.choose_drawing_keys(p_sweep.id);
         PERFORM _pgdyno.add_samples(p_sweep, whole, allowed);
     END LOOP;
 END $$;

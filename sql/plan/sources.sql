@@ -49,10 +49,12 @@ CREATE FUNCTION _pgdyno.needed_columns(p_sweep _pgdyno.sweep, p_source _pgdyno.s
 RETURNS text[] LANGUAGE sql STABLE AS $$
     SELECT ARRAY(
         SELECT name FROM unnest(p_table.columns)
-        WHERE p_source.drawing IS NULL AND position IN (
+        WHERE (p_source.drawing IS NULL OR NOT p_sweep.is_migration) AND position IN (
                   SELECT number FROM unnest(p_table.probed_indexes) probed, unnest(probed.used_columns)
                   WHERE probed.problem IS NULL
-                  UNION SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table))
+                  UNION SELECT unnest(needed_columns) FROM _pgdyno.builds_on(p_sweep.id, p_table)
+                  UNION SELECT unnest(needed_columns) FROM _pgdyno.reach
+                        WHERE sweep_id = p_sweep.id AND table_name = p_source.table_name AND reach.position IS NULL)
            OR p_source.drawing IS NOT NULL AND (
                   -- The statements that are not timed here run all the same, and must do what they really do.
                   position IN (SELECT unnest(needed_columns)
@@ -64,7 +66,8 @@ RETURNS text[] LANGUAGE sql STABLE AS $$
                   OR name IN (SELECT unnest(_pgdyno.names_in(sql))
                               FROM _pgdyno.timed_reach(p_sweep.id) JOIN _pgdyno.statement USING (sweep_id, position)
                               WHERE table_name = p_source.table_name AND role <> 'referenced' AND sql ~* '\mdrop\M'))
-           OR name IN (SELECT unnest(_pgdyno.names_in(query)) FROM unnest(p_sweep.queries) query)
+           OR name IN (SELECT unnest(_pgdyno.names_in(query)) FROM unnest(p_sweep.queries) query
+                       WHERE p_source.drawing IS NULL)
            OR name IN (SELECT unnest(_pgdyno.names_in(partition_key)) FROM unnest(p_table.relations)))
 $$;
 
@@ -72,6 +75,9 @@ CREATE FUNCTION _pgdyno.note_shape(p_source _pgdyno.source, p_table _pgdyno.tabl
 LANGUAGE sql AS $$
     DELETE FROM _pgdyno.relation WHERE source_id = p_source.id;
     DELETE FROM _pgdyno.source_column WHERE source_id = p_source.id;
+    DELETE FROM _pgdyno.present_index WHERE source_id = p_source.id;
+    INSERT INTO _pgdyno.present_index
+    SELECT p_source.id, name, clause, is_unique, is_constraint FROM unnest(p_table.present_indexes);
     INSERT INTO _pgdyno.relation
     SELECT p_source.id, position, parent, name, bound, partition_key, is_unlogged, access_method,
            tablespace, may_use_tablespace, options, storage, heap_bytes, toast_bytes, relation_oid

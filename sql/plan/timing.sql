@@ -3,13 +3,13 @@
 -- All run in order in one twin, which has the same share of each large table and all of a small one. With a share
 -- below 1 a second twin has a quarter of that, which tells how the work grows.
 
-CREATE FUNCTION _pgdyno.add_reach(p_statement _pgdyno.statement, p_reach _pgdyno.reached_table[]) RETURNS void
+CREATE FUNCTION _pgdyno.add_reach(p_sweep_id bigint, p_position int, p_reach _pgdyno.reached_table[]) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.reach (sweep_id, position, table_name, role, named_columns, needed_columns)
-    SELECT DISTINCT p_statement.sweep_id, p_statement.position, table_name, role, named_columns, needed_columns
+    SELECT DISTINCT p_sweep_id, p_position, table_name, role, named_columns, needed_columns
     FROM unnest(p_reach);
     INSERT INTO _pgdyno.link (sweep_id, position, child, child_columns, parent, parent_columns, is_to_key)
-    SELECT p_statement.sweep_id, p_statement.position, table_name, child_columns, parent, parent_columns, is_to_key
+    SELECT p_sweep_id, p_position, table_name, child_columns, parent, parent_columns, is_to_key
     FROM unnest(p_reach) WHERE parent IS NOT NULL;
 $$;
 
@@ -104,7 +104,8 @@ BEGIN
 END $$;
 
 -- Two samples join if both are drawn by a hash of the joined columns. A table has only one such key, so the largest
--- pairs come first. The others are joined by bringing the rows that a sample points to.
+-- pairs come first. The others are joined by bringing the rows that a sample points to. A sample that is built on must
+-- stay a fair one: it is drawn only by a unique key, and gets no other rows.
 CREATE FUNCTION _pgdyno.choose_drawing_keys(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -114,7 +115,9 @@ BEGIN
         SELECT (child).id AS child_id, child_columns, (parent).id AS parent_id, parent_columns
         FROM _pgdyno.timed_links(p_sweep_id)
         WHERE (child).drawing = 'sample' AND (parent).drawing = 'sample' AND (child).id <> (parent).id
-        ORDER BY (_pgdyno.whole_dataset((parent).id)).rows DESC, (_pgdyno.whole_dataset((child).id)).rows DESC
+          AND NOT _pgdyno.has_subject((child).id) AND (is_to_key OR NOT _pgdyno.has_subject((parent).id))
+        ORDER BY _pgdyno.has_subject((parent).id) DESC,
+                 (_pgdyno.whole_dataset((parent).id)).rows DESC, (_pgdyno.whole_dataset((child).id)).rows DESC
     LOOP
         UPDATE _pgdyno.source SET drawn_by = CASE id WHEN link.child_id THEN link.child_columns
             ELSE link.parent_columns END
@@ -125,26 +128,23 @@ BEGIN
     END LOOP;
 END $$;
 
--- p_larger_id is the twin that it is drawn from, if that is not the source.
-CREATE FUNCTION _pgdyno.add_timing_twin(p_sweep _pgdyno.sweep, p_share float8, p_larger_id bigint) RETURNS bigint
+-- Gives a twin a dataset of each drawn source that is not built on. p_larger_id is the twin that they are drawn from,
+-- if that is not the source.
+CREATE FUNCTION _pgdyno.add_drawn_datasets(p_twin_id bigint, p_name text, p_larger_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    twin_name text := _pgdyno.new_scratch_name();
-    twin_id   bigint;
+    twin _pgdyno.timing_twin := (SELECT timing_twin FROM _pgdyno.timing_twin WHERE id = p_twin_id);
 BEGIN
-    INSERT INTO _pgdyno.timing_twin (sweep_id, share, last_round)
-    VALUES (p_sweep.id, p_share, _pgdyno.sampled_rounds(p_sweep) * _pgdyno.forms_to_time(p_sweep.id))
-    RETURNING id INTO twin_id;
-    IF p_share = 1 THEN
+    IF twin.share = 1 THEN
         UPDATE _pgdyno.dataset
-        SET timing_twin_id = twin_id, table_name = twin_name,
+        SET timing_twin_id = twin.id, table_name = p_name,
             pieces = CASE drawing WHEN 'referenced' THEN 0 ELSE pieces END
-        FROM _pgdyno.source WHERE source.id = source_id AND source.sweep_id = p_sweep.id AND drawing IS NOT NULL;
-        RETURN twin_id;
+        FROM _pgdyno.source WHERE source.id = source_id AND source.sweep_id = twin.sweep_id AND drawing IS NOT NULL;
+        RETURN;
     END IF;
     INSERT INTO _pgdyno.dataset (sweep_id, source_id, timing_twin_id, table_name, drawn_from, share, rows, heap_bytes,
                                  toast_bytes, pieces)
-    SELECT p_sweep.id, source.id, twin_id, twin_name, larger.id, p_share, whole.rows * kept, whole.heap_bytes * kept,
+    SELECT twin.sweep_id, source.id, twin.id, p_name, larger.id, twin.share, whole.rows * kept, whole.heap_bytes * kept,
            whole.toast_bytes * kept, CASE
                WHEN drawing = 'referenced' THEN 0
                WHEN larger.id IS NOT NULL THEN _pgdyno.pieces_for(larger.heap_bytes + larger.toast_bytes)
@@ -153,15 +153,45 @@ BEGIN
     FROM _pgdyno.source
     JOIN _pgdyno.dataset whole ON whole.source_id = source.id AND whole.share = 1
     LEFT JOIN _pgdyno.dataset larger ON larger.source_id = source.id AND larger.timing_twin_id = p_larger_id
-    CROSS JOIN LATERAL (SELECT CASE drawing WHEN 'all' THEN 1 ELSE p_share END AS kept) drawn
-    WHERE source.sweep_id = p_sweep.id AND drawing IS NOT NULL ORDER BY source.id;
+    CROSS JOIN LATERAL (SELECT CASE drawing WHEN 'all' THEN 1 ELSE twin.share END AS kept) drawn
+    WHERE source.sweep_id = twin.sweep_id AND drawing IS NOT NULL AND NOT _pgdyno.has_subject(source.id)
+    ORDER BY source.id;
+END $$;
+
+CREATE FUNCTION _pgdyno.add_timing_twin(p_sweep _pgdyno.sweep, p_share float8, p_larger_id bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    twin_id bigint;
+BEGIN
+    INSERT INTO _pgdyno.timing_twin (sweep_id, share, last_round)
+    VALUES (p_sweep.id, p_share, _pgdyno.sampled_rounds(p_sweep) * _pgdyno.forms_to_time(p_sweep.id))
+    RETURNING id INTO twin_id;
+    PERFORM _pgdyno.add_drawn_datasets(twin_id, _pgdyno.new_scratch_name(), p_larger_id);
     RETURN twin_id;
+END $$;
+
+-- A source for each table that has rows and is needed.
+CREATE FUNCTION _pgdyno.add_drawn_sources(p_sweep _pgdyno.sweep, p_tables _pgdyno.table_facts[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    block_size int := _pgdyno.server_setting(_pgdyno.real_server(p_sweep.id), 'block_size');
+BEGIN
+    PERFORM _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), facts, CASE
+                WHEN (facts).probed_rows / (_pgdyno.strips_to_probe(facts, block_size)).reach
+                     <= _pgdyno.limit_on('small table') THEN 'all'
+                WHEN is_only_referenced THEN 'referenced' ELSE 'sample' END)
+    FROM (SELECT DISTINCT ON (table_name) each AS facts, is_only_referenced
+          FROM (SELECT table_name, bool_and(role = 'referenced') AS is_only_referenced
+                FROM _pgdyno.timed_reach(p_sweep.id) WHERE role <> 'materialized view' GROUP BY table_name) reached
+          JOIN unnest(p_tables) each ON (each.source).table_name = reached.table_name
+          WHERE NOT _pgdyno.is_empty(each) AND table_name NOT IN (
+              SELECT table_name FROM _pgdyno.source WHERE sweep_id = p_sweep.id AND drawing IS NOT NULL)
+          ORDER BY table_name) listed;
 END $$;
 
 CREATE FUNCTION _pgdyno.plan_timing(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_tables _pgdyno.table_facts[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    block_size int := _pgdyno.server_setting(_pgdyno.real_server(p_sweep.id), 'block_size');
     share      float8;
     largest_id bigint;
 BEGIN
@@ -174,16 +204,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN;
     END IF;
-    PERFORM _pgdyno.add_table_source(_pgdyno.real_server(p_sweep.id), facts, CASE
-                WHEN (facts).probed_rows / (_pgdyno.strips_to_probe(facts, block_size)).reach
-                     <= _pgdyno.limit_on('small table') THEN 'all'
-                WHEN is_only_referenced THEN 'referenced' ELSE 'sample' END)
-    FROM (SELECT DISTINCT ON (table_name) each AS facts, is_only_referenced
-          FROM (SELECT table_name, bool_and(role = 'referenced') AS is_only_referenced
-                FROM _pgdyno.timed_reach(p_sweep.id) WHERE role <> 'materialized view' GROUP BY table_name) reached
-          JOIN unnest(p_tables) each ON (each.source).table_name = reached.table_name
-          WHERE NOT _pgdyno.is_empty(each) ORDER BY table_name) listed;
-
+    PERFORM _pgdyno.add_drawn_sources(p_sweep, p_tables);
     share := _pgdyno.timing_share(p_sweep);
     PERFORM _pgdyno.choose_drawing_keys(p_sweep.id) WHERE share < 1;
     largest_id := _pgdyno.add_timing_twin(p_sweep, share, NULL);

@@ -67,21 +67,22 @@ BEGIN
     END LOOP;
 END $$;
 
--- The twin of a migration has all of the schema. Any other has the sweep's tables, with the true type of each column
--- that an index or a query may use.
+-- The twin of a migration or of queries has all of the schema. Any other has the sweep's tables, with the true type of
+-- each column that an index may use.
 CREATE FUNCTION _pgdyno.twin_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts) RETURNS SETOF _pgdyno.question
 LANGUAGE plpgsql AS $$
 DECLARE
     home     _pgdyno.server_facts := _pgdyno.real_facts(p_facts);
-    contents _pgdyno.twin_contents := ROW('{}', p_sweep.is_migration, p_sweep.is_migration, false,
-                                          array_to_string(p_sweep.queries, ' '), NULL, NULL, NULL);
+    is_whole boolean := p_sweep.is_migration OR p_sweep.queries IS NOT NULL;
+    contents _pgdyno.twin_contents := ROW('{}', is_whole, is_whole, false, NOT p_sweep.is_migration, NULL, NULL, NULL);
 BEGIN
     contents.copies := ARRAY(
         SELECT _pgdyno.copy_request((each.source).table_name, _pgdyno.probed_columns(p_sweep, each))
-        FROM unnest(p_facts.tables) each WHERE each.problem IS NULL);
+        FROM unnest(p_facts.tables) each WHERE each.problem IS NULL AND NOT is_whole);
     RETURN NEXT ROW(text 'new twin', text 'sweep', to_jsonb(
         _pgdyno.twin_order_for(p_sweep, home.server, _pgdyno.server_in(p_sweep, p_facts.target), contents))::text);
     RETURN NEXT _pgdyno.ask('twin', 'twin', _pgdyno.server_question(NULL));
+    RETURN QUERY SELECT * FROM _pgdyno.query_questions(p_sweep, p_facts, p_facts.tables[1]);
     IF p_sweep.is_migration THEN
         RETURN NEXT ROW(text 'observer', text 'sweep', _pgdyno.observation_order(
             p_sweep.id, home.search_path, (_pgdyno.server_in(p_sweep, home)).settings)::text);
@@ -95,13 +96,16 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- The table itself, one of its partitions, or the type of a column that is needed.
-CREATE FUNCTION _pgdyno.check_table_is_there(p_table _pgdyno.table_facts, p_missing _pgdyno.missing_object[])
+CREATE FUNCTION _pgdyno.check_table_is_there(
+    p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts, p_missing _pgdyno.missing_object[])
 RETURNS void LANGUAGE sql AS $$
     SELECT _pgdyno.refuse(
         format('%s cannot be copied, since %s', (p_table.source).table_name, _pgdyno.lack_in_words(lacked)),
         _pgdyno.way_to_missing())
     FROM unnest(p_missing) lacked JOIN unnest(p_table.relations) relation ON relation.name IN (identity, table_name)
-    WHERE kind IN ('table', 'materialized view', 'extension')
+    WHERE kind IN ('table', 'materialized view')
+       OR kind = 'extension' AND lacked.name IN (
+           SELECT name FROM unnest(_pgdyno.probed_columns(p_sweep, p_table)) WHERE is_copied)
     LIMIT 1
 $$;
 

@@ -54,7 +54,7 @@ BEGIN
         wanted.asked := _pgdyno.read_ddl((_pgdyno.statement_of(build)).sql);
         wanted.build_id := build.id;
         RETURN NEXT wanted;
-    ELSIF p_sweep.is_migration THEN
+    ELSIF p_sweep.is_migration OR _pgdyno.is_companion(p_sweep, p_table) THEN
         RETURN;
     ELSIF p_sweep.ddl IS NOT NULL OR p_sweep.definition IS NOT NULL THEN
         wanted.asked := _pgdyno.read_ddl(coalesce(p_sweep.ddl, _pgdyno.ddl_of_definition(p_sweep.definition)));

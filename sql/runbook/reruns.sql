@@ -79,7 +79,8 @@ $$;
 CREATE FUNCTION _pgdyno.unmarking_lines(p_parts _pgdyno.skippable_part[]) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('psql', format(
-        E'RESET ROLE;\nSELECT count(pg_catalog.lo_unlink(oid)) AS pgdyno_marks FROM pg_catalog.pg_largeobject_metadata\n'
-         '  WHERE oid IN (%s) \\gset', string_agg(mark::text, ', ')), p_purpose => 'Removes the script''s marks.')
+        E'RESET ROLE;\nSELECT count(pg_catalog.lo_unlink(oid)) AS pgdyno_marks\n'
+         '  FROM pg_catalog.pg_largeobject_metadata WHERE oid IN (%s) \\gset', string_agg(mark::text, ', ')),
+        p_purpose => 'Removes the script''s marks.')
     FROM unnest(p_parts) HAVING count(mark) > 0
 $$;

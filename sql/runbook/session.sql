@@ -153,13 +153,18 @@ $$;
 CREATE FUNCTION _pgdyno.query_lines(p_subject _pgdyno.subject, p_answer _pgdyno.answer)
 RETURNS SETOF _pgdyno.runbook_line LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF p_subject.chosen_by = 'query_time' AND (_pgdyno.get_definition(p_answer.definition_id)).has_expressions THEN
+    IF _pgdyno.has_queries(p_subject.sweep_id) AND (_pgdyno.get_definition(p_answer.definition_id)).has_expressions THEN
         RETURN NEXT _pgdyno.line('setting', 'SET lock_timeout = 0');
         RETURN NEXT _pgdyno.line('step', 'ANALYZE ' || _pgdyno.printable(
             coalesce((_pgdyno.get_source(p_subject.source_id)).table_name, 'your_table')),
             p_purpose => 'Gives the planner statistics of the index''s expressions.');
     END IF;
-    IF (p_answer.search).name IS NOT NULL THEN
+    IF (p_answer.search).name IS NOT NULL AND (p_answer.session_search).name IS NULL THEN
+        RETURN NEXT _pgdyno.line('psql', format(
+            E'-- The query reaches a recall of %s, in its own transaction, with\n--   %s',
+            (_pgdyno.get_sweep(p_subject.sweep_id)).recall,
+            _pgdyno.set_locally(p_answer.search, p_answer.iterative_scan)));
+    ELSIF (p_answer.search).name IS NOT NULL THEN
         RETURN NEXT _pgdyno.search_line(_pgdyno.get_sweep(p_subject.sweep_id), p_answer.search,
                                         p_answer.session_search);
     END IF;

@@ -4,7 +4,7 @@ CREATE FUNCTION _pgdyno.psql_text(p_line _pgdyno.runbook_line, p_seconds float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     comment text := concat_ws(' ', p_line.purpose, CASE
-        WHEN p_line.kind = 'written' OR p_line.statement = '\endif' THEN NULL
+        WHEN p_line.kind = 'written' OR p_line.statement = '\endif' OR p_line.statement LIKE '--%' THEN NULL
         WHEN p_line.kind = 'build' AND p_seconds IS NULL THEN format('Blocks %s. It has no time.', p_line.blocks)
         WHEN p_line.kind = 'build'
             THEN format('Blocks %s. Takes about %s.', p_line.blocks, _pgdyno.seconds(greatest(p_seconds, 0.001)))

@@ -139,7 +139,7 @@ LANGUAGE sql IMMUTABLE AS $$
                                 'copy_differs', 'source_changed', 'extension_failed', 'may_rewrite', 'table_exists',
                                 'fails', 'no_lock_timeout',
                                 'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs',
-                                'incomplete_index', 'own_indexes', 'other_indexes', 'old_index_stays',
+                                'incomplete_index', 'own_indexes', 'index_exists', 'index_needless', 'old_index_stays',
                                 'lock_timeout', 'search_path', 'tool_version', 'empty_file')
                 THEN 'real build' ELSE 'rehearsal' END
 $$;

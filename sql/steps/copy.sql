@@ -51,6 +51,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     source      _pgdyno.source := _pgdyno.get_source(p_dataset.source_id);
     is_sampled  boolean := p_dataset.share < 1 AND coalesce(source.drawing, 'sample') = 'sample';
+    has_rules   boolean := p_dataset.timing_twin_id IS NOT NULL; -- its twin has constraints, and generates columns
     keeps_toast boolean := _pgdyno.keeps_toast(source);
     larger      _pgdyno.dataset := _pgdyno.get_dataset(p_dataset.drawn_from);
     leaf_blocks bigint[] := _pgdyno.leaf_blocks(p_dataset);
@@ -58,11 +59,11 @@ DECLARE
     strips      _pgdyno.strips;
     original    _pgdyno.original;
 BEGIN
-    original.search_path := CASE WHEN source.drawing IS NOT NULL THEN 'pg_catalog, ' || p_sweep.search_path END;
+    original.search_path := CASE WHEN has_rules THEN 'pg_catalog, ' || p_sweep.search_path END;
     original.relations := ARRAY(SELECT relation FROM _pgdyno.relation
                                 WHERE source_id = p_dataset.source_id ORDER BY position);
     original.columns := ARRAY(
-        SELECT ROW(name, is_virtual OR is_generated AND is_copied AND source.drawing IS NOT NULL, is_unchecked,
+        SELECT ROW(name, is_virtual OR is_generated AND is_copied AND has_rules, is_unchecked,
                    is_copied, (_pgdyno.filler_for(own)).value, storage IN ('p', 'm'), keeps_toast)::_pgdyno.column_order
         FROM unnest(_pgdyno.columns_of(p_dataset.source_id)) own);
 
@@ -80,7 +81,7 @@ BEGIN
         original.source := _pgdyno.address_of_rows(p_sweep);
     END IF;
     original.blocks := (SELECT max(blocks) FROM unnest(leaf_blocks) blocks);
-    original.needs_uniqueness := source.drawing IS NOT NULL OR EXISTS (
+    original.needs_uniqueness := has_rules OR EXISTS (
         SELECT FROM _pgdyno.series JOIN _pgdyno.definition USING (subject_id)
         WHERE dataset_id = p_dataset.id AND (is_unique OR exclusion IS NOT NULL));
     IF is_sampled THEN

@@ -38,7 +38,7 @@ BEGIN
     END IF;
     IF step.kind IN ('inspect', 'twin', 'load') AND step.table_name IS NOT NULL THEN
         INSERT INTO _pgdyno.scratch (table_name, target_id, dataset_id, is_twin)
-        VALUES (step.table_name, step.target_id, dataset.id, in_twin)
+        VALUES (step.table_name, step.target_id, (SELECT min(id) FROM _pgdyno.datasets_with(dataset.id)), in_twin)
         ON CONFLICT (table_name) DO UPDATE SET kept = false, problem = NULL, dataset_id = excluded.dataset_id;
     ELSE
         -- Only the note that a table may exist has to survive a crash.

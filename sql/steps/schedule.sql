@@ -2,6 +2,7 @@
 --
 --   inspect, search, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
 --
+-- A twin for queries gets its other tables, and is completed, after the freeze.
 -- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests. Before its
 -- builds, a migration has its other statements timed: see timing.sql.
 
@@ -19,7 +20,7 @@ BEGIN
                    SELECT FROM _pgdyno.step WHERE step.table_name = scratch.table_name AND kind = 'inspect')
                WHEN scratch.kept THEN false
                WHEN sweep.state IN ('failed', 'cancelled') THEN true
-               WHEN dataset.timing_twin_id IS NOT NULL THEN NOT _pgdyno.is_timing(sweep.id)
+               WHEN dataset.timing_twin_id IS NOT NULL AND _pgdyno.is_timing(sweep.id) THEN false
                ELSE NOT EXISTS (
                    SELECT FROM _pgdyno.dataset user_of JOIN _pgdyno.series ON series.dataset_id = user_of.id
                    WHERE series.state = 'open'
@@ -58,7 +59,8 @@ END $$;
 CREATE FUNCTION _pgdyno.enqueue_series_step(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    dataset _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
+    dataset   _pgdyno.dataset := _pgdyno.get_dataset(p_series.dataset_id);
+    companion bigint;
 BEGIN
     IF (_pgdyno.get_subject(p_series.subject_id)).needs_census THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'census', p_sweep.id, p_series.id, NULL);
@@ -66,6 +68,11 @@ BEGIN
     ELSIF dataset.pieces_done < dataset.pieces AND NOT (_pgdyno.get_dataset(dataset.drawn_from)).ready THEN
         dataset := _pgdyno.get_dataset(dataset.drawn_from);
         SELECT * INTO p_series FROM _pgdyno.series WHERE subject_id = p_series.subject_id AND dataset_id = dataset.id;
+    ELSIF dataset.ready AND NOT (SELECT is_complete FROM _pgdyno.timing_twin WHERE id = dataset.timing_twin_id) THEN
+        companion := (SELECT min(id) FROM _pgdyno.datasets_with(dataset.id) WHERE pieces_done < pieces);
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, CASE WHEN companion IS NULL THEN 'complete' ELSE 'load' END,
+                                     p_sweep.id, p_series.id, dataset.table_name, companion);
+        RETURN;
     END IF;
     PERFORM _pgdyno.enqueue_step(
         p_sweep.target_id,

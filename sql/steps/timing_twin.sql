@@ -1,11 +1,11 @@
--- The steps that fill a twin in which a migration is timed: twin, load for each piece of each table, and complete.
+-- The steps that fill a twin for a migration or for queries: twin, load for each piece of each table, and complete.
 -- Its indexes, constraints and triggers come last, so that they neither slow the rows nor act on them.
 
 CREATE FUNCTION _pgdyno.contents_for_timing(p_sweep_id bigint, p_part text) RETURNS _pgdyno.twin_contents
 LANGUAGE sql STABLE AS $$
     SELECT ARRAY(SELECT _pgdyno.copy_request(table_name, _pgdyno.columns_of(id), p_keeps_virtual => true)
                  FROM _pgdyno.source WHERE sweep_id = p_sweep_id AND drawing IS NOT NULL),
-           true, true, false, NULL, p_part,
+           true, true, false, _pgdyno.has_queries(p_sweep_id), p_part,
            ARRAY(SELECT jsonb_build_object('child', (child).table_name, 'parent', (parent).table_name,
                                            'columns', child_columns)
                  FROM _pgdyno.timed_links(p_sweep_id)),
@@ -43,7 +43,7 @@ LANGUAGE sql STABLE AS $$
                     string_agg(format('%I %s', other, type), ', ') AS typed
              FROM unnest(child_columns, parent_columns) pair (own, other)
              JOIN _pgdyno.source_column ON source_column.source_id = (parent).id AND name = other) keys
-    WHERE is_to_key
+    WHERE is_to_key AND NOT _pgdyno.has_subject((parent).id)
 $$;
 
 -- NULL if the job no longer counts.
@@ -75,10 +75,12 @@ LANGUAGE sql STABLE AS $$
     JOIN _pgdyno.relation ON relation.name = lacked.table_name JOIN _pgdyno.source ON source.id = source_id
     WHERE sweep_id = p_sweep_id AND drawing IS NOT NULL AND code <> ''
       AND kind IN ('index', 'table constraint', 'trigger')
+      -- A sample that is built on lacks some of the rows that others point to.
+      AND NOT (code = '23503' AND _pgdyno.has_queries(p_sweep_id))
       AND (code LIKE '23%' OR EXISTS (
               SELECT FROM _pgdyno.timed_reach(p_sweep_id) reach
               WHERE reach.table_name = source.table_name
-                AND (role = 'written' OR role = 'rewritten' AND kind <> 'trigger')))
+                AND (role = 'written' OR (role = 'rewritten' OR reach.position IS NULL) AND kind <> 'trigger')))
     LIMIT 1
 $$;
 
@@ -108,7 +110,12 @@ BEGIN
         FROM _pgdyno.datasets_with(first.id) WITH ORDINALITY member
         JOIN unnest(p_report.measures) WITH ORDINALITY measured USING (ordinality)
         WHERE dataset.id = member.id;
-        PERFORM _pgdyno.give_up_timing(step.sweep_id, 0, why_not) WHERE why_not IS NOT NULL;
+        UPDATE _pgdyno.timing_twin SET is_complete = true WHERE id = twin.id;
+        PERFORM CASE WHEN step.series_id IS NULL THEN _pgdyno.give_up_timing(step.sweep_id, 0, why_not)
+                     ELSE _pgdyno.warn(step.sweep_id, NULL, 'twin_differs',
+                                       format('The queries ran on other tables than yours: %s.', why_not),
+                                       'Rehearse again at a quieter time, or on a clone.') END
+        WHERE why_not IS NOT NULL;
     END IF;
     PERFORM _pgdyno.end_step(step);
 END $$;

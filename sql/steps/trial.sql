@@ -57,6 +57,7 @@ BEGIN
     END IF;
     IF NOT p_is_warmup THEN
         trial.after := trial.after || _pgdyno.measuring_actions(p_sweep, dataset, definition);
+        trial.writes := _pgdyno.write_order_for(p_sweep, dataset, definition, settings);
     END IF;
 
     trial.limit_seconds := extract(epoch FROM _pgdyno.time_allowed(p_sweep));

@@ -5,10 +5,10 @@
 CREATE FUNCTION _pgdyno.twin_step_order_for(p_job_id bigint) RETURNS _pgdyno.twin_step_order
 LANGUAGE sql STABLE AS $$
     SELECT _pgdyno.twin_order_for(sweep, _pgdyno.real_server(sweep.id), _pgdyno.target_server(sweep.id), CASE
-               WHEN source.drawing IS NOT NULL THEN _pgdyno.contents_for_timing(sweep.id, 'tables')
+               WHEN dataset.timing_twin_id IS NOT NULL THEN _pgdyno.contents_for_timing(sweep.id, 'tables')
                ELSE ROW(ARRAY[_pgdyno.copy_request(source.table_name, _pgdyno.columns_of(source.id))],
-                        source.replay_before IS NOT NULL, false, true, array_to_string(sweep.queries, ' '),
-                        NULL, NULL, NULL)::_pgdyno.twin_contents END),
+                        source.replay_before IS NOT NULL, false, true, false, NULL, NULL, NULL)
+                        ::_pgdyno.twin_contents END),
            _pgdyno.address_of_rows(sweep),
            ARRAY(SELECT _pgdyno.scratch_table_for(each, each.table_name, true, false)
                  FROM _pgdyno.datasets_with(dataset.id) each)

@@ -83,7 +83,7 @@ CREATE TYPE _pgdyno.freeze_report AS (
     reordered_column text,    -- one whose order differs from what the source's statistics say
     failure          _pgdyno.replay_failure);
 
--- load.Member and load.Link, for a twin in which a migration is timed.
+-- load.Member and load.Link, for a twin with several tables.
 CREATE TYPE _pgdyno.twin_member AS ("table" _pgdyno.scratch_table, pieces int, original _pgdyno.original);
 CREATE TYPE _pgdyno.link_order AS (
     parent int, keys_query text, condition text, batch_seconds float8, in_use_query text);
@@ -132,12 +132,17 @@ CREATE TYPE _pgdyno.action AS (kind text, workers int, settings _pgdyno.setting[
 -- build.Index.
 CREATE TYPE _pgdyno.index_order AS (clause text, is_unique boolean, is_concurrent boolean, exclusion text);
 
+-- build.Writes. Each script has a copy of the twin to itself, and its last statement gives the reply.
+CREATE TYPE _pgdyno.write_script AS (statements text[]);
+CREATE TYPE _pgdyno.write_order AS (scripts _pgdyno.write_script[], names_strategy boolean);
+
 -- build.Order: actions around one timed build, or with no index around none.
 CREATE TYPE _pgdyno.trial_order AS (
     defaults         _pgdyno.setting[],
     before           _pgdyno.action[],
     index            _pgdyno.index_order,
     after            _pgdyno.action[],
+    writes           _pgdyno.write_order,
     limit_seconds    float8,
     is_traced        boolean,
     reads_wal        boolean,

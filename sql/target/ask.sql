@@ -79,5 +79,7 @@ LANGUAGE sql STABLE AS $$
             'source', (SELECT fields FROM merged WHERE topic = 'source'),
             'twin', (SELECT fields FROM merged WHERE topic = 'twin'),
             'tables', ARRAY(SELECT fields || jsonb_build_object('topic', topic) FROM merged
-                            WHERE topic LIKE 'table %' ORDER BY length(topic), topic)))
+                            WHERE topic LIKE 'table %' ORDER BY length(topic), topic),
+            'queries', ARRAY(SELECT fields || jsonb_build_object('topic', topic) FROM merged
+                             WHERE topic LIKE 'query %' ORDER BY length(topic), topic)))
 $$;

@@ -169,6 +169,12 @@ BEGIN
             FROM pg_index
             WHERE indrelid = source AND indisunique AND indisvalid AND NOT indisexclusion AND indpred IS NULL
               AND 0 = ALL (indcollation::oid[])),
+        'present_indexes', ARRAY(
+            SELECT jsonb_build_object(
+                'name', indexrelid::regclass, 'is_unique', indisunique,
+                'is_constraint', indisunique OR indisexclusion OR indisclustered,
+                'clause', substr(ddl, strpos(ddl, ' ' || source || ' USING ') + length(source::text) + 2))
+            FROM pg_index, pg_get_indexdef(indexrelid) ddl WHERE indrelid = source AND indisvalid),
         'relations', relations, 'columns', columns, 'existing_indexes', indexes)::text, true);
 EXCEPTION WHEN lock_not_available THEN
     RAISE lock_not_available USING MESSAGE = format('another session holds an exclusive lock on %s', source),

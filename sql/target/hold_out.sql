@@ -1,5 +1,5 @@
 -- On the target: moves some rows of a loaded copy into a table beside it, so that no index has seen them, and gives
--- each the distances of its exact nearest neighbours.
+-- each the distances of its exact nearest neighbours, unless a query of the user's says which those are.
 
 CREATE FUNCTION _pgdyno.hold_out() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -37,6 +37,7 @@ BEGIN
     USING wanted, (request->>'seed')::bigint;
 
     FOR part IN 0..blocks / chunk LOOP
+        EXIT WHEN neighbours = 0;
         EXECUTE format($search$
             WITH others AS MATERIALIZED (SELECT %3$s AS key FROM %1$s WHERE ctid >= $1 AND ctid < $2 AND %4$s),
             asked AS MATERIALIZED (SELECT row_number() OVER (ORDER BY ctid)::int AS number, %3$s AS key FROM %2$s)

@@ -5,6 +5,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     request          jsonb := current_setting('pgdyno.request')::jsonb;
     probe            regclass := request->>'probe';
+    present          oid[] := ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = probe);
     wanted           record;
     index            oid;
     foreign_function text;
@@ -22,7 +23,7 @@ BEGIN
             PERFORM set_config('search_path', request->>'search_path', true);
             EXECUTE wanted.statements;
             SET LOCAL search_path = pg_catalog, pg_temp;
-            index := (SELECT indexrelid FROM pg_index WHERE indrelid = probe);
+            index := (SELECT indexrelid FROM pg_index WHERE indrelid = probe AND indexrelid <> ALL (present));
             IF request->>'foreign_function_query' IS NOT NULL THEN
                 EXECUTE request->>'foreign_function_query' INTO foreign_function USING ARRAY[index], '{}'::text[];
             END IF;

@@ -8,8 +8,8 @@ CREATE TYPE _pgdyno.twin_contents AS (
     is_whole        boolean, -- it has all other tables too
     has_constraints boolean, -- and indexes
     is_for_rows     boolean,
-    sql             text,    -- that will run there
-    -- Where migrations are timed, tables have both rows and constraints:
+    is_for_queries  boolean, -- which use no invalid index
+    -- Where migrations or queries are timed, tables have both rows and constraints:
     part            text,    -- 'tables', which come before the rows, or the 'rest'
     foreign_keys    jsonb[], -- those that the rows meet
     refreshed       text[]); -- the materialized views that are filled

@@ -3,7 +3,7 @@
 
 -- inquiry.Question. The statements are for the 'target', the 'source' or the 'twin'. For the 'runner' they are a data
 -- directory, for a 'new twin' a twin_order, and for the 'observer' that of twin/script.sql. topic is one of the first
--- three, 'sweep', or 'table' and a number.
+-- three, 'sweep', or 'table' or 'query' and a number.
 CREATE TYPE _pgdyno.question AS (server text, topic text, statements text);
 
 -- One that the server could have.
@@ -45,6 +45,7 @@ CREATE TYPE _pgdyno.table_facts AS (
     relations                 _pgdyno.relation[],
     columns                   _pgdyno.source_column[],
     existing_indexes          _pgdyno.existing_index[],
+    present_indexes           _pgdyno.present_index[],
     estimated_rows            float8, -- by the statistics
     valid_constraints         text[], -- the definitions of its checks, foreign keys and unique indexes
     unique_keys               _pgdyno.key_list[],
@@ -65,6 +66,23 @@ CREATE TYPE _pgdyno.table_facts AS (
     -- time_reads
     strips_timed              int,
     reads                     _pgdyno.reads);
+
+CREATE TYPE _pgdyno.scanned_table AS (alias text, table_name text);
+
+CREATE TYPE _pgdyno.query_facts AS (
+    topic           text,
+    -- describe_query
+    command         text,
+    written_table   text,
+    written_columns text[],
+    locks_rows      boolean,
+    calls_code      boolean, -- planning it may call a function of the user's
+    parameter_types text[],
+    conditions      text[],  -- those in its plan that have a parameter
+    scanned_tables  _pgdyno.scanned_table[],
+    reach           _pgdyno.reached_table[],
+    -- plan_generically, on the source
+    shape           text[]);
 
 CREATE TYPE _pgdyno.cache_means AS (
     buffercache_version int[],
@@ -97,4 +115,5 @@ CREATE TYPE _pgdyno.facts AS (
     collation_uses   _pgdyno.collation_use[],
     collations       _pgdyno.known_collation[],
     located_indexes  _pgdyno.located_index[],
-    tables           _pgdyno.table_facts[]);
+    tables           _pgdyno.table_facts[],
+    queries          _pgdyno.query_facts[]);

@@ -1,11 +1,11 @@
 -- In a twin: the tables whose rows the statement $1 needs, for twin.Reach. $2 is its plan, and $3 has the relations
--- that it was seen to use, each in the role in $4. $5 are partitions that the source has as tables of their own.
--- This body travels as a query.
+-- that it was seen to use, each in the role in $4. $5 are partitions that the source has as tables of their own. With
+-- $6 a materialized view is a table like any other. This body travels as a query.
 --
 -- No trigger fires in an empty twin, so code is followed by the names in it. That only decides what is copied: a
 -- statement that then reads a table which is not there gets no answer.
 
-CREATE FUNCTION _pgdyno.reached_tables(text, jsonb, oid[], text[], oid[])
+CREATE FUNCTION _pgdyno.reached_tables(text, jsonb, oid[], text[], oid[], boolean)
 RETURNS TABLE (oid oid, role text, named_columns int[], needed_columns int[],
                columns int[], parent oid, parent_columns int[], is_to_key boolean)
 LANGUAGE sql AS $fn$
@@ -38,7 +38,8 @@ LANGUAGE sql AS $fn$
             WHERE role = 'code' AND pg_class.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm')
             UNION ALL
             SELECT 'code', 0, pg_get_viewdef(oid) FROM pg_class
-            WHERE oid = object AND relkind IN ('v', 'm') AND role IN ('read', 'written', 'deleted', 'rewritten')
+            WHERE oid = object AND (relkind = 'v' OR relkind = 'm' AND NOT $6::boolean)
+              AND role IN ('read', 'written', 'deleted', 'rewritten')
             UNION ALL
             SELECT own.*
             FROM (SELECT object UNION SELECT relid FROM pg_partition_tree(object)) tree (member), LATERAL (
@@ -95,7 +96,7 @@ LANGUAGE sql AS $fn$
     tables AS MATERIALIZED (
         SELECT pg_class.oid, by_code, by_any, bool_or(role = 'deleted') AS is_deleted,
                bool_or(role IN ('written', 'deleted')) AS is_written,
-               CASE WHEN relkind = 'm' THEN 'materialized view'
+               CASE WHEN relkind = 'm' AND NOT $6 THEN 'materialized view'
                     WHEN bool_or(role = 'rewritten') THEN 'rewritten'
                     WHEN bool_or(role IN ('written', 'deleted')) THEN 'written'
                     WHEN bool_or(role = 'read') THEN 'read' ELSE 'referenced' END AS role

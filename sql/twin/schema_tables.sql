@@ -16,12 +16,11 @@ LANGUAGE sql STABLE AS $fn$
         UNION ALL
         SELECT inhrelid, filler, false, identities FROM copies JOIN pg_inherits ON inhparent = copies.oid
         WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid)),
-    -- A twin for a few indexes has only the other tables that some code or query names, or that are a column's type.
+    -- A twin for a few indexes has only the other tables that some code names, or that are a column's type.
     named AS (
         SELECT DISTINCT lower(word) AS word
         FROM (SELECT prosrc FROM pg_proc WHERE oid >= 16384 AND NOT ($1->>'is_whole')::boolean
                 AND pronamespace::regnamespace::text !~ '^_?pgdyno'
-              UNION ALL SELECT $1->>'sql'
               UNION ALL SELECT format_type(atttypid, NULL) FROM pg_attribute JOIN copies ON copies.oid = attrelid) code,
              regexp_split_to_table(prosrc, '\W+') word),
     tables AS MATERIALIZED (
@@ -154,12 +153,12 @@ LANGUAGE sql STABLE AS $fn$
                ' PARTITION BY ' || pg_get_partkeydef(oid),
                (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE pg_am.oid = relam AND amname <> 'heap'),
                clause, altering, CASE WHEN is_closed THEN format('; REVOKE SELECT ON %s FROM CURRENT_USER', name) END)
-    FROM described LEFT JOIN heirs USING (oid) WHERE relkind IN ('r', 'p') OR is_copy
+    FROM described LEFT JOIN heirs USING (oid) WHERE relkind IN ('r', 'p') OR has_rows
     UNION ALL
     SELECT catalog, oid, relname, 0, 2, concat(
                CASE relkind WHEN 'v' THEN 'CREATE VIEW ' ELSE 'CREATE MATERIALIZED VIEW ' END, name, clause, ' AS ',
                rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN ' WITH NO DATA' END, altering)
-    FROM described WHERE relkind IN ('v', 'm') AND NOT is_copy
+    FROM described WHERE relkind IN ('v', 'm') AND NOT has_rows
     UNION ALL
     SELECT catalog, oid, relname, 0, 2, format('CREATE SEQUENCE %s AS %s %s', name, seqtypid::regtype, counting)
     FROM tables JOIN sequences ON sequence = oid WHERE NOT is_identity
@@ -214,6 +213,8 @@ LANGUAGE sql STABLE AS $fn$
             marks (action, applies)
         WHERE pg_class.oid = indexrelid AND applies) each (rank, statement)
     WHERE (catalog, indexrelid) NOT IN (TABLE left_out)
+      -- A partitioned index that is not complete has valid ones on some partitions.
+      AND (indisvalid OR relkind = 'p' OR NOT ($1->>'is_for_queries')::boolean)
     UNION ALL
     SELECT pg_statistic_ext.tableoid, pg_statistic_ext.oid, stxname, stxrelid, 7,
            concat(pg_get_statisticsobjdef(pg_statistic_ext.oid),
@@ -248,5 +249,5 @@ LANGUAGE sql STABLE AS $fn$
     UNION ALL
     SELECT catalog, oid, '', oid, 8, 'REFRESH MATERIALIZED VIEW ' || name
     FROM constrained
-    WHERE relkind = 'm' AND relispopulated AND ($1->>'part' IS NULL OR $1->'refreshed' ? name::text)
+    WHERE relkind = 'm' AND relispopulated AND NOT has_rows AND ($1->>'part' IS NULL OR $1->'refreshed' ? name::text)
 $fn$;
