@@ -98,7 +98,7 @@ func (t Table) Survey(ctx context.Context, conn *pgx.Conn) (State, error) {
 
 	mark, isMarked := readMark(comment)
 	state := State{Mark: mark, Exists: true, HasDeadRows: *bytes > mark.Bytes}
-	wasChanged := changedRows > mark.MostHeld && !mark.Replayed || hasHeld != (mark.MostHeld > 0)
+	wasChanged := changedRows > mark.MostHeld && !mark.Replayed || mark.MostHeld > 0 && !hasHeld
 	if !isMarked || wasChanged || *files != mark.Files || mark.Frozen && *bytes != mark.Bytes {
 		return state, nil
 	}

@@ -66,7 +66,7 @@ func TestWhichDefinitionsEnforceTheSame(t *testing.T) {
 				alternatives => ARRAY['UNIQUE (name)', 'UNIQUE (name) WHERE NOT live', 'UNIQUE (name DESC) WHERE live'], `: `unique btree (name) WHERE live; ` +
 				`unique btree (name DESC) WHERE live`,
 			`index => 'later', vary => '{"fillfactor": 100}', `:                                `unique btree (id)`,
-			`index => 'apart', vary => '{"fillfactor": 100}', queries => '{TABLE accounts}', `: `btree (name)`,
+			`index => 'apart', vary => '{"fillfactor": 100}', queries => '{TABLE accounts}', `: `btree (name); no new index`,
 		}
 		if major >= 15 {
 			db.Exec(`CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`)

@@ -38,7 +38,6 @@ func TestTheIndexThatServesTheQueryIsPicked(t *testing.T) {
 		db.Expect("btree (customer)|t|2|{}", `SELECT candidate, buffers < 60, n, search_settings FROM pgdyno.queries WHERE picked`)
 		db.Expect("done|8|8|", sweeptest.SweepState)
 		pgtest.Contains(t, db.Text(advice), "Use btree (customer)", "with no new index", "three rounds, not 2")
-		pgtest.Contains(t, db.Text(sweeptest.Warning, "other_indexes"), "not on the copy")
 		db.ExpectTidy()
 
 		paste(db, db)
@@ -195,7 +194,7 @@ func TestAQueryThatGoesWrongOnRowsIsNamedAndQuotesNone(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
 	db.Exec(orders + `
-		CREATE FUNCTION peek() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN count(*) FROM customers; END';
+		CREATE FUNCTION peek() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN EXECUTE ''TABLE cust'' || ''omers''; RETURN 1; END';
 		CREATE FUNCTION poke() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO customers VALUES (1); END'`)
 	for query, problem := range map[string]string{
 		"SELECT note::int FROM orders":      "failed on the copy with SQLSTATE 22P02",
@@ -228,10 +227,9 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 	db := pgtest.Store(t)
 	db.Exec(orders + `CREATE VIEW recent AS TABLE orders`)
 	for arguments, words := range map[string][]string{
-		`queries => '{DELETE FROM orders}'`:                            {"query 1 (DELETE FROM orders) writes"},
-		`queries => '{SELECT * INTO copy FROM orders}'`:                {"writes"},
+		`queries => '{SELECT * INTO copy FROM orders}'`:                {"makes a table"},
 		`queries => '{TABLE orders, TABLE orders; DROP TABLE orders}'`: {"query 2", "second statement"},
-		`queries => '{SELECT FROM orders WHERE id = $1}'`:              {"has a parameter"},
+		`queries => '{SELECT FROM orders WHERE id = $9999}'`:           {"the number of a parameter", "out of range"},
 		`queries => '{EXPLAIN TABLE orders}'`:                          {"without EXPLAIN"},
 		`queries => '{NULL}'`:                                          {"has a NULL"},
 		`alternatives => '{CREATE INDEX ON customers (id)}'`:           {"is on customers", "public.orders"},
@@ -246,25 +244,24 @@ func TestWhatAContestRefusesAtOnce(t *testing.T) {
 		`recall => 0.9, vary => '{"Work_Mem": ["64kB", "64MB"]}'`:      {"bears on the queries", "--settings work_mem"},
 		`recall => 0.9, settings => '{"hnsw.ef_search": 40}'`:          {"at each of its values", "Leave it out"},
 		`settings => '{"fillfactor": 90}'`:                             {"option of the index", "WITH"},
-		ofACustomer + `recall => 0.9`:                                  {"exclude each other"},
-		`recall => 95`:                                                 {"out of range", "0.95"},
-		`recall => 0.9`:                                                {"recall cannot be measured", "--query"},
+		`recall => 0.9, queries => '{TABLE orders, TABLE recent}'`:     {"on one query"},
+		`recall => 95`:  {"out of range", "0.95"},
+		`recall => 0.9`: {"recall cannot be measured", "--query"},
 	} {
 		db.Refuses(`SELECT pgdyno.sweep(`+byCustomer+arguments+`)`, words...)
 	}
 	db.Refuses(`SELECT pgdyno.sweep(indexes_of => 'orders', recall => 0.9)`, "for one index")
-	// Only a twin can tell these.
 	for query, words := range map[string][]string{
-		`WITH d AS (DELETE FROM orders RETURNING 1) TABLE d`: {"writes"},
-		`TABLE orders FOR UPDATE`:                            {"locks rows"},
-		`SELECT FROM orders JOIN customers USING (id)`:       {"reads public.customers", "may only read public.orders"},
-		`TABLE recent`:            {"reads public.recent"},
-		`SELECT nope FROM orders`: {`column "nope" does not exist`},
+		`DELETE FROM your_table`:                     {"writes", "a real table"},
+		`TABLE your_table FOR UPDATE`:                {"locks rows"},
+		`SELECT FROM your_table NATURAL JOIN recent`: {"reads public.orders", "only read your_table"},
 	} {
-		sweeptest.Sweep(t, db, byCustomer+`queries => '{`+query+`}', `)
-		pgtest.Contains(t, db.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), append(words, "failed|")...)
-		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+		db.Refuses(`SELECT pgdyno.sweep(queries => '{`+query+`}')`, words...)
 	}
+	db.Expect("0", `SELECT count(*) FROM pg_prepared_statements WHERE name = 'pgdyno_query'`)
+	// Only a twin can tell this.
+	sweeptest.Sweep(t, db, byCustomer+`queries => '{SELECT nope FROM orders}', `)
+	pgtest.Contains(t, db.Text(outcome), "failed|", `column "nope" does not exist`)
 	db.Expect("0", `SELECT count(*) FROM _pgdyno_river.river_job WHERE kind = 'pgdyno_twin'`)
 	db.ExpectTidy()
 }

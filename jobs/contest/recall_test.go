@@ -141,7 +141,7 @@ func TestNeitherThinListsNorASlowMomentMisleadASample(t *testing.T) {
 		WHERE (sampled.definition).id = (whole.definition).id`)
 
 	db.Expect("t", `SELECT bool_and(said LIKE '% with a margin. On a sample of %' AND said NOT LIKE '%at least%')
-		FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true) sampled, _pgdyno.describe_search(sampled) said`)
+		FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true) sampled, _pgdyno.describe_search(sampled, false) said`)
 
 	const ratio = `SELECT round((max(costs[1]) / min(costs[1]))::numeric, 6) FROM _pgdyno.subject, _pgdyno.judged_indexes(subject.id, true)`
 	before := db.Text(ratio)

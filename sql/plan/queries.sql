@@ -23,14 +23,15 @@ LANGUAGE sql STABLE AS $$
                 ELSE _pgdyno.namesake(_pgdyno.probe_schema(p_sweep), NULL) END
 $$;
 
--- The words have no *, which alone needs no column's values.
+-- The words have no constants and no *, which alone needs no column's values.
 CREATE FUNCTION _pgdyno.query_questions(p_sweep _pgdyno.sweep, p_facts _pgdyno.facts, p_table _pgdyno.table_facts)
 RETURNS SETOF _pgdyno.question LANGUAGE sql AS $$
     SELECT _pgdyno.ask(CASE WHEN p_sweep.has_twins THEN 'twin' ELSE 'target' END, 'query ' || number, concat_ws('; ',
         _pgdyno.probe_preparation(p_sweep, p_facts, p_table),
         _pgdyno.call_of('_pgdyno.describe_query',
             _pgdyno.query_request(p_sweep, number::int, _pgdyno.probe_of(p_sweep, p_table)) || jsonb_build_object(
-                'words', array_to_string(array_remove(_pgdyno.query_tokens(query), '*'), ''),
+                'words', (SELECT string_agg(token, '') FROM unnest(_pgdyno.query_tokens(query)) token
+                          WHERE token !~* '^(\*|e?''|\$)'),
                 'settings', '{"(enable_indexscan,off)", "(enable_indexonlyscan,off)", "(enable_bitmapscan,off)"}'
                                 ::_pgdyno.setting[],
                 'planning', _pgdyno.body_of('_pgdyno.plan_generically'),

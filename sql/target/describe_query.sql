@@ -43,7 +43,9 @@ BEGIN
     INTO used, roles USING planned->'plan', request->>'template', held;
 
     -- Filler may be passed on to the result, as by SELECT *. What is computed or compared needs its values.
-    SELECT concat_ws(' ', request->>'words', string_agg(expression #>> '{}', ' ')) INTO named
+    SELECT concat_ws(' ', request->>'words',
+                     string_agg(regexp_replace(expression #>> '{}', $re$'[^']*'$re$, '', 'g'), ' '))
+    INTO named
     FROM unnest(nodes) node, jsonb_each(node) part, jsonb_path_query(part.value, 'strict $.**') expression
     WHERE part.key ~ '(Cond|Filter|Key|Sets|Call|Order By|Output)$' AND jsonb_typeof(expression) = 'string'
       AND (part.key <> 'Output' OR command = 'INSERT'

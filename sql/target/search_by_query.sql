@@ -62,7 +62,7 @@ DECLARE
     first_few constant int := 20;
     far_off   constant float8 := 0.15;
     request    jsonb := current_setting('pgdyno.request')::jsonb;
-    copy       regclass := request->>'copy';
+    copy       text := request->>'copy'; -- which it may be called only once it is prepared
     exact      jsonb[] := ARRAY(SELECT jsonb_array_elements(
                               obj_description((request->>'held')::regclass, 'pg_class')::jsonb));
     statements text[];
