@@ -122,8 +122,8 @@ func BenchmarkRecall(b *testing.B) {
 	}
 }
 
-// explained is the median of three EXPLAIN (ANALYZE), with all indexes but one dropped for the moment.
-func explained(b *testing.B, db *pgtest.DB, query, index string, indexes []string) float64 {
+// explained is the mean time of some statements by EXPLAIN (ANALYZE), with all indexes but one dropped for the moment.
+func explained(b *testing.B, db *pgtest.DB, index string, indexes []string, statements ...string) (mean float64) {
 	db.Exec(`BEGIN`)
 	defer db.Exec(`ROLLBACK`)
 	for _, other := range indexes {
@@ -131,13 +131,12 @@ func explained(b *testing.B, db *pgtest.DB, query, index string, indexes []strin
 			db.Exec(fmt.Sprintf(`DROP INDEX "%s"`, other))
 		}
 	}
-	db.Exec(`EXPLAIN ` + query) // reads the catalog again
-	var times []float64
-	for range 3 {
-		times = append(times, number(b, db, `SELECT (plan->>'Planning Time')::float8 + (plan->>'Execution Time')::float8
-			FROM jsonb_array_elements($1::jsonb) plan`, db.Text(`EXPLAIN (ANALYZE, FORMAT JSON) `+query)))
+	db.Exec(`EXPLAIN ` + statements[0]) // reads the catalog again
+	for _, statement := range statements {
+		mean += number(b, db, `SELECT (plan->>'Planning Time')::float8 + (plan->>'Execution Time')::float8
+			FROM jsonb_array_elements($1::jsonb) plan`, db.Text(`EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) `+statement)) / float64(len(statements))
 	}
-	return median(times)
+	return mean
 }
 
 // BenchmarkRanking counts the pairs of indexes that pgdyno ranks otherwise than EXPLAIN (ANALYZE) does on the real
@@ -170,7 +169,7 @@ func BenchmarkRanking(b *testing.B) {
 			db.Exec(fmt.Sprintf(`CREATE INDEX "%[1]s" ON orders USING %[1]s`, index))
 		}
 		for _, query := range queries {
-			rounds := inTurn(indexes, func(index string) float64 { return explained(b, db, query, index, indexes) })
+			rounds := inTurn(indexes, func(index string) float64 { return explained(b, db, index, indexes, query, query, query) })
 			told := map[string]float64{}
 			for _, index := range indexes {
 				told[index] = number(b, db, `SELECT median_ms FROM pgdyno.queries WHERE query = $1 AND candidate = $2`, query, index)

@@ -200,6 +200,37 @@ func TestARunnerKilledAndASweepCancelledAtEachStepOfTiming(t *testing.T) {
 	}
 }
 
+// A write is held only where its trigger fires, which is on the copy of the twin.
+func TestARunnerKilledWhileAQueryRuns(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newTwinSweep(t)
+	s.source.Exec(timedSource + `; CREATE TABLE u AS TABLE t;
+		CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM held(-1); RETURN NEW; END';
+		CREATE TRIGGER touch BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION touch()`)
+	steps := []hold{
+		{"complete", `SELECT pg_advisory_xact_lock(7, 0)`, sleepsIn + `'CREATE INDEX%'`},
+		{"trial", `SELECT pg_advisory_xact_lock(7, 1)`, sleepsIn + `'%pgdyno.request%'`},
+		{"trial", `SELECT pg_advisory_xact_lock(7, -1)`, sleepsIn + `'DO %' AND datname LIKE '%round'`},
+	}
+	s.store.Exec(`SELECT pgdyno.sweep(name => 's', source => $1, ddl => 'CREATE INDEX ON t (id)', rounds => 1, queries => ARRAY[
+		'SELECT held(u.id) FROM t JOIN u USING (id) WHERE t.id >= $1 OR t.id = 1', 'UPDATE t SET id = id WHERE id = 50'])`, s.source.Conninfo())
+	s.take(steps[0])
+	runner, since := s.start("work", "--until-idle"), "-infinity"
+	for i, h := range steps {
+		s.await(h, since)
+		runner.kill()
+		since, runner = s.now(), s.start("work", "--until-idle")
+		s.await(h, since)
+		if i+1 < len(steps) {
+			s.take(steps[i+1])
+		}
+	}
+	s.release()
+	s.expectEnd(runner, "done")
+	s.store.Expect("4|4|2", `SELECT count(*), sum(n), count(wal_bytes) FROM pgdyno.queries`)
+}
+
 func TestADraftTwinIsDropped(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
