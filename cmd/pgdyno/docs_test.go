@@ -97,7 +97,7 @@ func TestTheCommandsAndSQLInTheDocsWork(t *testing.T) {
 	}
 	run("the set-up", "pgdyno migrate\n"+inPsql(`CREATE EXTENSION vector; CREATE TABLE orders (id int PRIMARY KEY, customer_id int, placed timestamptz);
 		INSERT INTO orders SELECT i, i % 100, now() - i * interval '1 h' FROM generate_series(1, 2000) i;
-		CREATE TABLE docs AS SELECT ARRAY[random(), random(), random()]::vector(3) AS embedding FROM generate_series(1, 500);
+		CREATE TABLE docs AS SELECT id, id % 10 AS shop, ARRAY[random(), random(), random()]::vector(3) AS embedding FROM generate_series(1, 500) id;
 		CREATE COLLATION upgraded (provider = icu, locale = 'en'); CREATE TABLE customers (name text COLLATE upgraded PRIMARY KEY);
 		UPDATE pg_collation SET collversion = '1.0' WHERE collname = 'upgraded';`))
 	ran := 0

@@ -77,8 +77,8 @@ var Arguments = []Argument{
 	{"cache", Single, "`cold` takes the table out of every cache before each build (default warm)", asText},
 	{"which", Single, "the `KIND` of index that --indexes-of takes: all, collated or invalid (default all)", asText},
 	{"alternatives", Statements, "also try the index of this `SQL`, on the same copy; may be given again", asTexts},
-	{"queries", Statements, "time this `SELECT` after each build, and choose by it; may be given again", asTexts},
-	{"recall", Single, "choose a vector index that finds this `SHARE` of the ten nearest neighbours, such as 0.95", "_pgdyno.read_fraction(NAME, @)"},
+	{"queries", Statements, "time this `STATEMENT`, a read or a write, after each build and choose by it; may be given again", asTexts},
+	{"recall", Single, "choose a vector index that finds this `SHARE` of the ten nearest neighbours, or of a --query's, such as 0.95", "_pgdyno.read_fraction(NAME, @)"},
 	{"check_rows", Switch, "search all rows for those that would fail a statement; --check-rows=false leaves that out (default true)", asBoolean},
 }
 
