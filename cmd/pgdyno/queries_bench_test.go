@@ -142,30 +142,44 @@ var writeCases = []struct{ name, index, query, script string }{
 	{"hot", "btree (seen)", `UPDATE visits SET seen = now() WHERE id = $1`, "\\set id random(1, 300000)\nUPDATE visits SET seen = now() WHERE id = :id"},
 }
 
-// pgbench gives the seconds and the WAL of 60,000 runs on a fresh table, after as many that warm it up.
-func pgbench(b *testing.B, db *pgtest.DB, script, index string) (took, wal float64) {
-	db.Exec(visits)
-	if index != noNewIndex {
-		db.Exec(`CREATE INDEX new ON visits USING ` + index)
-	}
-	db.Exec(`VACUUM ANALYZE visits`)
-	db.Exec(`CHECKPOINT`)
+// realWrites gives the time and the WAL of pgbench with an index over those without. The two tables are fresh and warmed
+// up, and then take turns, since one run differs from the next by more than an index adds.
+func realWrites(b *testing.B, server *pgtest.Server, script, index string) (slowdown, walRatio float64) {
 	file := filepath.Join(b.TempDir(), "script")
-	pgtest.Must(b, os.WriteFile(file, []byte(script), 0o600))
-	for range 2 {
-		before := db.Text(`SELECT pg_current_wal_insert_lsn()`)
-		took = seconds(func() {
-			command := exec.CommandContext(b.Context(), db.Server.Binaries.Program("pgbench"), "-n", "-M", "prepared", "-t", "60000", "-f", file, db.Conninfo())
-			if output, err := command.CombinedOutput(); err != nil {
-				b.Fatalf("%v: %s", err, output)
-			}
-			if strings.HasPrefix(index, "gin") {
-				db.Exec(`SELECT gin_clean_pending_list('new')`)
-			}
-		})
-		wal = number(b, db, `SELECT pg_current_wal_insert_lsn() - $1::pg_lsn`, before)
+	pgtest.Must(b, os.WriteFile(file, []byte(script+";\n"), 0o600))
+	pgbench := func(db *pgtest.DB, runs string) {
+		command := exec.CommandContext(b.Context(), server.Binaries.Program("pgbench"), "-n", "-M", "prepared", "-t", runs, "-f", file, db.Conninfo())
+		if output, err := command.CombinedOutput(); err != nil {
+			b.Fatalf("%v: %s", err, output)
+		}
 	}
-	return took, wal
+	catchUp := func(db *pgtest.DB) {
+		db.Exec(`SELECT gin_clean_pending_list(indexname::regclass) FROM pg_indexes WHERE indexdef LIKE '%USING gin%'`)
+	}
+	indexed, bare := server.Database(b), server.Database(b)
+	both := []*pgtest.DB{indexed, bare}
+	indexed.Exec(visits + `; CREATE INDEX ON visits USING ` + index)
+	bare.Exec(visits)
+	for _, db := range both {
+		db.Exec(`VACUUM ANALYZE visits`)
+	}
+	bare.Exec(`CHECKPOINT`)
+	for _, db := range both {
+		pgbench(db, "60000")
+		catchUp(db)
+	}
+	took, wal := map[*pgtest.DB]float64{}, map[*pgtest.DB]float64{}
+	measure := func(db *pgtest.DB, work func()) {
+		before := db.Text(`SELECT pg_current_wal_insert_lsn()`)
+		took[db] += seconds(work)
+		wal[db] += number(b, db, `SELECT pg_current_wal_insert_lsn() - $1::pg_lsn`, before)
+	}
+	inTurn(both, func(db *pgtest.DB) float64 {
+		measure(db, func() { pgbench(db, "4000") })
+		return took[db]
+	})
+	measure(indexed, func() { catchUp(indexed) })
+	return took[indexed] / took[bare], wal[indexed] / wal[bare]
 }
 
 // BenchmarkWrites sets what an index adds to a write against pgbench on the real table, between two checkpoints.
@@ -177,10 +191,9 @@ func BenchmarkWrites(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			figures := medians{}
 			for b.Loop() {
-				took, wal := pgbench(b, db, c.script, c.index)
-				tookBefore, walBefore := pgbench(b, db, c.script, noNewIndex)
-				figures.add("real-slowdown", took/tookBefore)
-				figures.add("real-WAL", wal/walBefore)
+				slowdown, walRatio := realWrites(b, server, c.script, c.index)
+				figures.add("real-slowdown", slowdown)
+				figures.add("real-WAL", walRatio)
 
 				db.Exec(visits + `; ANALYZE visits`)
 				cliOn(b, store).run("run", "--name", "s", "--source", db.Conninfo(), "--ddl", "CREATE INDEX ON visits USING "+c.index, "--query", c.query)

@@ -88,6 +88,7 @@ func TestAParameterGetsValuesFromItsColumnAndNoneIsStored(t *testing.T) {
 			`code IN ($1, $2, $3)`:                        "3",
 			`code = ANY ($1)`:                             "5",
 			`id IN ($1 /*, ... */)`:                       "5",
+			`$1 = ANY (tags) AND code <> $2 AND id <> $3`: "200",
 			`tags @> ARRAY[$1]`:                           "200",
 			`tags && $1 AND code LIKE 'X%'`:               "200",
 			`(id, code) >= ($1, $2) AND id <= $1`:         "1",
@@ -97,14 +98,14 @@ func TestAParameterGetsValuesFromItsColumnAndNoneIsStored(t *testing.T) {
 		}
 		s.ask(byCustomer, append(queries, `SELECT FROM orders WHERE id BETWEEN $1 AND $2`)...)
 		s.store.Expect("done|", outcome)
-		s.store.Expect(strings.Join(rows, " "), rowsToday+" AND query_number <= 9")
+		s.store.Expect(strings.Join(rows, " "), rowsToday+" AND query_number <= 10")
 		var spanned int
-		_, err := fmt.Sscan(s.store.Text(rowsToday+" AND query_number = 10"), &spanned)
+		_, err := fmt.Sscan(s.store.Text(rowsToday+" AND query_number = 11"), &spanned)
 		if err != nil || spanned < 120 || spanned > 300 {
 			t.Errorf("a range has %d rows, and a hundredth is 200 (%v)", spanned, err)
 		}
-		s.store.Expect("10", `SELECT count(DISTINCT (query_number, rows_returned)) FROM pgdyno.queries`)
-		pgtest.Contains(t, s.store.Text(sweeptest.Warning, "drawn_range"), "In query 10, $1, $2 are the ends of a range")
+		s.store.Expect("11", `SELECT count(DISTINCT (query_number, rows_returned)) FROM pgdyno.queries`)
+		pgtest.Contains(t, s.store.Text(sweeptest.Warning, "drawn_range"), "In query 11, $1, $2 are the ends of a range")
 		if strings.Contains(s.store.Dump(), "Xyzzy") {
 			t.Error("the store has a value of a row")
 		}
@@ -115,10 +116,11 @@ func TestAnyOtherParameterIsRefusedWithTheWayOut(t *testing.T) {
 	t.Parallel()
 	s := newShop(t, pgtest.Default, shopTables)
 	for query, problem := range map[string]string{
-		`SELECT FROM orders WHERE customer = $1 AND code LIKE $2 LIMIT $3`: "has no value for $2, $3",
-		`SELECT FROM orders GROUP BY customer HAVING max(seen) > $1`:       "has no value for $1",
-		`UPDATE orders SET seen = seen + $1 WHERE id = $2`:                 "has no value for $1",
-		`SELECT FROM orders WHERE $2 IS NULL`:                              "cannot tell the type of $2",
+		`SELECT FROM orders WHERE customer = $1 AND code LIKE $2 LIMIT $3`:       "has no value for $2, $3",
+		`SELECT FROM orders GROUP BY customer HAVING max(seen) > $1`:             "has no value for $1",
+		`UPDATE orders SET seen = seen + $1 WHERE id = $2`:                       "has no value for $1",
+		`SELECT FROM orders WHERE id % $1 = 0 AND int4range(0, seen) @> $2::int`: "has no value for $1, $2",
+		`SELECT FROM orders WHERE $2 IS NULL`:                                    "cannot tell the type of $2",
 	} {
 		s.ask(byCustomer, query)
 		pgtest.Contains(t, s.store.Text(`SELECT state, error, hint FROM pgdyno.sweeps`), "failed|", problem, "a typical value in its place")
@@ -176,6 +178,30 @@ func TestAWriteIsTimedWithItsWALAndReachesNoRealTable(t *testing.T) {
 			t.Error("the store has a value of a row")
 		}
 	})
+}
+
+func TestWritesAsApplicationsMakeThem(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	s := newShop(t, pgtest.Default, shopTables+`CREATE INDEX by_day ON orders (customer, placed)`)
+	s.ask(`ddl => 'CREATE INDEX ON orders (status)', `,
+		`UPDATE orders SET status = 'lost', placed = placed WHERE id = $1`,
+		`UPDATE orders SET code = $1, seen = $2 WHERE id = $3`,
+		`INSERT INTO orders (tags, customer, placed) VALUES (ARRAY['a', 'b'], $1, $2)`)
+	s.store.Expect("btree (status)|0 1\nno new index|1 1",
+		`SELECT candidate, string_agg(round(hot_share)::text, ' ' ORDER BY query_number) FROM pgdyno.queries GROUP BY 1 ORDER BY 1`)
+	pgtest.Contains(t, s.store.Text(advice), "Use btree (status)", "No read was given")
+
+	s.ask(byCustomer, `DELETE FROM orders WHERE customer = $1`)
+	pgtest.Contains(t, s.store.Text(advice), "no new index|No index helps the writes. Today it uses by_day.")
+}
+
+func TestAlternativesToANamedIndexAreTimedInItsPlace(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, pgtest.Default, shopTables+`CREATE INDEX old ON orders (customer, code)`)
+	s.ask(`index => 'old', alternatives => '{(customer), brin (seen)}', `, `SELECT seen FROM orders WHERE customer = $1`)
+	s.store.Expect("no new index", `SELECT candidate FROM pgdyno.queries WHERE present_indexes <> '{}'`)
+	pgtest.Contains(t, s.store.Text(advice), "btree (customer)|")
 }
 
 func TestAWriteThatDoesNoWorkHasNoTime(t *testing.T) {

@@ -78,6 +78,7 @@ func TestAScriptThatIsRunAgainSkipsTheTransactionsThatItHasCommitted(t *testing.
 -- pgdyno file: lone.sql
 		CREATE TEMP TABLE raise (step int);
 		INSERT INTO raise VALUES (5);
+		INSERT INTO box SELECT step FROM raise;
 		UPDATE crate SET weight = weight + 1;
 		UPDATE crate SET price = price + step FROM raise;`
 	s.rehearse(files, `concurrently => true, `)

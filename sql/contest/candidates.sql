@@ -11,9 +11,10 @@ $$;
 
 -- Whatever the noise says, a read is as it is today with an index that its plan does not use, or that only stands in
 -- for a present one.
-CREATE FUNCTION _pgdyno.changes_read(p_own _pgdyno.lookup, p_today _pgdyno.lookup) RETURNS boolean
+CREATE FUNCTION _pgdyno.changes_plan(p_own _pgdyno.lookup, p_today _pgdyno.lookup) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT p_own.used_index AND NOT (p_today.buffers <= 1.25 * p_own.buffers AND EXISTS (
+    SELECT (p_own.used_index OR p_own.present_indexes IS DISTINCT FROM p_today.present_indexes)
+       AND NOT (p_own.used_index AND (p_today.buffers <= 1.25 * p_own.buffers) IS NOT FALSE AND EXISTS (
            SELECT FROM _pgdyno.overlaps_of(_pgdyno.get_definition(p_own.definition_id))
            WHERE covers AND _pgdyno.bare_name(name) = ANY (p_today.present_indexes))) IS TRUE
 $$;
@@ -21,6 +22,12 @@ $$;
 CREATE FUNCTION _pgdyno.todays_lookups(p_lookups _pgdyno.lookup[]) RETURNS SETOF _pgdyno.lookup
 LANGUAGE sql STABLE AS $$
     SELECT * FROM unnest(p_lookups) WHERE _pgdyno.builds_nothing(_pgdyno.get_definition(definition_id))
+$$;
+
+-- Nor is a write any quicker with such an index.
+CREATE FUNCTION _pgdyno.write_ms(p_own _pgdyno.lookup, p_today _pgdyno.lookup) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT greatest(p_own.median_ms, CASE WHEN NOT _pgdyno.changes_plan(p_own, p_today) THEN p_today.median_ms END)
 $$;
 
 -- The definitions with which a query returns fewer rows than today, as only a vector index can make it.
@@ -32,19 +39,20 @@ RETURNS TABLE (definition_id bigint, query int, rows_returned float8, rows_today
       AND _pgdyno.is_approximate(_pgdyno.get_definition(own.definition_id))
 $$;
 
--- A definition serves by its reads. The best is that of the definitions that can be picked. With no read, only an index
--- was asked about.
+-- A definition serves by its reads. The best is that of the definitions that can be picked. With no read, and no write
+-- that uses it, only the cost of an index was asked about.
 CREATE FUNCTION _pgdyno.query_costs(p_lookups _pgdyno.lookup[], p_within float8)
 RETURNS TABLE (definition_id bigint, costs float8[], serves boolean) LANGUAGE sql STABLE AS $$
     WITH counted AS (
         SELECT own.definition_id, query, own.is_write, _pgdyno.get_definition(own.definition_id) AS definition,
                own.definition_id IN (SELECT definition_id FROM _pgdyno.lossy_lookups(p_lookups)) AS is_lossy,
-               CASE WHEN today.query IS NULL OR own.is_write OR _pgdyno.changes_read(own, today) THEN own
+               CASE WHEN today.query IS NULL OR own.is_write OR _pgdyno.changes_plan(own, today) THEN own
                     ELSE today END AS lookup
         FROM unnest(p_lookups) own LEFT JOIN _pgdyno.todays_lookups(p_lookups) today USING (query))
     SELECT counted.definition_id, array_agg((lookup).median_ms ORDER BY query) FILTER (WHERE NOT is_lossy),
            coalesce(bool_and(NOT is_lossy AND _pgdyno.keeps_up(lookup, best, p_within)) FILTER (WHERE NOT is_write),
-                    bool_and(NOT _pgdyno.builds_nothing(definition)))
+                    bool_and(NOT _pgdyno.builds_nothing(definition))
+                        OR EXISTS (SELECT FROM unnest(p_lookups) WHERE used_index))
     FROM counted
     JOIN (SELECT DISTINCT ON (query) query, lookup AS best FROM counted
           ORDER BY query, is_lossy, (definition).changes_constraint, (lookup).median_ms) quickest
@@ -55,11 +63,13 @@ $$;
 -- Of some definitions, those whose writes take the least time and then write the least WAL. Fewer than three rounds do
 -- not show the noise, which is then taken to be a quarter.
 CREATE FUNCTION _pgdyno.cheapest_to_write(p_definition_ids bigint[], p_lookups _pgdyno.lookup[], p_within float8)
-RETURNS bigint[] LANGUAGE sql IMMUTABLE AS $$
+RETURNS bigint[] LANGUAGE sql STABLE AS $$
     WITH writes AS (
-        SELECT definition_id, sum(median_ms) AS ms, sum(wal_bytes) AS wal_bytes,
-               greatest(p_within, sum(most_ms) / sum(median_ms), CASE WHEN min(n) < 3 THEN 1.25 END) AS noise
-        FROM unnest(p_lookups) WHERE is_write AND definition_id = ANY (p_definition_ids) GROUP BY definition_id),
+        SELECT own.definition_id, sum(_pgdyno.write_ms(own, today)) AS ms, sum(own.wal_bytes) AS wal_bytes,
+               greatest(p_within, sum(own.most_ms) / sum(own.median_ms), CASE WHEN min(own.n) < 3 THEN 1.25 END)
+                   AS noise
+        FROM unnest(p_lookups) own LEFT JOIN _pgdyno.todays_lookups(p_lookups) today USING (query)
+        WHERE own.is_write AND own.definition_id = ANY (p_definition_ids) GROUP BY own.definition_id),
     quick AS (SELECT * FROM writes WHERE ms <= (SELECT min(ms) * max(noise) FROM writes))
     SELECT coalesce(array_agg(definition_id), p_definition_ids) FROM quick
     WHERE wal_bytes <= (SELECT min(wal_bytes) * p_within FROM quick) IS NOT FALSE
@@ -126,6 +136,20 @@ BEGIN
     lookups := ARRAY(SELECT lookup FROM _pgdyno.lookups(p_subject_id, p_on_samples) lookup
                      WHERE definition_id IN (SELECT (definition).id FROM unnest(indexes)));
 
+    -- To keep an index that is in use is no smaller than to build it anew.
+    IF EXISTS (SELECT FROM _pgdyno.todays_lookups(lookups)
+               WHERE _pgdyno.bare_name(_pgdyno.replaced_index(p_subject_id)) = ANY (present_indexes)) THEN
+        FOR place IN 1..cardinality(indexes) LOOP
+            candidate := indexes[place];
+            CONTINUE WHEN NOT _pgdyno.builds_nothing(candidate.definition);
+            advice := candidate.advice;
+            advice.index_bytes := (SELECT (own.advice).index_bytes FROM unnest(indexes) own
+                                   WHERE (own.definition).is_asked);
+            candidate.advice := advice;
+            indexes[place] := candidate;
+        END LOOP;
+    END IF;
+
     IF subject.chosen_by = 'recall' THEN
         RETURN QUERY SELECT own.definition, own.advice, judged.search, judged.costs, judged.serves, false, false
                      FROM unnest(indexes) own JOIN _pgdyno.search_costs(lookups, within, sweep.recall::float8) judged
@@ -158,7 +182,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- Of those that serve, the cheapest to write and then the smallest. Of equal sizes an index that exists, or else the
--- quickest to build. Where each query has another best, it is the index with the least time for all together.
+-- quickest to build. Where each query has another best, it is the one with the least time for all together.
 CREATE FUNCTION _pgdyno.judged_indexes(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.candidate_index
 LANGUAGE plpgsql STABLE SET jit = off ROWS 5 AS $$
 DECLARE
@@ -180,7 +204,7 @@ BEGIN
              WHERE (definition).id = ANY (serving) AND (advice).index_bytes <= equal_size * (
                  SELECT min((advice).index_bytes) FROM unnest(eligible) WHERE (definition).id = ANY (serving))
              ORDER BY asked_exists AND (definition).is_asked DESC, (advice).seconds, (definition).id LIMIT 1),
-            (SELECT (definition).id FROM unnest(eligible) own WHERE (advice).pick IS NOT NULL AND costs IS NOT NULL
+            (SELECT (definition).id FROM unnest(eligible) own WHERE costs IS NOT NULL
              ORDER BY _pgdyno.total_ms(own), (advice).index_bytes LIMIT 1));
     END IF;
 

@@ -40,7 +40,7 @@ LANGUAGE sql STABLE AS $$
         '; ' ORDER BY number)
     FROM unnest(p_lookups) own JOIN _pgdyno.todays_lookups(p_lookups) today USING (query)
     JOIN _pgdyno.query asked ON (sweep_id, number) = (p_sweep_id, query),
-         CAST(own.median_ms / today.median_ms AS float8) ratio
+         CAST(_pgdyno.write_ms(own, today) / today.median_ms AS float8) ratio
     WHERE own.definition_id = p_definition_id AND own.is_write
 $$;
 
@@ -95,6 +95,10 @@ BEGIN
     IF NOT EXISTS (SELECT FROM unnest(p_lookups) WHERE NOT timed_out) THEN
         RETURN format('Nothing can be said: %s reached the time limit with every definition. Raise trial_timeout.',
                       CASE WHEN is_one AND NOT writes THEN queries ELSE 'the queries' END);
+    ELSIF reads = '{}' AND (pick.advice).pick IS NULL THEN
+        RETURN 'No index helps the writes.';
+    ELSIF reads = '{}' AND EXISTS (SELECT FROM unnest(p_lookups) WHERE used_index) THEN
+        RETURN format('Use %s: the writes take the least time with it.', (pick.definition).label);
     ELSIF reads = '{}' THEN
         RETURN format('Use %s: no index slows the writes less. No read was given, so nothing says how well it serves.',
                       (pick.definition).label);

@@ -46,3 +46,13 @@ LANGUAGE sql STABLE AS $$
       AND p_definition.exclusion IS NULL
     ORDER BY covers AND is_covered DESC, name
 $$;
+
+-- The index that a sweep names, and that its definitions would take the place of. NULL if a constraint needs it.
+CREATE FUNCTION _pgdyno.replaced_index(p_subject_id bigint) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT present.name
+    FROM _pgdyno.subject JOIN _pgdyno.present_index present USING (source_id)
+    JOIN _pgdyno.real_index own ON own.definition_id = (_pgdyno.asked_definition(subject.id)).id AND position = 0
+    WHERE subject.id = p_subject_id AND replaces_index AND NOT is_constraint
+      AND present.name = format('%I.%I', schema_name, index_name)
+$$;

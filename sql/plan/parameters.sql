@@ -6,6 +6,7 @@
 --   list          an array of those of several rows
 --   several       the same without the array, for a list that pg_stat_statements has cut short
 --   assigned      one of the values that the column of an UPDATE's SET has
+--   kept          the row's own value, where another row's would break a unique index
 --   inserted      from one of the table's last rows
 --   held vector   from the rows that are held out for a recall
 
@@ -35,7 +36,8 @@ $$;
 
 -- A parameter may be compared with several columns, and then has a row for each.
 CREATE FUNCTION _pgdyno.compared_parameters(p_query _pgdyno.query_facts)
-RETURNS TABLE (number int, role text, is_upper boolean, table_name text, alias text, expression text, row_offset int)
+RETURNS TABLE (number int, role text, is_upper boolean, excludes_row boolean, table_name text, alias text,
+               expression text, row_offset int)
 LANGUAGE sql IMMUTABLE AS $fn$
     WITH sides AS (
         SELECT operator, is_right, item, place, _pgdyno.row_items(other) AS columns,
@@ -55,10 +57,17 @@ LANGUAGE sql IMMUTABLE AS $fn$
           AND columns[place] !~ '\$\d|(Sub|Init)Plan')
     SELECT found[1]::int - 100,
            CASE WHEN bare ~ '^(ANY|ALL) \$' THEN 'list' WHEN operator ~ '^[<>]=?$' THEN 'bound' ELSE 'value' END,
-           (operator LIKE '<%') = is_right, table_name, alias,
-           CASE WHEN bare LIKE 'ARRAY%' THEN format('(%s)[1]', expression) ELSE expression END, (ordinality - 1)::int
+           (operator LIKE '<%') = is_right, operator IN ('<>', '<', '>'), table_name, alias,
+           CASE WHEN bare LIKE 'ARRAY%' OR expression ~ '^(ANY|ALL) '
+                THEN format('(%s)[1]', regexp_replace(expression, '^(ANY|ALL) ', '')) ELSE expression END,
+           (ordinality - 1)::int
     FROM compared JOIN unnest(p_query.scanned_tables) ON aliases = ARRAY[alias],
          regexp_matches(bare, '\$(\d+)', 'g') WITH ORDINALITY listed (found, ordinality)
+    -- These also stand between values of two types, and % is the remainder too.
+    WHERE CASE WHEN operator = '%' THEN p_query.parameter_types[found[1]::int - 100] = 'text'
+               WHEN operator IN ('@>', '<@') AND bare NOT LIKE 'ARRAY%'
+                   THEN p_query.parameter_types[found[1]::int - 100] ~ '(\[\]|range|jsonb|hstore|ltree)$'
+               ELSE true END
 $fn$;
 
 -- Those that are all that an UPDATE's SET or an INSERT's VALUES gives a column. A plan does not name those columns.
@@ -68,7 +77,7 @@ RETURNS TABLE (number int, role text, column_name text, row_offset int) LANGUAGE
         SELECT token, place, lag(token) OVER in_order AS last, lag(token, 2) OVER in_order AS before_last,
                lower(lag(token, 3) OVER in_order) AS third_last,
                lower(coalesce(lead(token) OVER in_order, ')')) AS next,
-               sum((token = '(')::int - (token = ')')::int) OVER in_order AS depth,
+               sum((token IN ('(', '['))::int - (token IN (')', ']'))::int) OVER in_order AS depth,
                bool_or(lower(token) = 'set') OVER in_order AS follows_set,
                bool_or(lower(token) = 'values') OVER in_order AS follows_values
         FROM unnest(_pgdyno.query_tokens(p_text)) WITH ORDINALITY listed (token, place)
@@ -100,9 +109,14 @@ $$;
 -- p_table is that of the index. Its rows come first, since a sample has only some of those that others point to.
 CREATE FUNCTION _pgdyno.parameters_of(p_sweep _pgdyno.sweep, p_number int, p_query _pgdyno.query_facts, p_table text)
 RETURNS SETOF _pgdyno.parameter LANGUAGE sql AS $$
-    WITH compared AS (
+    WITH chosen AS (
         SELECT DISTINCT ON (number) * FROM _pgdyno.compared_parameters(p_query)
         ORDER BY number, table_name <> p_table, alias, expression),
+    compared AS (
+        SELECT *, role = 'bound' AND EXISTS (
+                   SELECT FROM chosen other WHERE other.role = 'bound' AND other.is_upper <> chosen.is_upper
+                     AND other.expression = chosen.expression) AS is_range
+        FROM chosen),
     sources (rank, number, role, table_name, alias, expression, row_offset) AS (
         SELECT 1, number::int, 'held vector', NULL, 'held', NULL, 0
         FROM unnest(p_query.parameter_types) WITH ORDINALITY typed (type, number)
@@ -110,14 +124,17 @@ RETURNS SETOF _pgdyno.parameter LANGUAGE sql AS $$
         UNION ALL
         SELECT 2, number, CASE
                    WHEN p_sweep.queries[p_number] ~ format('\$%s\s*/\*, \.\.\. \*/', number) THEN 'several'
-                   WHEN role = 'bound' AND is_upper AND EXISTS (
-                       SELECT FROM compared lower WHERE lower.role = 'bound' AND NOT lower.is_upper
-                         AND lower.expression = compared.expression) THEN 'upper bound'
-                   ELSE role END,
-               table_name, alias, expression, row_offset
+                   WHEN is_range AND is_upper THEN 'upper bound' ELSE role END,
+               -- With its own value, such a comparison would rule out the row that the others find.
+               table_name, alias, expression, row_offset + (excludes_row AND NOT is_range)::int
         FROM compared
         UNION ALL
-        SELECT 3, number, role, p_query.written_table, alias, format('%I.%I', alias, column_name), row_offset
+        SELECT 3, written.number, 'kept', table_name, alias, format('%I.%I', alias, column_name), 0
+        FROM _pgdyno.written_parameters(p_sweep.queries[p_number], p_query) written
+        JOIN compared ON table_name = p_query.written_table
+        WHERE written.role = 'assigned' AND column_name = ANY (p_query.unique_columns)
+        UNION ALL
+        SELECT 4, number, role, p_query.written_table, alias, format('%I.%I', alias, column_name), row_offset
         FROM _pgdyno.written_parameters(p_sweep.queries[p_number], p_query),
              concat('pgdyno_', role, CASE role WHEN 'assigned' THEN number END) alias
         WHERE column_name = ANY (p_query.written_columns))
@@ -129,3 +146,14 @@ $$;
 
 CREATE FUNCTION _pgdyno.list_parameters(p_numbers int[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$ SELECT string_agg('$' || number, ', ' ORDER BY number) FROM unnest(p_numbers) number $$;
+
+-- Whether an UPDATE may leave a row as it is the second time, as SET state = 'done' does. It surely does not if it
+-- assigns only parameters, the time, and sums.
+CREATE FUNCTION _pgdyno.may_be_idempotent(p_query text) RETURNS boolean
+LANGUAGE sql AS $$
+    SELECT EXISTS (
+        SELECT FROM regexp_split_to_table(
+            substring(array_to_string(_pgdyno.query_tokens(p_query), '') || ' where'
+                      FROM '(?i)^.*?\mset (.*?) (?:from|where|returning)\M'), ',') assignment
+        WHERE assignment !~* '= ?(\$\d+|now\(\)|(current|clock|statement)_timestamp|[\w".]+ ?[-+] ?[1-9])')
+$$;

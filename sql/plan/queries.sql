@@ -138,15 +138,25 @@ LANGUAGE sql AS $$
     SELECT _pgdyno.add_drawn_sources(p_sweep, p_tables);
 $$;
 
--- With sample = auto no companion is copied whole if it is large. NULL if none is.
+-- With sample = auto no companion is copied whole if it is large. NULL if none is. All tables give the same share, so
+-- the one of the index must have rows enough for that.
 CREATE FUNCTION _pgdyno.share_for_companions(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
-LANGUAGE sql STABLE AS $$
-    SELECT greatest(pg_size_bytes('1GB') / sum(heap_bytes + toast_bytes),
-                    8.0 * _pgdyno.smallest_sample(p_sweep) / p_whole.rows)
-    FROM _pgdyno.source JOIN _pgdyno.dataset ON source_id = source.id AND share = 1
-    WHERE source.sweep_id = p_sweep.id AND drawing = 'sample' AND source.id <> p_whole.source_id
-    HAVING _pgdyno.is_large_table(sum(heap_bytes + toast_bytes))
-$$;
+LANGUAGE plpgsql AS $$
+DECLARE
+    least_share float8 := 4.0 * _pgdyno.smallest_sample(p_sweep) / p_whole.rows;
+    bytes       numeric := (
+        SELECT sum(heap_bytes + toast_bytes)
+        FROM _pgdyno.source JOIN _pgdyno.dataset ON source_id = source.id AND share = 1
+        WHERE source.sweep_id = p_sweep.id AND drawing = 'sample' AND source.id <> p_whole.source_id);
+BEGIN
+    IF _pgdyno.is_large_table(bytes * least(1, least_share)::numeric) THEN
+        PERFORM _pgdyno.refuse(
+            format('the queries need %s of other tables, and %s has too few rows for a sample of all',
+                   _pgdyno.size(bytes), (_pgdyno.get_source(p_whole.source_id)).table_name),
+            'Give the share to copy, such as --sample 100%.');
+    END IF;
+    RETURN CASE WHEN _pgdyno.is_large_table(bytes) THEN pg_size_bytes('1GB') / bytes END;
+END $$;
 
 -- Gives a dataset on which queries will run the companions' datasets in its twin.
 CREATE FUNCTION _pgdyno.join_companions(p_dataset _pgdyno.dataset) RETURNS void

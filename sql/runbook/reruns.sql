@@ -13,7 +13,8 @@ LANGUAGE sql STABLE AS $$
         WHERE sweep_id = p_sweep_id AND made IS NOT NULL)
 $$;
 
--- A concurrent build and the steps of a safe form tell for themselves whether they are done.
+-- A concurrent build and the steps of a safe form tell for themselves whether they are done. The first name in a
+-- statement is what it makes or changes.
 CREATE FUNCTION _pgdyno.must_run_once(p_statement _pgdyno.statement, p_session_objects text[]) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT p_statement.kind = 'sql' AND p_statement.setting_name IS NULL AND NOT p_statement.is_reshaped
@@ -21,7 +22,10 @@ LANGUAGE sql STABLE AS $$
        AND (p_statement.altered_tables <> '{}' OR p_statement.is_opaque
             OR p_statement.sql !~* '^(load|lock|analyze|vacuum|set|show)\M'
                AND (p_statement.command IS DISTINCT FROM 'SELECT' OR p_statement.changes_rows)
-               AND NOT _pgdyno.names_in(p_statement.sql) && p_session_objects)
+               AND (_pgdyno.unquoted(substring(p_statement.sql FROM
+                       '(?i)\m(?:into|update|from|table|view|sequence|on|prepare|truncate)\s+'
+                       '(?:if\s+(?:not\s+)?exists\s+)?(?:pg_temp\.)?("[^"]+"|\w+\M)'))
+                    = ANY (p_session_objects)) IS NOT TRUE)
 $$;
 
 -- settings are those that a part makes for later statements. A mark follows from all statements up to its part, so a
@@ -75,12 +79,12 @@ LANGUAGE sql IMMUTABLE AS $$
         p_purpose => 'Leaves a mark until the script ends, so that a second run skips this.')
 $$;
 
--- The session may have another role by then than the one that owns the marks.
+-- The session may have another role by then than the one that owns a mark.
 CREATE FUNCTION _pgdyno.unmarking_lines(p_parts _pgdyno.skippable_part[]) RETURNS SETOF _pgdyno.runbook_line
 LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.line('psql', format(
-        E'RESET ROLE;\nSELECT count(pg_catalog.lo_unlink(oid)) AS pgdyno_marks\n'
-         '  FROM pg_catalog.pg_largeobject_metadata WHERE oid IN (%s) \\gset', string_agg(mark::text, ', ')),
-        p_purpose => 'Removes the script''s marks.')
+        E'DO $do$ BEGIN PERFORM pg_catalog.set_config(''role'', pg_catalog.pg_get_userbyid(lomowner), true),\n'
+         '  pg_catalog.lo_unlink(oid) FROM pg_catalog.pg_largeobject_metadata WHERE oid IN (%s); END $do$;',
+        string_agg(mark::text, ', ')), p_purpose => 'Removes the script''s marks.')
     FROM unnest(p_parts) HAVING count(mark) > 0
 $$;

@@ -160,6 +160,7 @@ BEGIN
                  'If a drawn value is at fault, write one in place of its parameter.'
         WHEN p_problem LIKE '%is not copied' THEN 'A function may use only the tables that its text names.'
         WHEN p_problem LIKE '% writes' THEN 'Give the INSERT, UPDATE or DELETE itself as a query.'
+        WHEN p_problem LIKE '%an exact search' THEN 'Raise trial_timeout, or use a sample.'
         WHEN p_problem LIKE '%told apart' THEN 'Have it return a key of each row.'
         ELSE 'Write values that match some rows into the query, or use a larger sample.' END;
     PERFORM _pgdyno.fail_trial(p_trial, 'subject');

@@ -30,11 +30,21 @@ LANGUAGE sql STABLE AS $$
     SELECT format('ALTER TABLE %s RENAME TO your_table', _pgdyno.built_name(p_dataset)) WHERE NOT p_sweep.has_twins
 $$;
 
+-- Undone with the transaction or the copy of the twin that it stands in.
+CREATE FUNCTION _pgdyno.hiding(p_indexes text[]) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$ SELECT 'DROP INDEX IF EXISTS ' || string_agg(name, ', ') FROM unnest(p_indexes) name $$;
+
+CREATE FUNCTION _pgdyno.replacing(p_definition _pgdyno.definition) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.hiding(ARRAY[name]) FROM _pgdyno.replaced_index(p_definition.subject_id) name
+    WHERE NOT _pgdyno.builds_nothing(p_definition)
+$$;
+
 -- Each set of values has the time limit. A sample's plan with no new index is compared with the source's.
 CREATE FUNCTION _pgdyno.reading_statements(
     p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_definition _pgdyno.definition, p_query _pgdyno.query)
 RETURNS text LANGUAGE sql AS $$
-    SELECT concat_ws('; ', _pgdyno.renaming(p_sweep, p_dataset),
+    SELECT concat_ws('; ', _pgdyno.renaming(p_sweep, p_dataset), _pgdyno.replacing(p_definition),
         format('SET LOCAL statement_timeout = %s', _pgdyno.query_timeout(p_sweep, value_sets)),
         _pgdyno.call_of('_pgdyno.time_query', request || jsonb_build_object(
             'count', value_sets,
@@ -57,11 +67,12 @@ CREATE FUNCTION _pgdyno.write_order_for(
 RETURNS _pgdyno.write_order LANGUAGE sql AS $$
     SELECT ARRAY(
         SELECT ROW(ARRAY[
-            format('SELECT set_config(''pgdyno.request'', %L, false); SET statement_timeout = %s',
+            format('SELECT set_config(''pgdyno.request'', %L, false); SET statement_timeout = %s; %s',
                    _pgdyno.running_request(p_sweep, p_dataset, query) || jsonb_build_object(
                        'written', table_name, 'is_unlogged', p_sweep.unlogged,
+                       'may_be_idempotent', _pgdyno.may_be_idempotent(p_sweep.queries[number]),
                        'settings', _pgdyno.context_of(p_sweep, p_definition) || p_settings),
-                   least(2 ^ 31 - 1, _pgdyno.query_timeout(p_sweep, 5) + 30000)),
+                   least(2 ^ 31 - 1, _pgdyno.query_timeout(p_sweep, 5) + 30000), _pgdyno.replacing(p_definition)),
             format('DO %L', _pgdyno.body_of('_pgdyno.time_write')),
             'SELECT pg_catalog.current_setting(''pgdyno.reply'')'])::_pgdyno.write_script
         FROM _pgdyno.query
@@ -76,14 +87,11 @@ LANGUAGE sql STABLE AS $$
                  WHERE subject.source_id = p_dataset.source_id)
 $$;
 
--- Undone with the transaction that it stands in.
-CREATE FUNCTION _pgdyno.hiding(p_indexes text[]) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$ SELECT 'DROP INDEX IF EXISTS ' || string_agg(name, ', ') FROM unnest(p_indexes) name $$;
-
 CREATE FUNCTION _pgdyno.exact_search_statements(
     p_sweep _pgdyno.sweep, p_dataset _pgdyno.dataset, p_query _pgdyno.query)
 RETURNS text LANGUAGE sql AS $$
-    SELECT _pgdyno.call_of('_pgdyno.search_exactly',
+    SELECT format('SET LOCAL statement_timeout = %s; ', _pgdyno.query_timeout(p_sweep, 20))
+        || _pgdyno.call_of('_pgdyno.search_exactly',
         _pgdyno.running_request(p_sweep, p_dataset, p_query) || jsonb_build_object(
             'count', _pgdyno.held_rows_for_a_query(),
             'preparing', concat_ws('; ',
@@ -103,6 +111,7 @@ DECLARE
     method   _pgdyno.method := _pgdyno.traits(searched.method);
     is_new   boolean := _pgdyno.is_approximate(p_definition);
     present  text[] := _pgdyno.vector_index_names(p_dataset);
+    is_forced boolean := p_dataset.share < 1 AND (is_new OR _pgdyno.builds_nothing(p_definition) AND present <> '{}');
     iterates boolean := (SELECT every(_pgdyno.version_parts(pgvector) >= '{0,8}') FROM _pgdyno.server
                          WHERE sweep_id = p_sweep.id);
 BEGIN
@@ -111,7 +120,7 @@ BEGIN
             'count', _pgdyno.held_rows_for_a_query(),
             'preparing', concat_ws('; ', _pgdyno.renaming(p_sweep, p_dataset),
                                    CASE WHEN is_new THEN _pgdyno.hiding(present) END,
-                                   format('SET LOCAL enable_sort = %s', (NOT is_new OR p_dataset.share = 1)::text)),
+                                   CASE WHEN is_forced THEN 'SET LOCAL enable_sort = off; SET LOCAL jit = off' END),
             'vector_indexes', CASE WHEN is_new THEN ARRAY[p_dataset.table_name || '_idx']
                                    ELSE ARRAY(SELECT _pgdyno.bare_name(name) FROM unnest(present) name) END,
             'setting', method.search_setting,

@@ -97,6 +97,10 @@ BEGIN
         'written_table', written,
         'written_columns', ARRAY(SELECT attname FROM pg_attribute
                                  WHERE attrelid = written AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+        'unique_columns', ARRAY(
+            SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+            WHERE indrelid = written AND (indisunique OR indisexclusion) AND attnum > 0
+              AND (attnum = ANY (indkey) OR indexprs::text ~ format(':varattno %s\M', attnum))),
         'locks_rows', EXISTS (SELECT FROM unnest(nodes) node WHERE node->>'Node Type' = 'LockRows'),
         'calls_code', EXISTS (
             SELECT FROM pg_proc JOIN pg_language ON pg_language.oid = prolang

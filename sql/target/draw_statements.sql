@@ -1,7 +1,9 @@
--- On the target: a query as so many statements as the setting pgdyno.count says, with values from the copy's own rows
--- in place of its parameters. They depend only on the rows and the seed, and never leave the session.
+-- On the target: a query as several statements, in the setting pgdyno.drawn, with values from the copy's own rows in
+-- place of its parameters. They depend only on the rows and the seed, and never leave the session. It leaves the
+-- search_path as the query needs it.
 --
--- After pgdyno.cycle statements the same rows come again, and what is assigned to them is each time another value.
+-- A write asks for pgdyno.count of them. After pgdyno.cycle the same rows come again, and what is assigned to them is
+-- each time another value.
 
 CREATE FUNCTION _pgdyno.draw_statements() RETURNS void
 LANGUAGE plpgsql AS $$
@@ -11,8 +13,8 @@ DECLARE
     least_blocks constant int := 2000;
     most_bytes   constant int := 32 << 20;
     request    jsonb := current_setting('pgdyno.request')::jsonb;
-    count      int := current_setting('pgdyno.count', true);
-    cycle      int := current_setting('pgdyno.cycle', true);
+    count      int := coalesce(request->>'count', current_setting('pgdyno.count', true));
+    cycle      int := coalesce(request->>'count', current_setting('pgdyno.cycle', true));
     parameters jsonb;
     stride     int;
     drawn      record;
@@ -22,6 +24,7 @@ DECLARE
     pools      jsonb := '{}';
     sizes      jsonb := '{}';
 BEGIN
+    PERFORM set_config('search_path', request->>'search_path', true);
     SELECT coalesce(jsonb_agg(listed), '[]'), coalesce(max(row_offset + length), 1) INTO parameters, stride
     FROM (SELECT *, row_number() OVER (PARTITION BY alias ORDER BY number) - 1 AS place,
                  CASE WHEN role IN ('list', 'several') THEN list_length ELSE 1 END AS length
@@ -33,7 +36,7 @@ BEGIN
                    '(last_value(%1$s) OVER (ORDER BY %1$s ROWS BETWEEN CURRENT ROW AND $1 / 100 FOLLOWING))::text',
                    expression) ELSE format('(%s)::text', expression) END, ', ' ORDER BY place) AS values,
                coalesce(string_agg(format('(%s) IS NOT NULL', expression), ' AND ')
-                            FILTER (WHERE role NOT IN ('assigned', 'inserted')), 'true') AS condition
+                            FILTER (WHERE role NOT IN ('assigned', 'kept', 'inserted')), 'true') AS condition
         FROM jsonb_to_recordset(parameters) AS own (role text, table_name text, alias text, expression text, place int)
         GROUP BY alias
     LOOP

@@ -6,6 +6,7 @@
 CREATE FUNCTION _pgdyno.search_exactly() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
+    fewest    constant int := 20; -- searches, where they are slow
     request   jsonb := current_setting('pgdyno.request')::jsonb;
     held      regclass := request->>'held';
     last_rows text := substring(request->>'template' FROM '(?i)\mlimit (\d+)$');
@@ -20,9 +21,6 @@ BEGIN
     END IF;
     BEGIN
         EXECUTE request->>'preparing';
-        PERFORM set_config('search_path', request->>'search_path', true),
-                set_config('pgdyno.count', request->>'count', true),
-                set_config('pgdyno.cycle', request->>'count', true);
         EXECUTE format('DO %L', request->>'drawing');
         SET LOCAL transaction_read_only = on;
         FOREACH statement IN ARRAY current_setting('pgdyno.drawn', true)::text[] LOOP
@@ -30,6 +28,8 @@ BEGIN
                            regexp_replace(statement, '(?i)\mlimit (\d+)$', 'FETCH FIRST \1 ROWS WITH TIES'))
             INTO found;
             exact := exact || jsonb_build_object('wanted', least(cardinality(found), last_rows::int), 'rows', found);
+            EXIT WHEN cardinality(exact) >= fewest
+                  AND clock_timestamp() - statement_timestamp() > fewest / 2 * (request->>'limit')::interval;
         END LOOP;
         RAISE SQLSTATE 'DY000';
     EXCEPTION
@@ -39,6 +39,11 @@ BEGIN
                             THEN 'returns rows that cannot be told apart' END
             INTO problem FROM unnest(exact) own,
                  LATERAL (SELECT count(DISTINCT hash) AS different FROM jsonb_array_elements(own->'rows') hash) counted;
+        WHEN query_canceled THEN
+            IF clock_timestamp() - statement_timestamp() < fewest * (request->>'limit')::interval THEN
+                RAISE;
+            END IF;
+            problem := 'reached its time limit as an exact search';
         WHEN SQLSTATE 'DYQ01' THEN
             problem := SQLERRM;
         WHEN read_only_sql_transaction THEN
@@ -90,10 +95,8 @@ BEGIN
         RETURN;
     END IF;
     EXECUTE request->>'preparing';
-    PERFORM set_config('search_path', request->>'search_path', true),
-            set_config('pgdyno.count', request->>'count', true), set_config('pgdyno.cycle', request->>'count', true);
     EXECUTE format('DO %L', request->>'drawing');
-    statements := current_setting('pgdyno.drawn', true);
+    statements := (current_setting('pgdyno.drawn', true)::text[])[:cardinality(exact)];
     held := ARRAY(SELECT relation || mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0);
     SET LOCAL transaction_read_only = on;
     FOR scan IN SELECT jsonb_array_elements_text(request->'scans') LOOP
@@ -121,8 +124,9 @@ BEGIN
                 recalls := recalls || ARRAY(SELECT least(1, count(*)::float8 / wanted) FROM unnest(found) hash
                                             WHERE exact[turn]->'rows' @> to_jsonb(hash) HAVING wanted > 0);
                 recall := (SELECT avg(own) FROM unnest(recalls) own);
-                EXIT WHEN turn >= first_few AND (is_short OR NOT request->'vector_indexes' ?| used
-                                                 OR recall < (request->>'recall')::float8 - far_off);
+                EXIT WHEN cardinality(recalls) >= first_few
+                      AND (is_short OR NOT request->'vector_indexes' ?| used
+                           OR recall < (request->>'recall')::float8 - far_off);
             END LOOP;
             SELECT measured || jsonb_build_object(
                 'query', 0, 'search_value', value, 'iterative_scan', scan, 'timed_out', false, 'is_short', is_short,

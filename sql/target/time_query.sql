@@ -25,9 +25,6 @@ DECLARE
     problem    text;
 BEGIN
     BEGIN
-        PERFORM set_config('search_path', request->>'search_path', true),
-                set_config('pgdyno.count', request->>'count', true),
-                set_config('pgdyno.cycle', request->>'count', true);
         EXECUTE format('DO %L', request->>'drawing');
         statements := current_setting('pgdyno.drawn', true);
         held := ARRAY(SELECT relation || mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0);

@@ -2,8 +2,8 @@
 -- The figures are those of a busy table between two checkpoints: the first runs only warm up, and pay for the full
 -- pages in the WAL. A commit does not wait for the disk, which no index changes.
 --
--- An UPDATE goes round the same rows. A statement that can do its work only once gets other values each time, and a
--- pass that is rolled back warms up for it.
+-- An UPDATE that changes a row each time goes round the same rows. A statement that can do its work only once gets
+-- other values each time, and a pass that is rolled back warms up for it.
 
 CREATE PROCEDURE _pgdyno.time_write()
 LANGUAGE plpgsql AS $$
@@ -27,9 +27,11 @@ DECLARE
                          + pg_stat_get_xact_tuples_deleted(own)),
                      sum(pg_stat_get_xact_tuples_updated(own)), sum(pg_stat_get_xact_tuples_hot_updated(own))]::int8[]
         FROM unnest(%L::oid[]) own$count$, members);
-    is_once    boolean := request->'parameters' @> '[{"role": "inserted"}]';
+    replays    boolean := request->'parameters' @> '[{"role": "inserted"}]';
+    is_once    boolean := replays OR (request->>'may_be_idempotent')::boolean;
     statements text[];
     statement  text;
+    held       text[];
     plan       jsonb;
     use        jsonb;
     before     bigint[]; -- rows written, updated, and updated HOT
@@ -53,33 +55,32 @@ BEGIN
     SET synchronous_commit = off;
     BEGIN
         PERFORM set_config('pgdyno.count', runs::text, true),
-                set_config('pgdyno.cycle', CASE WHEN is_once THEN runs ELSE runs / cycles END::text, true);
+                set_config('pgdyno.cycle', CASE WHEN replays THEN runs ELSE runs / cycles END::text, true);
         EXECUTE format('DO %L', request->>'drawing');
         statements := current_setting('pgdyno.drawn', true);
         -- The rows that it brings are the table's last ones, so those go first. An upsert still finds every other one.
-        IF is_once THEN
-            BEGIN
-                FOR statement IN
-                    SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint
-                    WHERE confrelid = written AND conparentid = 0
-                    UNION ALL
-                    SELECT format('ALTER TABLE %s DISABLE TRIGGER %I', tgrelid::regclass, tgname) FROM pg_trigger
-                    WHERE tgrelid = ANY (members) AND NOT tgisinternal AND tgenabled IN ('O', 'A')
-                    UNION ALL
-                    SELECT format('DELETE FROM %1$s WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM %1$s '
-                                  'ORDER BY ctid DESC LIMIT %2$s) AND hashtid(ctid) %% %3$s = 0', written,
-                                  cardinality(statements) * (SELECT max((own->>'row_offset')::int) + 1
-                                                             FROM jsonb_array_elements(request->'parameters') own),
-                                  CASE WHEN request->>'template' ~* '\mon conflict\M' THEN 2 ELSE 1 END)
-                    UNION ALL
-                    SELECT format('ALTER TABLE %s ENABLE TRIGGER %I', tgrelid::regclass, tgname) FROM pg_trigger
-                    WHERE tgrelid = ANY (members) AND NOT tgisinternal AND tgenabled IN ('O', 'A')
-                LOOP
-                    EXECUTE statement;
-                END LOOP;
-            END;
+        IF replays THEN
+            FOR statement IN
+                SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint
+                WHERE confrelid = written AND conparentid = 0
+                UNION ALL
+                SELECT format('ALTER TABLE %s DISABLE TRIGGER %I', tgrelid::regclass, tgname) FROM pg_trigger
+                WHERE tgrelid = ANY (members) AND NOT tgisinternal AND tgenabled IN ('O', 'A')
+                UNION ALL
+                SELECT format('DELETE FROM %1$s WHERE (tableoid, ctid) IN (SELECT tableoid, ctid FROM %1$s '
+                              'ORDER BY ctid DESC LIMIT %2$s) AND hashtid(ctid) %% %3$s = 0', written,
+                              cardinality(statements) * (SELECT max((own->>'row_offset')::int) + 1
+                                                         FROM jsonb_array_elements(request->'parameters') own),
+                              CASE WHEN request->>'template' ~* '\mon conflict\M' THEN 2 ELSE 1 END)
+                UNION ALL
+                SELECT format('ALTER TABLE %s ENABLE TRIGGER %I', tgrelid::regclass, tgname) FROM pg_trigger
+                WHERE tgrelid = ANY (members) AND NOT tgisinternal AND tgenabled IN ('O', 'A')
+            LOOP
+                EXECUTE statement;
+            END LOOP;
         END IF;
 
+        held := ARRAY(SELECT relation || mode FROM pg_locks WHERE pid = pg_backend_pid() AND relation > 0);
         -- The first that writes a row shows whether it can do so again, and what it uses.
         FOREACH statement IN ARRAY statements[:runs / cycles] LOOP
             after := NULL;
@@ -94,7 +95,7 @@ BEGIN
                     is_once := is_once OR after[1] = before[1];
                     warmed := 0;
                 END LOOP;
-                EXECUTE request->>'uncopied_table' INTO problem USING request->'tables', '{}'::text[];
+                EXECUTE request->>'uncopied_table' INTO problem USING request->'tables', held;
                 RAISE SQLSTATE 'DY000';
             EXCEPTION
                 WHEN SQLSTATE 'DY000' THEN
@@ -104,7 +105,7 @@ BEGIN
             END;
             EXIT WHEN warmed = 0 OR problem IS NOT NULL;
         END LOOP;
-        IF is_once AND NOT request->'parameters' @> '[{"role": "inserted"}]' THEN
+        IF is_once AND NOT replays THEN
             PERFORM set_config('pgdyno.cycle', runs::text, true);
             EXECUTE format('DO %L', request->>'drawing');
             statements := ARRAY(SELECT own FROM unnest(current_setting('pgdyno.drawn', true)::text[])

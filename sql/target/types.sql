@@ -75,6 +75,7 @@ CREATE TYPE _pgdyno.query_facts AS (
     command         text,
     written_table   text,
     written_columns text[],
+    unique_columns  text[],  -- those of them in a unique index
     locks_rows      boolean,
     calls_code      boolean, -- planning it may call a function of the user's
     parameter_types text[],
