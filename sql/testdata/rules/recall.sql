@@ -2,7 +2,8 @@
 CREATE FUNCTION search(share float8, indexed_rows bigint, held_rows int, recall float8, error float8)
 RETURNS _pgdyno.lookup LANGUAGE sql AS $$
     SELECT jsonb_populate_record(NULL::_pgdyno.lookup, jsonb_build_object(
-        'definition_id', 1, 'search_value', 10, 'share', share, 'indexed_rows', indexed_rows, 'held_rows', held_rows,
+        'definition_id', 1, 'search_value', 10, 'iterative_scan', 'off',
+        'share', share, 'indexed_rows', indexed_rows, 'held_rows', held_rows,
         'recall', recall, 'recall_error', error))
 $$;
 CREATE FUNCTION built(method text, clause text) RETURNS _pgdyno.definition LANGUAGE sql AS $$
