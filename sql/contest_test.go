@@ -43,6 +43,9 @@ func TestTheRulesOfAContest(t *testing.T) {
 			FROM pgdyno.recommend('s')`)
 	}
 
+	figures(db, `('btree (id)', 900, 1, '{1, 1}')`)
+	db.Expect("||t", `SELECT candidate, verdict, reason LIKE '%not been timed with no new index%' FROM pgdyno.recommend('s')`)
+
 	// The best index had the machine to itself in only one round.
 	figures(db, `('btree (id)', 900, 1, '{6, 6}'), ('hash (id)', 800, 1, '{11, 11}'), ('brin (id)', 10, 1, '{90, 90}')`+bare)
 	db.Exec(`UPDATE _pgdyno.measurement SET ms = 12 FROM _pgdyno.trial WHERE id = trial_id AND ms = 6 AND round > 1`)

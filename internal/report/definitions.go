@@ -153,6 +153,9 @@ func lookupTables(subject store.Subject) (blocks []block) {
 	var queries []*table
 	for _, d := range subject.Definitions {
 		for _, s := range d.Searches {
+			if !s.UsedIndex && !d.BuildsNothing {
+				s.Search = "not used"
+			}
 			searches.Rows = append(searches.Rows, row{Label: d.Label, Picked: s.Picked, Cells: []string{
 				briefSearch(s.Search), text.Recall(*s.Recall), text.Recall(*s.ExpectedRecall), lookupTime(s), text.Maybe(s.Buffers, text.Count)}})
 		}

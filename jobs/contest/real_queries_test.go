@@ -135,7 +135,7 @@ func TestTheBaselineIsTheTableAsItIs(t *testing.T) {
 		CREATE INDEX broken ON orders (seen); UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'broken'::regclass; ANALYZE`)
 	s.ask(byCustomer, `SELECT code FROM orders WHERE customer = $1`,
 		`SELECT FROM orders, pg_stats_ext WHERE statistics_name = 'pairs' AND seen = 1 AND status IS NOT NULL`)
-	pgtest.Contains(t, s.store.Text(advice), "no new index|No index helps", "Today query 1 uses by_day.")
+	pgtest.Contains(t, s.store.Text(advice), "no new index|No new index helps", "Today query 1 uses by_day.")
 	s.store.Expect("10 1", rowsToday)
 	pgtest.Contains(t, s.store.Text(sweeptest.Warning, "index_exists"), "public.by_day, which is btree (customer, placed), already covers btree (customer)")
 	s.store.Expect("0", `SELECT count(*) FROM pgdyno.runbook('s')`)
@@ -193,7 +193,7 @@ func TestWritesAsApplicationsMakeThem(t *testing.T) {
 	pgtest.Contains(t, s.store.Text(advice), "Use btree (status)", "No read was given")
 
 	s.ask(byCustomer, `DELETE FROM orders WHERE customer = $1`)
-	pgtest.Contains(t, s.store.Text(advice), "no new index|No index helps the writes. Today it uses by_day.")
+	pgtest.Contains(t, s.store.Text(advice), "no new index|No new index helps the writes. Today it uses by_day.")
 }
 
 func TestAlternativesToANamedIndexAreTimedInItsPlace(t *testing.T) {

@@ -178,6 +178,10 @@ DECLARE
 BEGIN
     IF NOT EXISTS (SELECT FROM unnest(_pgdyno.eligible_indexes(indexes)) WHERE (advice).pick IS NOT NULL) THEN
         RETURN NULL;
+    ELSIF _pgdyno.lacks_baseline(p_subject.id, indexes) THEN
+        result.reason := 'The queries have not been timed with no new index, so nothing shows that one helps. '
+                         'If the budget has ended the sweep, extend it.';
+        RETURN result;
     END IF;
     result.definition_id := (pick.definition).id;
     IF NOT _pgdyno.is_exact(pick.search) THEN

@@ -181,6 +181,12 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(SELECT candidate FROM unnest(p_indexes) candidate WHERE NOT (definition).changes_constraint)
 $$;
 
+CREATE FUNCTION _pgdyno.lacks_baseline(p_subject_id bigint, p_indexes _pgdyno.candidate_index[]) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.has_queries((_pgdyno.get_subject(p_subject_id)).sweep_id)
+       AND NOT EXISTS (SELECT FROM unnest(p_indexes) WHERE _pgdyno.builds_nothing(definition))
+$$;
+
 -- Of those that serve, the cheapest to write and then the smallest. Of equal sizes an index that exists, or else the
 -- quickest to build. Where each query has another best, it is the one with the least time for all together.
 CREATE FUNCTION _pgdyno.judged_indexes(p_subject_id bigint, p_on_samples boolean) RETURNS SETOF _pgdyno.candidate_index
@@ -197,8 +203,9 @@ DECLARE
         1 + (_pgdyno.sweep_of_subject(p_subject_id)).tolerance / 100);
     pick         bigint;
 BEGIN
-    -- "No new index" wins only against some index.
-    IF EXISTS (SELECT FROM unnest(eligible) WHERE (advice).pick IS NOT NULL) THEN
+    -- "No new index" wins only against some index, and an index only against that.
+    IF EXISTS (SELECT FROM unnest(eligible) WHERE (advice).pick IS NOT NULL)
+       AND NOT _pgdyno.lacks_baseline(p_subject_id, indexes) THEN
         pick := coalesce(
             (SELECT (definition).id FROM unnest(eligible)
              WHERE (definition).id = ANY (serving) AND (advice).index_bytes <= equal_size * (

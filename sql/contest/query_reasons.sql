@@ -8,8 +8,8 @@ $$;
 -- Costs are in the order of the queries.
 CREATE FUNCTION _pgdyno.read_ms(p_candidate _pgdyno.candidate_index, p_lookups _pgdyno.lookup[]) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT sum(p_candidate.costs[query]) FROM unnest(p_lookups)
-    WHERE definition_id = (p_candidate.definition).id AND NOT is_write
+    SELECT sum(CASE WHEN used_index THEN median_ms ELSE p_candidate.costs[query] END) FROM unnest(p_lookups)
+    WHERE definition_id = (p_candidate.definition).id AND NOT is_write AND p_candidate.costs IS NOT NULL
 $$;
 
 CREATE FUNCTION _pgdyno.show_reads(p_candidate _pgdyno.candidate_index, p_lookups _pgdyno.lookup[]) RETURNS text
@@ -88,6 +88,8 @@ DECLARE
     place    text := (SELECT 'On a sample of ' || _pgdyno.grouped(max(table_rows) FILTER (WHERE share < 1))
                              || ' rows ' || take FROM unnest(p_lookups));
     without  text := _pgdyno.show_reads(today, reads);
+    new_index text := CASE WHEN EXISTS (SELECT FROM unnest(p_lookups) WHERE present_indexes <> '{}')
+                           THEN 'new index' ELSE 'index' END;
     quickest float8 := (SELECT min(_pgdyno.read_ms(candidate, reads))
                         FROM unnest(_pgdyno.eligible_indexes(p_indexes)) candidate);
 BEGIN
@@ -96,14 +98,14 @@ BEGIN
         RETURN format('Nothing can be said: %s reached the time limit with every definition. Raise trial_timeout.',
                       CASE WHEN is_one AND NOT writes THEN queries ELSE 'the queries' END);
     ELSIF reads = '{}' AND (pick.advice).pick IS NULL THEN
-        RETURN 'No index helps the writes.';
+        RETURN format('No %s helps the writes.', new_index);
     ELSIF reads = '{}' AND EXISTS (SELECT FROM unnest(p_lookups) WHERE used_index) THEN
         RETURN format('Use %s: the writes take the least time with it.', (pick.definition).label);
     ELSIF reads = '{}' THEN
         RETURN format('Use %s: no index slows the writes less. No read was given, so nothing says how well it serves.',
                       (pick.definition).label);
     ELSIF (pick.advice).pick IS NULL THEN
-        RETURN format('No index helps %s%s. %s %s with no new index.', queries,
+        RETURN format('No %s helps %s%s. %s %s with no new index.', new_index, queries,
                       CASE WHEN NOT EXISTS (SELECT FROM unnest(reads) WHERE used_index)
                            THEN ': the planner used none' END, place, without);
     ELSIF (today.definition).changes_constraint

@@ -16,6 +16,7 @@ BEGIN
                 CASE WHEN old.is_covered THEN format('%s is the same as %s.', old.name, new)
                      ELSE format('%s, which is %s, already covers %s.', old.name, substr(old.clause, 7), new) END,
                 CASE WHEN old.is_covered THEN 'A second one takes disk and slows writes, and speeds up no query.'
+                     WHEN p_sweep.queries IS NOT NULL THEN 'A narrower one seldom speeds up a query.'
                      ELSE 'A narrower one seldom speeds up a query. --query shows whether it does.' END,
                 CASE WHEN NOT p_definition.is_asked THEN p_definition.id END)
             -- The warning already_built says so too.

@@ -156,8 +156,10 @@ BEGIN
     p_trial.error := p_problem;
     p_trial.hint := CASE
         WHEN p_problem ~ 'with SQLSTATE \w{5}$'
-            THEN 'Run it in psql to see the error. pgdyno keeps no message, since that may quote a row. '
-                 'If a drawn value is at fault, write one in place of its parameter.'
+            THEN format('Run it in psql, on a clone if it writes, to see more of %s. '
+                        'pgdyno keeps no message, since that may quote a row. '
+                        'If a drawn value is at fault, write one in place of its parameter.',
+                        _pgdyno.condition_name(right(p_problem, 5)))
         WHEN p_problem LIKE '%is not copied' THEN 'A function may use only the tables that its text names.'
         WHEN p_problem LIKE '% writes' THEN 'Give the INSERT, UPDATE or DELETE itself as a query.'
         WHEN p_problem LIKE '%an exact search' THEN 'Raise trial_timeout, or use a sample.'
