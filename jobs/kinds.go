@@ -24,6 +24,7 @@ type (
 	timingArgs      struct{}
 	cleanupArgs     struct{}
 	concurrencyArgs struct{}
+	speedArgs       struct{}
 )
 
 func (inspectArgs) Kind() string     { return "pgdyno_inspect" }
@@ -37,6 +38,7 @@ func (completeArgs) Kind() string    { return "pgdyno_complete" }
 func (timingArgs) Kind() string      { return "pgdyno_timing" }
 func (cleanupArgs) Kind() string     { return "pgdyno_cleanup" }
 func (concurrencyArgs) Kind() string { return "pgdyno_concurrency_test" }
+func (speedArgs) Kind() string       { return "pgdyno_speed_test" }
 
 // inspect describes the target and the source to the store, which plans the sweep.
 func inspect(ctx context.Context, st *step) (record, error) {
@@ -102,4 +104,21 @@ func testConcurrency(ctx context.Context, st *step) (record, error) {
 	var seconds []float64
 	st.session.Await(func() { seconds, err = order.Run(ctx, st.session) })
 	return finishing(st, `SELECT _pgdyno.finish_concurrency_test($1, $2)`, seconds), err
+}
+
+// testSpeed sets the source's speed against the target's.
+func testSpeed(ctx context.Context, st *step) (record, error) {
+	order, err := require[target.SpeedTest](ctx, st, `SELECT to_jsonb(_pgdyno.speed_order_for($1))`)
+	if err != nil {
+		return nil, err
+	}
+	source, err := st.openSource(ctx, order.Source)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	var turns []target.SpeedTurn
+	st.session.StandBy(ctx, nil, func() { turns, err = order.Run(ctx, source, st.session) })
+	return finishing(st, `SELECT _pgdyno.finish_speed_test($1,
+		ARRAY(SELECT turn FROM jsonb_populate_recordset(NULL::_pgdyno.speed_turn, $2) turn))`, turns), err
 }

@@ -120,6 +120,7 @@ func (s *tenure) startRiver() (*river.Client[pgx.Tx], error) {
 	addStep[timingArgs](workers, s, writing(timeStatements))
 	addStep[cleanupArgs](workers, s, cleanup)
 	addStep[concurrencyArgs](workers, s, writing(testConcurrency))
+	addStep[speedArgs](workers, s, testSpeed)
 
 	client, err := river.NewClient(riverpgxv5.New(s.pool), &river.Config{
 		ID:      s.client,

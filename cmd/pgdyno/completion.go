@@ -15,6 +15,9 @@ import (
 // completeFlags offers the values of flags that have a few, and file names only where a file belongs.
 func (a *app) completeFlags(command *cobra.Command) {
 	choices := map[string][]string{"format": formats, "fail-over": nil, "jobs": nil, "memory-limit": nil}
+	if command.Name() == "watch" {
+		choices["format"] = []string{"text", "json"}
+	}
 	for _, argument := range store.Arguments {
 		choices[argument.Flag()] = store.Choices[argument.Name]
 	}

@@ -57,7 +57,7 @@ func execute(ctx context.Context, arguments []string, stdout, stderr io.Writer) 
 		PersistentPreRun: func(*cobra.Command, []string) { understood = true },
 	}
 	root.PersistentFlags().StringVar(&a.db, "db", "", "the store's `URL` (default: $PGDYNO_DB, or a private local server)")
-	root.AddCommand(a.runCommand(), a.enqueueCommand(), a.workCommand(), a.statusCommand(), a.reportCommand(),
+	root.AddCommand(a.runCommand(), a.enqueueCommand(), a.workCommand(), a.statusCommand(), a.reportCommand(), a.watchCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.extendCommand(), a.cancelCommand(), a.dropCommand(),
 		a.targetCommand(), a.migrateCommand(), a.psqlCommand(), a.stopCommand())
 	root.SetArgs(arguments)

@@ -58,11 +58,17 @@ func cliOn(t testing.TB, db *pgtest.DB) cli {
 	return cli{t: t, env: []string{"PGDYNO_DB=" + db.Conninfo()}}
 }
 
+// self is this test, which is pgdyno in a cli's environment.
+func self(t testing.TB) string {
+	t.Helper()
+	path, err := os.Executable()
+	pgtest.Must(t, err)
+	return path
+}
+
 func (c cli) start(arguments ...string) *process {
 	c.t.Helper()
-	self, err := os.Executable()
-	pgtest.Must(c.t, err)
-	p := &process{Cmd: exec.Command(cmp.Or(c.binary, self), arguments...)}
+	p := &process{Cmd: exec.Command(cmp.Or(c.binary, self(c.t)), arguments...)}
 	p.Env = append(append(os.Environ(), beMain+"=1", "PGDYNO_DB="), c.env...)
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	pgtest.Must(c.t, p.Start())

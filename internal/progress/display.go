@@ -19,14 +19,14 @@ import (
 // In a pipe, a step that goes on and on is mentioned this often.
 const reminderInterval = time.Minute
 
-// Display redraws one line on a terminal, and elsewhere prints a line for each change.
+// Display redraws its last lines on a terminal, and elsewhere prints a line for each change.
 type Display struct {
 	mu  sync.Mutex
 	out io.Writer
-	// width is that of the terminal, and nil for anything else.
-	width func() int
-	drawn bool
-	shown map[string]mention
+	// size is that of the terminal, and nil for anything else.
+	size       func() (width, height int)
+	drawnLines int
+	shown      map[string]mention
 }
 
 type mention struct {
@@ -47,11 +47,11 @@ func Terminal(out io.Writer) (fd int, ok bool) {
 func NewDisplay(out io.Writer) *Display {
 	d := &Display{out: out, shown: map[string]mention{}}
 	if fd, ok := Terminal(out); ok {
-		d.width = func() int {
-			if width, _, err := term.GetSize(fd); err == nil && width > 0 {
-				return width
+		d.size = func() (int, int) {
+			if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+				return width, height
 			}
-			return 80
+			return 80, 24
 		}
 	}
 	return d
@@ -69,10 +69,10 @@ func (d *Display) Write(p []byte) (int, error) {
 func (d *Display) Clear() { _, _ = d.Write(nil) }
 
 func (d *Display) erase() {
-	if d.drawn {
-		fmt.Fprint(d.out, "\r\x1b[K")
+	if d.drawnLines > 0 {
+		fmt.Fprint(d.out, "\r\x1b[K"+strings.Repeat("\x1b[A\x1b[K", d.drawnLines-1))
 	}
-	d.drawn = false
+	d.drawnLines = 0
 }
 
 // Show brings the display up to date.
@@ -82,7 +82,7 @@ func (d *Display) Show(sweeps []store.Status) {
 	d.erase()
 	var busy []string
 	for _, s := range sweeps {
-		if d.width != nil && !s.AtRest() {
+		if d.size != nil && !s.AtRest() {
 			busy = append(busy, report.Progress(s))
 			continue
 		}
@@ -95,7 +95,8 @@ func (d *Display) Show(sweeps []store.Status) {
 		}
 	}
 	if len(busy) > 0 {
-		fmt.Fprint(d.out, text.Shorten(strings.Join(busy, " | "), d.width()-1))
-		d.drawn = true
+		width, _ := d.size()
+		fmt.Fprint(d.out, text.Shorten(strings.Join(busy, " | "), width-1))
+		d.drawnLines = 1
 	}
 }

@@ -27,7 +27,7 @@ func TestAPipeGetsALineForEachChange(t *testing.T) {
 func TestATerminalGetsOneLineThatFits(t *testing.T) {
 	var out strings.Builder
 	d := NewDisplay(&out)
-	d.width = func() int { return 30 }
+	d.size = func() (int, int) { return 30, 24 }
 	play(d)
 	if want := "s [0/-] build, scanning 10%\r\x1b[Ks [0/-] build, scanning 90%\r\x1b[Ks [0/-] build, sorting all t…\r\x1b[Ka note\ns [0/-] done\n"; out.String() != want {
 		t.Errorf("%q", &out)

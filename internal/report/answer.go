@@ -109,9 +109,8 @@ func differences(sweep store.Sweep) (facts []fact) {
 			facts = append(facts, fact{"Differs", noteOf(sweep, warning).Message})
 		}
 	}
-	if sweep.SourceVersion != "" && (len(sweep.Subjects) > 0 || slices.ContainsFunc(sweep.Statements, isTimed)) {
-		facts = append(facts, fact{"Measured", fmt.Sprintf("The times are the target's, on PostgreSQL %s. The source has %s.",
-			sweep.ServerVersion, sweep.SourceVersion)})
+	if len(sweep.Subjects) > 0 || slices.ContainsFunc(sweep.Statements, isTimed) {
+		facts = slices.Concat(facts, speed(sweep), realBuilds(sweep))
 	}
 	return facts
 }

@@ -41,6 +41,7 @@ type Export struct {
 	BlockedTables   Rows            `json:"blocked_tables"`
 	Definitions     Rows            `json:"definitions"`
 	Queries         Rows            `json:"queries"`
+	RealBuilds      Rows            `json:"real_builds"`
 }
 
 // ComparisonExport is two sweeps for programs.
@@ -86,6 +87,7 @@ func (r *reader) export(ctx context.Context, name string, detail Detail) (x Expo
 	}
 	x.Definitions = r.rows(ctx, `pgdyno.definitions($1) t`, name)
 	x.Queries = r.rows(ctx, `pgdyno.queries t WHERE sweep = $1`, name)
+	x.RealBuilds = r.rows(ctx, `pgdyno.real_builds t WHERE sweep = $1 ORDER BY started_at`, name)
 	x.Indexes = r.rows(ctx, `pgdyno.indexes($1) t`, name)
 	x.Collations = r.rows(ctx, `pgdyno.collations($1) t`, name)
 	if len(x.Indexes.Objects) > 0 || detail.Resources.AreGiven() {

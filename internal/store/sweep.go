@@ -25,7 +25,9 @@ type Sweep struct {
 	TotalWALBytes                                               *int64
 	// SourceName is empty if the table is on the target.
 	SourceName, SourceVersion string
-	IsCold                    bool
+	// SpeedRatio is the real server's time over the target's, if that is known.
+	SpeedRatio *float64
+	IsCold     bool
 	// Which is the kind of index that was looked for in the catalogs, if any were.
 	Which string
 
@@ -39,7 +41,8 @@ type Sweep struct {
 	// Blocked are the tables that those block for more than a moment.
 	Blocked []BlockedTable `db:"-"`
 	// Reads are what is read of tables, other than for a subject's copy.
-	Reads []TableRead `db:"-"`
+	Reads      []TableRead `db:"-"`
+	RealBuilds []RealBuild `db:"-"`
 	// Gate is for Detail.Limits.
 	Gate []Verdict `db:"-"`
 	// Indexes and Collations are those that were found in the catalogs.
@@ -145,7 +148,7 @@ const (
 		server_settings, (SELECT jsonb_object_agg(key, value) FROM jsonb_each_text(settings)) AS fixed,
 		arguments, confirm, disk_table_bytes, disk_index_bytes, disk_temp_bytes, disk_wal_bytes, total_wal_bytes,
 		concat(source) AS source_name, concat(source_version) AS source_version, cache = 'cold' AS is_cold,
-		concat(which) AS which`
+		concat(which) AS which, speed_ratio`
 	subjectsQuery = `
 		SELECT s.subject AS name, s.definition, s.is_unique, s.is_concurrent, concat(s.source) AS source, concat(s.key) AS key,
 		       concat(s.scratch_table) AS scratch_table, s.table_rows, s.heap_bytes + s.toast_bytes AS table_bytes,
@@ -193,6 +196,7 @@ func (r *reader) sweep(ctx context.Context, name string, detail Detail) Sweep {
 	sweep.Subjects = r.subjects(ctx, name, detail)
 	sweep.Statements = all[Statement](ctx, r, statementsQuery, name)
 	sweep.Reads = all[TableRead](ctx, r, readsQuery, name)
+	sweep.RealBuilds = all[RealBuild](ctx, r, realBuildsQuery, name)
 	sweep.Indexes = all[FoundIndex](ctx, r, indexesQuery, name)
 	sweep.Collations = all[Collation](ctx, r, collationsQuery, name)
 	sweep.Warnings = all[Warning](ctx, r, warningsQuery, name)

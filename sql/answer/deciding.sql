@@ -43,6 +43,7 @@ BEGIN
         ELSE _pgdyno.definition_advice(subject, on_samples) END;
     answer.subject_id := p_subject_id;
     answer.is_forecast := on_samples;
+    answer := _pgdyno.on_real_server(_pgdyno.get_sweep(subject.sweep_id), answer);
     answer.most_seconds := answer.high_seconds;
     IF subject.runs_as_written THEN
         answer.most_seconds := answer.high_seconds / (1 - greatest(0, answer.gain));

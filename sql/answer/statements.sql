@@ -105,7 +105,7 @@ BEGIN
     p_statement.temp_bytes := CASE WHEN sorted_bytes > _pgdyno.memory_at(p_statement,
         CASE WHEN p_statement.work && '{build,rewrite}' THEN 'maintenance_work_mem' ELSE 'work_mem' END)
         THEN sorted_bytes ELSE 0 END;
-    RETURN p_statement;
+    RETURN _pgdyno.statement_on_real_server(p_statement);
 END $$;
 
 CREATE FUNCTION _pgdyno.keep_statement_answers(p_sweep_id bigint) RETURNS void

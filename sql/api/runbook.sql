@@ -61,6 +61,7 @@ BEGIN
         CASE WHEN NOT is_generated
              THEN E'-- Run it with psql -f, as the table''s owner, and not in a transaction.\n'
              ELSE E'-- The rows were generated, so put your own table and column in.\n' END,
+        CASE WHEN NOT is_generated THEN format(E'-- To follow it: %s\n', _pgdyno.watch_command(asked)) END,
         CASE WHEN has_written
              THEN E'-- It is the whole migration, and does not tell your migration tool that it has run.\n'
              WHEN NOT is_generated THEN E'-- If it stops, as at a lock timeout, run it again.\n' END,

@@ -111,6 +111,7 @@ BEGIN
     PERFORM _pgdyno.check_name('sweep', p_sweep.name);
     p_sweep := _pgdyno.with_consequences(_pgdyno.with_addresses(p_sweep, target));
     p_sweep.is_outdated := false;
+    p_sweep.needs_speed_test := false;
     p_sweep.state := 'queued';
     p_sweep.inspected := false;
     p_sweep.is_extended := false;

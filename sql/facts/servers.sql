@@ -17,7 +17,8 @@ CREATE FUNCTION _pgdyno.has_own_source(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.source_name IS NOT NULL $$;
 
 -- What every trial sets before its candidate's settings, so as to start from where the real build would: the
--- migration's values and, in a twin, those that the role has on the real server.
+-- migration's values and, in a twin, those that the role has on the real server. A server's workers come out of its
+-- max_worker_processes, of which the launcher of logical replication has one.
 CREATE FUNCTION _pgdyno.carried_settings(p_sweep _pgdyno.sweep) RETURNS _pgdyno.setting[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -28,7 +29,11 @@ BEGIN
         RETURN p_sweep.migration_settings;
     END IF;
     RETURN p_sweep.migration_settings || ARRAY(
-        SELECT setting FROM unnest((_pgdyno.real_server(p_sweep.id)).settings) setting
+        SELECT ROW(name, CASE name
+                   WHEN 'max_parallel_workers' THEN greatest(0, least(
+                       value::int, _pgdyno.server_setting(home, 'max_worker_processes')::int - 1))::text
+                   ELSE value END)::_pgdyno.setting
+        FROM _pgdyno.real_server(p_sweep.id) home, unnest(home.settings)
         WHERE name = ANY (carried || p_sweep.query_settings)
           AND _pgdyno.value_in(p_sweep.migration_settings, name) IS NULL);
 END $$;

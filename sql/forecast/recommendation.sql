@@ -56,9 +56,11 @@ BEGIN
                            WHEN choice.has_slower THEN 'clear' ELSE 'no_difference' END;
     advice.reason := concat_ws(' ',
         _pgdyno.reason(p_series, standings, choice),
-        format('By samples of up to %s rows, it takes %s to %s on %s rows.',
+        format('By samples of up to %s rows, it takes %s to %s on %s rows%s.',
                _pgdyno.grouped((picked.estimate).model.largest_rows), _pgdyno.seconds(picked.low_seconds),
-               _pgdyno.seconds(picked.high_seconds), _pgdyno.grouped((picked.estimate).build.row_count::bigint)),
+               _pgdyno.seconds(picked.high_seconds), _pgdyno.grouped((picked.estimate).build.row_count::bigint),
+               (SELECT text ' at the target''s speed' FROM _pgdyno.sweep_of_subject(p_series.subject_id)
+                WHERE 1 <> ANY (ARRAY[serial_ratio, parallel_ratio, learned_ratio]))),
         reservation);
     RETURN advice;
 END $$;

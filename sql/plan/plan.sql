@@ -198,6 +198,7 @@ BEGIN
     PERFORM _pgdyno.plan_samples(planned);
     PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_rebuild(planned);
     PERFORM _pgdyno.settle_migration(planned, p_facts, tables) WHERE planned.is_migration;
+    PERFORM _pgdyno.plan_speed(planned);
     PERFORM _pgdyno.plan_row_checks(planned, p_facts, tables);
     PERFORM _pgdyno.check_disk(p_sweep_id, planned.disk_limit, 'disk_limit is',
                                'Raise disk_limit, or build on fewer rows or on a sample.');

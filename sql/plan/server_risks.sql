@@ -12,8 +12,7 @@ BEGIN
         VALUES ('version', split_part(source.version, ' ', 1), split_part(target.version, ' ', 1))
         UNION ALL
         SELECT name, _pgdyno.server_setting(source, name), _pgdyno.server_setting(target, name)
-        FROM unnest('{max_worker_processes, shared_buffers, effective_cache_size, wal_level, fsync,
-                      block_size}'::text[]) name
+        FROM unnest('{shared_buffers, effective_cache_size, wal_level, fsync, block_size}'::text[]) name
         UNION ALL
         SELECT 'the version of the default collation', source.collation_version, (p_facts.twin).server.collation_version
         WHERE source.locale = (p_facts.twin).server.locale
@@ -32,13 +31,12 @@ DECLARE
     listed text := (SELECT string_agg(format('%s (%s there, %s here)', what, on_source, on_target), ', ')
                     FROM _pgdyno.differences_from_source(p_sweep, p_facts));
 BEGIN
-    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_server',
-        concat(format('The times are the target''s, with the source''s memory (%s) and workers (%s).',
-                      _pgdyno.server_setting(source, 'maintenance_work_mem'),
-                      _pgdyno.server_setting(source, 'max_parallel_maintenance_workers')),
-               ' The source differs in ' || listed || '.'),
-        concat('Allow for its processors and disks, which SQL cannot see.',
-               CASE WHEN source.is_standby THEN ' It is a standby: check that its primary has the same settings.' END));
+    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_server', format('The source differs from the target in %s.', listed),
+                         'The times allow for its processors, but not for its disks or its cache.')
+    WHERE listed IS NOT NULL;
+    PERFORM _pgdyno.warn(p_sweep.id, NULL, 'other_server', 'The source is a standby, and the times are for its speed.',
+                         'Check that its primary has the same processors and settings.')
+    WHERE source.is_standby;
 
     PERFORM _pgdyno.warn(p_sweep.id, subject.name, 'build_differs',
         CASE WHEN _pgdyno.builds_in_parallel(source, definition)

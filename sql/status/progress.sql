@@ -57,6 +57,7 @@ BEGIN
         WHEN 'search' THEN (SELECT format('searching %s for bad rows', (searched).name)
                             FROM _pgdyno.next_checks(p_step.sweep_id) LIMIT 1)
         WHEN 'census' THEN 'taking a census of ' || source.table_name
+        WHEN 'speed_test' THEN 'comparing the speeds of the source and the target'
         WHEN 'concurrency_test' THEN 'timing builds side by side'
         WHEN 'twin' THEN concat('making a twin for ', source.table_name, sample)
         WHEN 'complete' THEN 'giving a twin its indexes and constraints'

@@ -160,6 +160,9 @@ BEGIN
           AND (p_failure.code ~ '^(40|57014|53300)' OR NOT _pgdyno.is_passing(p_failure)) THEN
         -- The schedule makes do with what has been measured.
         PERFORM _pgdyno.note_concurrency_test(p_step.sweep_id, NULL);
+    ELSIF p_step.kind = 'speed_test'
+          AND (p_failure.code ~ '^(40|57014|53300)' OR NOT _pgdyno.is_passing(p_failure)) THEN
+        PERFORM _pgdyno.give_up_speed_test(p_step.sweep_id, p_failure.message);
     ELSIF p_step.kind = 'census' AND (p_failure.code ~ '^(40|57014)' OR NOT _pgdyno.is_passing(p_failure)) THEN
         -- The forecast can do without it, also if it was cancelled. If the table is gone, the copy will say so.
         PERFORM _pgdyno.end_census((_pgdyno.subject_of(p_step)).id);

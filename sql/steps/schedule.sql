@@ -1,6 +1,7 @@
 -- Which step comes next. A target works its sweeps one after another:
 --
---   inspect, search, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials, cleanup
+--   inspect, speed_test, search, then for each dataset: twin (if it has one), load (a step a piece), freeze, trials,
+--   cleanup
 --
 -- A twin for queries gets its other tables, and is completed, after the freeze.
 -- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests. Before its
@@ -114,6 +115,8 @@ BEGIN
     ELSIF NOT p_sweep.inspected THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'inspect', p_sweep.id, NULL,
             CASE WHEN p_sweep.has_twins THEN _pgdyno.new_scratch_name() END);
+    ELSIF p_sweep.needs_speed_test THEN
+        PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'speed_test', p_sweep.id, NULL, NULL);
     ELSIF _pgdyno.is_searching(p_sweep.id) THEN
         PERFORM _pgdyno.enqueue_step(p_sweep.target_id, 'search', p_sweep.id, NULL, NULL);
     ELSIF _pgdyno.is_timing(p_sweep.id) THEN

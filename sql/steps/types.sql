@@ -123,6 +123,10 @@ CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint
 -- target.ConcurrencyTest: so many sessions run the statements at once, and each replies with a number of seconds.
 CREATE TYPE _pgdyno.concurrency_order AS (sessions int, statements text);
 
+-- target.SpeedTest and target.SpeedTurn.
+CREATE TYPE _pgdyno.speed_order AS (source _pgdyno.address, sessions int[], statements text);
+CREATE TYPE _pgdyno.speed_turn AS (sessions int, source_seconds float8, target_seconds float8);
+
 -- scratch.Pulse. A server's life ends with a restart or a crash, and its token only with a crash.
 CREATE TYPE _pgdyno.pulse AS (is_intact boolean, life text, token text, follows_crash boolean);
 

@@ -37,7 +37,8 @@ SELECT sweep.name, sweep.target_name AS target, sweep.state, activity.waiting_fo
        _pgdyno.total_wal(sweep.id) AS total_wal_bytes,
        sweep.source_name AS source, source.version AS source_version,
        _pgdyno.as_json(source.settings) AS source_settings, sweep.is_migration,
-       CASE WHEN sweep.is_cold THEN 'cold' ELSE 'warm' END AS cache, sweep.which
+       CASE WHEN sweep.is_cold THEN 'cold' ELSE 'warm' END AS cache, sweep.which,
+       _pgdyno.applied_speed_ratio(sweep.id) AS speed_ratio
 FROM _pgdyno.sweep
 LEFT JOIN _pgdyno.server ON server.sweep_id = sweep.id AND server.is_target
 LEFT JOIN _pgdyno.server source ON source.sweep_id = sweep.id AND NOT source.is_target

@@ -140,6 +140,15 @@ BEGIN
                    'enough if expected_recall reaches that one.'),
     ('picked', 'Whether it is the advised candidate, with the advised search setting.'),
 
+    ('speed_ratio', 'The real server''s time over the target''s, as applied to the answer; NULL if not known.'),
+    ('real_builds.sweep', 'The sweep that it was watched with; NULL if none, or if that was dropped.'),
+    ('real_builds.subject', 'The sweep''s subject, or else the index or its table.'),
+    ('real_builds.started_at', 'When its statement began.'),
+    ('real_builds.seconds', 'How long that took, with its waits; NULL if its end was not seen.'),
+    ('real_builds.waited_seconds', 'How long it was seen waiting for locks and other transactions.'),
+    ('forecast_seconds', 'What the sweep had told.'),
+    ('real_builds.is_valid', 'Whether it left a valid index; NULL if that could not be seen.'),
+
     ('warnings.subject', 'The subject''s name; NULL if it is about the whole sweep.'),
     ('concerns', 'What it is about: the real build, or the rehearsal.'),
     ('code', 'The kind of warning, for programs.'),
@@ -147,6 +156,7 @@ BEGIN
         ) w (name, meaning) ON w.name IN (a.attname, c.relname || '.' || a.attname)
         WHERE c.relnamespace = 'pgdyno'::regnamespace
           AND c.relname IN ('sweeps', 'targets', 'subjects', 'samples', 'candidates', 'trials', 'results', 'queries',
+                            'real_builds',
                             'warnings')
         ORDER BY c.oid, a.attnum, length(w.name) DESC
     LOOP

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/pgdyno/pgdyno/internal/store"
+	"github.com/pgdyno/pgdyno/internal/text"
+)
+
+// speed says in one line which server the times are for.
+func speed(sweep store.Sweep) []fact {
+	ratio := 1.0
+	if sweep.SpeedRatio != nil {
+		ratio = *sweep.SpeedRatio
+	}
+	var words string
+	switch {
+	case sweep.SourceVersion == "" && sweep.SpeedRatio == nil:
+		return nil
+	case sweep.SourceVersion == "":
+		words = fmt.Sprintf("The times are scaled by %.2f, as earlier real builds there suggest.", ratio)
+	case sweep.SpeedRatio == nil:
+		words = "The times are the target's. The source's speed is not known."
+	case ratio == 1:
+		words = "The times are for the source, which is as fast as the target."
+	default:
+		words = fmt.Sprintf("The times are for the source, which takes %.2f times as long as the target.", ratio)
+	}
+	return []fact{{"Measured", words}}
+}
+
+// realBuilds sets the last few that were watched against their forecasts.
+func realBuilds(sweep store.Sweep) (facts []fact) {
+	const few = 5
+	for _, build := range sweep.RealBuilds[max(0, len(sweep.RealBuilds)-few):] {
+		words := build.Subject + " took " + text.Maybe(build.Seconds, text.Span)
+		switch {
+		case build.Seconds == nil:
+			words = build.Subject + " ended unseen"
+		case build.IsValid != nil && !*build.IsValid:
+			words = build.Subject + " failed after " + text.Span(*build.Seconds)
+		}
+		if build.WaitedSeconds > 0 {
+			words += ", of which it waited " + text.Span(build.WaitedSeconds)
+		}
+		if build.ForecastSeconds != nil {
+			words += "; the forecast was " + text.Span(*build.ForecastSeconds)
+		}
+		facts = append(facts, fact{"Real", words + "."})
+	}
+	if more := len(sweep.RealBuilds) - few; more > 0 {
+		facts = append(facts, fact{"Real", fmt.Sprintf("%d more are in pgdyno.real_builds.", more)})
+	}
+	return facts
+}
