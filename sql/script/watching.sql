@@ -13,11 +13,11 @@ LANGUAGE sql STABLE AS $$
            coalesce(top.table_name, written.tables[1]),
            CASE WHEN is_whole_subject THEN top.index_name END,
            top.state = 'missing' AND is_whole_subject,
-           array_remove(ARRAY[(line).statement, written.sql,
+           array_remove(ARRAY[(timed.line).statement, written.sql,
                               CASE WHEN written.sql IS NULL AND (_pgdyno.get_definition(answer.definition_id)).is_asked
                                                                 IS NOT FALSE AND is_whole_subject THEN p_sweep.ddl END],
                         NULL),
-           (line).statement ~* '\mconcurrently\M',
+           (timed.line).statement ~* '\mconcurrently\M',
            timed.seconds, timed.low_seconds, timed.high_seconds,
            ARRAY(SELECT ROW(phase, share)::_pgdyno.phase_share
                  FROM _pgdyno.phase_shares(answer.pick, answer.is_forecast)
