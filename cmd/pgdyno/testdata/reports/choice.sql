@@ -1,7 +1,7 @@
 -- From the pgdyno sweep choice, measured on PostgreSQL 14.23.
 -- Run it with psql -f, as the table's owner, and not in a transaction.
+-- To follow it: pgdyno watch choice
 -- If it stops, as at a lock timeout, run it again.
--- Warning: The table's existing indexes are not on the copy, and one of them may serve the queries already.
 \set ON_ERROR_STOP on
 \set AUTOCOMMIT on
 SET statement_timeout = 0;

@@ -1,5 +1,6 @@
 -- From the pgdyno sweep index, measured on PostgreSQL 14.23.
 -- Run it with psql -f, as the table's owner, and not in a transaction.
+-- To follow it: pgdyno watch index
 -- If it stops, as at a lock timeout, run it again.
 -- Warning: orders_pkey: Live writes and long transactions will add to the time of a concurrent build.
 \set ON_ERROR_STOP on
