@@ -23,7 +23,7 @@ CREATE TABLE _pgdyno.real_build (
     started_at       timestamptz NOT NULL,
     seconds          float8,          -- NULL if its end was not seen
     waited_seconds   float8 NOT NULL,
-    was_seen_whole   boolean NOT NULL, -- so that no wait was missed
+    is_comparable    boolean NOT NULL, -- it ran as scripted, on the sweep's table, and no wait was missed
     is_valid         boolean,
     forecast_seconds float8,
     learned_ratio    float8,          -- that the forecast had in it

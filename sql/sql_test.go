@@ -63,7 +63,7 @@ func TestOnlyTheOwnerAndMembersChangeTheStore(t *testing.T) {
 	simulate(owner, "s", "{1}", 0)
 	member.Exec(`SELECT pgdyno.sweep(rows => 100, queries => '{TABLE your_table}')`)
 	figures(owner, `('btree (id)', 900, 1, '{10}')`)
-	owner.Exec(`INSERT INTO _pgdyno.real_build (subject, pid, started_at, waited_seconds, was_seen_whole) VALUES ('i', 1, now(), 0, true)`)
+	owner.Exec(`INSERT INTO _pgdyno.real_build (subject, pid, started_at, waited_seconds, is_comparable) VALUES ('i', 1, now(), 0, true)`)
 	for _, view := range strings.Fields(admin.Text(`SELECT viewname FROM pg_views WHERE schemaname = 'pgdyno'`)) {
 		reader.Expect("t", "SELECT count(v::text) > 0 FROM pgdyno."+view+" v")
 		stranger.Refuses("TABLE pgdyno."+view, "permission denied")

@@ -49,7 +49,7 @@ func TestFromAStandbyOntoAnEmptyServerOfAnotherVersion(t *testing.T) {
 	run := c.exits(0, append(command, "--name", "newer", "--sample", "20%", "--fail-over", "time=10m,blocking=5m", "--format", "markdown")...)
 	pgtest.Contains(t, strings.Join(strings.Fields(run.stderr.String()), " "),
 		"rows of public.orders leave it for the target store, with the values of id, state, sku, town, mail, note.")
-	pgtest.Contains(t, run.stdout.String(), "**Passes:**", "The times are the target's, on PostgreSQL 18", "The source has 17.", "| line 1 ", "It is a standby")
+	pgtest.Contains(t, run.stdout.String(), "**Passes:**", "The times are for the source", "version (17.", "| line 1 ", "The source is a standby")
 	if strings.Contains(run.stdout.String()+run.stderr.String()+store.Dump(), readerPassword) {
 		t.Error("the password was printed or stored")
 	}

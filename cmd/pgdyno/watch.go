@@ -99,6 +99,8 @@ func (a *app) watch(ctx context.Context, name, source string, asJSON bool) error
 		fmt.Fprintln(display, "All of the script's indexes are there already.")
 	} else if err != nil {
 		return err
+	} else if unseen := following.Unseen(); unseen > 0 {
+		fmt.Fprintf(display, "Not seen: %d of the script's %d statements that take time. They were short, earlier, or have not run.\n", unseen, len(plan))
 	}
 	if len(invalid) > 0 {
 		return hint.With(fmt.Errorf("an index was left invalid: %s", strings.Join(invalid, ", ")),

@@ -153,6 +153,26 @@ func TestWatchEndsWithOneIfACancelledBuildLeavesItsIndexInvalid(t *testing.T) {
 	s.store.Expect("f\nf", `SELECT is_valid FROM pgdyno.real_builds`)
 }
 
+func TestWatchTellsAReindexThatFailedFromOneThatDidNot(t *testing.T) {
+	s := newSite(t, pgtest.Default)
+	s.db.Exec(`CREATE INDEX i ON t (id)`)
+	writer := s.db.As("postgres")
+	for _, isCancelled := range []bool{false, true} {
+		writer.Exec(`BEGIN; INSERT INTO t VALUES (0)`)
+		words, ended := s.watch(), s.begin(`REINDEX INDEX CONCURRENTLY i`)
+		s.awaitWords(words, "It has waited since")
+		s.db.Exec(fmt.Sprint(`SELECT pg_cancel_backend(pid) FROM pg_stat_progress_create_index WHERE `, isCancelled))
+		if isCancelled {
+			_ = ended()
+			s.expectExit(words, 1, "left invalid: public.i_ccnew")
+		} else {
+			writer.Exec(`COMMIT`)
+			pgtest.Must(t, ended())
+			s.expectExit(words, 0, "public.i is built")
+		}
+	}
+}
+
 func TestWatchOutlivesALostConnectionAndARestart(t *testing.T) {
 	s := newSite(t, 18)
 	lines := s.watch("--format", "json")
@@ -176,6 +196,7 @@ func TestWatchFollowsAScriptAndLaterSweepsLearnFromIt(t *testing.T) {
 			"--ddl", `CREATE INDEX first ON t (slow(id)); CREATE INDEX second ON t (slow(id - 1))`)
 	}
 	sweep("it's")
+	s.store.Exec(`UPDATE _pgdyno.sweep SET serial_ratio = 1, parallel_ratio = 1; DELETE FROM _pgdyno.answer`) // whatever the noise said
 	pgtest.Contains(t, s.run("report", "it's"), "The times are for the source")
 	script := s.store.Text(`SELECT pgdyno.script($1)`, "it's")
 	command := regexp.MustCompile(`(?m)^-- To follow it: pgdyno (.*)`).FindStringSubmatch(script)[1]
@@ -184,15 +205,15 @@ func TestWatchFollowsAScriptAndLaterSweepsLearnFromIt(t *testing.T) {
 	s.awaitWords(words, "Waiting for a build to start")
 
 	s.db.Exec(`CREATE OR REPLACE FUNCTION slow(id int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS
-		'BEGIN PERFORM pg_sleep(CASE WHEN current_database() ~ ''^pgdyno_'' THEN 1.2 ELSE 3.6 END) WHERE id = 1; RETURN id; END'`)
+		'BEGIN PERFORM pg_sleep(CASE WHEN current_database() ~ ''^pgdyno_'' THEN 1.2 ELSE 2.4 END) WHERE id = 1; RETURN id; END'`)
 	s.db.Restore(script)
 	s.expectExit(words, 0, "first (1 of 2, process", "The statements to come take about", "second is built", "the forecast was")
-	s.store.Expect("first|t\nsecond|t", `SELECT subject, is_valid FROM pgdyno.real_builds WHERE sweep = $1 AND seconds >= 3.4 ORDER BY started_at`, "it's")
+	s.store.Expect("first|t\nsecond|t", `SELECT subject, is_valid FROM pgdyno.real_builds WHERE sweep = $1 AND seconds >= 2.2 ORDER BY started_at`, "it's")
 	pgtest.Contains(t, s.run("report", "it's"), "first took", "; the forecast was")
 	pgtest.Contains(t, s.run("watch", "it's"), "there already")
 
 	// Two builds, and one more that counts as just as forecast.
-	want := s.store.Text(`SELECT round((exp(sum(ln(least(4, seconds / forecast_seconds))) / 3))::numeric, 3) FROM pgdyno.real_builds WHERE forecast_seconds >= 1`)
+	want := s.store.Text(`SELECT round((exp(sum(ln(seconds / forecast_seconds)) / 3))::numeric, 3) FROM pgdyno.real_builds`)
 	s.run("drop", "it's")
 	s.db.Exec(`DROP INDEX first, second`)
 	sweep("later")

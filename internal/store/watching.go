@@ -40,6 +40,6 @@ func SourceNamed(ctx context.Context, conn *pgx.Conn, name string) (server targe
 
 // RecordRealBuild takes an empty name for a build that is no sweep's.
 func RecordRealBuild(ctx context.Context, conn *pgx.Conn, sweep string, build watch.Outcome) error {
-	_, err := conn.Exec(ctx, `SELECT _pgdyno.record_real_build($1, jsonb_populate_record(NULL::_pgdyno.real_build, $2))`, sweep, build)
+	_, err := conn.Exec(ctx, `SELECT _pgdyno.record_real_build($1, jsonb_populate_record(NULL::_pgdyno.watched_build, $2))`, sweep, build)
 	return err
 }

@@ -3,6 +3,7 @@ package watch
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,6 +16,8 @@ import (
 type server struct {
 	open    func(context.Context) (*target.Session, error)
 	session *target.Session
+	// credited are the files of the indexes that a statement has been credited with.
+	credited []uint32
 }
 
 func (s *server) hangUp() {
@@ -55,7 +58,7 @@ func (s *server) checkIsPrimary(ctx context.Context) error {
 type reading struct {
 	PID                                  int32
 	Database                             string
-	At                                   time.Time
+	At, ServerStart                      time.Time
 	Start, TransactionStart, StateChange *time.Time
 	// IsElsewhere says that it is in another database than the watch.
 	IsElsewhere                              bool
@@ -98,8 +101,9 @@ const heavyStatement = `(?i)^(?:\s|--[^\n]*\n|/\*[^*]*\*/|(?:begin|set)\M[^;]*;)
 const readingsQuery = `
 WITH activity AS MATERIALIZED (SELECT * FROM pg_stat_get_activity(NULL))
 SELECT a.pid, concat(datname) AS database, datname IS DISTINCT FROM current_database() AS is_elsewhere,
-       clock_timestamp() AS at, query_start AS start, xact_start AS transaction_start,
-       state_change, is_active, state IS NULL AS is_hidden, wait_event_type IS NOT DISTINCT FROM 'Lock' AS waits_for_lock,
+       clock_timestamp() AS at, pg_postmaster_start_time() AS server_start, query_start AS start, xact_start AS transaction_start,
+       state_change, is_active, state IS NULL AS is_hidden, 
+       EXISTS (SELECT FROM activity own WHERE a.pid IN (own.pid, own.leader_pid) AND own.wait_event_type = 'Lock') AS waits_for_lock,
        has_progress, i.pid IS NOT NULL AS is_build,
        coalesce(i.command, c.command, '') AS command, coalesce(i.phase, c.phase, '') AS phase,
        coalesce(i.relid, c.relid, 0) AS table_oid, coalesce(i.index_relid, 0) AS index_oid,
@@ -126,50 +130,64 @@ func (s *server) readings(ctx context.Context, known []int32, hasPlan bool) ([]r
 
 // The server keeps only the start of a long text. An index's name is enough for a statement that builds it.
 const identifyQuery = `
-SELECT coalesce(upper(regexp_replace(substring(query FROM $2), '\s*(\([^)]*\)|[\s(]+|unique)+', ' ', 'gi')), '') AS kind,
+SELECT coalesce(upper(regexp_replace(command, '\s*(\([^)]*\)|[\s(]+|unique)+', ' ', 'gi')), '') AS kind,
        coalesce((SELECT amname::text FROM pg_am WHERE amtype = 'i' AND query ~* ('\musing\s+"?' || amname || '\M') LIMIT 1), '') AS method,
-       ARRAY(SELECT line FROM unnest($3::int[], $4::text[], $5::text[]) wanted (line, text, index_name),
-                  LATERAL (SELECT strpos(plain, left(rtrim(lower(regexp_replace(text, '\s+', ' ', 'g')), '; '), 500)) > 0 AS has_text) own
-             WHERE has_text OR plain ~ '\m(index|reindex)\M' AND substring(query FROM $2) !~* '^alter' AND lower(index_name) IN (
+       ARRAY(SELECT place::int - 1
+             FROM unnest($3::text[], $4::text[]) WITH ORDINALITY wanted (text, index_name, place),
+                  left(rtrim(lower(regexp_replace(text, '\s+', ' ', 'g')), '; '), 500) start, strpos(plain, start) found,
+                  LATERAL (SELECT start <> '' AND found > 0 AND (length(start) = 500 OR substr(plain, found + length(start), 1) !~ '[\w$]') AS has_text) own
+             WHERE has_text OR start = '' AND command ~* '^(create|reindex)' AND lower(index_name) IN (
                  SELECT btrim(word[1], '"') FROM regexp_matches(plain, '"[^"]+"|[\w$]+', 'g') word)
-             ORDER BY has_text DESC, line) AS lines
-FROM pg_stat_activity, lower(regexp_replace(query, '\s+', ' ', 'g')) plain WHERE pid = $1`
+             ORDER BY start = '', place) AS places
+FROM pg_stat_activity, lower(regexp_replace(query, '\s+', ' ', 'g')) plain, substring(query FROM $2) command WHERE pid = $1`
 
-// identify tells what kind of statement a session is at, and which lines of the plan it may be.
-func (s *server) identify(ctx context.Context, now reading, plan []Line) (kind, method string, lines []int, err error) {
-	var numbers []int
+// match is a line of the plan that a statement may be.
+type match struct {
+	line         int
+	isAsScripted bool
+}
+
+// identify tells what kind of statement a session is at, and which lines of the plan it may be, the likeliest first.
+func (s *server) identify(ctx context.Context, now reading, plan []Line) (kind, method string, matches []match, err error) {
+	var all []match
 	var texts, indexes []string
 	for number, line := range plan {
-		for _, text := range line.Texts {
-			numbers, texts, indexes = append(numbers, number), append(texts, text), append(indexes, line.Index)
+		// With no text, the index's name counts.
+		for place, text := range append(slices.Clone(line.Texts), "") {
+			all, texts, indexes = append(all, match{number, place == 0}), append(texts, text), append(indexes, line.Index)
 		}
 	}
 	found, err := ask[struct {
 		Kind, Method string
-		Lines        []int
-	}](ctx, s, identifyQuery, now.PID, heavyStatement, numbers, texts, indexes)
+		Places       []int
+	}](ctx, s, identifyQuery, now.PID, heavyStatement, texts, indexes)
 	if len(found) == 0 {
 		return "", "", nil, err
-	} else if now.IsElsewhere {
-		found[0].Lines = nil
 	}
-	return found[0].Kind, found[0].Method, found[0].Lines, nil
+	for _, place := range found[0].Places {
+		if !now.IsElsewhere {
+			matches = append(matches, all[place])
+		}
+	}
+	return found[0].Kind, found[0].Method, matches, nil
 }
 
 // index is one of a table or of its partitions.
 type index struct {
-	OID, File           uint32
-	Name, Table, Method string
-	IsValid, IsBusy     bool
+	OID, File                      uint32
+	Name, Table, Method            string
+	IsValid, IsBusy, IsOfPartition bool
 }
 
-// Not pg_partition_tree, which would wait for a lock. A row with no OID has the table's name alone.
+// Not pg_partition_tree, which would wait for a lock. It takes a TOAST table for its owner. A row with no OID
+// has the table's name alone.
 const indexesQuery = `
-WITH RECURSIVE tree (member) AS (SELECT $1::oid UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member)
+WITH RECURSIVE top AS (SELECT oid, relispartition, reltoastrelid FROM pg_class WHERE $1::oid IN (oid, reltoastrelid) AND relkind <> 't'),
+tree (member) AS (SELECT unnest(ARRAY[oid, reltoastrelid]) FROM top UNION SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member)
 SELECT coalesce(indexrelid, 0) AS oid, coalesce(relfilenode, 0) AS file, concat(indexrelid::regclass) AS name,
-       $1::oid::regclass::text AS table, concat(amname) AS method, indisvalid IS TRUE AS is_valid,
+       top.oid::regclass::text AS table, top.relispartition AS is_of_partition, concat(amname) AS method, indisvalid IS TRUE AS is_valid,
        EXISTS (SELECT FROM pg_stat_progress_create_index WHERE index_relid = indexrelid AND datname = current_database()) AS is_busy
-FROM tree LEFT JOIN (pg_index JOIN pg_class ON pg_class.oid = indexrelid AND relkind = 'i' JOIN pg_am ON pg_am.oid = relam) ON indrelid = member`
+FROM top, tree LEFT JOIN (pg_index JOIN pg_class ON pg_class.oid = indexrelid AND relkind = 'i' JOIN pg_am ON pg_am.oid = relam) ON indrelid = member`
 
 // indexes returns none if the table is in a database that is closed to the role.
 func (s *server) indexes(ctx context.Context, builder reading, table uint32) ([]index, error) {

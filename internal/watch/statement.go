@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,15 +19,16 @@ type statement struct {
 
 	last         reading
 	firstSeconds float64
-	// indexes are those that its table had when it was first seen, and built those that it was seen to work on.
-	table      string
-	tableOID   uint32
-	indexes    []index
-	built      []uint32
-	estimator  *estimator
-	waiting    *wait
-	waitedOver float64 // in the waits that have ended
-	blocked    int
+	// tables are those that it was seen to build on, indexes what they had at that moment, and built the ones that it
+	// worked on. table names the first.
+	table                   string
+	tables, built           []uint32
+	indexes                 []index
+	isAsScripted, wasCutOff bool
+	estimator               *estimator
+	waiting                 *wait
+	waitedOver              float64 // in the waits that have ended
+	blocked                 int
 
 	isOver  bool
 	seconds *float64
@@ -57,29 +59,24 @@ func (s *statement) buildsOne() bool {
 	if s.forecast != nil && s.forecast.Seconds != nil && len(s.forecast.Phases) > 0 {
 		return true
 	}
-	return s.kind == "CREATE INDEX" || s.kind == "REINDEX INDEX"
+	// The index of a partition may be one of many that REINDEX goes through.
+	return s.kind == "CREATE INDEX" ||
+		s.kind == "REINDEX INDEX" && !slices.ContainsFunc(s.indexes, func(own index) bool { return own.IsOfPartition })
 }
 
-func (s *statement) note(ctx context.Context, server *server, now reading) (err error) {
+func (s *statement) note(ctx context.Context, server *server, now reading) error {
 	s.last = now
 	if !now.WaitsForLock && !now.IsHidden {
 		s.endWait()
+	} else if s.waiting != nil {
+		s.waiting.Seconds = now.At.Sub(*s.waiting.Since).Seconds()
 	}
 	if now.IndexOID != 0 && !slices.Contains(s.built, now.IndexOID) {
 		s.built = append(s.built, now.IndexOID)
 	}
-	if s.tableOID == 0 && now.IsBuild && now.TableOID != 0 || s.table == "" && now.TableOID != 0 {
-		if s.indexes, err = server.indexes(ctx, now, now.TableOID); err != nil {
+	if now.TableOID != 0 && !slices.Contains(s.tables, now.TableOID) && (now.IsBuild || s.table == "") {
+		if err := s.noteTable(ctx, server, now); err != nil {
 			return err
-		}
-		s.table = "a table in database " + now.Database
-		if now.IsBuild {
-			s.tableOID = now.TableOID
-		}
-		for _, own := range s.indexes {
-			if s.table = own.Table; own.OID == now.IndexOID {
-				s.method = cmp.Or(own.Method, s.method)
-			}
 		}
 	}
 	if !now.IsBuild || now.IsHidden || now.WaitsForLock {
@@ -92,6 +89,23 @@ func (s *statement) note(ctx context.Context, server *server, now reading) (err 
 		}
 	}
 	s.estimator.note(now, now.seconds()-s.waited())
+	return nil
+}
+
+func (s *statement) noteTable(ctx context.Context, server *server, now reading) error {
+	indexes, err := server.indexes(ctx, now, now.TableOID)
+	if err != nil {
+		return err
+	}
+	if now.IsBuild {
+		s.tables, s.indexes = append(s.tables, now.TableOID), append(s.indexes, indexes...)
+	}
+	for _, own := range indexes {
+		if s.table = cmp.Or(s.table, own.Table); own.OID == now.IndexOID {
+			s.method = cmp.Or(own.Method, s.method)
+		}
+	}
+	s.table = cmp.Or(s.table, "a table in database "+now.Database)
 	return nil
 }
 
@@ -122,6 +136,10 @@ type Outcome struct {
 	ForecastSeconds *float64 `json:"forecast_seconds"`
 	// WasSeenWhole says that it can have had no wait before it was first seen.
 	WasSeenWhole bool `json:"was_seen_whole"`
+	IsAsScripted bool `json:"is_as_scripted"`
+	// These two tell whether it built on the sweep's own table.
+	TableOID        uint32    `json:"table_oid"`
+	ServerStartedAt time.Time `json:"server_started_at"`
 	// IsValid is nil unless it was seen to build, in a database that the role may enter.
 	IsValid *bool `json:"is_valid"`
 
@@ -134,32 +152,53 @@ var leftover = regexp.MustCompile(`_cc(new|old)\d*"?$`)
 
 func (s *statement) outcome(ctx context.Context, server *server) (Outcome, error) {
 	outcome := Outcome{PID: s.last.PID, Subject: s.subject(), StartedAt: s.last.Start, Seconds: s.seconds, WaitedSeconds: s.waited(),
-		WasSeenWhole: s.firstSeconds < 2, IsBuild: s.tableOID != 0, IsInPlan: s.forecast != nil, WasHidden: s.last.IsHidden}
+		WasSeenWhole: s.firstSeconds < justBegun && !s.wasCutOff, IsAsScripted: s.isAsScripted, ServerStartedAt: s.last.ServerStart,
+		IsBuild: len(s.tables) > 0, IsInPlan: s.forecast != nil, WasHidden: s.last.IsHidden}
 	if s.forecast != nil {
 		outcome.ForecastSeconds = s.forecast.Seconds
 	}
 	if !outcome.IsBuild {
 		return outcome, nil
 	}
-	after, err := server.indexes(ctx, s.last, s.tableOID)
-	if len(after) == 0 {
-		return outcome, err
+	outcome.TableOID = s.tables[0]
+	var after []index
+	for _, table := range s.tables {
+		indexes, err := server.indexes(ctx, s.last, table)
+		if len(indexes) == 0 {
+			return outcome, err
+		}
+		after = append(after, indexes...)
 	}
-	// A build that is not concurrent shows no index, and leaves a new file or nothing.
-	var hasBuilt bool
+	made := s.madeOf(after, server.credited)
+	// REINDEX CONCURRENTLY swaps its indexes before its last waits, and may have been first seen then.
+	hasBuilt := len(made) > 0 || strings.HasPrefix(s.last.Phase, "waiting for readers")
+	if len(made) > 0 && s.buildsOne() && s.last.PartitionsTotal == 0 {
+		server.credited = append(server.credited, made[0].File)
+		if s.forecast == nil {
+			outcome.Subject = made[0].Name
+		}
+	}
 	for _, own := range after {
-		wasThere := slices.ContainsFunc(s.indexes, func(old index) bool { return old.File == own.File && old.IsValid == own.IsValid })
-		if own.OID != 0 && !own.IsValid && !own.IsBusy && (slices.Contains(s.built, own.OID) || !wasThere && leftover.MatchString(own.Name)) {
+		isLeftover := leftover.MatchString(own.Name) && s.last.Command == "REINDEX CONCURRENTLY" && (!hasBuilt || !s.had(own))
+		if own.OID != 0 && !own.IsValid && !own.IsBusy && (isLeftover || slices.Contains(s.built, own.OID)) && !slices.Contains(outcome.Invalid, own.Name) {
 			outcome.Invalid = append(outcome.Invalid, own.Name)
-		} else if own.IsValid && (!wasThere || slices.Contains(s.built, own.OID) && s.last.Command == "REINDEX CONCURRENTLY") {
-			hasBuilt = true
-			if s.forecast == nil && s.buildsOne() && s.last.PartitionsTotal == 0 {
-				outcome.Subject = own.Name
-			}
 		}
 	}
 	outcome.IsValid = new(hasBuilt && outcome.Invalid == nil)
 	return outcome, nil
+}
+
+func (s *statement) had(own index) bool {
+	return slices.ContainsFunc(s.indexes, func(old index) bool { return old.File == own.File && old.IsValid == own.IsValid })
+}
+
+// madeOf picks the valid indexes that are the statement's work. A build that is not concurrent shows no index, and leaves
+// a new file or nothing. Another session's may be on the same table.
+func (s *statement) madeOf(indexes []index, credited []uint32) []index {
+	return slices.DeleteFunc(slices.Clone(indexes), func(own index) bool {
+		isAnothers := s.kind == "CREATE INDEX" && s.last.PartitionsTotal == 0 && len(s.built) > 0 && !slices.Contains(s.built, own.OID)
+		return !own.IsValid || s.had(own) || isAnothers || slices.Contains(credited, own.File)
+	})
 }
 
 func (s *statement) command() string {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgerrcode"
+
 	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/hint"
 	"github.com/pgdyno/pgdyno/internal/target"
@@ -73,6 +75,8 @@ type Watch struct {
 	passedOver []identity
 	// isTaken has the lines of the plan that a statement was seen for.
 	isTaken []bool
+	// hasStarted says that a statement has been seen: with a plan, one that is in it or that may be.
+	hasStarted bool
 	// sessions are those that have run a statement, and may go on with the next.
 	sessions []int32
 	lastBusy time.Time
@@ -94,11 +98,15 @@ func (w *Watch) Run(ctx context.Context) error {
 	defer ticker.Stop()
 	for looks := 0; ; looks++ {
 		isShown := looks%looksPerSecond == 0
+		if w.wasCutOff && !isShown {
+			<-ticker.C
+			continue
+		}
 		view, err := w.look(ctx, isShown)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, ErrBuiltAlready) || hint.Code(err) == "42501":
+		case errors.Is(err, ErrBuiltAlready) || isPermanent(err):
 			return err
 		case err != nil:
 			w.server.hangUp()
@@ -119,8 +127,19 @@ func (w *Watch) Run(ctx context.Context) error {
 	}
 }
 
+// Unseen counts the lines of the plan that no statement was seen for.
+func (w *Watch) Unseen() int {
+	return len(slices.DeleteFunc(slices.Clone(w.isTaken), func(is bool) bool { return is }))
+}
+
+// isPermanent says that the role may not look, may not log in, or has no such database.
+func isPermanent(err error) bool {
+	code := hint.Code(err)
+	return code == pgerrcode.InsufficientPrivilege || code == pgerrcode.InvalidCatalogName || pgerrcode.IsInvalidAuthorizationSpecification(code)
+}
+
 func (w *Watch) isOver() bool {
-	if len(w.sessions) == 0 || len(w.followed) > 0 {
+	if !w.hasStarted || len(w.followed) > 0 {
 		return false
 	}
 	return time.Since(w.lastBusy) > longestPause || len(w.Plan) > 0 && !slices.Contains(w.isTaken, false)
@@ -144,7 +163,7 @@ func (w *Watch) look(ctx context.Context, isShown bool) (view View, err error) {
 	w.wasCutOff = false
 
 	running := slices.DeleteFunc(slices.Clone(w.followed), func(s *statement) bool { return s.isOver })
-	if len(running) > 0 && (isShown || slices.ContainsFunc(running, func(s *statement) bool { return s.last.WaitsForLock })) {
+	if len(running) > 0 && (isShown || slices.ContainsFunc(running, func(s *statement) bool { return s.last.WaitsForLock && s.waiting == nil })) {
 		queue, err := w.server.queue(ctx)
 		if err != nil {
 			return view, err
@@ -156,7 +175,7 @@ func (w *Watch) look(ctx context.Context, isShown bool) (view View, err error) {
 	if !isShown {
 		return view, nil
 	}
-	if len(w.sessions) == 0 {
+	if !w.hasStarted && len(running) == 0 {
 		return w.beforeStart(ctx)
 	}
 	lag, err := w.server.replicaLag(ctx)
@@ -191,7 +210,8 @@ func (w *Watch) beforeStart(ctx context.Context) (view View, err error) {
 
 // follow takes in what one session is doing.
 func (w *Watch) follow(ctx context.Context, now reading) error {
-	if now.IsActive && slices.Contains(w.sessions, now.PID) {
+	// A pooled session goes on with short statements.
+	if now.IsActive && now.seconds() > 1 && slices.Contains(w.sessions, now.PID) {
 		w.lastBusy = time.Now()
 	}
 	if !now.isOfInterest() || slices.Contains(w.passedOver, now.identity()) {
@@ -206,24 +226,26 @@ func (w *Watch) follow(ctx context.Context, now reading) error {
 		at, w.followed = len(w.followed), append(w.followed, begun)
 	}
 	w.lastBusy = time.Now()
+	w.followed[at].wasCutOff = w.followed[at].wasCutOff || w.wasCutOff
 	return w.followed[at].note(ctx, &w.server, now)
 }
 
 func (w *Watch) begin(ctx context.Context, now reading) (*statement, error) {
 	begun := &statement{line: -1, last: now, firstSeconds: now.seconds()}
-	var matches []int
+	var matches []match
 	var err error
 	if begun.kind, begun.method, matches, err = w.server.identify(ctx, now, w.Plan); err != nil {
 		return nil, err
 	}
-	if free := slices.IndexFunc(matches, func(line int) bool { return !w.isTaken[line] }); len(matches) > 0 {
-		begun.line = matches[max(0, free)]
+	if free := slices.IndexFunc(matches, func(m match) bool { return !w.isTaken[m.line] }); len(matches) > 0 {
+		begun.line, begun.isAsScripted = matches[max(0, free)].line, matches[max(0, free)].isAsScripted
 		begun.forecast, w.isTaken[begun.line] = &w.Plan[begun.line], true
 	} else if begun.kind == "" && !now.HasProgress {
 		const mostRemembered = 1000
 		w.passedOver = append(w.passedOver[max(0, len(w.passedOver)-mostRemembered):], now.identity())
 		return nil, nil
 	}
+	w.hasStarted = w.hasStarted || len(w.Plan) == 0 || begun.forecast != nil || now.IsHidden && !now.IsElsewhere
 	if !slices.Contains(w.sessions, now.PID) {
 		w.sessions = append(w.sessions, now.PID)
 	}

@@ -4,13 +4,14 @@
 -- short build says little, and one that is far off was most likely run with other settings. NULL if there is none.
 CREATE FUNCTION _pgdyno.learned_ratio_for(p_sweep _pgdyno.sweep) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT exp(sum(ln(least(4, greatest(0.25, ratio)))) / (count(*) + 1))
+    SELECT exp(sum(ln(ratio)) / (count(*) + 1))
     FROM (SELECT (seconds - waited_seconds) / forecast_seconds * coalesce(learned_ratio, 1) AS ratio
           FROM _pgdyno.real_build
           WHERE (source_name, target_name) IS NOT DISTINCT FROM (p_sweep.source_name, p_sweep.target_name)
-            AND is_valid AND was_seen_whole AND seconds IS NOT NULL AND forecast_seconds >= 1
+            AND is_valid AND is_comparable AND seconds IS NOT NULL AND forecast_seconds >= 1
             AND _pgdyno.is_rehearsal(p_sweep)
           ORDER BY started_at DESC LIMIT 10) recent
+    WHERE ratio BETWEEN 0.25 AND 4
 $$;
 
 -- Two databases of one server are equally fast.

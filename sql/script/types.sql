@@ -13,3 +13,17 @@ CREATE TYPE _pgdyno.watched_line AS (
     phases        _pgdyno.phase_share[], -- none unless it builds one index
     rows_before   float8,                -- this and the next are those of graph_cliff()
     time_before   float8);
+
+-- watch.Outcome.
+CREATE TYPE _pgdyno.watched_build AS (
+    pid               int,
+    subject           text,
+    started_at        timestamptz,
+    seconds           float8,
+    waited_seconds    float8,
+    forecast_seconds  float8,
+    is_valid          boolean,
+    was_seen_whole    boolean,
+    is_as_scripted    boolean,
+    table_oid         bigint,
+    server_started_at timestamptz);

@@ -33,19 +33,29 @@ LANGUAGE sql STABLE AS $$
     ORDER BY place
 $$;
 
+-- A script may be tried on another server first. A primary has its standby's OIDs, and a life of its own.
+CREATE FUNCTION _pgdyno.is_on_real_table(p_sweep_id bigint, p_build _pgdyno.watched_build) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (is_standby OR abs(started_at::numeric - extract(epoch FROM p_build.server_started_at)) < 0.001) AND EXISTS (
+        SELECT FROM _pgdyno.source JOIN _pgdyno.relation ON source_id = source.id
+        WHERE source.sweep_id = p_sweep_id AND relation_oid::bigint = p_build.table_oid)
+    FROM _pgdyno.real_server(p_sweep_id)
+$$;
+
 -- Two that watch one build leave one row, and the one that knows its sweep has the last word.
-CREATE FUNCTION _pgdyno.record_real_build(p_sweep text, p_build _pgdyno.real_build) RETURNS void
+CREATE FUNCTION _pgdyno.record_real_build(p_sweep text, p_build _pgdyno.watched_build) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO _pgdyno.real_build (sweep_id, subject, source_name, target_name, pid, started_at, seconds,
-                                    waited_seconds, was_seen_whole, is_valid, forecast_seconds, learned_ratio)
+                                    waited_seconds, is_comparable, is_valid, forecast_seconds, learned_ratio)
     SELECT sweep.id, p_build.subject, sweep.source_name, sweep.target_name, p_build.pid, p_build.started_at,
-           p_build.seconds, p_build.waited_seconds, p_build.was_seen_whole, p_build.is_valid, p_build.forecast_seconds,
-           sweep.learned_ratio
+           p_build.seconds, p_build.waited_seconds,
+           (p_build.was_seen_whole AND p_build.is_as_scripted AND _pgdyno.is_on_real_table(sweep.id, p_build)) IS TRUE,
+           p_build.is_valid, p_build.forecast_seconds, sweep.learned_ratio
     FROM (SELECT) one LEFT JOIN _pgdyno.sweep ON name = p_sweep
     ON CONFLICT ON CONSTRAINT one_row_per_real_build DO UPDATE
-    SET (sweep_id, subject, source_name, target_name, forecast_seconds, learned_ratio)
+    SET (sweep_id, subject, source_name, target_name, forecast_seconds, learned_ratio, is_comparable)
       = (excluded.sweep_id, excluded.subject, excluded.source_name, excluded.target_name, excluded.forecast_seconds,
-         excluded.learned_ratio)
+         excluded.learned_ratio, excluded.is_comparable)
     WHERE real_build.sweep_id IS NULL
 $$;
 
