@@ -151,7 +151,7 @@ func TestEveryHelpHasExamplesThatParse(t *testing.T) {
 	t.Parallel()
 	c := cli{t: t}
 	pgtest.Contains(t, c.run("--version"), "pgdyno version ", "store revision")
-	verbs := strings.Fields("run enqueue work status report pause resume extend cancel drop target migrate psql stop completion")
+	verbs := strings.Fields("run enqueue work status report watch pause resume extend cancel drop target migrate psql stop completion")
 	if listed := strings.Count(c.run("__complete", ""), "\t"); listed != len(verbs)+1 {
 		t.Errorf("there are %d verbs, with help", listed)
 	}

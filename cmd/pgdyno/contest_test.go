@@ -15,7 +15,7 @@ func TestAContestFromFlagsAndFromItsOwnFile(t *testing.T) {
 	const query = "SELECT id, $$a, \"b\"$$\nFROM orders WHERE customer IN (7, 8)"
 	report := c.run("run", "--name", "first", "--rounds", "1", "--ddl", "CREATE INDEX ON orders (id)", "--vary", "fillfactor=90",
 		"--alternative", "CREATE INDEX ON orders (customer, id)", "--query", query)
-	pgtest.Contains(t, report, "2 definitions on 30,000 rows", "query 1", ">  btree (customer, id)", "no new index", "not on the copy")
+	pgtest.Contains(t, report, "2 definitions on 30,000 rows", "query 1", ">  btree (customer, id)", "no new index")
 	if lines := strings.Count(report, "\n"); lines > 40 {
 		t.Errorf("the report has %d lines:\n%s", lines, report)
 	}

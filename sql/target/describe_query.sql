@@ -17,6 +17,7 @@ DECLARE
     named   text;
     reach   jsonb;
 BEGIN
+    SET LOCAL jit = off;
     BEGIN
         EXECUTE format('DO %L', request->>'planning');
     EXCEPTION WHEN syntax_error_or_access_rule_violation OR data_exception OR feature_not_supported
@@ -26,6 +27,7 @@ BEGIN
             coalesce('the server cannot tell the type of $' || substring(SQLERRM FROM '\$(\d+)')::int - 100, SQLERRM));
     END;
     planned := current_setting('pgdyno.reply');
+    PERFORM set_config(name, 'on', true) FROM jsonb_to_recordset(request->'settings') AS changed (name text);
     nodes := ARRAY(SELECT node || jsonb_build_object('table', to_regclass(
                        quote_ident(node->>'Schema') || '.' || quote_ident(node->>'Relation Name'))::oid)
                    FROM jsonb_path_query(planned->'plan', 'strict $.**') node WHERE node ? 'Node Type');

@@ -15,6 +15,7 @@ DECLARE
     request    jsonb := current_setting('pgdyno.request')::jsonb;
     count      int := coalesce(request->>'count', current_setting('pgdyno.count', true));
     cycle      int := coalesce(request->>'count', current_setting('pgdyno.cycle', true));
+    own_jit    text := current_setting('jit');
     parameters jsonb;
     stride     int;
     drawn      record;
@@ -24,7 +25,7 @@ DECLARE
     pools      jsonb := '{}';
     sizes      jsonb := '{}';
 BEGIN
-    PERFORM set_config('search_path', request->>'search_path', true);
+    PERFORM set_config('search_path', request->>'search_path', true), set_config('jit', 'off', true);
     SELECT coalesce(jsonb_agg(listed), '[]'), coalesce(max(row_offset + length), 1) INTO parameters, stride
     FROM (SELECT *, row_number() OVER (PARTITION BY alias ORDER BY number) - 1 AS place,
                  CASE WHEN role IN ('list', 'several') THEN list_length ELSE 1 END AS length
@@ -89,4 +90,5 @@ BEGIN
                        ELSE turn % cycle * stride + row_offset + item END % (sizes->>alias)::int)::text,
                                                   place::text]) value) written
           GROUP BY turn) statements;
+    PERFORM set_config('jit', own_jit, true);
 END $$;
