@@ -36,9 +36,9 @@ CREATE TABLE _pgdyno.present_index (
 );
 
 -- Those with no position are of the sweep's queries.
-ALTER TABLE _pgdyno.reach ALTER position DROP NOT NULL,
+ALTER TABLE _pgdyno.reach ALTER position DROP NOT NULL, REPLICA IDENTITY FULL,
     ADD FOREIGN KEY (sweep_id) REFERENCES _pgdyno.sweep ON DELETE CASCADE;
-ALTER TABLE _pgdyno.link ALTER position DROP NOT NULL,
+ALTER TABLE _pgdyno.link ALTER position DROP NOT NULL, REPLICA IDENTITY FULL,
     ADD FOREIGN KEY (sweep_id) REFERENCES _pgdyno.sweep ON DELETE CASCADE;
 
 -- A twin for queries has no rounds of its own. Its first dataset is the one that trials build on.

@@ -246,7 +246,8 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	db.Expect("trial", `SELECT kind FROM _pgdyno.step, _pgdyno.begin_step(job_id)`)
 	// The three sweeps that now have twins give up their scratch tables, and one of them cannot go on.
 	expectSameViews := watchViews(db, "subjects WHERE sweep !~ '^stopped-(choice|migration|source)'",
-		"sweeps WHERE name <> 'stopped-migration'", "samples", "queries", "definitions('choice')", "indexes('rebuild')")
+		"sweeps WHERE name <> 'stopped-migration'", "samples", "queries WHERE sweep <> 'stopped-choice'",
+		"definitions('choice')", "indexes('rebuild')")
 	const subjects = `SELECT to_jsonb(subjects) - 'scratch_table' FROM pgdyno.subjects ORDER BY sweep, subject`
 	subjectsBefore := db.Text(subjects)
 	const advice = `SELECT name, subject, candidate, seconds, verdict FROM pgdyno.sweeps, pgdyno.recommend(name)
@@ -256,6 +257,8 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	expectSameViews()
 	db.Expect(subjectsBefore, subjects)
 	db.Expect(adviceBefore, advice)
+	// Its one index is not picked before it has been compared with none.
+	db.Expect("hash (customer)|0.038|f", `SELECT candidate, median_ms, picked FROM pgdyno.queries WHERE sweep = 'stopped-choice'`)
 	// The migration has filled in what the planner would.
 	db.Expect("", `SELECT sweep FROM _pgdyno.sweep WHERE sweep::text <> _pgdyno.with_consequences(sweep)::text`)
 	db.Expect("", `SELECT subject FROM _pgdyno.subject
@@ -277,9 +280,12 @@ func TestRehearsalsOfRevision9KeepTheirResultsAndGoOn(t *testing.T) {
 	db.Exec(`SELECT pgdyno.extend('source', 1)`)
 	work(t, db)
 	db.Expect("done|8|", `SELECT state, trials_done, error FROM pgdyno.sweeps WHERE name = 'source'`)
-	db.Expect("migration\nstopped-migration", `SELECT DISTINCT name FROM pgdyno.sweeps, pgdyno.gate(name, 'time=1h') WHERE NOT passes ORDER BY 1`)
+	// On so small a table a quick machine may need no new index, which leaves nothing to judge or to run.
+	const buildsAnIndex = `name NOT IN (SELECT sweep FROM pgdyno.queries WHERE picked AND definition IS NULL)`
+	db.Expect("migration\nstopped-migration",
+		`SELECT DISTINCT name FROM pgdyno.sweeps, pgdyno.gate(name, 'time=1h') WHERE NOT passes AND `+buildsAnIndex+` ORDER BY 1`)
 	db.Refuses(`SELECT pgdyno.script('migration')`, "an earlier pgdyno read it")
-	for _, name := range db.Column(`SELECT name FROM pgdyno.sweeps WHERE NOT is_migration ORDER BY 1`) {
+	for _, name := range db.Column(`SELECT name FROM pgdyno.sweeps WHERE NOT is_migration AND ` + buildsAnIndex + ` ORDER BY 1`) {
 		db.Clone().Restore(db.Text(`SELECT pgdyno.script($1)`, name))
 	}
 	db.ExpectTidy()

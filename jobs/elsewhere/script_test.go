@@ -68,6 +68,7 @@ func newDepots(t *testing.T) depots {
 // run gives the clone its first state and the change, and then has the owner run a file on it.
 func (d depots) run(clone *pgtest.DB, change string, runs tool, file string) error {
 	clone.Exec(fmt.Sprintf(depot, d.owner) + change)
+	clone.Exec(`SELECT lo_unlink(oid) FROM pg_largeobject_metadata`)
 	return runs(clone.As(d.owner), file)
 }
 
@@ -82,7 +83,8 @@ func (d depots) script(t *testing.T, name, file string, concurrently bool) strin
 	return d.store.Text(`SELECT pgdyno.script('s')`)
 }
 
-func rowsOf(db *pgtest.DB) string { return db.Dump("--data-only") }
+// rowsOf leaves out the large objects with which a failed script notes how far it came.
+func rowsOf(db *pgtest.DB) string { return db.Dump("--data-only", "--no-blobs") }
 
 func TestAScriptDoesWhatItsFileDoes(t *testing.T) {
 	pgtest.Slow(t)
