@@ -76,6 +76,7 @@ func TestNoIndexMayHelp(t *testing.T) {
 	db.Exec(orders)
 	sweeptest.Sweep(t, db, byCustomer+`queries => ARRAY['SELECT max(note) FROM orders'], `)
 	pgtest.Contains(t, db.Text(advice), "no new index|No index helps the query: the planner used none.")
+	pgtest.Contains(t, db.Text(`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'answer'`), "build no new index")
 	db.Expect("0", `SELECT count(*) FROM pgdyno.runbook('s')`)
 }
 

@@ -17,7 +17,11 @@ CREATE FUNCTION _pgdyno.why_unjudged(p_subject _pgdyno.subject, p_answer _pgdyno
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     IF p_answer.pick IS NULL THEN
-        RETURN _pgdyno.why_unanswered(p_subject);
+        RETURN CASE
+            WHEN p_subject.chosen_by <> 'build_time' AND EXISTS (
+                SELECT FROM _pgdyno.judged_indexes(p_subject.id, p_answer.is_forecast)
+                WHERE is_picked AND _pgdyno.builds_nothing(definition)) THEN 'the advice is to build no new index'
+            ELSE _pgdyno.why_unanswered(p_subject) END;
     ELSIF NOT _pgdyno.has_script(p_subject) THEN
         RETURN 'it has no script';
     ELSIF NOT p_subject.runs_as_written THEN
