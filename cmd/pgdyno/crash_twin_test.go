@@ -101,6 +101,22 @@ func (s *twinSweep) expectEnd(runner *process, state string) {
 	s.store.ExpectTidy()
 }
 
+// killAtEach kills a runner in each step, and sees the next one take that step up. The first hold is taken already.
+func (s *twinSweep) killAtEach(runner *process, steps []hold) {
+	since := "-infinity"
+	for i, h := range steps {
+		s.await(h, since)
+		runner.kill()
+		since, runner = s.now(), s.start("work", "--until-idle")
+		s.await(h, since)
+		if i+1 < len(steps) {
+			s.take(steps[i+1])
+		}
+	}
+	s.release()
+	s.expectEnd(runner, "done")
+}
+
 func TestARunnerKilledAtEachStepOfATwin(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
@@ -173,18 +189,7 @@ func TestARunnerKilledAndASweepCancelledAtEachStepOfTiming(t *testing.T) {
 		return s.start("work", "--until-idle")
 	}
 
-	runner, since := start("killed"), "-infinity"
-	for i, h := range timedHolds {
-		s.await(h, since)
-		runner.kill()
-		since, runner = s.now(), s.start("work", "--until-idle")
-		s.await(h, since)
-		if i+1 < len(timedHolds) {
-			s.take(timedHolds[i+1])
-		}
-	}
-	s.release()
-	s.expectEnd(runner, "done")
+	s.killAtEach(start("killed"), timedHolds)
 	s.store.Expect("rehearsed|0|2", `SELECT state, bad_rows, (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('killed')`)
 
 	for last, h := range timedHolds {
@@ -216,18 +221,7 @@ func TestARunnerKilledWhileAQueryRuns(t *testing.T) {
 	s.store.Exec(`SELECT pgdyno.sweep(name => 's', source => $1, ddl => 'CREATE INDEX ON t (id)', rounds => 1, queries => ARRAY[
 		'SELECT held(u.id) FROM t JOIN u USING (id) WHERE t.id >= $1 OR t.id = 1', 'UPDATE t SET id = id WHERE id = 50'])`, s.source.Conninfo())
 	s.take(steps[0])
-	runner, since := s.start("work", "--until-idle"), "-infinity"
-	for i, h := range steps {
-		s.await(h, since)
-		runner.kill()
-		since, runner = s.now(), s.start("work", "--until-idle")
-		s.await(h, since)
-		if i+1 < len(steps) {
-			s.take(steps[i+1])
-		}
-	}
-	s.release()
-	s.expectEnd(runner, "done")
+	s.killAtEach(s.start("work", "--until-idle"), steps)
 	s.store.Expect("4|4|2", `SELECT count(*), sum(n), count(wal_bytes) FROM pgdyno.queries`)
 }
 

@@ -40,16 +40,21 @@ func realBuilds(sweep store.Sweep) (facts []fact) {
 		case build.IsValid != nil && !*build.IsValid:
 			words = build.Subject + " failed after " + text.Span(*build.Seconds)
 		}
-		if build.WaitedSeconds > 0 {
-			words += ", of which it waited " + text.Span(build.WaitedSeconds)
-		}
-		if build.ForecastSeconds != nil {
-			words += "; the forecast was " + text.Span(*build.ForecastSeconds)
-		}
-		facts = append(facts, fact{"Real", words + "."})
+		facts = append(facts, fact{"Real", words + waitAndForecast(build.WaitedSeconds, build.ForecastSeconds) + "."})
 	}
 	if more := len(sweep.RealBuilds) - few; more > 0 {
 		facts = append(facts, fact{"Real", fmt.Sprintf("%d more are in pgdyno.real_builds.", more)})
 	}
 	return facts
+}
+
+// waitAndForecast follows the time that a real statement took.
+func waitAndForecast(waitedSeconds float64, forecastSeconds *float64) (words string) {
+	if waitedSeconds > 0 {
+		words += ", of which it waited " + text.Span(waitedSeconds)
+	}
+	if forecastSeconds != nil {
+		words += "; the forecast was " + text.Span(*forecastSeconds)
+	}
+	return words
 }

@@ -125,12 +125,7 @@ func Outcome(o watch.Outcome) string {
 	if o.Seconds != nil {
 		words += ", after " + text.Span(*o.Seconds)
 	}
-	if o.WaitedSeconds > 0 {
-		words += ", of which it waited " + text.Span(o.WaitedSeconds)
-	}
-	if o.ForecastSeconds != nil {
-		words += "; the forecast was " + text.Span(*o.ForecastSeconds)
-	}
+	words += waitAndForecast(o.WaitedSeconds, o.ForecastSeconds)
 	if len(o.Invalid) > 0 {
 		words += ". It has left " + strings.Join(o.Invalid, ", ") + " invalid"
 	}
