@@ -1,5 +1,9 @@
 -- An answer's times are measured on the target, and carried to the real server here.
 
+-- A smaller ratio between two servers' speeds may be noise.
+CREATE FUNCTION _pgdyno.speed_drift() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 1.15::float8 $$;
+
 -- NULL if nothing is known of the real server's speed.
 CREATE FUNCTION _pgdyno.speed_ratio(p_sweep _pgdyno.sweep, p_parallel_share float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
@@ -64,4 +68,29 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(sum(seconds) / nullif(sum(seconds / speed_ratio), 0),
                     _pgdyno.speed_ratio(_pgdyno.get_sweep(p_sweep_id), 0))
     FROM _pgdyno.answer JOIN _pgdyno.subject ON subject.id = subject_id WHERE sweep_id = p_sweep_id
+$$;
+
+-- As many as a build may have processes, and two where a schedule may run builds side by side.
+CREATE FUNCTION _pgdyno.speed_test_sessions(p_sweep _pgdyno.sweep) RETURNS int
+LANGUAGE sql STABLE AS $$
+    SELECT greatest(1, least(4, connections, greatest(processes, CASE WHEN has_several_builds THEN 2 ELSE 1 END)))
+    FROM (SELECT 1 + max(coalesce(workers, _pgdyno.current_value(p_sweep, 'max_parallel_maintenance_workers')::int))
+          FROM _pgdyno.series_of(p_sweep.id) series JOIN _pgdyno.candidate ON series_id = series.id
+          WHERE _pgdyno.can_use_workers(_pgdyno.build_server(p_sweep.id), _pgdyno.get_definition(definition_id)))
+             built (processes),
+         (SELECT min(nullif(connection_limit, -1) - CASE WHEN is_target THEN 4 ELSE 1 END)
+          FROM _pgdyno.server WHERE sweep_id = p_sweep.id) allowed (connections),
+         (SELECT p_sweep.why_no_schedule IS NULL AND (p_sweep.needs_every_index OR count(*) > 1)
+          FROM _pgdyno.subject WHERE sweep_id = p_sweep.id) scheduled (has_several_builds)
+$$;
+
+-- p_slowdowns are those of 1, 2 and more builds together on the target. A source that loses more or less by company is
+-- known only up to the p_sessions of the speed test, and is taken to have no processor beyond them.
+CREATE FUNCTION _pgdyno.slowdowns_on_real_server(p_sweep _pgdyno.sweep, p_slowdowns float8[], p_sessions int)
+RETURNS float8[] LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN abs(ln(crowding)) > ln(_pgdyno.speed_drift()) AND p_sessions > 1 THEN ARRAY(
+               SELECT greatest(1, slowdown * crowding ^ ((builds - 1.0) / (p_sessions - 1)))
+               FROM unnest(p_slowdowns[:p_sessions]) WITH ORDINALITY measured (slowdown, builds) ORDER BY builds)
+           ELSE p_slowdowns END
+    FROM CAST(p_sweep.parallel_ratio / p_sweep.serial_ratio AS float8) crowding
 $$;

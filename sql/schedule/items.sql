@@ -183,7 +183,8 @@ BEGIN
     PERFORM _pgdyno.check_schedule(p_sweep, p_jobs, p_memory_limit);
     workload.sweep := p_sweep;
     workload.items := ARRAY(SELECT _pgdyno.listed_items(p_sweep)) || ARRAY(SELECT _pgdyno.subject_items(p_sweep));
-    workload.slowdowns := _pgdyno.slowdowns(p_sweep.id);
+    workload.slowdowns := _pgdyno.slowdowns_on_real_server(p_sweep, _pgdyno.slowdowns(p_sweep.id),
+                                                           _pgdyno.speed_test_sessions(p_sweep));
     workload.lone_seconds := (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds) FROM _pgdyno.concurrency_test
                               WHERE sweep_id = p_sweep.id AND builds = 1);
     workload.current_kb := _pgdyno.current_memory_kb(p_sweep);

@@ -9,14 +9,7 @@ LANGUAGE sql STABLE AS $$
                                       LATERAL (SELECT 1 UNION SELECT processes) own (sessions)
                  ORDER BY turn, sessions),
            'SET LOCAL statement_timeout = ''10s''; ' || _pgdyno.call_of('_pgdyno.time_sorts', '{}')
-    FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id, LATERAL (
-        SELECT greatest(1, least(4,
-            (SELECT min(nullif(connection_limit, -1) - CASE WHEN is_target THEN 4 ELSE 1 END) FROM _pgdyno.server
-             WHERE sweep_id = sweep.id),
-            1 + coalesce(max(coalesce(
-                workers, _pgdyno.current_value(sweep, 'max_parallel_maintenance_workers')::int)), 0))) AS processes
-        FROM _pgdyno.series_of(sweep.id) series JOIN _pgdyno.candidate ON series_id = series.id
-        WHERE _pgdyno.can_use_workers(_pgdyno.build_server(sweep.id), _pgdyno.get_definition(definition_id))) counted
+    FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id, _pgdyno.speed_test_sessions(sweep) processes
     WHERE job_id = p_job_id
 $$;
 
@@ -24,12 +17,12 @@ $$;
 -- build is other work than the test's, so the doubt grows with the ratio.
 CREATE FUNCTION _pgdyno.speed_in(p_turns _pgdyno.speed_turn[], p_sessions int, OUT ratio float8, OUT doubt float8)
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN lowest * highest > 0 AND abs(median) > ln(drift) THEN exp(median) ELSE 1 END,
+    SELECT CASE WHEN lowest * highest > 0 AND abs(median) > ln(_pgdyno.speed_drift()) THEN exp(median) ELSE 1 END,
            exp((highest - lowest) / 4 + other_work * abs(median))
     FROM (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY log_ratio) AS median,
                  min(log_ratio) AS lowest, max(log_ratio) AS highest
           FROM unnest(p_turns), ln(source_seconds / target_seconds) log_ratio WHERE sessions = p_sessions) turns,
-         (VALUES (1.15, 0.15)) constants (drift, other_work)
+         (VALUES (0.15)) constants (other_work)
 $$;
 
 CREATE FUNCTION _pgdyno.give_up_speed_test(p_sweep_id bigint, p_why text) RETURNS void
