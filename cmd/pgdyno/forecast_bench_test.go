@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"os/exec"
 	"slices"
@@ -36,10 +37,6 @@ var tuningTables = []benchTable{
 		"ON products USING hnsw (embedding vector_l2_ops)",
 		"ON products USING ivfflat (embedding vector_l2_ops) WITH (lists = 200)",
 	}},
-}
-
-// It is judged on these.
-var judgingTables = []benchTable{
 	{name: "words", indexes: []string{
 		"ON words (word)", `ON words (word COLLATE "pl-x-icu")`, "ON words (reverse(word))", "ON words (length(word))",
 		"ON words USING hash (word)", "ON words USING gin (word gin_trgm_ops)",
@@ -57,17 +54,27 @@ var judgingTables = []benchTable{
 	}},
 }
 
+// It is judged on these.
+var judgingTables = []benchTable{
+	{name: "trips", indexes: []string{
+		"ON trips (driver_id)", "ON trips (rider)", "ON trips (started_at)", "ON trips (receipt)", "ON trips (city, started_at)",
+		"ON trips (fare) WHERE fare > 20", "CONCURRENTLY ON trips (driver_id, started_at)", "ON trips USING hash (rider)",
+		"ON trips USING hash (id)", "ON trips USING brin (started_at)", "ON trips USING brin (rider uuid_bloom_ops)", "ON trips USING gin (zones)",
+	}},
+	{name: "definitions", indexes: []string{
+		`ON definitions (line COLLATE "en-x-icu")`, "ON definitions USING gin (line gin_trgm_ops)",
+		"ON definitions USING gin (to_tsvector('simple', line))", "ON definitions USING gist (place)", "ON definitions USING gist (period)",
+		"ON definitions USING spgist (place)", "ON definitions USING spgist (line)",
+	}},
+	{name: "voices", indexes: []string{
+		"ON voices USING hnsw (print vector_l2_ops)", "ON voices USING hnsw (print vector_cosine_ops) WITH (m = 8, ef_construction = 40)",
+		"ON voices USING ivfflat (print vector_l2_ops) WITH (lists = 280)", "ON voices USING ivfflat (print vector_ip_ops) WITH (lists = 600)",
+	}},
+}
+
 var coldTables = []benchTable{
 	{"payments", 1 << 24, []string{"ON payments (account_id)", "ON payments (paid_at)"}},
 	{name: "lines", indexes: []string{"ON lines (line)", "ON lines (file_id)"}},
-}
-
-// Each index gets these in turn, one to an iteration.
-var benchSettings = [][]string{
-	{"--vary", "maintenance_work_mem=64MB"},
-	{"--vary", "maintenance_work_mem=2GB", "--settings", "max_parallel_maintenance_workers=0"},
-	{"--vary", "maintenance_work_mem=64MB", "--settings", "max_parallel_maintenance_workers=0"},
-	{"--vary", "maintenance_work_mem=2GB", "--settings", "max_parallel_maintenance_workers=1"},
 }
 
 // load gives a store, on a server of its own, that has the table. The machine's cache must hold 16GB.
@@ -100,80 +107,83 @@ func dropIndex(b *testing.B, db *pgtest.DB) float64 {
 	return bytes
 }
 
-// An outcome is a forecast beside the facts. The errors are shares of the real figure.
+// An outcome is a forecast beside the facts.
 type outcome struct {
-	isBtree, isLarge, isInRange    bool
-	timeError, sizeError, upperEnd float64
+	index, script          string
+	told, low, high, bytes float64
+	took                   []float64
+	realBytes              float64
 }
 
-// judge forecasts a build, and then pastes its script. prepare comes between the two.
-func judge(b *testing.B, db *pgtest.DB, index string, flags []string, prepare func()) outcome {
+func (o outcome) method() string {
+	_, method, _ := strings.Cut(o.index, "USING ")
+	return strings.Fields(method + " btree")[0]
+}
+
+func (o outcome) timeError() float64 { return o.told/median(o.took) - 1 }
+
+func forecast(b *testing.B, db *pgtest.DB, index string, flags []string) outcome {
 	b.Helper()
 	c := cliOn(b, db)
+	db.Exec(`CHECKPOINT`)
 	c.run(with(flags, "run", "--name", "s", "--ddl", "CREATE INDEX "+index)...)
+	defer c.run("drop", "s")
 	told := func(column string) float64 { return number(b, db, `SELECT `+column+` FROM pgdyno.totals('s') LIMIT 1`) }
-	forecast, low, high := told("seconds"), told("low_seconds"), told("high_seconds")
-	script := c.run("report", "s", "--format", "sql")
-	prepare()
-	took := paste(b, db, script)
-	result := outcome{
-		isBtree:   !strings.Contains(index, "USING"),
-		isLarge:   number(b, db, `SELECT max(table_rows) FROM pgdyno.forecast('s')`) > 0.98*(1<<24),
-		isInRange: low <= took && took <= high,
-		timeError: forecast/took - 1,
-		sizeError: told("index_bytes")/dropIndex(b, db) - 1,
-		upperEnd:  high/forecast - 1,
-	}
-	fmt.Printf("%s; %s: forecast %.1f s (%.1f to %.1f), took %.1f s; time %+.0f%%, size %+.0f%%\n", index,
-		db.Text(`SELECT settings FROM pgdyno.forecast('s')`), forecast, low, high, took, 100*result.timeError, 100*result.sizeError)
-	c.run("drop", "s")
-	return result
+	return outcome{index: index, script: c.run("report", "s", "--format", "sql"),
+		told: told("seconds"), low: told("low_seconds"), high: told("high_seconds"), bytes: told("index_bytes")}
 }
 
-// summarise prints the figures of the btrees, and those of the other methods.
+// summarise prints the figures of each method.
 func summarise(outcomes []outcome) {
-	for _, family := range []string{"btree", "other methods"} {
+	byMethod := map[string][]outcome{}
+	for _, one := range outcomes {
+		byMethod[one.method()] = append(byMethod[one.method()], one)
+	}
+	for _, method := range slices.Sorted(maps.Keys(byMethod)) {
 		var errors, leans []float64
 		var inRange, worstSize, upperEnd float64
-		for _, one := range outcomes {
-			if one.isBtree != (family == "btree") {
-				continue
-			}
-			errors, leans = append(errors, math.Abs(one.timeError)), append(leans, one.timeError)
-			worstSize = max(worstSize, math.Abs(one.sizeError))
-			if one.isInRange {
+		for _, one := range byMethod[method] {
+			errors, leans = append(errors, math.Abs(one.timeError())), append(leans, one.timeError())
+			worstSize, upperEnd = max(worstSize, math.Abs(one.bytes/one.realBytes-1)), max(upperEnd, one.high/one.told-1)
+			if took := median(one.took); one.low <= took && took <= one.high {
 				inRange++
 			}
-			if one.isLarge {
-				upperEnd = max(upperEnd, one.upperEnd)
-			}
 		}
-		if len(errors) > 0 {
-			fmt.Printf("%s: median error %.1f%%, worst %.0f%%, lean %+.1f%%, worst size %.1f%%, in range %.0f of %d, upper end from 2^24 rows %+.0f%%\n",
-				family, 100*median(errors), 100*slices.Max(errors), 100*median(leans), 100*worstSize, inRange, len(errors), 100*upperEnd)
-		}
+		fmt.Printf("%s: median error %.0f%%, lean %+.0f%%, worst size %.0f%%, in range %.0f of %d, highest upper end %+.0f%%\n",
+			method, 100*median(errors), 100*median(leans), 100*worstSize, inRange, len(errors), 100*upperEnd)
 	}
 }
 
+// judgeTables forecasts a table's indexes, and then pastes their scripts in turns, a round to an iteration.
 func judgeTables(b *testing.B, tables []benchTable, flags []string, prepare func(*testing.B, *pgtest.DB)) {
-	var outcomes []outcome
+	var all []outcome
 	for _, table := range tables {
 		b.Run(table.name, func(b *testing.B) {
 			db := table.load(b)
-			for round := 0; b.Loop(); round++ {
-				for i, index := range table.indexes {
-					settings := benchSettings[(i+round)%len(benchSettings)]
-					outcomes = append(outcomes, judge(b, db, index, slices.Concat(flags, settings), func() { prepare(b, db) }))
+			var outcomes []outcome
+			for _, index := range table.indexes {
+				outcomes = append(outcomes, forecast(b, db, index, flags))
+			}
+			for b.Loop() {
+				for i, one := range outcomes {
+					prepare(b, db)
+					outcomes[i].took = append(one.took, paste(b, db, one.script))
+					outcomes[i].realBytes = dropIndex(b, db)
 				}
 			}
+			for _, one := range outcomes {
+				fmt.Printf("%s: told %.1f s (%.1f to %.1f), took %.1f s; time %+.0f%%, size %+.0f%%\n",
+					one.index, one.told, one.low, one.high, one.took, 100*one.timeError(), 100*(one.bytes/one.realBytes-1))
+			}
+			all = append(all, outcomes...)
 		})
 	}
-	summarise(outcomes)
+	summarise(all)
 }
 
 // BenchmarkForecast judges forecasts from samples against the pasted script on the whole table.
 func BenchmarkForecast(b *testing.B) {
-	asItIs, warm := func(*testing.B, *pgtest.DB) {}, []string{"--sample", "1/32"}
+	asItIs, warm := func(*testing.B, *pgtest.DB) {}, []string{"--sample", "auto"}
 	b.Run("tuned", func(b *testing.B) { judgeTables(b, tuningTables, warm, asItIs) })
 	b.Run("judged", func(b *testing.B) { judgeTables(b, judgingTables, warm, asItIs) })
 	b.Run("cold", func(b *testing.B) { judgeTables(b, coldTables, []string{"--sample", "1/16", "--cache", "cold"}, cool) })
@@ -194,42 +204,24 @@ func cool(b *testing.B, db *pgtest.DB) {
 	}
 }
 
-// BenchmarkAuto asks with --sample auto, and then builds with each candidate on the whole table.
-func BenchmarkAuto(b *testing.B) {
-	const index = "CREATE INDEX ON payments (account_id)"
-	db := benchTable{name: "payments", rows: 1 << 26}.load(b)
-	c, m, builds := cliOn(b, db), medians{}, medians{}
-	var picks []string
-	for b.Loop() {
-		db.Exec(`CHECKPOINT`)
-		asking := seconds(func() { fmt.Print(c.run("run", "--name", "s", "--ddl", index, "--sample", "auto")) })
-		picks = append(picks, db.Text(`SELECT settings FROM pgdyno.forecast('s') WHERE picked`))
-		for line := range strings.Lines(db.Text(`
-			SELECT settings, string_agg(format('SET %s = %L; ', key, value), ''), picked
-			FROM pgdyno.forecast('s'), jsonb_each_text(settings) GROUP BY settings, picked`)) {
-			fields := strings.Split(strings.TrimSpace(line), "|")
-			script, isPick := fields[1]+index, fields[2] == "t"
-			if isPick {
-				script = c.run("report", "s", "--format", "sql")
-			}
-			took := paste(b, db, script)
-			dropIndex(b, db)
-			fmt.Printf("%s took %.1f s\n", fields[0], took)
-			builds.add(fields[0], took)
-			if isPick {
-				m.add("auto-s", asking)
+// BenchmarkAsking sets the time from the command to the report against that of the real build.
+func BenchmarkAsking(b *testing.B) {
+	for _, power := range []int{25, 27} {
+		b.Run(fmt.Sprint("2^", power), func(b *testing.B) {
+			db := benchTable{name: "payments", rows: 1 << power}.load(b)
+			c, m := cliOn(b, db), medians{}
+			for b.Loop() {
+				db.Exec(`CHECKPOINT`)
+				asking := seconds(func() { c.run("run", "--name", "s", "--ddl", "CREATE INDEX ON payments (account_id)", "--sample", "auto") })
+				took := paste(b, db, c.run("report", "s", "--format", "sql"))
+				m.add("asking-s", asking)
 				m.add("build-s", took)
-				m.add("auto/build", asking/took)
+				m.add("told-s", number(b, db, `SELECT seconds FROM pgdyno.recommend('s')`))
+				m.add("asking/build", asking/took)
+				dropIndex(b, db)
+				c.run("drop", "s")
 			}
-		}
-		c.run("drop", "s")
+			m.report(b)
+		})
 	}
-	best := math.Inf(1)
-	for _, times := range builds {
-		best = min(best, median(times))
-	}
-	for _, pick := range picks {
-		m.add("pick-slower-%", 100*(median(builds[pick])/best-1))
-	}
-	m.report(b)
 }
