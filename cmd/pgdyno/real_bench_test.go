@@ -101,7 +101,7 @@ func BenchmarkRealSpeed(b *testing.B) {
 
 const watchedTables = `
 	CREATE EXTENSION vector; CREATE EXTENSION pg_trgm;
-	CREATE TABLE letters AS SELECT n % 7 AS box, left(md5(n::text), 20) COLLATE "und-x-icu" AS code FROM generate_series(1, 24000000) n;
+	CREATE TABLE letters AS SELECT n % 7 AS box, left(md5(n::text), 20) COLLATE "und-x-icu" AS code FROM generate_series(1, 36000000) n;
 	CREATE TABLE notes AS SELECT md5(n::text) || ' ' || md5(n || 'x') AS body FROM generate_series(1, 4000000) n;
 	CREATE TABLE photos AS SELECT ARRAY(SELECT random() + 0 * n FROM generate_series(1, 64))::vector(64) AS v FROM generate_series(1, 80000) n`
 
@@ -124,6 +124,19 @@ func errorOfEnd(b *testing.B, output string, took, from float64) float64 {
 		}
 	}
 	return median(errors)
+}
+
+// shareInRange is the percentage of the ranges that held the end, to within the second that a look may be old.
+func shareInRange(b *testing.B, output string, took float64) float64 {
+	var told, held float64
+	for _, status := range statuses(b, output) {
+		if left := took - *status.Seconds; status.SecondsLeft != nil {
+			if told++; *status.LowSecondsLeft <= left+1 && left-1 <= *status.HighSecondsLeft {
+				held++
+			}
+		}
+	}
+	return 100 * held / told
 }
 
 func processorSeconds(pid int) float64 {
@@ -166,6 +179,8 @@ func BenchmarkWatch(b *testing.B) {
 				figures.add("forecast-s", number(b, store, `SELECT forecast_seconds FROM pgdyno.real_builds WHERE sweep = 's'`))
 				figures.add("with-sweep-%", errorOfEnd(b, told.stdout.String(), took, 0.25))
 				figures.add("without-%", errorOfEnd(b, untold.stdout.String(), took, 0.5))
+				figures.add("with-sweep-in-range-%", shareInRange(b, told.stdout.String(), took))
+				figures.add("without-in-range-%", shareInRange(b, untold.stdout.String(), took))
 				figures.add("cost-%", 100*(<-after-before)/30)
 				dropIndex(b, db)
 				cliOn(b, store).run("drop", "s")

@@ -100,7 +100,7 @@ func (e *estimator) recentPace() (pace, seen float64) {
 func (e *estimator) timeLeft(work float64) (left *span, note string) {
 	const (
 		// The factors by which a time may be off: at a rate that is seen, and by shares that a sweep has or has not measured.
-		rateDoubt, measuredDoubt, usualDoubt = 1.25, 1.5, 2.5
+		rateDoubt, measuredDoubt, usualDoubt = 1.25, 1.5, 3.0
 		// A stage that outlasts its share is taken to have so much of its time again to go.
 		overrun = 0.25
 		// By so much a graph is slower once it has outgrown its memory.
@@ -135,6 +135,9 @@ func (e *estimator) timeLeft(work float64) (left *span, note string) {
 	case e.method == "hnsw" && e.at == scanning && !e.hasSlowed():
 		left.high *= cliff
 		note = "If the graph has yet to outgrow maintenance_work_mem, it will get much slower. Only a sweep can tell."
+	case mayInsert(e.method) && e.at == scanning:
+		left.low = stageLeft / stageDoubt
+		note = "It ends with the scan, unless it sorts. Only a sweep can tell."
 	case later > 0.1*left.seconds:
 		note = "The phases to come are a guess, by their usual shares."
 	}

@@ -63,34 +63,38 @@ func stageOf(now reading) (at stage, done float64) {
 	return at, -1
 }
 
-// usualShares are round figures for a large build, for where no sweep has measured them.
+// usualShares are for where no sweep has measured them. They are round medians of builds that spill, on the tables that
+// BenchmarkForecast is tuned on. Among those, the phases after the scan took up to three times more or less.
 func usualShares(method string, isParallel bool) shares {
 	switch {
 	case method == "btree" && isParallel:
-		return shares{scanning: 0.45, sorting: 0.1, writing: 0.45}
+		return shares{scanning: 0.52, sorting: 0.18, writing: 0.3}
 	case method == "btree":
-		return shares{scanning: 0.6, sorting: 0.05, writing: 0.35}
+		return shares{scanning: 0.7, sorting: 0.02, writing: 0.28}
 	case method == "gin" && isParallel:
-		return shares{scanning: 0.7, sorting: 0.1, writing: 0.2}
+		return shares{scanning: 0.88, sorting: 0.02, writing: 0.1}
 	case method == "ivfflat":
-		return shares{preparing: 0.4, scanning: 0.5, writing: 0.1}
-	case method == "gist" || method == "hash":
-		return shares{scanning: 0.6, sorting: 0.4}
+		return shares{preparing: 0.4, scanning: 0.45, writing: 0.15}
+	case mayInsert(method):
+		return shares{scanning: 0.4, sorting: 0.6}
 	}
 	return shares{scanning: 0.97, sorting: 0.03}
 }
 
+// mayInsert says that the method either sorts, or does all its work during the scan.
+func mayInsert(method string) bool { return method == "gist" || method == "hash" }
+
 // usualValidation is the share of a concurrent build's time that checks the index against the table.
 func usualValidation(method string) float64 {
 	if method == "btree" {
-		return 0.3
+		return 0.27
 	}
 	return 0.05
 }
 
 // withValidation divides that share of the time among the stages of a concurrent build's second scan.
 func (s shares) withValidation(share float64) shares {
-	all := shares{scanningIndex: 0.35 * share, sortingIndex: 0.2 * share, validating: 0.45 * share}
+	all := shares{scanningIndex: 0.45 * share, sortingIndex: 0.02 * share, validating: 0.53 * share}
 	for at, own := range s {
 		if at < scanningIndex {
 			all[at] = own * (1 - share) / s.between(preparing, scanningIndex)
