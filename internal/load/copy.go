@@ -29,6 +29,8 @@ type Original struct {
 	DrawnFrom *scratch.Table  `json:"drawn_from"`
 	// SearchPath is for the functions of the columns that a twin generates.
 	SearchPath string `json:"search_path"`
+	// Compression is the source's default, if the target has another.
+	Compression string `json:"compression"`
 }
 
 // Sample reads the first Length blocks of each Period, and keeps each row there with a Chance.

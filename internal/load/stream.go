@@ -82,6 +82,14 @@ func (o Original) transfer(ctx context.Context, reader, writer *target.Session, 
 			return 0, err
 		}
 	}
+	if o.Compression != "" {
+		// A target may have been built without lz4.
+		_, err := writer.Conn().Exec(ctx, `SELECT pg_catalog.set_config(name, $1, true) FROM pg_catalog.pg_settings
+			WHERE name = 'default_toast_compression' AND $1 = ANY (enumvals)`, o.Compression)
+		if err != nil {
+			return 0, err
+		}
+	}
 	pipeOut, pipeIn := io.Pipe()
 	buffered := bufio.NewWriterSize(pipeIn, 1<<16)
 	readCtx, stopReading := context.WithCancelCause(ctx)

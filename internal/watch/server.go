@@ -96,7 +96,7 @@ func (r reading) seconds() float64 {
 
 // The kinds of statement that may build or rewrite, after any comments and a BEGIN.
 const heavyStatement = `(?i)^(?:\s|--[^\n]*\n|/\*[^*]*\*/|(?:begin|set)\M[^;]*;)*` +
-	`(create\s+(?:unique\s+)?index|reindex\s*(?:\([^)]*\)\s*)?\w+|alter\s+table|vacuum[\s(]+full|cluster|refresh)\M`
+	`(create\s+(?:unique\s+)?index|reindex\s*(?:\([^)]*\)\s*)?\w+|alter\s+table|vacuum[\s(]+full|cluster|repack|refresh)\M`
 
 const readingsQuery = `
 WITH activity AS MATERIALIZED (SELECT * FROM pg_stat_get_activity(NULL))

@@ -64,6 +64,36 @@ no_answer|a twin is another database, with another role, and there it failed wit
 no_answer|it was not timed, since line 3 comes before it and has no answer`, verdicts)
 }
 
+// Before 19 the server knows no such statement.
+func TestRepackIsARewriteAndItsConcurrentFormHasNoAnswer(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates)
+	want := "fails||nothing"
+	if source.Server.Binaries.Major >= 19 {
+		want = "rehearsed|{build,rewrite,scan}|reads and writes"
+	}
+	store := source.Server.Store(t)
+	Sweep(t, store, arguments(source, `REPACK (CONCURRENTLY false) crate USING INDEX crate_pkey`))
+	store.Expect(want, `SELECT state, work, blocks FROM pgdyno.statements('s')`)
+	plan(t, source, `REPACK (ANALYZE, CONCURRENTLY) crate`).Expect("no_answer|t", `SELECT state, note LIKE '%live writes%' FROM pgdyno.statements('s')`)
+}
+
+func TestACopyIsCompressedAsOnItsSource(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	source := newSource(t, pgtest.Default, `CREATE TABLE page AS SELECT repeat(md5(n::text), 200) AS body FROM generate_series(1, 10) n`)
+	other := source.Text(`SELECT min(method) FROM pg_settings, unnest(enumvals) method WHERE name = 'default_toast_compression' AND method <> setting`)
+	if other == "" {
+		pgtest.Lacks(t, "a server with lz4")
+	}
+	source.Exec(`ALTER DATABASE ` + source.Name + ` SET default_toast_compression = ` + other)
+	store := source.Server.Store(t)
+	Sweep(t, store, `keep => true, `+arguments(source, `CREATE INDEX ON page (md5(body))`))
+	twin, table := InTwin(store)
+	twin.Expect(other, `SELECT DISTINCT pg_column_compression(body) FROM `+table)
+}
+
 func TestMovingATableBetweenTablespacesHasNoAnswer(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

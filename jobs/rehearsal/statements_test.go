@@ -22,7 +22,11 @@ func TestAScriptMeansTheSameInAnySession(t *testing.T) {
 	store := yardStore(t, plainYard+`CREATE FUNCTION tidy(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT lower($1)';
 		CREATE TABLE public.crate AS TABLE crate; CREATE FUNCTION public.tidy(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT $1';`)
 	Sweep(t, store, OneValue+`target => '`+store.Conninfo()+` search_path=yard', ddl => $$CREATE INDEX ON crate (tidy(code)) WHERE code <> '\'$$, `)
-	store.Restore("SET search_path = public; SET standard_conforming_strings = off;\n" + store.Text(script))
+	session := "SET search_path = public;\n"
+	if store.Server.Binaries.Major < 19 {
+		session += "SET standard_conforming_strings = off;\n"
+	}
+	store.Restore(session + store.Text(script))
 	store.Expect(`CREATE INDEX crate_tidy_idx ON yard.crate USING btree (yard.tidy(code)) WHERE (code <> '\'::text)`,
 		`SELECT indexdef FROM pg_indexes WHERE tablename = 'crate'`)
 }

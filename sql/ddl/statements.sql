@@ -22,8 +22,9 @@ LANGUAGE sql AS $$
     WHERE command !~ '^(\(|\\|--)' AND command <> ALL ('{
         abort, alter, analyse, analyze, begin, call, checkpoint, close, cluster, comment, commit, copy, create,
         deallocate, declare, delete, discard, do, drop, end, execute, explain, fetch, grant, import, insert, listen,
-        load, lock, merge, move, notify, prepare, reassign, refresh, reindex, release, reset, revoke, rollback,
-        savepoint, security, select, set, show, start, table, truncate, unlisten, update, vacuum, values, with}')
+        load, lock, merge, move, notify, prepare, reassign, refresh, reindex, release, repack, reset, revoke,
+        rollback, savepoint, security, select, set, show, start, table, truncate, unlisten, update, vacuum, values,
+        wait, with}')
 $$;
 
 -- Why nothing can be said of a statement that no twin may run, or NULL.
@@ -33,6 +34,9 @@ LANGUAGE sql IMMUTABLE AS $$
         WHEN _pgdyno.is_python_step(p_written.sql) THEN 'it is written in Python'
         WHEN left(p_written.outline, 30) ~* '^(prepare transaction|(commit|rollback) prepared)\M'
             THEN 'a prepared transaction would outlast the twin'
+        WHEN _pgdyno.as_sql(left(p_written.outline, 200)) ~* '^repack ?\([^)]*\mconcurrently\M(?! (false|off|0)\M)'
+            THEN 'its last lock lasts until it has caught up with live writes, which no twin has; '
+                 'without CONCURRENTLY, its copy can be timed'
         WHEN _pgdyno.statement_kind(p_written) = 'psql'
          AND (p_written.outline !~ '^\\((un)?(restrict|set)|q?echo|warn|pset|timing|encoding)\M'
               OR p_written.outline ~ '`|.\\') THEN 'only psql can run it' END
@@ -45,7 +49,7 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT p_statement.kind = 'psql'
         OR (p_statement.setting_name ~ '^(role|session_authorization|client_encoding|standard_conforming_strings'
                                        '|default_tablespace|\w+_timeout|enable_\w+)$') IS TRUE
-        OR left(p_outline, 200) ~* ('^(grant|revoke|reassign|security label|checkpoint'
+        OR left(p_outline, 200) ~* ('^(grant|revoke|reassign|security label|checkpoint|wait'
                                     '|(create|alter|drop) (role|user(?! mapping)|group)'
                                     '|alter (default privileges|system|database \S+ (re)?set(?! tablespace))'
                                     '|comment on (database|role)|set (transaction|session characteristics))\M')

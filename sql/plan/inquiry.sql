@@ -113,6 +113,7 @@ LANGUAGE sql AS $$
             'subjects', subjects,
             'target_locks', (SELECT max(value::int) FILTER (WHERE entry.name = 'max_locks_per_transaction')
                                     * max(value::int) FILTER (WHERE entry.name = 'max_connections')
+                                    / CASE WHEN (p_facts.target).server.version_num >= 190000 THEN 2 ELSE 1 END
                              FROM unnest((p_facts.target).catalog) entry WHERE _pgdyno.has_own_source(p_sweep)))),
         p_may_fail => _pgdyno.may_do_without(p_sweep, number))
     FROM (SELECT min(table_origin), min(index_origin) FILTER (WHERE build.number IS NULL), bool_or(is_rebuild), copy,

@@ -25,7 +25,7 @@ RETURNS _pgdyno.statement_traits[] LANGUAGE sql STABLE AS $$
             OR altered_tables <> '{}' AND 'drop' = ANY (words),
         (command ~ ' (TABLE|INDEX|TRIGGER|POLICY)$|^REINDEX' AND NOT is_opaque) IS TRUE,
         sql ~* '\mdrop\s+(index|constraint)\M',
-        NOT is_dml AND words && '{drop,rename,replace,schema,cluster,reindex,attach,detach}',
+        NOT is_dml AND words && '{drop,rename,replace,schema,cluster,repack,reindex,attach,detach}',
         is_reshaped, NULL)::_pgdyno.statement_traits ORDER BY position)
     FROM _pgdyno.statement, _pgdyno.words_in(sql) words, texticregexeq(sql, '^(insert|update|delete|merge)\M') is_dml
     WHERE sweep_id = p_sweep_id AND transaction = p_transaction

@@ -60,6 +60,9 @@ DECLARE
     original    _pgdyno.original;
 BEGIN
     original.search_path := CASE WHEN has_rules THEN 'pg_catalog, ' || p_sweep.search_path END;
+    original.compression := nullif(
+        _pgdyno.server_setting(_pgdyno.real_server(p_sweep.id), 'default_toast_compression'),
+        _pgdyno.server_setting(_pgdyno.target_server(p_sweep.id), 'default_toast_compression'));
     original.relations := ARRAY(SELECT relation FROM _pgdyno.relation
                                 WHERE source_id = p_dataset.source_id ORDER BY position);
     original.columns := ARRAY(

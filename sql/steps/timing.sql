@@ -140,7 +140,9 @@ RETURNS void LANGUAGE sql AS $$
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
                 THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
            table_bytes, index_bytes,
-           greatest(memory.sorted_bytes, largest_build_bytes, CASE p_seen.command WHEN 'CLUSTER' THEN table_bytes END),
+           greatest(memory.sorted_bytes, largest_build_bytes,
+                    CASE WHEN p_seen.command = 'CLUSTER' OR p_statement.sql ~* '^repack\M.*\musing\s+index\M'
+                         THEN table_bytes END),
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
            _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (

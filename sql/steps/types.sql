@@ -45,7 +45,8 @@ CREATE TYPE _pgdyno.original AS (
     reading          _pgdyno.source_reading,
     source           _pgdyno.address,
     drawn_from       _pgdyno.scratch_table,
-    search_path      text);   -- for the functions of generated columns
+    search_path      text,    -- for the functions of generated columns
+    compression      text);   -- the source's default, if the target has another
 
 -- load.HoldOut: the statements move at most so many rows into a table beside the loaded one.
 CREATE TYPE _pgdyno.hold_out_order AS (most_rows int, statements text);

@@ -8,8 +8,9 @@ DECLARE
     named_kind  text := CASE WHEN request->>'index' IS NULL THEN 'table' ELSE 'index' END;
     locks_each  int := current_setting('max_locks_per_transaction');
     lock_slots  int := current_setting('max_connections')::int + current_setting('max_prepared_transactions')::int;
-    -- The copy may be made on a server with less room.
-    lock_room   int := 0.8 * least(locks_each * lock_slots, (request->>'target_locks')::int);
+    -- From 19 on, the setting must be twice as high for the same room. The copy may be made on a server with less.
+    per_lock    int := CASE WHEN current_setting('server_version_num')::int >= 190000 THEN 2 ELSE 1 END;
+    lock_room   int := 0.8 * least(locks_each * lock_slots / per_lock, (request->>'target_locks')::int);
     object      regclass;
     source      regclass;
     kind        "char";
