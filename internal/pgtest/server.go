@@ -19,6 +19,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/shirou/gopsutil/v4/disk"
+
 	"github.com/pgdyno/pgdyno/internal/connect"
 	"github.com/pgdyno/pgdyno/internal/localserver"
 )
@@ -85,12 +87,25 @@ func Start(t testing.TB, major int, settings Settings) *Server {
 func unstarted(t testing.TB, major int, settings Settings) *Server {
 	t.Helper()
 	binaries := Binaries(t, major)
-	// Not t.TempDir, which the account that runs root's servers cannot enter.
-	dir, err := os.MkdirTemp("", "pgdyno-test-")
-	Must(t, err)
-	all := Settings{"fsync": "off", "listen_addresses": "127.0.0.1", "port": strconv.Itoa(FreePort(t))}
+	// Each new session would load PL/pgSQL, and each new server would write its WAL twice.
+	all := Settings{"fsync": "off", "shared_preload_libraries": "plpgsql", "wal_init_zero": "off",
+		"listen_addresses": "127.0.0.1", "port": strconv.Itoa(FreePort(t))}
 	maps.Copy(all, settings)
+	// Not t.TempDir, which the account that runs root's servers cannot enter.
+	dir, err := os.MkdirTemp(placeFor(t, all), "pgdyno-test-")
+	Must(t, err)
 	return &Server{&localserver.Server{Dir: dir, BinDir: binaries.Dir, Settings: all, Say: func(string) {}}, binaries}
+}
+
+// placeFor is in memory if there is room, where databases are quicker to make and to drop. A benchmark and a
+// server with fsync get a disk.
+func placeFor(t testing.TB, settings Settings) string {
+	const memory, room = "/dev/shm", 8 << 30
+	usage, err := disk.Usage(memory)
+	if _, isBenchmark := t.(*testing.B); isBenchmark || settings["fsync"] == "on" || err != nil || usage.Free < room {
+		return os.TempDir()
+	}
+	return memory
 }
 
 func (s *Server) launch(t testing.TB) {
@@ -149,7 +164,8 @@ func Shared(t testing.TB, major int) *Server {
 	shared.Lock()
 	defer shared.Unlock()
 	if shared.byMajor[major] == nil {
-		shared.byMajor[major] = start(t, major, nil)
+		// Autovacuum would start a process for each of hundreds of finished databases each minute.
+		shared.byMajor[major] = start(t, major, Settings{"autovacuum_naptime": "20min"})
 	}
 	return shared.byMajor[major]
 }

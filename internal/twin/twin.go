@@ -87,9 +87,10 @@ func isLoginRefusal(code string) bool {
 	return pgerrcode.IsInvalidAuthorizationSpecification(code) || code == pgerrcode.InvalidCatalogName || code == pgerrcode.ProtocolViolation
 }
 
-// scramVerifier is a password as the server keeps it (RFC 5803), so that no log has the password itself.
+// scramVerifier is a password as the server keeps it (RFC 5803), so that no log has the password itself. More
+// iterations only protect one that can be guessed, and each session would pay for them three times.
 func scramVerifier(password string) string {
-	const iterations = 4096
+	const iterations = 1
 	salt := []byte(rand.Text())
 	salted, _ := pbkdf2.Key(sha256.New, password, salt, iterations, sha256.Size) // fails only for other lengths
 	key := func(name string) []byte {

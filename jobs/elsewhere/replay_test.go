@@ -41,7 +41,8 @@ func (p pair) expectRealSizes(migration string, names ...string) {
 func TestABuildIsTimedAfterAllThatStandsBeforeIt(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	p := newPair(t, accounts("a", "b", "c", "d")+parts+`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers')`)
+	// On a shared server, another test's transaction would keep dead rows in the real indexes.
+	p := pairOf(pgtest.Store(t), pgtest.Start(t, pgtest.Default, nil).Database(t), accounts("a", "b", "c", "d")+parts+`CREATE SEQUENCE numbers; CREATE DOMAIN numbered AS bigint DEFAULT nextval('numbers')`)
 	const migration = `
 		DO $$ BEGIN CREATE INDEX hidden ON parted (tag); END $$;
 		TRUNCATE low;
