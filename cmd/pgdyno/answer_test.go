@@ -27,14 +27,16 @@ func TestTheAnswerComesFirstAndFitsAScreen(t *testing.T) {
 		lines     int
 		order     string
 	}{
-		{[]string{"--index", "orders_pkey"}, 30, `blocks reads and writes.*--concurrently.*Takes.*Disk.*Keep your settings.*REINDEX INDEX public`},
-		{[]string{"--index", "orders_pkey", "--concurrently"}, 30, `blocks nothing.*REINDEX INDEX CONCURRENTLY.*about the real build`},
-		{[]string{"--ddl", "CREATE UNIQUE INDEX CONCURRENTLY ON orders (reference)", "--sample", "50%"}, 30,
-			`blocks nothing.*forecast from samples.*CREATE UNIQUE INDEX CONCURRENTLY.*about the real build\s+- Live writes`},
-		{[]string{"--ddl", "CREATE UNIQUE INDEX ON orders (reference)", "--sample", "50%", "--check-rows=false"}, 30,
-			`CREATE UNIQUE INDEX.*about the real build.*HAVING.*SELECT \* FROM`},
+		{[]string{"--index", "orders_pkey"}, 14,
+			`blocks reads and writes.*--concurrently.*Takes.*Disk.*Keep your settings.*SET statement_timeout = 0; SET lock_timeout = '2s';\s+REINDEX INDEX public.*--format sql s`},
+		{[]string{"--index", "orders_pkey", "--concurrently"}, 14, `blocks nothing.*SET statement_timeout = 0;\s+REINDEX INDEX CONCURRENTLY.*Warning`},
+		{[]string{"--ddl", "CREATE UNIQUE INDEX CONCURRENTLY ON orders (reference)", "--sample", "50%"}, 14,
+			`blocks nothing.*forecast from samples.*CREATE UNIQUE INDEX CONCURRENTLY orders.*Warning +Live writes`},
+		// No warning about the real build is left out for want of room, and this has three.
+		{[]string{"--ddl", "CREATE UNIQUE INDEX ON orders (reference)", "--sample", "50%", "--check-rows=false"}, 17,
+			`CREATE UNIQUE INDEX.*Warning.*duplicates.*See --details`},
 		{[]string{"--indexes-of", "orders"}, 50, `orders_pkey.*orders_reference_idx.*Total.*Blocks.*REINDEX.*about the rehearsal`},
-		{[]string{"--indexes-of", "orders", "--concurrently"}, 50, `Total +nothing.*(REINDEX|--format sql)`},
+		{[]string{"--indexes-of", "orders", "--concurrently"}, 50, `Total +nothing.*REINDEX.*--format sql`},
 	} {
 		report := c.run(with(job.arguments, "run", "--name", "s", "--target", bench.Conninfo(), "--rounds", "1")...)
 		if strings.Count(report, "\n") > job.lines || !regexp.MustCompile(`(?s)^Recommendation\n.*`+job.order).MatchString(report) || strings.Contains(report, "ratio") {
@@ -64,7 +66,8 @@ func TestTheScriptOfEveryFormatBuildsTheSameIndex(t *testing.T) {
 	}
 	for _, statements := range []string{
 		readFile(t, script),
-		part("text", `(?s)\n( +SET statement_timeout.*END \$\$;)`),
+		part("text", `(?s)\n( +CREATE INDEX.*;)\n +Script`),
+		regexp.MustCompile(`(?s)\n( +SET statement_timeout.*END \$\$;)`).FindStringSubmatch(c.run("report", "s", "--details"))[1],
 		part("markdown", "(?s)```sql\n(.*?)```"),
 		html.UnescapeString(part("html", `(?s)<pre><code>(.*?)</code>`)),
 	} {

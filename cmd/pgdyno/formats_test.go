@@ -90,7 +90,7 @@ func TestCSVAndJSONHaveEveryTrial(t *testing.T) {
 	for _, format := range []string{"text", "markdown", "html"} {
 		unwrapped := strings.Join(strings.Fields(c.run("report", "s", "--format", format, "--rows", "5M")), " ")
 		pgtest.Contains(t, unwrapped, "Forecast for random at 5,000,000 rows", "single size", "fits at",
-			"on 2,000 rows (", "For 5,000,000 rows the forecast picks")
+			"2,000 rows. For 5,000,000 rows the forecast picks")
 	}
 	for _, wrong := range [][]string{{"--rows", "many"}, {"--rows", "0"}, {"--format", "pdf"}, {"s", "--rows", "1M"}, {"--format", "toml", "--rows", "1M"},
 		{"--format", "sql", "--rows", "1M"}, {"s", "--format", "sql"}} {
@@ -125,7 +125,7 @@ func TestEveryFormatShowsWhatThereIs(t *testing.T) {
 		}
 		pgtest.Contains(t, c.run("report", name, "--format", "csv"), "sweep,subject,")
 	}
-	pgtest.Contains(t, c.run("report", "begun", "--details"), "should build in about", "Samples of random")
+	pgtest.Contains(t, c.run("report", "begun", "--details"), "random: keep 64MB (provisional)", "Samples of random")
 }
 
 func isForOneSweep(format string) bool {

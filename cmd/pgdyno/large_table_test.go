@@ -50,7 +50,10 @@ func TestATableOverAGigabyteIsSampledUnlessAllRowsAreAskedFor(t *testing.T) {
 	run := []string{"run", "--name", "s", "--index", "by_id", "--rounds", "1", "--vary", "maintenance_work_mem=4MB"}
 	pgtest.Contains(t, onOneLine(c.run(append(run, "--dry-run")...)), note)
 	pgtest.Contains(t, onOneLine(c.run("run", "--dry-run", "--ddl", "ALTER TABLE docs ADD n int; CREATE INDEX ON docs (id DESC)")), note)
-	pgtest.Contains(t, onOneLine(c.run(run...)), note)
+	ran := c.exits(0, run...)
+	pgtest.Contains(t, onOneLine(ran.stderr.String()), note)
+	pgtest.Contains(t, ran.stdout.String(), "as forecast from samples")
+	pgtest.Contains(t, onOneLine(c.run("report", "s", "--details")), note)
 	pgtest.Contains(t, c.run("report", "s", "--format", "toml"), `sample = "auto"`)
 	c.run("extend", "s", "--rounds", "1")
 	db.Expect("done|auto|0", `SELECT state, sample, (SELECT count(*) FROM pgdyno.results WHERE share = 1) FROM pgdyno.sweeps`)

@@ -145,10 +145,14 @@ func verdicts(sweep store.Sweep) (facts []fact) {
 	return facts
 }
 
+func buildsNothing(total store.Total) bool {
+	return !total.IsUnknown && total.IndexBytes == nil && total.Seconds == 0
+}
+
 func costs(total store.Total, isForecast bool) []fact {
 	if total.IsUnknown {
 		return []fact{{"Takes", "Not known, since a part of the work was not timed."}}
-	} else if total.IndexBytes == nil && total.Seconds == 0 {
+	} else if buildsNothing(total) {
 		return []fact{{"Takes", "No time: the index is there already, so the script builds nothing."}}
 	}
 	takes := "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as measured on a copy."
@@ -186,8 +190,13 @@ func disk(total store.Total) string {
 }
 
 func (w writer) advice(subject store.Subject) string {
-	if w.brevity == withoutHints {
+	// The rest of a reason is about the other settings, which matter less to one who has named none.
+	isEnough := w.isBrief() && !w.Has("vary") && !w.Confirm
+	if isEnough || w.brevity == withoutHints {
 		subject.Reason = strings.TrimSpace(strings.SplitAfter(subject.Reason, ". ")[0])
+	}
+	if isEnough {
+		return reason(subject)
 	}
 	return reason(subject) + " Verdict: " + spaced(subject.Verdict) + "."
 }

@@ -23,6 +23,13 @@ const (
 // isShort reports whether the report leaves to --details what is not its answer.
 func (w writer) isShort() bool { return w.brevity >= forScreen && !timesAreTheAnswer(w.Sweep) }
 
+// isBrief reports whether that answer is for one index, and so has briefLines.
+func (w writer) isBrief() bool {
+	return w.isShort() && len(w.Subjects) == 1 && len(w.Statements) == 0 && w.Schedule == nil && !hasDefinitions(w.Sweep)
+}
+
+const briefLines = 14
+
 // Text is the report for a terminal. Without details it gives up what it must to fit a screen, and last of all the
 // script, unless that is of a single build.
 func Text(sweep store.Sweep, details bool) string {
@@ -37,8 +44,12 @@ func Text(sweep store.Sweep, details bool) string {
 	var d Document
 	for _, hidesScript := range []bool{false, true} {
 		for level := first; level <= last; level++ {
-			d = writer{sweep, level, hidesScript}.document()
-			if sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(20+10*len(sweep.Subjects)) {
+			w := writer{sweep, level, hidesScript}
+			lines := 20 + 10*len(sweep.Subjects)
+			if w.isBrief() {
+				lines = briefLines
+			}
+			if d = w.document(); sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(lines) {
 				return d.text(false)
 			}
 		}

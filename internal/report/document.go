@@ -31,11 +31,13 @@ type block struct {
 	Heading, Paragraph, Aside string
 	Code                      *code
 	Facts                     []fact
-	Notes                     []note
-	Table                     *table
-	Plot                      *plot
-	Phases                    *phaseChart
-	Lanes                     *laneChart
+	// Command is for text, and is never broken.
+	Command *fact
+	Notes   []note
+	Table   *table
+	Plot    *plot
+	Phases  *phaseChart
+	Lanes   *laneChart
 	// Apart has a blank line before it in text.
 	Apart bool
 }
@@ -56,7 +58,7 @@ func (c code) Text() string { return strings.Join(c.Statements, "\n") }
 
 func (b block) isEmpty() bool {
 	return b.Heading+b.Paragraph+b.Aside == "" && len(b.Facts)+len(b.Notes) == 0 && (b.Table == nil || len(b.Table.Rows) == 0) &&
-		b.Code == nil && b.Plot == nil && b.Phases == nil && b.Lanes == nil
+		b.Code == nil && b.Command == nil && b.Plot == nil && b.Phases == nil && b.Lanes == nil
 }
 
 // add leaves out empty blocks, and a section that has no others.

@@ -12,7 +12,7 @@ import (
 )
 
 func timed(label string, low, median, high float64) store.Candidate {
-	return store.Candidate{Label: label, State: "active", N: 3, LowSeconds: &low, MedianSeconds: &median, HighSeconds: &high, Coverage: new(0.75), PairedRatio: new(median / 6.5)}
+	return store.Candidate{Label: label, State: "active", N: 3, LowSeconds: &low, MedianSeconds: &median, HighSeconds: &high, Coverage: new(0.75), VsFastest: new(median / 6.5)}
 }
 
 func sweepOf(subject store.Subject) store.Sweep {
@@ -98,9 +98,9 @@ sorted: btree (id) on 1,000 generated rows with int4 keys (8kB)
  >  64MB     6.50  ████████████░░              6.00 to 7.00    75%   1.00  3
 
 > is the pick and = the server's current setting. A bar is solid up to the interval, and shaded
-  within it. The interval holds the true median with the stated confidence. The ratio to the fastest
-  is taken within rounds, which cancels the machine's drift, and is shared by candidates that do the
-  same build. A * marks outliers, which are kept.
+  within it. The interval holds the true median with the stated confidence. The ratio is that of the
+  medians. The advice compares within rounds, which cancels the machine's drift, and pools
+  candidates that do the same build. A * marks outliers, which are kept.
 
 Warnings
   - It is cached. Use more rows.

@@ -7,35 +7,41 @@ import (
 	"github.com/pgdyno/pgdyno/internal/text"
 )
 
-// script is the subjects' runbooks in turn.
+// script is the subjects' runbooks in turn. A screen has their short form, and the way to the whole.
 func (w writer) script(subjects ...store.Subject) []block {
+	isShort := w.isShort() && !hasGeneratedRows(w.Sweep)
 	var statements []string
 	for _, subject := range subjects {
 		for _, line := range subject.Runbook {
-			if !line.IsRepeated || len(subjects) == 1 {
+			if isShort {
+				line.Text = line.ShortForm
+			}
+			if line.Text != "" && (!line.IsRepeated || len(subjects) == 1) {
 				statements = append(statements, line.Text)
 			}
 		}
 	}
+	script := block{Code: &code{"sql", statements}, Apart: !w.isBrief()}
+	way := block{Command: &fact{"Script", scriptCommand(w.Sweep)}, Apart: !w.isBrief()}
 	switch {
 	case statements == nil:
 		return nil
-	case w.hidesScript && w.Total.BlocksBriefly != "nothing":
-		return w.wayToScript("The script is too long for this page. It builds each partition's index CONCURRENTLY, " +
-			"and joins them by ATTACH PARTITION to an index ON ONLY the table. To get it:")
-	case w.hidesScript:
-		return w.wayToScript("The script is too long for this page. To get it:")
+	case hasGeneratedRows(w.Sweep):
+		return []block{script}
+	case !isShort:
+		return []block{script, {Aside: "Run the statements one by one in one session, as the table's owner. --format sql gives them as a script for psql."}}
+	case w.hidesScript || w.Total != nil && buildsNothing(*w.Total):
+		return []block{way}
 	}
-	blocks := []block{{Code: &code{"sql", statements}, Apart: w.brevity < withoutHints}}
-	if hasGeneratedRows(w.Sweep) {
-		return blocks
-	}
-	return append(blocks, block{Aside: "Run the statements one by one in one session, as the table's owner. --format sql gives them as a script for psql."})
+	return []block{script, way}
+}
+
+func scriptCommand(sweep store.Sweep) string {
+	return "pgdyno report --format sql " + text.ShellWord(sweep.Name)
 }
 
 func (w writer) wayToScript(words string) []block {
-	return []block{{Paragraph: words, Apart: w.brevity < withoutHints},
-		{Code: &code{"sh", []string{"pgdyno report --format sql " + text.ShellWord(w.Name)}}}}
+	return []block{{Paragraph: words, Apart: true}, {Code: &code{"sh", []string{scriptCommand(w.Sweep)}}}}
 }
 
 // indented is for a terminal. SETs share a line there, to leave the room to the rest.

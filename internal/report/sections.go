@@ -21,7 +21,7 @@ type writer struct {
 func Of(sweep store.Sweep) Document { return writer{Sweep: sweep, brevity: forPage}.document() }
 
 func (w writer) document() Document {
-	d := Document{Title: "pgdyno: " + w.Name, Subtitle: w.CreatedAt.UTC().Format("2006-01-02 15:04 UTC"), isTight: w.brevity == withoutHints}
+	d := Document{Title: "pgdyno: " + w.Name, Subtitle: w.CreatedAt.UTC().Format("2006-01-02 15:04 UTC"), isTight: w.isBrief()}
 	if w.ServerVersion != "" {
 		d.Subtitle = "PostgreSQL " + w.ServerVersion + ", " + d.Subtitle
 	}
@@ -168,7 +168,7 @@ func (w writer) footer() string {
 	if !w.isShort() {
 		return summary(w.Sweep)
 	}
-	ending := outcome(w.Sweep) + sampleNote(w.Sweep) + leftOnTarget(w.Sweep)
+	ending := outcome(w.Sweep) + leftOnTarget(w.Sweep)
 	if _, others := groupWarnings(w.Sweep); w.brevity >= withoutRehearsalWarnings && len(others) > 0 {
 		return fmt.Sprintf("%s More warnings (%d) are in --details.", ending, len(others))
 	}

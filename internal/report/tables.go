@@ -161,10 +161,10 @@ func interval(low, high *float64) string {
 }
 
 func ratio(c store.Candidate) string {
-	if c.PairedRatio == nil {
+	if c.State == "failed" || c.State == "set_aside" {
 		return "failed"
 	}
-	return hundredths(*c.PairedRatio)
+	return text.Maybe(c.VsFastest, hundredths)
 }
 
 func spilled(c store.Candidate) string {

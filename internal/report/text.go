@@ -13,8 +13,10 @@ import (
 const (
 	columns  = 100
 	barWidth = 26
-	marksKey = "> is the pick and = the server's current setting. "
-	barsKey  = "A bar is solid up to the interval, and shaded within it. "
+	// labelWidth is that of a fact's longest label.
+	labelWidth = len("No script ")
+	marksKey   = "> is the pick and = the server's current setting. "
+	barsKey    = "A bar is solid up to the interval, and shaded within it. "
 )
 
 // text is the document for a terminal, without its pictures.
@@ -55,6 +57,8 @@ func (s section) text() string {
 		case b.Facts != nil:
 			out.WriteString(factsText(b.Facts))
 			indent = margin
+		case b.Command != nil:
+			out.WriteString("  " + text.Pad(b.Command.Label, labelWidth, true) + text.Clean(b.Command.Words) + "\n")
 		case b.Notes != nil:
 			out.WriteString(list(b.Notes))
 		case b.Table != nil:
@@ -72,7 +76,6 @@ func (s section) text() string {
 func paragraph(words string) string { return text.Wrap(words, "", "  ", columns) }
 
 func factsText(facts []fact) (out string) {
-	const labelWidth = len("No script ")
 	for _, f := range facts {
 		out += text.Wrap(f.Words, "  "+text.Pad(f.Label, labelWidth, true), strings.Repeat(" ", 2+labelWidth), columns)
 	}

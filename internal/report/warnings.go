@@ -39,7 +39,11 @@ func groupWarnings(sweep store.Sweep) (ofRealBuild, others []note) {
 
 func (w writer) addWarnings(d *Document) {
 	add := func(id, heading string, notes []note) {
-		d.add(section{ID: id, Heading: heading, Joined: w.isShort()}, block{Notes: notes})
+		if w.isBrief() {
+			d.add(section{ID: id, Bare: true, Joined: true}, labelled("Warning", notes)...)
+		} else {
+			d.add(section{ID: id, Heading: heading, Joined: w.isShort()}, block{Notes: notes})
+		}
 	}
 	ofRealBuild, others := groupWarnings(w.Sweep)
 	if w.Schedule != nil {
@@ -62,6 +66,17 @@ func (w writer) addWarnings(d *Document) {
 	}
 }
 
+// labelled has notes as facts, which need no heading.
+func labelled(label string, notes []note) (blocks []block) {
+	for _, n := range notes {
+		blocks = append(blocks, block{Facts: []fact{{label, n.Message + " " + n.Hint}}})
+		if n.Query != "" {
+			blocks = append(blocks, block{Code: &code{"sql", []string{n.Query}}})
+		}
+	}
+	return blocks
+}
+
 func (w writer) firstFew(notes []note) []note {
 	const few = 5
 	if w.isShort() && len(notes) > few {
@@ -75,8 +90,8 @@ func (w writer) dropHintsAt(level brevity, notes []note) []note {
 		return notes
 	}
 	for i, n := range notes {
-		if notes[i].Hint = ""; n.Query != "" {
-			notes[i].Hint = "To check:"
+		if notes[i] = (note{Message: n.Message}); n.Query != "" {
+			notes[i].Hint = "See --details."
 		}
 	}
 	return notes

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	timesLegend = "The interval holds the true median with the stated confidence. The ratio to the fastest is taken within rounds, " +
-		"which cancels the machine's drift, and is shared by candidates that do the same build. A * marks outliers, which are kept."
+	timesLegend = "The interval holds the true median with the stated confidence. The ratio is that of the medians. The advice " +
+		"compares within rounds, which cancels the machine's drift, and pools candidates that do the same build. A * marks outliers, which are kept."
 	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold the real time nine times in ten. " +
 		"\"fits at\" is the memory at which the build no longer spills, with a margin; a parallel sort writes temp files even then."
 )
@@ -61,7 +61,9 @@ func headline(subject store.Subject) string {
 	time := "builds in " + text.Seconds(*subject.Seconds) + " s"
 	// The current settings can be the pick without having been tried.
 	isUntried := len(subject.Candidates) > 0 && !slices.ContainsFunc(subject.Candidates, func(c store.Candidate) bool { return c.Label == subject.Pick })
-	if subject.IsForecast || isUntried {
+	if isUntried {
+		return fmt.Sprintf("%s: keep %s (%s)", subject.Name, subject.Pick, spaced(subject.Verdict))
+	} else if subject.IsForecast {
 		time = "should build in about " + text.Span(*subject.Seconds)
 	}
 	if len(subject.Asked) > 0 {

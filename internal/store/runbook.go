@@ -9,6 +9,8 @@ import (
 // RunbookLine is a row of pgdyno.runbook().
 type RunbookLine struct {
 	Subject, Text string
+	// ShortForm is empty for a line that a single run by hand does without.
+	ShortForm string
 	// IsRepeated marks a SET that an earlier subject's runbook has too.
 	IsRepeated bool
 }
@@ -69,7 +71,8 @@ const totalsQuery = `
 	FROM pgdyno.totals($1)`
 
 func (r *reader) addRunbook(ctx context.Context, sweep *Sweep) {
-	sweep.Runbook = all[RunbookLine](ctx, r, `SELECT concat(subject) AS subject, statement AS text, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
+	sweep.Runbook = all[RunbookLine](ctx, r,
+		`SELECT concat(subject) AS subject, statement AS text, concat(short_form) AS short_form, is_repeated FROM pgdyno.runbook($1)`, sweep.Name)
 	totals := all[Total](ctx, r, totalsQuery, sweep.Name)
 	if len(sweep.Statements) > 0 {
 		sweep.Blocked = all[BlockedTable](ctx, r, blockedTablesQuery, sweep.Name, nil, nil)

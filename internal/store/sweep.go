@@ -98,7 +98,7 @@ type Candidate struct {
 	Baseline                                            bool
 	N, Outliers                                         int64
 	MedianSeconds, LowSeconds, HighSeconds, Coverage    *float64
-	PairedRatio, CPUSeconds                             *float64
+	VsFastest, CPUSeconds                               *float64
 	WorkersLaunched, SortRuns, MergePasses, GraphFullAt *int64
 	TempBytes, WALBytes, IndexBytes                     *int64
 	Spilled                                             *bool
@@ -166,7 +166,7 @@ const (
 		SELECT subject, coalesce(c.candidate, r.candidate) AS label, coalesce(c.memory_kb, r.memory_kb) AS memory_kb,
 		       share, concat(c.state) AS state, concat(c.chosen_for) AS chosen_for, coalesce(c.baseline, false) AS baseline,
 		       coalesce(r.n, 0) AS n, coalesce(r.outliers, 0) AS outliers, r.median_seconds, r.low_seconds, r.high_seconds, r.coverage,
-		       r.paired_ratio, r.cpu_seconds, r.workers_launched, r.sort_runs, r.merge_passes, r.graph_full_at,
+		       r.vs_fastest, r.cpu_seconds, r.workers_launched, r.sort_runs, r.merge_passes, r.graph_full_at,
 		       r.temp_bytes, r.wal_bytes, r.index_bytes, r.spilled, r.phases, t.trials
 		FROM c FULL JOIN r USING (candidate_id, subject, share) LEFT JOIN t USING (candidate_id)
 		ORDER BY c.position, r.memory_kb, r.candidate`

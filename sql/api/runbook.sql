@@ -3,14 +3,17 @@
 CREATE FUNCTION pgdyno.runbook(sweep text)
 RETURNS TABLE (subject text, "position" int, statement text, blocks text,
                seconds float8, low_seconds float8, high_seconds float8,
-               index_bytes bigint, temp_bytes bigint, wal_bytes bigint, is_repeated boolean)
+               index_bytes bigint, temp_bytes bigint, wal_bytes bigint, is_repeated boolean, short_form text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 10 AS $$
     SELECT listed.subject, row_number() OVER (ORDER BY listed.place)::int, (listed.line).statement,
            (listed.line).blocks, listed.seconds, listed.low_seconds, listed.high_seconds,
            listed.index_bytes, listed.temp_bytes, listed.wal_bytes,
            ((listed.line).kind = 'preamble'
-            AND listed.subject <> first_value(listed.subject) OVER (ORDER BY listed.place)) IS TRUE
-    FROM _pgdyno.summed_lines(_pgdyno.sweep_named(sweep)) listed
+            AND listed.subject <> first_value(listed.subject) OVER (ORDER BY listed.place)) IS TRUE,
+           CASE WHEN NOT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = asked.id)
+                THEN _pgdyno.short_form(listed.line, server,
+                                        bool_or((listed.line).blocks <> 'nothing') OVER (ORDER BY listed.place)) END
+    FROM _pgdyno.sweep_named(sweep) asked, _pgdyno.real_server(asked.id) server, _pgdyno.summed_lines(asked) listed
     WHERE (listed.line).kind <> 'psql'
     ORDER BY listed.place
 $$;

@@ -4,7 +4,7 @@ CREATE FUNCTION _pgdyno.line(p_kind text, p_statement text, p_blocks text DEFAUL
     p_purpose text DEFAULT NULL)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
     SELECT p_statement || CASE p_kind WHEN 'psql' THEN '' ELSE ';' END, p_blocks, p_kind, p_purpose,
-           NULL::float8, NULL::boolean, NULL
+           NULL::float8, NULL::boolean, NULL, false
 $$;
 
 CREATE FUNCTION _pgdyno.create_if_missing(
@@ -139,3 +139,6 @@ END $$;
 
 CREATE FUNCTION _pgdyno.never_skipped(p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.done_if := NULL; RETURN p_line; END $$;
+
+CREATE FUNCTION _pgdyno.for_reruns_if(p_is boolean, p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
+LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.is_for_reruns := p_is; RETURN p_line; END $$;

@@ -13,7 +13,7 @@ $$;
 
 CREATE FUNCTION _pgdyno.build_line(p_statement text, p_blocks text, p_share float8, p_replaces boolean)
 RETURNS _pgdyno.runbook_line LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_statement || ';', p_blocks, 'build', NULL, p_share, p_replaces, NULL
+    SELECT p_statement || ';', p_blocks, 'build', NULL, p_share, p_replaces, NULL, false
 $$;
 
 -- The planner locks every index of a table, so even a query that would not use this one waits.
@@ -34,13 +34,16 @@ DECLARE
     build         _pgdyno.runbook_line;
 BEGIN
     IF p_rebuild THEN
-        RETURN QUERY SELECT * FROM _pgdyno.clear_leftovers(p_leaf)
-                     WHERE is_concurrent OR _pgdyno.has_leftovers(p_leaf.leftovers);
+        RETURN QUERY SELECT marked.*
+                     FROM _pgdyno.has_leftovers(p_leaf.leftovers) has_some, _pgdyno.clear_leftovers(p_leaf) line,
+                          _pgdyno.for_reruns_if(NOT has_some, line) marked
+                     WHERE is_concurrent OR has_some;
         build := _pgdyno.build_line(concat('REINDEX INDEX ', CASE WHEN is_concurrent THEN 'CONCURRENTLY ' END, name),
                                     _pgdyno.blocked_by_rebuild(is_concurrent), p_share, true);
         build.done_if := _pgdyno.was_rebuilt_query(p_job.server, p_leaf);
     ELSE
-        RETURN QUERY SELECT * FROM _pgdyno.clear_invalid(p_leaf);
+        RETURN QUERY SELECT marked.* FROM _pgdyno.clear_invalid(p_leaf) line,
+                                          _pgdyno.for_reruns_if(p_leaf.state <> 'invalid', line) marked;
         build := _pgdyno.build_line(_pgdyno.create_if_missing(p_job.definition, p_leaf, true, false),
                                     'nothing', p_share, false);
     END IF;

@@ -1,12 +1,13 @@
 -- One statement of a runbook. One of the kind psql is only in the script for psql.
 CREATE TYPE _pgdyno.runbook_line AS (
-    statement text,
-    blocks    text,
-    kind      text,    -- preamble, guard, setting, build, step, check, written (a migration's own), or psql
-    purpose   text,    -- for a statement that does not explain itself
-    share     float8,  -- of the subject's rows that a build indexes
-    replaces  boolean, -- the build frees an old index's disk
-    done_if   text);   -- a query by which psql can tell that the build is done
+    statement     text,
+    blocks        text,
+    kind          text,     -- preamble, guard, setting, build, step, check, written (a migration's own), or psql
+    purpose       text,     -- for a statement that does not explain itself
+    share         float8,   -- of the subject's rows that a build indexes
+    replaces      boolean,  -- the build frees an old index's disk
+    done_if       text,     -- a query by which psql can tell that the build is done
+    is_for_reruns boolean); -- it clears up what only a failed run of this script would have left
 
 -- All that a subject's runbook is made from.
 CREATE TYPE _pgdyno.real_job AS (

@@ -20,14 +20,13 @@ BEGIN
                    CASE WHEN server.version_num < 150000 THEN 'On PostgreSQL 14 only a superuser may. From 15 on: ' END,
                    server.role);
     END IF;
-    IF table_bytes < cache_bytes AND NOT p_sweep.is_cold THEN
+    IF table_bytes < cache_bytes AND NOT p_sweep.is_cold
+       AND NOT EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id AND _pgdyno.is_copy(dataset)) THEN
         RETURN QUERY SELECT 'all_cached',
             format('The table (%s) is smaller than effective_cache_size (%s), '
                    'so the builds most likely read it from memory.',
                    _pgdyno.size(table_bytes), _pgdyno.size(cache_bytes)),
-            CASE WHEN EXISTS (SELECT FROM _pgdyno.dataset WHERE sweep_id = p_sweep.id AND _pgdyno.is_copy(dataset))
-                 THEN 'If the real table is not cached when you build, allow time to read it, or use --cache cold.'
-                 ELSE 'A table larger than RAM can rank the candidates otherwise. Use --cache cold to see.' END;
+            'A table larger than RAM can rank the candidates otherwise. Use --cache cold to see.';
     END IF;
     IF p_sweep.state IN ('queued', 'running', 'paused') AND num_nulls(p_sweep.sample, p_sweep.budget) = 2
        AND _pgdyno.rough_seconds_at_full_size(p_sweep) > long_seconds THEN

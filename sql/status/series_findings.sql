@@ -92,7 +92,7 @@ BEGIN
     RETURN QUERY SELECT * FROM _pgdyno.failure_findings(p_sweep, p_series);
     IF NOT p_series.is_sample AND (_pgdyno.get_subject(p_series.subject_id)).chosen_by = 'build_time' THEN
         RETURN QUERY SELECT * FROM _pgdyno.noise_findings(p_sweep, p_series) WHERE p_series.state = 'done';
-        RETURN QUERY SELECT * FROM _pgdyno.likeness_findings(p_series);
+        RETURN QUERY SELECT * FROM _pgdyno.likeness_findings(p_series) WHERE p_sweep.vary IS NOT NULL;
     END IF;
     RETURN QUERY SELECT * FROM _pgdyno.worker_findings(p_sweep, p_series);
     RETURN QUERY SELECT * FROM _pgdyno.disturbance_findings(p_series);

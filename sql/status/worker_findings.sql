@@ -48,7 +48,8 @@ LANGUAGE sql STABLE AS $$
                   'since each process needs 32MB.',
                   min(workers_launched), _pgdyno.plural(max(workers_launched), 'worker')),
            'Fix or vary max_parallel_maintenance_workers to tell memory and workers apart.'
-    FROM result WHERE (candidate).workers IS NULL HAVING min(workers_launched) < max(workers_launched)
+    FROM result WHERE (candidate).workers IS NULL AND p_sweep.vary IS NOT NULL
+    HAVING min(workers_launched) < max(workers_launched)
     UNION ALL
     (SELECT missing.code, missing.message, missing.hint
      FROM result, _pgdyno.build_server(p_sweep.id) server,
