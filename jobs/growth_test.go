@@ -35,9 +35,9 @@ func TestAutoGrowsItsSamplesUntilTheRowsTakeMostOfTheTime(t *testing.T) {
 	t.Parallel()
 	store := storeWithSlowStarts(t)
 	Sweep(t, store, onT+`sample => 'auto', rounds => NULL, `)
-	store.Expect("done|10|10|", SweepState)
-	store.Expect("200 300 700 2700 10500", sampleSizes)
-	store.Expect("20", `SELECT round(seconds::numeric, -1) FROM pgdyno.recommend('s')`)
+	store.Expect("done|8|8|", SweepState)
+	store.Expect("200 700 2700 10500", sampleSizes)
+	store.Expect("t", `SELECT seconds BETWEEN 0.8 * 21 AND 1.25 * 21 FROM pgdyno.recommend('s')`)
 	store.Expect("in range", inRange)
 	store.Expect("0", doubts)
 	store.ExpectTidy()
@@ -47,8 +47,8 @@ func TestTheIndexesOfATableShareTheSamplesThatGrew(t *testing.T) {
 	t.Parallel()
 	store := storeWithSlowStarts(t)
 	Sweep(t, store, `ddl => 'CREATE INDEX a ON t (id); CREATE INDEX b ON t (id DESC)', sample => 'auto', seed => 1, `+Serial+OneValue)
-	store.Expect("done|10|10|", SweepState)
-	store.Expect("10|5", `SELECT count(*), count(DISTINCT share) FROM pgdyno.samples`)
+	store.Expect("done|8|8|", SweepState)
+	store.Expect("8|4", `SELECT count(*), count(DISTINCT share) FROM pgdyno.samples`)
 	store.ExpectTidy()
 }
 
@@ -66,7 +66,7 @@ func TestSamplesThatCannotGrowGiveOnlyARange(t *testing.T) {
 	for arguments, sizes := range map[string]string{
 		`sample => '1%', `:                        "200 300 700",
 		`sample => '150', `:                       "100",
-		`sample => 'auto', disk_limit => '1GB', `: "200 300 700",
+		`sample => 'auto', disk_limit => '1GB', `: "200 700",
 	} {
 		Sweep(t, store, onT+arguments)
 		store.Expect("done|", `SELECT state, error FROM pgdyno.sweeps`)
@@ -88,11 +88,11 @@ func TestSamplesDoNotGrowPastTheBudget(t *testing.T) {
 		CREATE TRIGGER slow_load BEFORE UPDATE ON _pgdyno.dataset FOR EACH ROW WHEN (NEW.ready AND NEW.rows BETWEEN 500 AND 1000)
 		EXECUTE FUNCTION slow_load()`)
 	Sweep(t, store, onT+`sample => 'auto', budget => '1 h', `)
-	store.Expect("200 300 700", sampleSizes)
+	store.Expect("200 700", sampleSizes)
 	store.Expect("1", doubts)
 
 	store.Exec(`SELECT pgdyno.extend('s', 1)`)
 	Work(t, store)
-	store.Expect("200 300 700 2700 10500", sampleSizes)
+	store.Expect("200 700 2700 10500", sampleSizes)
 	store.Expect("0", doubts)
 }

@@ -211,7 +211,7 @@ func TestRehearsalsOfRevision2KeepTheirResultsAndGoOn(t *testing.T) {
 	db.Install()
 	expectSameViews()
 	// The times come from today's model, which sees that these samples of 3 to 5 ms were mostly start-up.
-	db.Expect("3|t|t\n3|t|t", `SELECT round(today.seconds), told.seconds BETWEEN today.low_seconds AND today.high_seconds,
+	db.Expect("t|t|t\nt|t|t", `SELECT today.seconds BETWEEN 2 AND 3.5, told.seconds BETWEEN today.low_seconds AND today.high_seconds,
 		(today.index_bytes, today.temp_bytes) = (told.index_bytes, told.temp_bytes)
 		FROM told JOIN pgdyno.forecast('sampled', 1000000) today USING (candidate)`)
 

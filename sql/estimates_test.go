@@ -80,3 +80,20 @@ func TestAShortCensusInventsNoRepeats(t *testing.T) {
 	t.Parallel()
 	pgtest.Store(t).Expect("t", `SELECT sum(keys) > 0.98e8 FROM _pgdyno.unseen_repeats('{1e5,0,0,0,0,0,0,0}', 0.001)`)
 }
+
+func TestABriefSweepTriesOnlyWhatPromisesAGain(t *testing.T) {
+	t.Parallel()
+	db := storeOfVersion18(t)
+	const candidates = `SELECT string_agg(candidate, '; ' ORDER BY position) FROM pgdyno.candidates WHERE sweep = $1`
+	for rows, want := range map[string]string{
+		"1000000":    "64MB",
+		"50000000":   "64MB; 96MB, 2 workers",
+		"4000000000": "64MB; 128MB, 2 workers", // as much as the server has against several merge passes
+	} {
+		db.Exec(`SELECT pgdyno.sweep(name => $1::text, rows => $1::text::bigint, sample => 'auto', ordering => '{random}')`, rows)
+		db.Expect(want, candidates, rows)
+	}
+	db.Exec(`CREATE TABLE t AS SELECT generate_series(1, 5000) AS id;
+		SELECT pgdyno.sweep('small', ddl => 'CREATE INDEX ON t (id)'), pgdyno.sweep('thorough', ddl => 'CREATE INDEX ON t (id)', sample => '100%')`)
+	db.Expect("small|t\nthorough|f", `SELECT name, trials_planned = 3 FROM pgdyno.sweeps WHERE name ~ '^[a-z]' ORDER BY name`)
+}

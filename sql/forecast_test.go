@@ -104,7 +104,7 @@ func TestAForecastFollowsTheWorkAndWidensWithTheDistance(t *testing.T) {
 	db.Exec(`SELECT pgdyno.sweep(name => 's', rows => 1 << 24, sample => '1/8', ` + serialRandom + `vary => '{"maintenance_work_mem": ["1MB", "32MB", "2GB", "4GB"]}')`)
 	db.Expect("4|0|There is no timed build to go by.", `SELECT count(*), count(seconds), caveat FROM pgdyno.forecast('s') GROUP BY caveat`)
 	// Each merge pass adds a seventh.
-	const truth = `4e-8 * n * ln(n) * (1 + (_pgdyno.shape_of_sort(ROW('sort', 180000, n, n * 40 / 1024.0, kb, 0, 0, 0, 0, 0))).passes / 7.0)`
+	const truth = `4e-8 * n * ln(n) * (1 + (_pgdyno.shape_of_sort(ROW('sort', 180000, n, n * 40 / 1024.0, kb, 0, 0, 0, 0))).passes / 7.0)`
 	timeSamples(db, "s", truth)
 
 	db.Expect("1MB|t|4|t|t|t|t\n32MB|t|1|t|t|t|t\n2GB|f|0|t|t|t|t\n4GB|f|0|t|t|t|t", `

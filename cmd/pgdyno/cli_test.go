@@ -128,7 +128,7 @@ func TestADryRunPrintsThePlanAndDoesNothing(t *testing.T) {
 	admin := pgtest.Shared(t, pgtest.Default).Database(t)
 	bench := admin.NewRole("CREATE")
 	admin.Exec(`CREATE TABLE t AS SELECT generate_series(1, 50000) AS id; GRANT SELECT ON t TO PUBLIC; ALTER ROLE ` + bench.User + ` SET statement_timeout = '5s'`)
-	pgtest.Contains(t, cliOn(t, db).run("run", "--dry-run", "--target", bench.Conninfo(), "--ddl", "CREATE INDEX ON t (id)"),
+	pgtest.Contains(t, cliOn(t, db).run("run", "--dry-run", "--target", bench.Conninfo(), "--ddl", "CREATE INDEX ON t (id)", "--sample", "100%"),
 		"Subject t_idx: btree (id) on 50,000 rows copied from public.t", "(no spill)", "Trials: at most", "+ index", "+ temp files", "+ WAL",
 		"may not run CHECKPOINT", "statement_timeout = 5s")
 	db.Expect("0|1", `SELECT count(*), (SELECT count(*) FROM pgdyno.targets) FROM pgdyno.sweeps`)

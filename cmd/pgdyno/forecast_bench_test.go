@@ -212,7 +212,9 @@ func BenchmarkAsking(b *testing.B) {
 			c, m := cliOn(b, db), medians{}
 			for b.Loop() {
 				db.Exec(`CHECKPOINT`)
-				asking := seconds(func() { c.run("run", "--name", "s", "--ddl", "CREATE INDEX ON payments (account_id)", "--sample", "auto") })
+				asking := seconds(func() {
+					c.run("run", "--name", "s", "--ddl", "CREATE INDEX ON payments (account_id)", "--sample", "auto")
+				})
 				took := paste(b, db, c.run("report", "s", "--format", "sql"))
 				m.add("asking-s", asking)
 				m.add("build-s", took)

@@ -15,6 +15,9 @@ import (
 // Each look costs the store a few milliseconds, perhaps on the server that is being measured.
 const lookInterval = 500 * time.Millisecond
 
+// A glance only asks whether a sweep has ended, and costs far less.
+const glanceInterval = 100 * time.Millisecond
+
 // Follower shows a store's sweeps on a display, through any outage of the store.
 type Follower struct {
 	Store   *pgx.ConnConfig
@@ -26,7 +29,12 @@ type Follower struct {
 
 // One follows a sweep until it comes to rest.
 func (f *Follower) One(ctx context.Context, name string) error {
-	return f.follow(ctx, func(ctx context.Context) (bool, error) {
+	looked := time.Now()
+	return f.follow(ctx, glanceInterval, func(ctx context.Context) (bool, error) {
+		if isActive, err := store.IsActive(ctx, f.conn, name); err != nil || isActive && time.Since(looked) < lookInterval {
+			return false, err
+		}
+		looked = time.Now()
 		status, err := store.StatusOf(ctx, f.conn, name)
 		if err == nil {
 			f.Display.Show([]store.Status{status})
@@ -37,7 +45,7 @@ func (f *Follower) One(ctx context.Context, name string) error {
 
 // All follows every active sweep until ctx ends. Then it looks once more, to show how they ended.
 func (f *Follower) All(ctx context.Context) error {
-	err := f.follow(ctx, f.lookAtAll)
+	err := f.follow(ctx, lookInterval, f.lookAtAll)
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_, _ = f.try(last, f.lookAtAll) // a store that is down has nothing to show
@@ -61,7 +69,7 @@ func (f *Follower) lookAtAll(ctx context.Context) (over bool, err error) {
 	return false, nil
 }
 
-func (f *Follower) follow(ctx context.Context, look func(context.Context) (bool, error)) error {
+func (f *Follower) follow(ctx context.Context, interval time.Duration, look func(context.Context) (bool, error)) error {
 	defer f.Display.Clear()
 	defer f.hangUp()
 	for {
@@ -69,7 +77,7 @@ func (f *Follower) follow(ctx context.Context, look func(context.Context) (bool,
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(lookInterval):
+		case <-time.After(interval):
 		}
 		over, err := f.try(ctx, look)
 		if err == nil && over || errors.Is(err, store.ErrNoSweep) || hint.Code(err) == "42501" {

@@ -26,7 +26,7 @@ type Status struct {
 
 const statusColumns = `name, target, state, concat(waiting_for) AS waiting_for, concat(step) AS step, concat(phase) AS phase,
 	concat(error) AS error, concat(hint) AS hint, trials_done, trials_planned, time_left,
-	(rounds IS NULL AND lower(coalesce(sample, 'auto')) = 'auto') OR budget IS NOT NULL OR confirm AS adaptive`
+	(rounds IS NULL AND lower(coalesce(sample, 'auto')) IN ('auto', '100%')) OR budget IS NOT NULL OR confirm AS adaptive`
 
 // Active reports whether the sweep has work for a runner.
 func (s Status) Active() bool { return s.State == "queued" || s.State == "running" }
@@ -49,6 +49,12 @@ func StatusOf(ctx context.Context, q Querier, name string) (Status, error) {
 	r := reader{q: q}
 	status := sweepRow[Status](ctx, &r, statusColumns, name)
 	return status, r.err
+}
+
+// IsActive is a quick Status.Active, for the store's owner. It is false if there is no such sweep.
+func IsActive(ctx context.Context, conn *pgx.Conn, name string) (is bool, err error) {
+	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM _pgdyno.sweep WHERE name = $1 AND state IN ('queued', 'running'))`, name).Scan(&is)
+	return is, err
 }
 
 // ErrNoSweep is wrapped by the error for a name that no sweep has.

@@ -31,8 +31,7 @@ DECLARE
     scale      float8 := p_rows / greatest(1, dataset.rows);
     files      record := _pgdyno.files_at(p_rows, p_candidate.memory_kb, definition, p_observations);
     build      _pgdyno.build_shape := _pgdyno.build_of(
-        p_behaviour, p_rows, p_candidate.memory_kb, p_model.workers_launched,
-        scale * dataset.heap_bytes, (files.index).bytes);
+        p_behaviour, p_rows, p_candidate.memory_kb, p_model.workers_launched, (files.index).bytes);
     estimate   _pgdyno.estimate;
 BEGIN
     estimate.candidate_id := p_candidate.id;

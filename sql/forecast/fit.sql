@@ -15,57 +15,55 @@ CREATE FUNCTION _pgdyno.equations(p_behaviour _pgdyno.behaviour, p_seen _pgdyno.
 RETURNS SETOF _pgdyno.equation LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     unexplained    constant float8 := 0.03;  -- as a share of the build's time
-    trace_rounding constant float8 := 0.005; -- seconds
     least_share    constant float8 := 0.1;   -- of the variance, for however short a phase
     build             _pgdyno.build_shape := _pgdyno.observed_build(p_behaviour, p_seen);
     usual             _pgdyno.usual_costs := _pgdyno.costs_of(build);
     relative_variance float8 := p_noise ^ 2 / p_seen.n + unexplained ^ 2;
     -- Among a few runs, where the scan ends depends on the length of the last run, which is not known.
-    has_few_runs      boolean := (_pgdyno.shape_of_sort(build)).runs BETWEEN 2 AND 5;
+    has_two_phases    boolean := build.family = 'clusters' OR (_pgdyno.shape_of_sort(build)).runs BETWEEN 2 AND 5;
+    sort_seconds      float8 := coalesce(p_seen.sort_seconds, 0);
+    -- The progress view is read less often than the trace counts.
+    rounding          float8 := CASE build.family WHEN 'sort' THEN 0.005 ELSE 0.05 END;
 BEGIN
-    IF build.family <> 'sort' OR p_seen.scan_seconds IS NULL THEN
+    IF build.family NOT IN ('sort', 'clusters') OR p_seen.scan_seconds IS NULL THEN
         RETURN NEXT ROW(usual.total, p_seen.seconds, p_seen.seconds * sqrt(relative_variance));
         RETURN;
     END IF;
     RETURN QUERY
     WITH phase (costs, seconds) AS (
-        SELECT _pgdyno.plus(usual.scan, usual.sort), p_seen.scan_seconds + p_seen.sort_seconds WHERE has_few_runs
+        SELECT _pgdyno.plus(usual.scan, usual.sort), p_seen.scan_seconds + sort_seconds WHERE has_two_phases
         UNION ALL
-        SELECT usual.scan, p_seen.scan_seconds WHERE NOT has_few_runs
+        SELECT usual.scan, p_seen.scan_seconds WHERE NOT has_two_phases
         UNION ALL
-        SELECT usual.sort, p_seen.sort_seconds WHERE NOT has_few_runs
+        SELECT usual.sort, sort_seconds WHERE NOT has_two_phases
         UNION ALL
-        SELECT usual.write, p_seen.seconds - p_seen.scan_seconds - p_seen.sort_seconds)
+        SELECT usual.write, p_seen.seconds - p_seen.scan_seconds - sort_seconds)
     SELECT phase.costs, phase.seconds,
            sqrt(p_seen.seconds * greatest(phase.seconds, least_share * p_seen.seconds) * relative_variance
-                + trace_rounding ^ 2)
+                + rounding ^ 2)
     FROM phase;
 END $$;
 
--- The prior for a factor is the overall speed: all measured seconds over all usual costs. That includes how dear the
--- keys are, which says nothing of moving a page to the disk or into shared buffers. Nor do very dear keys, such as
--- long documents, make the start dear, which would hide their cost on small samples. A start that the sizes show to be
--- most of the smallest build is taken as it was measured.
+-- The prior for a factor is the overall speed: the seconds of the work on rows over its usual cost. That includes how
+-- dear the keys are, which says nothing of moving a page to the disk or into shared buffers. The start is as the sizes
+-- show it, where it is most of the smallest build.
 CREATE FUNCTION _pgdyno.fit_prices(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     spread constant float8 := 0.6; -- by so much a price usually differs from its prior
-    dearest_start constant float8 := 4;
     noise     float8 := _pgdyno.pooled_noise(p_observations);
     equations _pgdyno.equation[] := ARRAY(
         SELECT equation FROM unnest(p_observations) seen, _pgdyno.equations(p_behaviour, seen, noise) equation);
     seconds   float8 := (SELECT sum(seen.seconds) FROM unnest(p_observations) seen);
     usual     float8 := (SELECT sum(cost) FROM unnest(equations), unnest(costs) cost);
     starting  float8 := (SELECT sum(costs[1]) FROM unnest(equations)); -- the first kind of each family
-    start     float8 := least(seconds / usual, dearest_start);
-    overall   float8 := (seconds - start * starting) / (usual - starting);
     startup   _pgdyno.startup := _pgdyno.startup_of(p_observations);
+    start     float8 := CASE WHEN startup.of_smallest > 0.5
+                             THEN startup.seconds * cardinality(p_observations) / starting
+                             ELSE least(1, seconds / usual) END;
+    -- Where nothing is left for the rows, their usual prices are all that is known.
+    overall   float8 := greatest((seconds - start * starting) / (usual - starting), least(1, seconds / usual));
 BEGIN
-    IF startup.of_smallest > 0.5 THEN
-        start := startup.seconds * cardinality(p_observations) / starting;
-        -- Where nothing is left for the rows, their usual prices are all that is known.
-        overall := greatest((seconds - start * starting) / (usual - starting), least(1, overall));
-    END IF;
     RETURN _pgdyno.least_squares(equations, ARRAY(
         SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 WHEN kind = 'start' THEN start
                     ELSE overall END
@@ -80,8 +78,8 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The check of a model: fitted without its largest size, by how much does it overshoot that? miss is the mean, as a
--- logarithm, and NULL if there is one size. beyond_noise is its size less a 90% margin for the noise. Noise is
--- taken off because the covariance of the factors counts it already.
+-- logarithm, and NULL if there is one size. beyond_noise is its size less a 90% margin for the noise, for one
+-- doubling of the rows. Noise is taken off because the covariance of the factors counts it already.
 CREATE FUNCTION _pgdyno.holdout_check(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[],
     OUT miss float8, OUT beyond_noise float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -100,7 +98,8 @@ BEGIN
            _pgdyno.pooled_noise(p_observations) * sqrt(1.0 / sum(seen.n) + 1.0 / (SELECT sum(n) FROM unnest(smaller)))
     INTO miss, standard_error
     FROM unnest(p_observations) seen WHERE seen.row_count = largest;
-    beyond_noise := greatest(0, abs(miss) - _pgdyno.z_for_90() * standard_error);
+    beyond_noise := greatest(0, abs(miss) - _pgdyno.z_for_90() * standard_error)
+                  / sqrt(greatest(1, _pgdyno.log2(largest::float8 / (SELECT max(row_count) FROM unnest(smaller)))));
 END $$;
 
 -- A range holds 90% of a normal distribution within so many standard deviations.

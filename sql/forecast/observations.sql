@@ -44,7 +44,8 @@ RETURNS _pgdyno.observation[] LANGUAGE sql STABLE AS $$
             SELECT avg(capped) AS seconds,
                    min(trial.seconds) AS least_seconds,
                    var_pop(ln(capped)) * count(*) AS sum_of_squares,
-                   avg((trial.phases->>'scan')::float8 / trial.seconds) AS scan_share,
+                   avg(coalesce(trial.phases->>'scan', trial.phases->>'performing k-means')::float8 / trial.seconds)
+                       AS scan_share,
                    avg((trial.phases->>'sort')::float8 / trial.seconds) AS sort_share,
                    min(trial.wal_bytes) AS wal_bytes -- other sessions only ever add to it
             FROM _pgdyno.timed_trials(candidate.id) trial, least(trial.seconds, 1.5 * summary.median_seconds) capped)
@@ -88,11 +89,11 @@ CREATE FUNCTION _pgdyno.of_family(p_observations _pgdyno.observation[], p_family
 LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT seen FROM unnest(p_observations) seen WHERE family = p_family) $$;
 
 CREATE FUNCTION _pgdyno.build_of(p_behaviour _pgdyno.behaviour, p_rows float8, p_memory_kb float8, p_workers int,
-    p_heap_bytes float8, p_index_bytes float8)
+    p_index_bytes float8)
 RETURNS _pgdyno.build_shape LANGUAGE sql IMMUTABLE AS $$
     SELECT p_behaviour.family, p_behaviour.version_num, p_rows, greatest(1, p_behaviour.kb_per_row * p_rows),
            _pgdyno.usable_kb(p_memory_kb, p_behaviour.most_sort_kb, p_workers), p_workers,
-           p_heap_bytes, coalesce(p_index_bytes, 0), p_behaviour.buffer_bytes, p_behaviour.centre_rows
+           coalesce(p_index_bytes, 0), p_behaviour.buffer_bytes, p_behaviour.centre_rows
 $$;
 
 -- A build that spilled, or did not, is modelled so even where the estimate of its need says otherwise.
@@ -100,8 +101,7 @@ CREATE FUNCTION _pgdyno.observed_build(p_behaviour _pgdyno.behaviour, p_seen _pg
 RETURNS _pgdyno.build_shape LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     build _pgdyno.build_shape := _pgdyno.build_of(
-        p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched,
-        p_seen.heap_bytes, p_seen.index_bytes);
+        p_behaviour, p_seen.row_count, p_seen.memory_kb, p_seen.workers_launched, p_seen.index_bytes);
 BEGIN
     IF p_seen.spilled THEN
         build.needed_kb := greatest(build.needed_kb, 1.01 * build.memory_kb);

@@ -1,20 +1,14 @@
 -- From estimates to times: each with its range, and with its standing against the fastest.
 
--- What the model itself may be off by, as half the width of a 90% range in log seconds: a machine's drift, which
--- includes one build's own noise, and an error that grows with the doublings of the size. The method's traits have
--- both as such half-widths, set by benchmarks. A check that went badly, or none, makes the second larger.
+-- What the model itself may be off by, as half the width of a 90% range in log seconds. Its errors add up over the
+-- doublings of the size as a random walk, with steps that the method's traits have from benchmarks. A check that went
+-- badly, or none, makes them larger.
 CREATE FUNCTION _pgdyno.model_margin_90(p_estimate _pgdyno.estimate) RETURNS float8
-LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    method   _pgdyno.method := _pgdyno.traits((_pgdyno.get_definition((p_estimate.model).definition_id)).method);
-    as_usual float8 := method.error_per_doubling * p_estimate.doublings;
-    -- Between samples the check spans one doubling, and over several such misses add up as a random walk. A check
-    -- at full size spans more, and is taken as one too, which errs on the wide side.
-    by_check float8 := coalesce((p_estimate.model).miss_beyond_noise, 5 * method.error_per_doubling)
-                     * sqrt(p_estimate.doublings);
-BEGIN
-    RETURN sqrt(method.drift ^ 2 + greatest(as_usual, by_check) ^ 2);
-END $$;
+LANGUAGE sql STABLE AS $$
+    SELECT sqrt(p_estimate.doublings)
+         * greatest(error_per_doubling, coalesce((p_estimate.model).miss_beyond_noise, 2 * error_per_doubling))
+    FROM _pgdyno.traits((_pgdyno.get_definition((p_estimate.model).definition_id)).method)
+$$;
 
 -- The variance of a time's logarithm that comes from the fitted prices.
 CREATE FUNCTION _pgdyno.price_variance(p_prediction _pgdyno.prediction) RETURNS float8
@@ -23,7 +17,8 @@ LANGUAGE sql IMMUTABLE AS $$
          / p_prediction.seconds ^ 2
 $$;
 
--- The range is meant to hold 90% of real builds.
+-- The range is meant to hold 90% of real builds. The machine drifts during the real build, and did so during the
+-- samples. The benchmarks' errors include those of the prices, which count only where they are larger.
 CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction) RETURNS _pgdyno.prediction
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -31,8 +26,11 @@ DECLARE
     estimate      _pgdyno.estimate := p_prediction.estimate;
     launched      int := (estimate.build).workers;
     model_seconds float8 := p_prediction.seconds - coalesce((estimate.disk).seconds, 0);
-    half_width    float8 := sqrt(_pgdyno.model_margin_90(estimate) ^ 2
-                                 + _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction)));
+    drift         float8 := (_pgdyno.traits((_pgdyno.get_definition((estimate.model).definition_id)).method)).drift;
+    drifts        int := 1 + (estimate.doublings > 0)::int;
+    half_width    float8 := sqrt(drifts * drift ^ 2 + greatest(
+        _pgdyno.model_margin_90(estimate) ^ 2,
+        _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction))));
 BEGIN
     -- The low end is for a disk that reads ahead of the build, and so costs nothing.
     p_prediction.low_seconds := model_seconds * exp(-half_width);

@@ -29,7 +29,7 @@ CREATE TYPE _pgdyno.observation AS (
     seconds          float8,   -- their mean
     least_seconds    float8,
     sum_of_squares   float8,   -- of the deviations of the times' logarithms
-    scan_seconds     float8,   -- NULL where the trace has no phases
+    scan_seconds     float8,   -- NULL where no phases were seen. For clusters, the time to find their centres
     sort_seconds     float8,
     spilled          boolean,
     sort_runs        int,
@@ -62,7 +62,6 @@ CREATE TYPE _pgdyno.build_shape AS (
     needed_kb    float8,
     memory_kb    float8,
     workers      int,
-    heap_bytes   float8,
     index_bytes  float8,
     buffer_bytes float8,
     centre_rows  float8);

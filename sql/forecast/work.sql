@@ -7,12 +7,9 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
     SELECT row_number() OVER (), kind, usual_price::float8
     FROM (VALUES
         ('sort',     'start',            0.006),  -- a process
-        ('sort',     'read_row',         50e-9),
-        ('sort',     'read_page',        0.6e-6),
-        ('sort',     'touch_memory',     0.7e-6), -- a kB, for the first time
+        ('sort',     'read_row',         60e-9),
         ('sort',     'compare',          13e-9),
         ('sort',     'compare_uncached', 10e-9),  -- the extra for a comparison beyond the processor's caches
-        ('sort',     'fetch_uncached',   100e-9), -- a sorted row from beyond them
         ('sort',     'tape_row',         15e-9),  -- to write or to read a row of a temp file
         ('sort',     'merge_compare',    25e-9),
         ('sort',     'write_row',        110e-9),
@@ -20,28 +17,23 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
         ('sort',     'flush_page',       40e-6),  -- the extra for a page that must reach the disk during the build
 
         ('graph',    'start',            0.02),
-        ('graph',    'add_row',          30e-6),
-        ('graph',    'descend',          15e-6),  -- one level, for one row
-        ('graph',    'descend_on_disk',  120e-6), -- the extra once the graph no longer fits
+        ('graph',    'search',           2e-6),   -- more steps among more rows, and each step further from the caches
+        ('graph',    'descend_on_disk',  60e-6),  -- the extra once the graph no longer fits, for each level
 
         ('inverted', 'start',            0.01),
-        ('inverted', 'read_page',        0.6e-6),
-        ('inverted', 'add_row',          2e-6),
-        ('inverted', 'descend',          0.05e-6),
+        ('inverted', 'add_row',          1.5e-6),
+        ('inverted', 'write_page',       160e-6), -- stands for the distinct keys, of which a sample has more to a row
 
         ('summary',  'start',            0.005),
-        ('summary',  'read_page',        0.6e-6),
         ('summary',  'add_row',          0.1e-6),
 
         ('clusters', 'start',            0.01),
-        ('clusters', 'read_page',        0.6e-6),
-        ('clusters', 'add_row',          4e-6),
-        ('clusters', 'find_centres',     15e-6),  -- a row of those that k-means draws
+        ('clusters', 'add_row',          15e-6),
+        ('clusters', 'find_centres',     60e-6),  -- a row of those that k-means draws
 
         ('tree',     'start',            0.01),
-        ('tree',     'read_page',        0.6e-6),
         ('tree',     'add_row',          1e-6),
-        ('tree',     'descend',          0.1e-6),
+        ('tree',     'descend',          0.1e-6), -- one level, for one row
         ('tree',     'fetch_uncached',   1.2e-6), -- a row's page from beyond the processor's caches
         ('tree',     'fetch_unbuffered', 8e-6)    -- and from beyond shared buffers
     ) work (family, kind, usual_price)
@@ -98,18 +90,13 @@ DECLARE
     all_rows     float8 := p_build.row_count;
     own_rows     float8 := all_rows / processes;
     on_tape      int := (shape.runs > 1 OR is_parallel)::int;
-    -- The share of a run that is not in the caches.
-    uncached     float8 := shape.run_kb / (shape.run_kb + cache_kb);
     -- The merges before the final one, and how many runs they and the final one bring together.
     early_passes int := CASE WHEN is_parallel THEN shape.passes ELSE greatest(0, shape.passes - 1) END;
     early_runs   float8 := CASE WHEN is_parallel THEN shape.runs ELSE shape.runs / shape.last_runs END;
     final_runs   float8 := CASE WHEN is_parallel THEN processes ELSE shape.last_runs END;
     run_rows     float8;
 BEGIN
-    RETURN QUERY VALUES
-        ('scan', 'read_row',     own_rows),
-        ('scan', 'read_page',    p_build.heap_bytes / 8192 / processes),
-        ('scan', 'touch_memory', shape.run_kb);
+    RETURN QUERY VALUES ('scan', 'read_row', own_rows);
 
     -- All runs but the last are sorted and written during the scan.
     FOREACH phase IN ARRAY ARRAY['scan', 'sort'] LOOP
@@ -117,7 +104,6 @@ BEGIN
         RETURN QUERY VALUES
             (phase, 'compare',          run_rows * _pgdyno.log2(greatest(2, rows_per_kb * shape.run_kb))),
             (phase, 'compare_uncached', run_rows * _pgdyno.log2(1 + shape.run_kb / cache_kb)),
-            (phase, 'fetch_uncached',   run_rows * uncached * on_tape),
             (phase, 'tape_row',         run_rows * on_tape);
     END LOOP;
 
@@ -125,7 +111,6 @@ BEGIN
         ('sort',  'tape_row',       own_rows * 2 * early_passes),
         ('sort',  'merge_compare',  own_rows * _pgdyno.log2(early_runs)),
         ('write', 'start',          processes),
-        ('write', 'fetch_uncached', all_rows * uncached * (1 - on_tape)),
         ('write', 'tape_row',       all_rows * on_tape),
         ('write', 'merge_compare',  all_rows * _pgdyno.log2(final_runs)),
         ('write', 'write_row',      all_rows),
@@ -133,7 +118,7 @@ BEGIN
         ('write', 'flush_page',     index_pages * p_build.index_bytes / (p_build.index_bytes + quiet_bytes));
 END $$;
 
--- The work of a build that is not one sort, and so has no phases. A family does only the kinds that it has a price for.
+-- The work of a build that is not one sort. A family does only the kinds that it has a price for.
 CREATE FUNCTION _pgdyno.insert_work(p_build _pgdyno.build_shape) RETURNS TABLE (phase text, kind text, amount float8)
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -144,15 +129,16 @@ DECLARE
         - CASE WHEN p_build.workers > 0 AND p_build.memory_kb > shared_kb THEN shared_kb ELSE 0 END;
 BEGIN
     RETURN QUERY VALUES
-        ('build', 'start',            1::float8),
-        ('build', 'read_page',        p_build.heap_bytes / 8192),
-        ('build', 'add_row',          all_rows),
-        ('build', 'find_centres',     least(all_rows, p_build.centre_rows)),
-        ('build', 'descend',          all_rows * levels),
-        ('build', 'descend_on_disk',  all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
-        ('build', 'fetch_uncached',   all_rows * _pgdyno.missed_share(p_build.index_bytes,
+        ('write', 'start',            1::float8),
+        ('scan',  'find_centres',     least(all_rows, p_build.centre_rows)),
+        ('write', 'add_row',          all_rows),
+        ('write', 'write_page',       p_build.index_bytes / 8192),
+        ('write', 'descend',          all_rows * levels),
+        ('write', 'search',           all_rows * levels ^ 2),
+        ('write', 'descend_on_disk',  all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
+        ('write', 'fetch_uncached',   all_rows * _pgdyno.missed_share(p_build.index_bytes,
                                                                       1024 * _pgdyno.processor_cache_kb())),
-        ('build', 'fetch_unbuffered', all_rows * _pgdyno.missed_share(p_build.index_bytes, p_build.buffer_bytes));
+        ('write', 'fetch_unbuffered', all_rows * _pgdyno.missed_share(p_build.index_bytes, p_build.buffer_bytes));
 END $$;
 
 CREATE FUNCTION _pgdyno.costs_of(p_build _pgdyno.build_shape) RETURNS _pgdyno.usual_costs

@@ -4,6 +4,10 @@
 CREATE FUNCTION _pgdyno.chance_of_all(p_chance float8, p_times float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$ SELECT exp(greatest(-100, p_times * ln(greatest(1e-300, p_chance)))) $$;
 
+-- A census reads a table in strips of so many blocks.
+CREATE FUNCTION _pgdyno.census_strip_blocks(p_blocks float8) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$ SELECT greatest(16, floor(p_blocks / 16384))::bigint $$;
+
 -- What is left of a class in a sample that reads the share p_reach of the strips, and keeps p_share of all rows.
 CREATE FUNCTION _pgdyno.keys_in_sample(p_class _pgdyno.key_class, p_share float8, p_reach float8,
     OUT keys float8, OUT single_keys float8, OUT rows float8)
@@ -50,10 +54,14 @@ DECLARE
     fill         float8 := CASE WHEN p_is_one_batch THEN 0.5 ELSE 0.62 END;
     kept         record := _pgdyno.keys_in_sample(p_class, p_share, p_reach);
     entry        float8 := 16 + p_class.key_bytes;
-    blocks_apart float8 := greatest(1, p_blocks) / (p_class.strips * p_class.rows_per_strip);
-    -- A distance takes one more byte from each of these numbers of blocks on.
-    row_bytes    float8 := 1 + (SELECT sum(exp(-least(100, blocks / blocks_apart)))
-                                FROM unnest('{0.5, 8, 1024, 131072}'::float8[]) blocks);
+    -- A distance takes one more byte from each of these numbers of blocks on. A row is the first of its strip, or near
+    -- the one before it.
+    row_bytes    float8 := 1 + (
+        SELECT sum(share * exp(-least(100, blocks / apart)))
+        FROM unnest('{0.5, 8, 1024, 131072}'::float8[]) blocks,
+             (VALUES (1 / p_class.rows_per_strip, greatest(1, p_blocks) / p_class.strips),
+                     (1 - 1 / p_class.rows_per_strip, _pgdyno.census_strip_blocks(p_blocks) / p_class.rows_per_strip))
+                 distances (share, apart));
     list         float8 := 9 + row_bytes * (kept.rows / greatest(1e-9, kept.keys) - 1);
 BEGIN
     RETURN kept.keys * CASE WHEN entry + list <= 2712 THEN (entry + list) / fill

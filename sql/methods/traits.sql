@@ -28,7 +28,8 @@ BEGIN
     method.trace_covers_build := true;
     method.rough_ns_per_index_byte := 100;
     method.drift := 0.15;
-    method.error_per_doubling := 0.09;
+    method.error_per_doubling := 0.14;
+    method.least_sample_seconds := 0.8;
 
     CASE p_method
     WHEN 'btree' THEN
@@ -44,12 +45,14 @@ BEGIN
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
         method.drift := 0.12;
-        method.error_per_doubling := 0.045;
+        method.error_per_doubling := 0.07;
+        method.least_sample_seconds := NULL;
     WHEN 'hash' THEN
         method.options := '{fillfactor}';
         method.family := 'sort';
         method.fixed_key_bytes := 8;
         method.repeats := 'chained';
+        method.least_sample_seconds := NULL;
         method.has_known_sort_memory := true;
         method.rough_ns_per_index_byte := 30;
     WHEN 'gist' THEN
@@ -68,11 +71,11 @@ BEGIN
         method.index_per_row := 0;
         method.temp_per_tuple_byte := 2;
         method.rough_ns_per_index_byte := 30;
-        method.error_per_doubling := 0.1;
     WHEN 'brin' THEN
         method.options := '{pages_per_range, autosummarize}';
         method.family := 'summary';
         method.parallel_since := 170000;
+        method.least_sample_seconds := NULL;
         method.index_per_tuple_byte := 0;
         method.index_per_row := 0;
         method.never_spills_untraced := true;
@@ -85,7 +88,7 @@ BEGIN
         method.workers_follow_heap := false;
         method.never_spills_untraced := true;
         method.rough_ns_per_index_byte := 1500;
-        method.error_per_doubling := 0.11;
+        method.least_sample_seconds := 1.5;
     WHEN 'ivfflat' THEN
         method.options := '{lists}';
         method.search_setting := 'ivfflat.probes';
@@ -93,11 +96,11 @@ BEGIN
         method.family := 'clusters';
         method.parallel_since_pgvector := '{0,5}';
         method.trace_covers_build := false;
+        method.least_sample_seconds := 1.5;
         method.rough_ns_per_index_byte := 30;
-        method.error_per_doubling := 0.25; -- small samples cannot tell k-means from the work for each row
     ELSE
         method.is_known := false;
-        method.error_per_doubling := 0.18;
+        method.error_per_doubling := 0.3;
     END CASE;
 
     -- A sort's file has each tuple with its length.

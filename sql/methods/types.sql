@@ -36,7 +36,8 @@ CREATE TYPE _pgdyno.method AS (
     iterative_scans         text[],  -- the ways in which one can go on until a filter has passed enough rows
 
     rough_ns_per_index_byte float8,  -- good to a factor of three
-    -- These two are set so that the ranges hold at least 85% of the builds of the benchmark Forecast/judged.
+    least_sample_seconds    float8,  -- a shorter build stays within the caches, which flatters it; or NULL
+    -- These two are set so that the ranges hold 90% of the builds of the benchmark Forecast/tuned.
     drift                   float8,  -- of a build's time from day to day: half a 90% range, in log seconds
     error_per_doubling      float8); -- of a forecast, in the same unit
 

@@ -78,7 +78,6 @@ END $$;
 CREATE FUNCTION _pgdyno.add_candidates(p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_definition _pgdyno.definition)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    short_seconds constant int := 10;
     proposals     _pgdyno.proposal[];
     variants_used int := (SELECT coalesce(max(variant), 0) FROM _pgdyno.candidate WHERE series_id = p_series.id);
     listed        record;
@@ -91,9 +90,9 @@ BEGIN
             p_sweep, p_definition, (_pgdyno.listed_index_of(_pgdyno.get_subject(p_series.subject_id))).effort);
     ELSIF p_sweep.vary IS NULL THEN
         proposals := _pgdyno.proposals(p_sweep, p_definition);
-        -- A migration has many builds, and no setting saves much of a short one.
+        -- A migration has many builds.
         IF p_sweep.is_migration AND coalesce(p_definition.least_kb, 0) <= _pgdyno.current_memory_kb(p_sweep)
-           AND _pgdyno.rough_seconds(p_definition, _pgdyno.get_dataset(p_series.dataset_id)) < short_seconds THEN
+           AND _pgdyno.is_short_build(p_definition, _pgdyno.get_dataset(p_series.dataset_id)) THEN
             SELECT coalesce(array_agg(own), proposals) INTO proposals FROM unnest(proposals) own
             WHERE chosen_for = 'the server''s current setting';
         END IF;

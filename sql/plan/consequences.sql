@@ -35,7 +35,7 @@ LANGUAGE sql AS $$
                                   num_nonnulls(p_sweep.index_name, p_sweep.indexes_of) > 0),
         runs_as_written = p_sweep.is_migration,
         -- These have too few trials to spend one on warming up, and their table has just been read.
-        needs_warmup = NOT _pgdyno.is_rebuild(p_sweep) AND p_sweep.recall IS NULL,
+        needs_warmup = NOT (_pgdyno.is_rebuild(p_sweep) OR p_sweep.recall IS NOT NULL OR _pgdyno.asks_briefly(p_sweep)),
         has_brief_census = _pgdyno.is_rebuild(p_sweep)
     WHERE id = p_subject_id
     RETURNING subject
@@ -44,3 +44,12 @@ $$;
 -- A share serves tables of all sizes there, and one that is too small for it is no reason to refuse.
 CREATE FUNCTION _pgdyno.has_many_tables(p_sweep _pgdyno.sweep) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$ SELECT p_sweep.is_migration OR _pgdyno.is_rebuild(p_sweep) $$;
+
+-- Whether the sweep leaves it to pgdyno how much to build: with sample = auto, or on a user's table with no word on
+-- the effort.
+CREATE FUNCTION _pgdyno.asks_briefly(p_sweep _pgdyno.sweep) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT NOT _pgdyno.is_contest(p_sweep) AND NOT _pgdyno.is_rebuild(p_sweep)
+       AND (_pgdyno.is_auto(p_sweep) OR _pgdyno.is_rehearsal(p_sweep)
+                AND num_nonnulls(p_sweep.sample, p_sweep.budget, p_sweep.vary, p_sweep.rounds) = 0)
+$$;

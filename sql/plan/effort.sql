@@ -57,12 +57,12 @@ RETURNS _pgdyno.proposal[] LANGUAGE sql STABLE AS $$
     FROM memory, _pgdyno.fixed_settings(p_sweep) fixed
 $$;
 
--- The errors of many builds even out, so each needs few rounds.
+-- In a rebuild the errors of many builds even out, so each needs few rounds.
 CREATE FUNCTION _pgdyno.limit_rounds(p_sweep _pgdyno.sweep) RETURNS void
 LANGUAGE sql AS $$
     UPDATE _pgdyno.series
-    SET last_round = coalesce(p_sweep.rounds,
-                              CASE (_pgdyno.listed_index_of(subject)).effort WHEN 'thorough' THEN 2 ELSE 1 END)
+    SET last_round = coalesce(p_sweep.rounds, CASE (_pgdyno.listed_index_of(subject)).effort
+        WHEN 'thorough' THEN 2 WHEN 'brief' THEN 1 ELSE _pgdyno.sampled_rounds(p_sweep) END)
     FROM _pgdyno.subject WHERE subject.sweep_id = p_sweep.id AND series.subject_id = subject.id
 $$;
 

@@ -10,7 +10,7 @@ DECLARE
         wal_level, wal_compression, wal_buffers, wal_segment_size, max_wal_size,
         checkpoint_timeout, checkpoint_completion_target, fsync, synchronous_commit, full_page_writes, data_checksums,
         io_method, effective_io_concurrency, maintenance_io_concurrency, temp_file_limit, temp_tablespaces,
-        default_tablespace, statement_timeout, transaction_timeout, lock_timeout}';
+        default_tablespace, default_toast_compression, statement_timeout, transaction_timeout, lock_timeout}';
     server _pgdyno.server := p_facts.server;
 BEGIN
     server.has_cache_size := (SELECT is_configured FROM unnest(p_facts.catalog) WHERE name = 'effective_cache_size');
@@ -196,7 +196,7 @@ BEGIN
     FROM unnest(tables) each;
     PERFORM _pgdyno.add_companions(planned, tables) WHERE planned.has_twins AND planned.queries IS NOT NULL;
     PERFORM _pgdyno.plan_samples(planned);
-    PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_rebuild(planned);
+    PERFORM _pgdyno.limit_rounds(planned) WHERE _pgdyno.is_rebuild(planned) OR _pgdyno.asks_briefly(planned);
     PERFORM _pgdyno.settle_migration(planned, p_facts, tables) WHERE planned.is_migration;
     PERFORM _pgdyno.plan_speed(planned);
     PERFORM _pgdyno.plan_row_checks(planned, p_facts, tables);

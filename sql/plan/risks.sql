@@ -66,7 +66,9 @@ BEGIN
         ORDER BY needed_kb DESC LIMIT 1;
         ceiling_kb := (SELECT max(memory_kb) FROM _pgdyno.candidate WHERE definition_id = definition.id);
     END IF;
-    IF definition.needed_kb > ceiling_kb AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem' THEN
+    -- A sort that spills is seldom much slower, so only one who tries all kinds of build hears of that.
+    IF definition.needed_kb > ceiling_kb AND p_sweep.vary IS NULL AND NOT p_sweep.settings ? 'maintenance_work_mem'
+       AND (_pgdyno.family_of(definition) = 'graph' OR NOT _pgdyno.asks_briefly(p_sweep)) THEN
         workers := coalesce((p_sweep.settings->>'max_parallel_maintenance_workers')::int, _pgdyno.unpinned_workers(
             server, definition, _pgdyno.whole_dataset(p_subject.source_id), definition.needed_kb));
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'memory_capped',

@@ -83,7 +83,7 @@ END $$;
 -- The builds on one sample, all with the workers that the full size gets. Of the values that fit in memory one is
 -- enough, and of the others that no candidate has, one to a factor of four.
 CREATE FUNCTION _pgdyno.add_sample_candidates(
-    p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_definition _pgdyno.definition)
+    p_sweep _pgdyno.sweep, p_series _pgdyno.series, p_definition _pgdyno.definition, p_is_largest boolean)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     server      _pgdyno.server := _pgdyno.build_server(p_sweep.id);
@@ -92,6 +92,9 @@ DECLARE
     is_serial   boolean := _pgdyno.builds_in_parallel(server, p_definition) IS FALSE;
     needed_kb   bigint := p_definition.needed_kb * sample.share;
     has_buckets boolean := (_pgdyno.traits(p_definition.method)).repeats IS NOT DISTINCT FROM 'chained';
+    -- Only a thorough sweep of one index prepares for other sizes than its own.
+    most_rank   int := CASE WHEN _pgdyno.asks_briefly(p_sweep) THEN 1 + p_is_largest::int
+                            WHEN _pgdyno.is_rebuild(p_sweep) OR _pgdyno.is_contest(p_sweep) THEN 2 ELSE 3 END;
     build       record;
     added       _pgdyno.candidate;
 BEGIN
@@ -109,8 +112,7 @@ BEGIN
                  _pgdyno.sample_memory(p_definition, asked.memory_kb, sample.share) memory
             WHERE asked.series_id = (_pgdyno.full_series(p_series.subject_id)).id
               AND asked.definition_id = p_definition.id AND asked.state <> 'failed'
-              -- These are about no other size than their own.
-              AND (memory.rank < 3 OR NOT _pgdyno.is_rebuild(p_sweep) AND NOT _pgdyno.is_contest(p_sweep))),
+              AND memory.rank <= most_rank),
         ranked AS (
             SELECT *, row_number() OVER near AS place, array_remove(array_agg(stands_for) OVER same, NULL) AS all_for
             FROM wanted
@@ -139,17 +141,17 @@ DECLARE
     added _pgdyno.series;
 BEGIN
     INSERT INTO _pgdyno.series (subject_id, dataset_id, is_sample, last_round)
-    VALUES (p_subject_id, p_sample.id, true, _pgdyno.most_sampled_rounds(p_sweep))
+    VALUES (p_subject_id, p_sample.id, true, _pgdyno.sampled_rounds(p_sweep))
     RETURNING * INTO added;
     PERFORM _pgdyno.join_companions(p_sample) WHERE p_is_largest OR p_sweep.recall IS NOT NULL;
-    PERFORM _pgdyno.add_sample_candidates(p_sweep, added, definition)
+    PERFORM _pgdyno.add_sample_candidates(p_sweep, added, definition, p_is_largest)
     FROM _pgdyno.definition
     WHERE subject_id = p_subject_id AND (p_is_largest OR NOT _pgdyno.builds_nothing(definition))
     ORDER BY id;
 END $$;
 
--- Gives a source its samples: the largest that is allowed, a half and a quarter of that. A rebuild does without
--- the half.
+-- Gives a source its samples: the largest that is allowed, a half and a quarter of that. A rebuild and a brief
+-- sweep do without the half.
 CREATE FUNCTION _pgdyno.add_samples(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset, p_share float8) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -177,7 +179,7 @@ BEGIN
 
     FOREACH divisor IN ARRAY '{4,2,1}'::int[] LOOP
         CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample(p_sweep)
-                   OR divisor = 2 AND _pgdyno.is_rebuild(p_sweep);
+                   OR divisor = 2 AND (_pgdyno.is_rebuild(p_sweep) OR _pgdyno.asks_briefly(p_sweep));
         sample := _pgdyno.add_sample_dataset(p_whole, p_share / divisor);
         PERFORM _pgdyno.add_sample_series(p_sweep, id, sample, divisor = 1)
         FROM _pgdyno.subject WHERE source_id = p_whole.source_id ORDER BY id;

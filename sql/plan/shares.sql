@@ -30,12 +30,6 @@ $$;
 CREATE FUNCTION _pgdyno.sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(p_sweep.rounds, CASE WHEN p_sweep.recall IS NULL THEN 3 ELSE 1 END) $$;
 
-CREATE FUNCTION _pgdyno.most_sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN _pgdyno.is_auto(p_sweep) AND NOT _pgdyno.is_contest(p_sweep) THEN coalesce(p_sweep.rounds, 5)
-                ELSE _pgdyno.sampled_rounds(p_sweep) END
-$$;
-
 -- Those that a clear verdict takes.
 CREATE FUNCTION _pgdyno.least_sampled_rounds(p_sweep _pgdyno.sweep) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN _pgdyno.is_auto(p_sweep) THEN 2 ELSE 3 END $$;
@@ -112,9 +106,18 @@ LANGUAGE sql STABLE AS $$
       AND _pgdyno.is_approximate(definition)
 $$;
 
--- For sample = auto: the share at which the largest sample's builds are long enough to time. A longer real build
--- gets somewhat longer ones, since they have further to carry. 1 for a table that is quick to build whole. In a
--- rebuild shorter ones will do, as their noise evens out. Queries say little on a very small share.
+-- How long the largest sample's build should take. A longer real build gets somewhat longer ones, since they have
+-- further to carry. In a rebuild shorter ones will do, as their noise evens out.
+CREATE FUNCTION _pgdyno.seconds_to_time(p_sweep _pgdyno.sweep, p_subject _pgdyno.subject) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN _pgdyno.asks_briefly(p_sweep) THEN coalesce(least_sample_seconds, 0.3) ELSE 0.4 END
+         * sqrt(greatest(CASE WHEN _pgdyno.is_rebuild(p_sweep) THEN 0.25 ELSE 1 END,
+                         _pgdyno.rough_seconds_of(p_subject) / 30))
+    FROM _pgdyno.traits((_pgdyno.asked_definition(p_subject.id)).method)
+$$;
+
+-- For sample = auto: the share at which the largest sample's builds are long enough to time, or 1 for a table that is
+-- quick to build whole. Queries say little on a very small share.
 CREATE FUNCTION _pgdyno.share_to_time(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN share > 0.25 THEN 1 ELSE share END
@@ -124,9 +127,8 @@ LANGUAGE sql STABLE AS $$
                           CASE WHEN num_nonnulls(p_sweep.queries, p_sweep.recall) > 0 THEN 1.0 / 32 END,
                           _pgdyno.share_for_recall(p_sweep, p_whole)) AS share
           FROM _pgdyno.subject,
-               greatest(1e-6, _pgdyno.rough_seconds_of(subject)) seconds,
-               LATERAL (SELECT sqrt(greatest(CASE WHEN _pgdyno.is_rebuild(p_sweep) THEN 0.25 ELSE 1 END, seconds / 30))
-                               * 0.4 / seconds AS own_share) timed
+               LATERAL (SELECT _pgdyno.seconds_to_time(p_sweep, subject)
+                               / greatest(1e-6, _pgdyno.rough_seconds_of(subject)) AS own_share) timed
           WHERE subject.source_id = p_whole.source_id) chosen
 $$;
 

@@ -18,14 +18,13 @@ LANGUAGE sql AS $$
     WHERE id = p_subject_id;
 $$;
 
--- It may take as long as six builds on the largest sample, but from 1 to 10 s, and a brief one as long as one. All of
--- a sweep's together get a twentieth of its budget at most.
+-- It may take as long as three builds on the largest sample, but from 0.5 to 10 s, and a brief one as long as one.
+-- All of a sweep's together get a twentieth of its budget at most.
 CREATE FUNCTION _pgdyno.census_plan_for(p_subject _pgdyno.subject) RETURNS _pgdyno.census_plan
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     keys_to_follow  constant float8 := 1e5;
     keys_per_second constant float8 := 4e6;
-    most_strips     constant int := 16384;
     sweep      _pgdyno.sweep := _pgdyno.get_sweep(p_subject.sweep_id);
     definition _pgdyno.definition := _pgdyno.counted_definition(p_subject.id);
     whole      _pgdyno.dataset := _pgdyno.whole_dataset(p_subject.source_id);
@@ -37,11 +36,11 @@ DECLARE
     plan       _pgdyno.census_plan;
 BEGIN
     plan.seconds := least(CASE WHEN p_subject.has_brief_census THEN greatest(0.1, build)
-                               ELSE greatest(1, 6 * build) END,
+                               ELSE greatest(0.5, 3 * build) END,
                           10,
                           extract(epoch FROM sweep.budget) / 20
                               / (SELECT count(*) FROM _pgdyno.subject WHERE sweep_id = sweep.id));
-    plan.length := greatest(16, blocks / most_strips);
+    plan.length := _pgdyno.census_strip_blocks(blocks);
     plan.strips := ceil(blocks::numeric / plan.length);
     plan.followed := least(1, keys_to_follow / least(keys, keys_per_second * plan.seconds));
     RETURN plan;

@@ -1,5 +1,5 @@
--- With sample = auto, a subject gets larger samples until the work on rows is most of their time. The plan can only
--- guess their size, from a rough speed for each method.
+-- With sample = auto, a subject gets larger samples until their builds are long enough, and the work on rows is most
+-- of their time. The plan can only guess their size, from a rough speed for each method.
 
 CREATE FUNCTION _pgdyno.largest_sample(p_subject_id bigint) RETURNS _pgdyno.series
 LANGUAGE sql STABLE AS $$
@@ -17,6 +17,8 @@ DECLARE
     most_share   constant float8 := 0.5;
     series        _pgdyno.series := _pgdyno.largest_sample(p_subject_id);
     sample        _pgdyno.dataset := _pgdyno.get_dataset(series.dataset_id);
+    longest       float8 := (SELECT max(median_seconds) FROM _pgdyno.summaries(series.id));
+    least_seconds float8 := (_pgdyno.traits((_pgdyno.asked_definition(p_subject_id)).method)).least_sample_seconds;
     open_subjects int := (SELECT count(*) FROM _pgdyno.series_of(p_sweep.id) WHERE state = 'open' AND NOT is_sample);
 BEGIN
     IF NOT _pgdyno.is_auto(p_sweep) OR 1.5 * sample.share > most_share
@@ -25,6 +27,7 @@ BEGIN
         RETURN NULL;
     END IF;
     RETURN CASE WHEN _pgdyno.startup_share(p_subject_id) > most_startup
+                  OR p_sweep.reviews_samples AND 2 * longest < least_seconds
                 THEN least(most_share, growth * sample.share) END;
 END $$;
 

@@ -24,7 +24,7 @@ BEGIN
             SELECT sum(n) AS trials FROM unnest(observations) seen
             WHERE (seen.variant, seen.workers, seen.row_count)
                 = ((estimate).model.variant, (estimate).model.workers, (estimate).model.largest_rows)) largest)
-    SELECT judged.variant, judged.workers FROM judged WHERE is_pick AND noise_margin > model_margin / 2
+    SELECT judged.variant, judged.workers FROM judged WHERE is_pick AND noise_margin > model_margin
     UNION
     SELECT either.*
     FROM judged picked, judged rival,
