@@ -29,7 +29,7 @@ func TestTheAnswerComesFirstAndFitsAScreen(t *testing.T) {
 	}{
 		{[]string{"--index", "orders_pkey"}, 14,
 			`blocks reads and writes.*--concurrently.*Takes.*Disk.*Keep your settings.*SET statement_timeout = 0; SET lock_timeout = '2s';\s+REINDEX INDEX public.*--format sql s`},
-		{[]string{"--index", "orders_pkey", "--concurrently"}, 14, `blocks nothing.*SET statement_timeout = 0;\s+REINDEX INDEX CONCURRENTLY.*Warning`},
+		{[]string{"--index", "orders_pkey", "--concurrently"}, 14, `blocks nothing.*SET statement_timeout = 0;.* SET lock_timeout = 0;\s+REINDEX INDEX CONCURRENTLY.*Warning`},
 		{[]string{"--ddl", "CREATE UNIQUE INDEX CONCURRENTLY ON orders (reference)", "--sample", "50%"}, 14,
 			`blocks nothing.*forecast from samples.*CREATE UNIQUE INDEX CONCURRENTLY orders.*Warning +Live writes`},
 		// No warning about the real build is left out for want of room, and this has three.
@@ -66,7 +66,7 @@ func TestTheScriptOfEveryFormatBuildsTheSameIndex(t *testing.T) {
 	}
 	for _, statements := range []string{
 		readFile(t, script),
-		part("text", `(?s)\n( +CREATE INDEX.*;)\n +Script`),
+		part("text", `(?s)\n( +SET .*;)\n +Script`),
 		regexp.MustCompile(`(?s)\n( +SET statement_timeout.*END \$\$;)`).FindStringSubmatch(c.run("report", "s", "--details"))[1],
 		part("markdown", "(?s)```sql\n(.*?)```"),
 		html.UnescapeString(part("html", `(?s)<pre><code>(.*?)</code>`)),
@@ -74,6 +74,11 @@ func TestTheScriptOfEveryFormatBuildsTheSameIndex(t *testing.T) {
 		db.Restore(statements)
 		db.Expect("CREATE INDEX tabbed ON public.orders USING btree "+definition, `SELECT pg_get_indexdef('tabbed'::regclass)`)
 		db.Exec(`DROP INDEX tabbed`)
+	}
+
+	db.Restore(readFile(t, script))
+	if again := c.run("run", "--ddl", "CREATE INDEX IF NOT EXISTS tabbed ON orders "+definition, "--rounds", "1"); strings.Contains(again, "CREATE INDEX") {
+		t.Errorf("an index that is there is to be built:\n%s", again)
 	}
 
 	failed := c.exits(exitFailed, "run", "--name", "twins", "--ddl", "CREATE UNIQUE INDEX ON orders (customer_id)", "--format", "sql")

@@ -216,6 +216,7 @@ func TestAReaderCanUseStatusAndReport(t *testing.T) {
 	db.Exec("GRANT USAGE ON SCHEMA pgdyno TO " + reader.User + "; GRANT SELECT ON ALL TABLES IN SCHEMA pgdyno TO " + reader.User)
 	c := cliOn(t, reader)
 	pgtest.Contains(t, c.run("status")+c.run("report", "s"), "done", "Recommendation")
+	pgtest.Contains(t, c.run("status", "s", "--watch"), "done")
 	for _, verb := range []string{"run", "work"} {
 		pgtest.Contains(t, c.exits(exitFailed, verb).stderr.String(), "permission denied", "its owner or a member")
 	}

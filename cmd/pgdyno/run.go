@@ -72,7 +72,7 @@ func (a *app) finish(command *cobra.Command, name string, out output, servers ..
 		return err
 	}
 	a.close()
-	follower := progress.Follower{Store: a.config, Display: a.stderr}
+	follower := progress.Follower{Store: a.config, Display: a.stderr, IsOwner: true}
 	err = a.workWhile(ctx, jobs.Config{OnlyTarget: status.Target, TargetURLs: targetURLs(servers...)},
 		func(ctx context.Context) error { return follower.One(ctx, name) })
 	resume := waysOn(command, name)

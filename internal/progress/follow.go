@@ -22,6 +22,8 @@ const glanceInterval = 100 * time.Millisecond
 type Follower struct {
 	Store   *pgx.ConnConfig
 	Display *Display
+	// IsOwner says that the role may glance at the store's own tables.
+	IsOwner bool
 	conn    *pgx.Conn
 	// watched are the sweeps whose end is still to be shown.
 	watched []string
@@ -31,8 +33,12 @@ type Follower struct {
 func (f *Follower) One(ctx context.Context, name string) error {
 	looked := time.Now()
 	return f.follow(ctx, glanceInterval, func(ctx context.Context) (bool, error) {
-		if isActive, err := store.IsActive(ctx, f.conn, name); err != nil || isActive && time.Since(looked) < lookInterval {
-			return false, err
+		if time.Since(looked) < lookInterval {
+			if !f.IsOwner {
+				return false, nil
+			} else if isActive, err := store.IsActive(ctx, f.conn, name); err != nil || isActive {
+				return false, err
+			}
 		}
 		looked = time.Now()
 		status, err := store.StatusOf(ctx, f.conn, name)

@@ -145,14 +145,10 @@ func verdicts(sweep store.Sweep) (facts []fact) {
 	return facts
 }
 
-func buildsNothing(total store.Total) bool {
-	return !total.IsUnknown && total.IndexBytes == nil && total.Seconds == 0
-}
-
 func costs(total store.Total, isForecast bool) []fact {
 	if total.IsUnknown {
 		return []fact{{"Takes", "Not known, since a part of the work was not timed."}}
-	} else if buildsNothing(total) {
+	} else if total.IndexBytes == nil && total.Seconds == 0 {
 		return []fact{{"Takes", "No time: the index is there already, so the script builds nothing."}}
 	}
 	takes := "About " + text.Estimate(total.Seconds, total.LowSeconds, total.HighSeconds) + ", as measured on a copy."
@@ -190,8 +186,8 @@ func disk(total store.Total) string {
 }
 
 func (w writer) advice(subject store.Subject) string {
-	// The rest of a reason is about the other settings, which matter less to one who has named none.
-	isEnough := w.isBrief() && !w.Has("vary") && !w.Confirm
+	// The rest of a reason is about the other settings, which matter less to one who has named none and is to change none.
+	isEnough := w.isBrief() && !w.Has("vary") && !w.Confirm && subject.Total.KeepsSettings
 	if isEnough || w.brevity == withoutHints {
 		subject.Reason = strings.TrimSpace(strings.SplitAfter(subject.Reason, ". ")[0])
 	}

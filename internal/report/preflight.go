@@ -237,7 +237,7 @@ func samplePlan(sweep store.Sweep, subject store.Subject) string {
 	if !sweep.Has("sample") {
 		plan += ", chosen to fit the budget (--sample 100% builds at full size)"
 	} else if isAuto(sweep) {
-		plan += "; larger ones, up to half of the rows, if their builds are mostly start-up (" + autoNote + ")"
+		plan += "; larger ones, up to half of the rows, if their builds are too short to tell (" + autoNote + ")"
 	}
 	if sweep.Confirm {
 		return plan + "; then the finalists at full size"

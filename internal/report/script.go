@@ -1,6 +1,7 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pgdyno/pgdyno/internal/store"
@@ -11,29 +12,32 @@ import (
 func (w writer) script(subjects ...store.Subject) []block {
 	isShort := w.isShort() && !hasGeneratedRows(w.Sweep)
 	var statements []string
+	isWhole := !w.hidesScript
 	for _, subject := range subjects {
+		before := len(statements)
 		for _, line := range subject.Runbook {
 			if isShort {
 				line.Text = line.ShortForm
 			}
-			if line.Text != "" && (!line.IsRepeated || len(subjects) == 1) {
+			if line.Text != "" && (!line.IsRepeated || len(subjects) == 1 || isShort && !slices.Contains(statements, line.Text)) {
 				statements = append(statements, line.Text)
 			}
 		}
+		isWhole = isWhole && (len(statements) > before || len(subject.Runbook) == 0)
 	}
 	script := block{Code: &code{"sql", statements}, Apart: !w.isBrief()}
 	way := block{Command: &fact{"Script", scriptCommand(w.Sweep)}, Apart: !w.isBrief()}
 	switch {
+	case !isWhole:
+		return []block{way}
 	case statements == nil:
 		return nil
+	case isShort:
+		return []block{script, way}
 	case hasGeneratedRows(w.Sweep):
 		return []block{script}
-	case !isShort:
-		return []block{script, {Aside: "Run the statements one by one in one session, as the table's owner. --format sql gives them as a script for psql."}}
-	case w.hidesScript || w.Total != nil && buildsNothing(*w.Total):
-		return []block{way}
 	}
-	return []block{script, way}
+	return []block{script, {Aside: "Run the statements one by one in one session, as the table's owner. --format sql gives them as a script for psql."}}
 }
 
 func scriptCommand(sweep store.Sweep) string {

@@ -205,6 +205,24 @@ func (j job) expectToSurviveACutAnywhere(t *testing.T) {
 	}
 }
 
+// A job has a short form unless it goes by partitions.
+func (j job) expectShortFormToBuildOnce(t *testing.T) {
+	t.Helper()
+	short := j.db.Text(`SELECT string_agg(short_form, E'\n' ORDER BY position) FROM pgdyno.runbook('s')`)
+	if goesByPartitions := j.indexes != "1" && (j.builds != "1" || j.shape.blocks == "nothing"); goesByPartitions != (short == "") {
+		t.Errorf("the short form is %q", short)
+	}
+	if short == "" {
+		return
+	}
+	j.reset()
+	j.db.Restore(short)
+	j.expectDone()
+	if strings.Contains(short, "CREATE INDEX") && j.db.TryScript(short) == nil {
+		t.Errorf("it passes over an index of that name: %s", short)
+	}
+}
+
 func TestEveryShapeOfScript(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
@@ -235,6 +253,7 @@ func TestEveryShapeOfScript(t *testing.T) {
 				j.expectBlocksAsItSays(t)
 				j.expectDone()
 				j.expectToSurviveACutAnywhere(t)
+				j.expectShortFormToBuildOnce(t)
 			})
 		}
 	})

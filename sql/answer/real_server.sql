@@ -84,13 +84,14 @@ LANGUAGE sql STABLE AS $$
           FROM _pgdyno.subject WHERE sweep_id = p_sweep.id) scheduled (has_several_builds)
 $$;
 
--- p_slowdowns are those of 1, 2 and more builds together on the target. A source that loses more or less by company is
--- known only up to the p_sessions of the speed test, and is taken to have no processor beyond them.
+-- p_slowdowns are those of 1, 2 and more builds together on the target. The source's are known up to the p_sessions of
+-- the speed test. If it lost more by company, it is taken to have no processor beyond those. Either ratio may drift.
 CREATE FUNCTION _pgdyno.slowdowns_on_real_server(p_sweep _pgdyno.sweep, p_slowdowns float8[], p_sessions int)
 RETURNS float8[] LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN abs(ln(crowding)) > ln(_pgdyno.speed_drift()) AND p_sessions > 1 THEN ARRAY(
-               SELECT greatest(1, slowdown * crowding ^ ((builds - 1.0) / (p_sessions - 1)))
-               FROM unnest(p_slowdowns[:p_sessions]) WITH ORDINALITY measured (slowdown, builds) ORDER BY builds)
+    SELECT CASE WHEN abs(ln(crowding)) > 2 * ln(_pgdyno.speed_drift()) AND p_sessions > 1 THEN ARRAY(
+               SELECT greatest(1, slowdown * crowding ^ least(1, (builds - 1.0) / (p_sessions - 1)))
+               FROM unnest(p_slowdowns) WITH ORDINALITY measured (slowdown, builds)
+               WHERE builds <= p_sessions OR crowding < 1 ORDER BY builds)
            ELSE p_slowdowns END
     FROM CAST(p_sweep.parallel_ratio / p_sweep.serial_ratio AS float8) crowding
 $$;

@@ -5,15 +5,20 @@ RETURNS TABLE (subject text, "position" int, statement text, blocks text,
                seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, is_repeated boolean, short_form text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 10 AS $$
+    WITH asked AS (SELECT sweep_named AS sweep FROM _pgdyno.sweep_named(runbook.sweep)),
+    listed AS MATERIALIZED (SELECT lines.* FROM asked, _pgdyno.summed_lines(asked.sweep) lines),
+    short AS (
+        SELECT forms.*
+        FROM asked, (SELECT array_agg(place) AS places, array_agg(line) AS lines FROM listed GROUP BY subject) own,
+             _pgdyno.short_forms(places, lines, _pgdyno.real_server((asked.sweep).id)) forms
+        WHERE NOT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = (asked.sweep).id))
     SELECT listed.subject, row_number() OVER (ORDER BY listed.place)::int, (listed.line).statement,
            (listed.line).blocks, listed.seconds, listed.low_seconds, listed.high_seconds,
            listed.index_bytes, listed.temp_bytes, listed.wal_bytes,
            ((listed.line).kind = 'preamble'
             AND listed.subject <> first_value(listed.subject) OVER (ORDER BY listed.place)) IS TRUE,
-           CASE WHEN NOT EXISTS (SELECT FROM _pgdyno.statement WHERE sweep_id = asked.id)
-                THEN _pgdyno.short_form(listed.line, server,
-                                        bool_or((listed.line).blocks <> 'nothing') OVER (ORDER BY listed.place)) END
-    FROM _pgdyno.sweep_named(sweep) asked, _pgdyno.real_server(asked.id) server, _pgdyno.summed_lines(asked) listed
+           short.short_form
+    FROM listed LEFT JOIN short USING (place)
     WHERE (listed.line).kind <> 'psql'
     ORDER BY listed.place
 $$;

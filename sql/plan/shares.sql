@@ -15,13 +15,15 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The sample with which a new sweep does as this one did. A large table may have been built whole without one: by an
--- earlier revision, or within a budget that extend has lifted.
+-- earlier revision, or within a budget that extend has lifted. Those were not brief either, as a new one would be.
 CREATE FUNCTION _pgdyno.sample_to_repeat(p_sweep _pgdyno.sweep) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(p_sweep.sample, CASE WHEN p_sweep.budget IS NULL AND EXISTS (
         SELECT FROM _pgdyno.source JOIN _pgdyno.relation ON relation.source_id = source.id
         WHERE source.sweep_id = p_sweep.id
-        GROUP BY source.id HAVING _pgdyno.is_large_table(sum(heap_bytes + toast_bytes)))
+        GROUP BY source.id HAVING _pgdyno.is_large_table(sum(heap_bytes + toast_bytes))
+        UNION ALL
+        SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep.id AND needs_warmup AND _pgdyno.asks_briefly(p_sweep))
         THEN '100%' END)
 $$;
 

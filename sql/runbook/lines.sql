@@ -140,5 +140,5 @@ END $$;
 CREATE FUNCTION _pgdyno.never_skipped(p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
 LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.done_if := NULL; RETURN p_line; END $$;
 
-CREATE FUNCTION _pgdyno.for_reruns_if(p_is boolean, p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
-LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.is_for_reruns := p_is; RETURN p_line; END $$;
+CREATE FUNCTION _pgdyno.precaution_if(p_is boolean, p_line _pgdyno.runbook_line) RETURNS _pgdyno.runbook_line
+LANGUAGE plpgsql IMMUTABLE AS $$ BEGIN p_line.is_precaution := p_is IS TRUE; RETURN p_line; END $$;

@@ -36,16 +36,17 @@ BEGIN
     IF p_rebuild THEN
         RETURN QUERY SELECT marked.*
                      FROM _pgdyno.has_leftovers(p_leaf.leftovers) has_some, _pgdyno.clear_leftovers(p_leaf) line,
-                          _pgdyno.for_reruns_if(NOT has_some, line) marked
+                          _pgdyno.precaution_if(NOT has_some, line) marked
                      WHERE is_concurrent OR has_some;
         build := _pgdyno.build_line(concat('REINDEX INDEX ', CASE WHEN is_concurrent THEN 'CONCURRENTLY ' END, name),
                                     _pgdyno.blocked_by_rebuild(is_concurrent), p_share, true);
         build.done_if := _pgdyno.was_rebuilt_query(p_job.server, p_leaf);
     ELSE
         RETURN QUERY SELECT marked.* FROM _pgdyno.clear_invalid(p_leaf) line,
-                                          _pgdyno.for_reruns_if(p_leaf.state <> 'invalid', line) marked;
+                                          _pgdyno.precaution_if(p_leaf.state <> 'invalid', line) marked;
         build := _pgdyno.build_line(_pgdyno.create_if_missing(p_job.definition, p_leaf, true, false),
                                     'nothing', p_share, false);
+        build := _pgdyno.precaution_if(p_leaf.state = 'valid', build);
     END IF;
     RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(
         build, CASE WHEN p_needs_option THEN ARRAY[p_leaf] END, (p_job.pick).workers);
@@ -67,7 +68,8 @@ BEGIN
         RETURN NEXT _pgdyno.clear_invalid_in_psql(top);
     END IF;
     RETURN QUERY SELECT * FROM _pgdyno.with_workers_option(
-        _pgdyno.build_line(_pgdyno.create_if_missing(p_job.definition, top, false, false), 'writes', share, false),
+        _pgdyno.precaution_if(top.state = 'valid', _pgdyno.build_line(
+            _pgdyno.create_if_missing(p_job.definition, top, false, false), 'writes', share, false)),
         _pgdyno.tables_needing_option(p_job), (p_job.pick).workers);
 END $$;
 

@@ -7,7 +7,7 @@ CREATE TYPE _pgdyno.runbook_line AS (
     share         float8,   -- of the subject's rows that a build indexes
     replaces      boolean,  -- the build frees an old index's disk
     done_if       text,     -- a query by which psql can tell that the build is done
-    is_for_reruns boolean); -- it clears up what only a failed run of this script would have left
+    is_precaution boolean); -- it has nothing to do on the table as the rehearsal found it
 
 -- All that a subject's runbook is made from.
 CREATE TYPE _pgdyno.real_job AS (

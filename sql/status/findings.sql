@@ -139,6 +139,6 @@ LANGUAGE sql IMMUTABLE AS $$
                                 'fails', 'no_lock_timeout',
                                 'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs',
                                 'incomplete_index', 'own_indexes', 'index_exists', 'index_needless', 'old_index_stays',
-                                'lock_timeout', 'search_path', 'tool_version', 'empty_file')
+                                'memory_capped', 'lock_timeout', 'search_path', 'tool_version', 'empty_file')
                 THEN 'real build' ELSE 'rehearsal' END
 $$;

@@ -28,7 +28,7 @@ LANGUAGE sql AS $$
     WHERE candidate.id = estimate.candidate_id AND _pgdyno.passes_temp_limit(estimate, _pgdyno.real_server(p_sweep.id))
 $$;
 
--- Finalists are built only if the load, a warm-up and one round fit the budget.
+-- Finalists are built only if the load, any warm-up and one round fit the budget.
 CREATE FUNCTION _pgdyno.end_sampling(p_sweep _pgdyno.sweep, p_series _pgdyno.series) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -45,7 +45,8 @@ BEGIN
     PERFORM _pgdyno.fail_over_temp_limit(p_sweep, estimates);
     IF p_sweep.confirm THEN
         predictions := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));
-        SELECT array_agg(candidate_id), make_interval(secs => least(1e9, sum(seconds) + max(seconds)))
+        SELECT array_agg(candidate_id),
+               make_interval(secs => least(1e9, sum(seconds) + max(seconds) * subject.needs_warmup::int))
         INTO finalists, building
         FROM (SELECT * FROM _pgdyno.finalists(p_series, predictions) WHERE subject.chosen_by = 'build_time'
               UNION ALL
