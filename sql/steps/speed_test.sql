@@ -13,11 +13,11 @@ LANGUAGE sql STABLE AS $$
     WHERE job_id = p_job_id
 $$;
 
--- The median of the turns counts if all agree on which server is slower, and it is beyond what a machine drifts by. A
+-- The median of the turns counts if in each of them the same server is slower by more than a machine drifts. A
 -- build is other work than the test's, so the doubt grows with the ratio.
 CREATE FUNCTION _pgdyno.speed_in(p_turns _pgdyno.speed_turn[], p_sessions int, OUT ratio float8, OUT doubt float8)
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT CASE WHEN lowest * highest > 0 AND abs(median) > ln(_pgdyno.speed_drift()) THEN exp(median) ELSE 1 END,
+    SELECT CASE WHEN greatest(lowest, -highest) > ln(_pgdyno.speed_drift()) THEN exp(median) ELSE 1 END,
            exp((highest - lowest) / 4 + other_work * abs(median))
     FROM (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY log_ratio) AS median,
                  min(log_ratio) AS lowest, max(log_ratio) AS highest

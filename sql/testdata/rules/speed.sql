@@ -1,7 +1,7 @@
 -- What the turns of a speed test say. Each has the source's seconds for one of the target's.
 SELECT what, round(ratio::numeric, 2) AS ratio, round(doubt::numeric, 2) AS doubt
 FROM (VALUES ('equal', '{1, 1, 1}'::float8[]), ('within the drift', '{1.1, 1.12, 1.08}'),
-             ('the turns disagree', '{1.5, 1.4, 0.9}'), ('half as fast', '{2, 2.1, 1.9}'),
+             ('one turn within it', '{1.5, 1.4, 1.1}'), ('half as fast', '{2, 2.1, 1.9}'),
              ('four times as fast', '{0.25, 0.24, 0.26}')) cases (what, seconds),
      _pgdyno.speed_in(ARRAY(SELECT ROW(1, each, 1)::_pgdyno.speed_turn FROM unnest(seconds) each), 1);
 
