@@ -90,7 +90,7 @@ func TestABriefSweepTriesOnlyWhatPromisesAGain(t *testing.T) {
 		"50000000":   "64MB; 96MB, 2 workers",
 		"4000000000": "64MB; 128MB, 2 workers", // as much as the server has against several merge passes
 	} {
-		db.Exec(`SELECT pgdyno.sweep(name => $1::text, rows => $1::text::bigint, sample => 'auto', ordering => '{random}')`, rows)
+		db.Exec(`SELECT pgdyno.sweep(name => $1::text, rows => $1::text::bigint, sample => 'auto', key => 'int8', ordering => '{random}')`, rows)
 		db.Expect(want, candidates, rows)
 	}
 	db.Exec(`CREATE TABLE t AS SELECT generate_series(1, 5000) AS id;

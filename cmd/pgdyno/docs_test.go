@@ -72,7 +72,7 @@ func pages(t *testing.T) []string {
 func TestTheCommandsAndSQLInTheDocsWork(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
-	server := pgtest.Start(t, 18, nil)
+	server := pgtest.Start(t, 18, pgtest.Settings{pgtest.NeedsDisk: "on"})
 	admin := server.Database(t)
 	admin.Exec(`CREATE DATABASE shop`)
 	admin.Exec(`CREATE DATABASE results`)

@@ -81,7 +81,8 @@ func TestWatchNamesAnOldTransactionBeforeAndDuringTheWait(t *testing.T) {
 	built := s.begin(`CREATE INDEX CONCURRENTLY i ON t (id)`)
 	s.awaitWords(words, "waiting for old snapshots; ")
 	s.awaitStatus(lines, "a wait of two seconds", func(status watch.Status) bool {
-		return fmt.Sprint(status.WaitsFor) == "["+pid+"]" && *status.Seconds > 2 && status.SecondsLeft == nil
+		return fmt.Sprint(status.WaitsFor) == "["+pid+"]" && *status.Seconds > 2 && status.SecondsLeft == nil &&
+			(status.WorkSecondsLeft == nil || *status.WorkSecondsLeft < 1)
 	})
 	old.Exec(`COMMIT`)
 	pgtest.Must(t, built())

@@ -72,6 +72,9 @@ type Server struct {
 // Settings go into a server's configuration.
 type Settings = map[string]string
 
+// NeedsDisk is a setting to turn on for cold builds, which fail on files in memory.
+const NeedsDisk = "test.needs_disk"
+
 // Start gives a test a server of its own, to crash or to configure.
 func Start(t testing.TB, major int, settings Settings) *Server {
 	t.Helper()
@@ -97,12 +100,12 @@ func unstarted(t testing.TB, major int, settings Settings) *Server {
 	return &Server{&localserver.Server{Dir: dir, BinDir: binaries.Dir, Settings: all, Say: func(string) {}}, binaries}
 }
 
-// placeFor is in memory if there is room, where databases are quicker to make and to drop. A benchmark and a
-// server with fsync get a disk.
+// placeFor is in memory if there is room, where databases are quicker to make and to drop. A benchmark, a
+// server with fsync and one that NeedsDisk get a disk.
 func placeFor(t testing.TB, settings Settings) string {
 	const memory, room = "/dev/shm", 8 << 30
 	usage, err := disk.Usage(memory)
-	if _, isBenchmark := t.(*testing.B); isBenchmark || settings["fsync"] == "on" || err != nil || usage.Free < room {
+	if _, isBenchmark := t.(*testing.B); isBenchmark || settings["fsync"] == "on" || settings[NeedsDisk] == "on" || err != nil || usage.Free < room {
 		return os.TempDir()
 	}
 	return memory

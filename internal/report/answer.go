@@ -188,7 +188,9 @@ func disk(total store.Total) string {
 func (w writer) advice(subject store.Subject) string {
 	// The rest of a reason is about the other settings, which matter less to one who has named none and is to change none.
 	isEnough := w.isBrief() && !w.Has("vary") && !w.Confirm && subject.Total.KeepsSettings
-	if isEnough || w.brevity == withoutHints {
+	if isEnough && w.brevity == withoutHints {
+		return "Keep your settings."
+	} else if isEnough || w.brevity == withoutHints {
 		subject.Reason = strings.TrimSpace(strings.SplitAfter(subject.Reason, ". ")[0])
 	}
 	if isEnough {

@@ -79,7 +79,8 @@ func (s *statement) note(ctx context.Context, server *server, now reading) error
 			return err
 		}
 	}
-	if !now.IsBuild || now.IsHidden || now.WaitsForLock {
+	// A wait is no work, but the last ones say that none is left.
+	if !now.IsBuild || now.IsHidden || now.WaitsForLock && stageNamed(now.Phase) != finishing {
 		return nil
 	}
 	if s.estimator == nil {

@@ -71,7 +71,7 @@ func TestRepackIsARewriteAndItsConcurrentFormHasNoAnswer(t *testing.T) {
 	source := newSource(t, pgtest.Default, crates)
 	want := "fails||nothing"
 	if source.Server.Binaries.Major >= 19 {
-		want = "rehearsed|{build,rewrite,scan}|reads and writes"
+		want = "rehearsed|{rewrite}|reads and writes"
 	}
 	store := source.Server.Store(t)
 	Sweep(t, store, arguments(source, `REPACK (CONCURRENTLY false) crate USING INDEX crate_pkey`))

@@ -81,7 +81,7 @@ BEGIN
     advice := CASE p_choice.ground
         WHEN 'keep' THEN 'Keep your settings: ' || CASE
             WHEN sweep.vary IS NULL AND (SELECT count(*) FROM _pgdyno.candidates_of(p_series, built)) = 1
-                THEN format('only the current %s was tried.', picked)
+                THEN format('pgdyno knows no gain over the current %s, and tried no other.', picked)
             WHEN cardinality(p_standings) = 1 THEN format('only the current %s has a time.', picked)
             WHEN pick.twin = ALL (SELECT twin FROM unnest(p_standings))
                 THEN format('every candidate does the same build as the current %s.', picked)

@@ -12,7 +12,11 @@ BEGIN
         VALUES ('version', split_part(source.version, ' ', 1), split_part(target.version, ' ', 1))
         UNION ALL
         SELECT name, _pgdyno.server_setting(source, name), _pgdyno.server_setting(target, name)
-        FROM unnest('{shared_buffers, effective_cache_size, wal_level, fsync, block_size}'::text[]) name
+        FROM unnest('{shared_buffers, wal_level, fsync, block_size}'::text[]) name
+        -- A build that sorts writes its pages past the buffers.
+        WHERE name <> 'shared_buffers' OR p_sweep.is_migration OR p_sweep.queries IS NOT NULL OR EXISTS (
+            SELECT FROM _pgdyno.subject JOIN _pgdyno.definition ON subject_id = subject.id
+            WHERE sweep_id = p_sweep.id AND NOT (_pgdyno.traits(method)).always_sorts)
         UNION ALL
         SELECT 'the version of the default collation', source.collation_version, (p_facts.twin).server.collation_version
         WHERE source.locale = (p_facts.twin).server.locale
