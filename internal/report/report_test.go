@@ -98,9 +98,9 @@ sorted: btree (id) on 1,000 generated rows with int4 keys (8kB)
  >  64MB     6.50  ████████████░░              6.00 to 7.00    75%   1.00  3
 
 > is the pick and = the server's current setting. A bar is solid up to the interval, and shaded
-  within it. The interval holds the true median with the stated confidence. The ratio is that of the
-  medians. The advice compares within rounds, which cancels the machine's drift, and pools
-  candidates that do the same build. A * marks outliers, which are kept.
+  within it. The interval holds the true median with the stated confidence. The ratio is to the
+  median of the pick, or of the fastest. The advice compares within rounds, which cancels the
+  machine's drift, and pools candidates that do the same build. A * marks outliers, which are kept.
 
 Warnings
   - It is cached. Use more rows.

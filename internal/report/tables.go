@@ -51,6 +51,10 @@ func (t table) Left(column int) bool { return t.Align[column] == 'l' }
 // timesTable leaves out the candidates that a sampled sweep only forecasts.
 func timesTable(candidates []store.Candidate, pick string) table {
 	t := table{Columns: []string{"seconds", "interval", "conf.", "ratio", "n"}, Align: "rrrrl"}
+	base := 1.0
+	if at := slices.IndexFunc(candidates, func(c store.Candidate) bool { return c.Label == pick && c.VsFastest != nil }); at >= 0 {
+		base = *candidates[at].VsFastest
+	}
 	for _, c := range candidates {
 		if c.State == "forecast" {
 			continue
@@ -60,7 +64,7 @@ func timesTable(candidates []store.Candidate, pick string) table {
 			r.Low, r.High = *cmp.Or(c.LowSeconds, c.MedianSeconds), *cmp.Or(c.HighSeconds, c.MedianSeconds)
 			r.Cells = []string{text.Seconds(*c.MedianSeconds), interval(c.LowSeconds, c.HighSeconds),
 				text.Maybe(c.Coverage, func(share float64) string { return fmt.Sprintf("%.0f%%", math.Floor(100*share)) }),
-				ratio(c), strconv.FormatInt(c.N, 10) + strings.Repeat("*", int(min(1, c.Outliers)))}
+				ratio(c, base), strconv.FormatInt(c.N, 10) + strings.Repeat("*", int(min(1, c.Outliers)))}
 		}
 		t.Rows = append(t.Rows, r)
 	}
@@ -160,11 +164,11 @@ func interval(low, high *float64) string {
 	return text.Seconds(*low) + " to " + text.Seconds(*high)
 }
 
-func ratio(c store.Candidate) string {
+func ratio(c store.Candidate, base float64) string {
 	if c.State == "failed" || c.State == "set_aside" {
 		return "failed"
 	}
-	return text.Maybe(c.VsFastest, hundredths)
+	return text.Maybe(c.VsFastest, func(own float64) string { return hundredths(own / base) })
 }
 
 func spilled(c store.Candidate) string {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	timesLegend = "The interval holds the true median with the stated confidence. The ratio is that of the medians. The advice " +
+	timesLegend = "The interval holds the true median with the stated confidence. The ratio is to the median of the pick, or of the fastest. The advice " +
 		"compares within rounds, which cancels the machine's drift, and pools candidates that do the same build. A * marks outliers, which are kept."
 	forecastLegend = "A forecast comes from a model fitted to the trials, and its range is meant to hold the real time nine times in ten. " +
 		"\"fits at\" is the memory at which the build no longer spills, with a margin; a parallel sort writes temp files even then."
