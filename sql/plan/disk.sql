@@ -70,14 +70,13 @@ BEGIN
     END IF;
 END $$;
 
--- The WAL that a whole sweep writes, at most: each table once, and each index for any warm-up and every trial.
+-- The WAL that a whole sweep writes, at most: each table once, and each index for a warm-up and every trial.
 CREATE FUNCTION _pgdyno.total_wal(p_sweep_id bigint) RETURNS bigint
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH per_dataset AS (
         SELECT sweep.unlogged, _pgdyno.loaded_bytes(dataset) + sum(
                    _pgdyno.logs_indexes(series.subject_id)::int * (definition.index_bytes * dataset.share)::bigint
-                   * ((_pgdyno.get_subject(series.subject_id)).needs_warmup::int
-                      + _pgdyno.last_round(series) * tried.candidates)) AS bytes
+                   * (1 + _pgdyno.last_round(series) * tried.candidates)) AS bytes
         FROM _pgdyno.sweep
         CROSS JOIN _pgdyno.built_series(sweep) series
         JOIN _pgdyno.dataset ON dataset.id = series.dataset_id

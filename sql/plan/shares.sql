@@ -15,7 +15,7 @@ LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- The sample with which a new sweep does as this one did. A large table may have been built whole without one: by an
--- earlier revision, or within a budget that extend has lifted. Those were not brief either, as a new one would be.
+-- earlier revision, or within a budget that extend has lifted. The latter was not brief, as a new one would be.
 CREATE FUNCTION _pgdyno.sample_to_repeat(p_sweep _pgdyno.sweep) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(p_sweep.sample, CASE WHEN p_sweep.budget IS NULL AND EXISTS (
@@ -23,7 +23,8 @@ LANGUAGE sql STABLE AS $$
         WHERE source.sweep_id = p_sweep.id
         GROUP BY source.id HAVING _pgdyno.is_large_table(sum(heap_bytes + toast_bytes))
         UNION ALL
-        SELECT FROM _pgdyno.subject WHERE sweep_id = p_sweep.id AND needs_warmup AND _pgdyno.asks_briefly(p_sweep))
+        SELECT FROM _pgdyno.subject
+        WHERE sweep_id = p_sweep.id AND p_sweep.is_extended AND needs_warmup AND _pgdyno.asks_briefly(p_sweep))
         THEN '100%' END)
 $$;
 
