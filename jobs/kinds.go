@@ -112,13 +112,11 @@ func testSpeed(ctx context.Context, st *step) (record, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := st.openSource(ctx, order.Source)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
 	var turns []target.SpeedTurn
-	st.session.StandBy(ctx, nil, func() { turns, err = order.Run(ctx, source, st.session) })
+	err = st.atSource(ctx, order.Source, func(source *target.Session) (err error) {
+		turns, err = order.Run(ctx, source, st.session)
+		return err
+	})
 	return finishing(st, `SELECT _pgdyno.finish_speed_test($1,
 		ARRAY(SELECT turn FROM jsonb_populate_recordset(NULL::_pgdyno.speed_turn, $2) turn))`, turns), err
 }

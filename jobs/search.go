@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pgdyno/pgdyno/internal/badrows"
+	"github.com/pgdyno/pgdyno/internal/target"
 )
 
 // searchRows looks on the source for the rows that would fail a statement or a build.
@@ -12,13 +13,11 @@ func searchRows(ctx context.Context, st *step) (record, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := st.openSource(ctx, order.Source)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
 	var findings []badrows.Finding
-	st.session.StandBy(ctx, nil, func() { findings, err = order.Run(ctx, source) })
+	err = st.atSource(ctx, order.Source, func(source *target.Session) (err error) {
+		findings, err = order.Run(ctx, source)
+		return err
+	})
 	return finishing(st, `SELECT _pgdyno.finish_search($1,
 		ARRAY(SELECT found FROM jsonb_populate_recordset(NULL::_pgdyno.search_finding, $2) found))`, findings), err
 }

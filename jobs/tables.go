@@ -41,6 +41,17 @@ func (st *step) openSource(ctx context.Context, address target.Address) (source 
 	return source, err
 }
 
+// atSource does work in a session on the source, while the step's own only keeps its lock.
+func (st *step) atSource(ctx context.Context, address target.Address, work func(*target.Session) error) error {
+	source, err := st.openSource(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	st.session.StandBy(ctx, nil, func() { err = work(source) })
+	return err
+}
+
 // makeTwin gives some tables their twin, unless they have one that is sound.
 func makeTwin(ctx context.Context, st *step) (record, error) {
 	order, err := require[struct {
