@@ -180,6 +180,17 @@ func TestAWriteIsTimedWithItsWALAndReachesNoRealTable(t *testing.T) {
 	})
 }
 
+func TestACheckpointDoesNotSwellTheWALOfAWrite(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, pgtest.Default, shopTables+`
+		CREATE FUNCTION now_and_then() RETURNS trigger LANGUAGE plpgsql AS
+			'BEGIN IF nextval(''public.orders_id_seq'') % 250 = 0 THEN CHECKPOINT; END IF; RETURN NEW; END';
+		CREATE TRIGGER now_and_then BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION now_and_then()`)
+	s.ask(byCustomer, `UPDATE orders SET seen = $1 WHERE id = $2`)
+	// A HOT update of this row and its commit take about 170 bytes. The full pages would add over 1,000.
+	s.store.Expect("t\nt", `SELECT wal_bytes BETWEEN 120 AND 250 FROM pgdyno.queries`)
+}
+
 func TestWritesAsApplicationsMakeThem(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

@@ -65,7 +65,8 @@ $$;
 CREATE FUNCTION _pgdyno.cheapest_to_write(p_definition_ids bigint[], p_lookups _pgdyno.lookup[], p_within float8)
 RETURNS bigint[] LANGUAGE sql STABLE AS $$
     WITH writes AS (
-        SELECT own.definition_id, sum(_pgdyno.write_ms(own, today)) AS ms, sum(own.wal_bytes) AS wal_bytes,
+        SELECT own.definition_id, sum(_pgdyno.write_ms(own, today)) AS ms,
+               CASE WHEN count(own.wal_bytes) = count(*) THEN sum(own.wal_bytes) END AS wal_bytes,
                greatest(p_within, sum(own.most_ms) / sum(own.median_ms), CASE WHEN min(own.n) < 3 THEN 1.25 END)
                    AS noise
         FROM unnest(p_lookups) own LEFT JOIN _pgdyno.todays_lookups(p_lookups) today USING (query)

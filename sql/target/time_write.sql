@@ -1,6 +1,7 @@
 -- In a throw-away copy of a twin: runs one write many times, each in a transaction of its own, as an application does.
 -- The figures are those of a busy table between two checkpoints: the first runs only warm up, and pay for the full
--- pages in the WAL. A commit does not wait for the disk, which no index changes.
+-- pages in the WAL. Should a checkpoint begin meanwhile, the WAL is that of the runs that logged no full page. A commit
+-- does not wait for the disk, which no index changes.
 --
 -- An UPDATE that changes a row each time goes round the same rows. A statement that can do its work only once gets
 -- other values each time, and a pass that is rolled back warms up for it.
@@ -22,6 +23,7 @@ DECLARE
                          FROM pg_index JOIN pg_class ON oid = indexrelid JOIN pg_am ON pg_am.oid = relam
                          WHERE indrelid = ANY (members) AND relkind = 'i' AND amhandler = 'ginhandler'::regproc);
     running    constant text := 'EXPLAIN (ANALYZE, WAL, TIMING OFF, FORMAT JSON) SELECT pg_temp.pgdyno_run($1)';
+    marking    constant text := 'INSERT INTO pgdyno_checkpoints.canary DEFAULT VALUES';
     counting   text := format($count$
         SELECT ARRAY[sum(pg_stat_get_xact_tuples_inserted(own) + pg_stat_get_xact_tuples_updated(own)
                          + pg_stat_get_xact_tuples_deleted(own)),
@@ -44,7 +46,11 @@ DECLARE
     failed     int := 0;
     code       text;
     ms         float8 := 0;
-    wal_bytes  float8 := 0;
+    logged     bigint[];       -- the bytes of WAL of each run
+    images     bigint[];       -- and its full pages
+    put_off    jsonb := '{"WAL Bytes": 0, "WAL FPI": 0}';
+    is_calm    boolean;        -- no checkpoint began
+    wal_bytes  float8;
     timed_out  boolean := false;
     problem    text;
 BEGIN
@@ -53,6 +59,8 @@ BEGIN
     PERFORM set_config(name, value, false)
     FROM jsonb_to_recordset(request->'settings') AS wanted (name text, value text) WHERE value IS NOT NULL;
     SET synchronous_commit = off;
+    -- No view shows a checkpoint until it ends, but a page's first change after its start logs the whole page.
+    CREATE SCHEMA pgdyno_checkpoints CREATE TABLE canary ();
     BEGIN
         PERFORM set_config('pgdyno.count', runs::text, true),
                 set_config('pgdyno.cycle', CASE WHEN replays THEN runs ELSE runs / cycles END::text, true);
@@ -126,6 +134,7 @@ BEGIN
 
     runs := CASE WHEN is_once THEN cardinality(statements) ELSE runs END;
     warmed := 0;
+    EXECUTE marking;
     FOR pass IN 0..1 LOOP
         EXIT WHEN problem IS NOT NULL OR timed_out;
         began := clock_timestamp();
@@ -158,19 +167,26 @@ BEGIN
             ELSIF after[1] > before[1] THEN
                 ms := ms + (plan->0->>'Execution Time')::float8
                          + 1000 * extract(epoch FROM clock_timestamp() - committing);
-                wal_bytes := wal_bytes + (plan->0->'Plan'->>'WAL Bytes')::float8 + commit_bytes;
                 sums := ARRAY[sums[1] + after[1] - before[1], sums[2] + after[2] - before[2],
                               sums[3] + after[3] - before[3]];
                 done := done + 1;
+                logged[done] := (plan->0->'Plan'->>'WAL Bytes')::bigint + commit_bytes;
+                images[done] := plan->0->'Plan'->>'WAL FPI';
             END IF;
             EXIT WHEN clock_timestamp() - began > pass_time;
         END LOOP;
         IF catching_up IS NOT NULL AND NOT timed_out THEN
             EXECUTE running INTO plan USING catching_up;
             ms := ms + pass * (plan->0->>'Execution Time')::float8;
-            wal_bytes := wal_bytes + pass * (plan->0->'Plan'->>'WAL Bytes')::float8;
+            put_off := CASE pass WHEN 1 THEN plan->0->'Plan' ELSE put_off END;
         END IF;
     END LOOP;
+
+    EXECUTE running INTO plan USING marking;
+    is_calm := (plan->0->'Plan'->>'WAL FPI')::int = 0;
+    SELECT avg(bytes) + (put_off->>'WAL Bytes')::float8 / nullif(done, 0) INTO wal_bytes
+    FROM unnest(logged, images) run (bytes, pages)
+    WHERE is_calm OR pages = 0 AND (put_off->>'WAL FPI')::bigint = 0;
 
     IF timed_out AND clock_timestamp() - statement_timestamp() < current_setting('statement_timeout')::interval THEN
         RAISE query_canceled;
@@ -188,8 +204,7 @@ BEGIN
                 'timed_out', done = 0,
                 'ms', coalesce(ms / nullif(done, 0), 1000 * extract(epoch FROM (request->>'limit')::interval)),
                 'rows_returned', sums[1]::float8 / nullif(done, 0),
-                'wal_bytes', CASE WHEN NOT (request->>'is_unlogged')::boolean
-                                  THEN round(wal_bytes / nullif(done, 0))::int8 END,
+                'wal_bytes', CASE WHEN NOT (request->>'is_unlogged')::boolean THEN round(wal_bytes)::int8 END,
                 'hot_share', sums[3]::float8 / nullif(sums[2], 0))
             WHERE problem IS NULL))::text, false);
 END $$;
