@@ -245,3 +245,13 @@ func TestABuildThatOnlyOneServerDoesInParallelIsSaidToDiffer(t *testing.T) {
 	p.store.Expect("0", `SELECT max(workers_launched) FROM pgdyno.trials`)
 	p.source.Restore(p.store.Text(`SELECT pgdyno.script('s')`))
 }
+
+func TestTheSpeedTestDoesTheBuildsKindOfWork(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := pairOf(OwnStore(t), pgtest.Shared(t, pgtest.Default).Database(t), `CREATE TABLE t AS SELECT ARRAY[n] AS tags FROM generate_series(1, 3000) n`)
+	Sweep(t, p.store, Serial+p.arguments(`CREATE INDEX ON t USING gin (tags)`))
+	p.store.Expect("f|t", `SELECT _pgdyno.mostly_sorts(id), serial_ratio > 0 FROM _pgdyno.sweep`)
+	p.store.Exec(`UPDATE _pgdyno.definition SET method = 'btree'`)
+	p.store.Expect("t", `SELECT _pgdyno.mostly_sorts(id) FROM _pgdyno.sweep`)
+}

@@ -1,6 +1,15 @@
 -- The speed test has the source and the target do the same work in turns: in one session, and in as many at once as a
 -- build may have processes. A server may be as fast as another with one, and have no processor for a second.
 
+-- Whether most of a sweep's time goes to sorting or scanning, and not to finding each row's place in a structure.
+CREATE FUNCTION _pgdyno.mostly_sorts(p_sweep_id bigint) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT (sum(seconds) FILTER (WHERE family NOT IN ('sort', 'summary')) > sum(seconds) / 2) IS NOT TRUE
+    FROM _pgdyno.subject, _pgdyno.rough_seconds_of(subject) seconds,
+         _pgdyno.family_of(_pgdyno.asked_definition(subject.id)) family
+    WHERE sweep_id = p_sweep_id
+$$;
+
 -- NULL if the job no longer counts.
 CREATE FUNCTION _pgdyno.speed_order_for(p_job_id bigint) RETURNS _pgdyno.speed_order
 LANGUAGE sql STABLE AS $$
@@ -8,7 +17,8 @@ LANGUAGE sql STABLE AS $$
            ARRAY(SELECT sessions FROM generate_series(1, 3) turn,
                                       LATERAL (SELECT 1 UNION SELECT processes) own (sessions)
                  ORDER BY turn, sessions),
-           'SET LOCAL statement_timeout = ''10s''; ' || _pgdyno.call_of('_pgdyno.time_sorts', '{}')
+           'SET LOCAL statement_timeout = ''10s''; '
+               || _pgdyno.call_of('_pgdyno.time_work', jsonb_build_object('sorts', _pgdyno.mostly_sorts(sweep.id)))
     FROM _pgdyno.step JOIN _pgdyno.sweep ON sweep.id = step.sweep_id, _pgdyno.speed_test_sessions(sweep) processes
     WHERE job_id = p_job_id
 $$;
