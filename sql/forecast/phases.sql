@@ -61,5 +61,5 @@ LANGUAGE sql STABLE AS $$
                                    / _pgdyno.dot(costs, (model).price_factors))
     FROM _pgdyno.get_candidate(p_candidate_id) asked, _pgdyno.estimate_of(asked),
          _pgdyno.work_kinds((build).family), CAST((build).memory_kb / (build).needed_kb AS float8) fitting
-    WHERE kind = 'descend_on_disk' AND fitting < 1
+    WHERE kind = 'search_on_disk' AND fitting < 1
 $$;

@@ -18,7 +18,7 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
 
         ('graph',    'start',            0.02),
         ('graph',    'search',           2e-6),   -- more steps among more rows, and each step further from the caches
-        ('graph',    'descend_on_disk',  60e-6),  -- the extra once the graph no longer fits, for each level
+        ('graph',    'search_on_disk',   5e-6),   -- the extra for the same steps once the graph no longer fits
 
         ('inverted', 'start',            0.01),
         ('inverted', 'add_row',          1.5e-6),
@@ -135,7 +135,7 @@ BEGIN
         ('write', 'write_page',       p_build.index_bytes / 8192),
         ('write', 'descend',          all_rows * levels),
         ('write', 'search',           all_rows * levels ^ 2),
-        ('write', 'descend_on_disk',  all_rows * levels * greatest(0, 1 - graph_kb / p_build.needed_kb)),
+        ('write', 'search_on_disk',   all_rows * levels ^ 2 * greatest(0, 1 - graph_kb / p_build.needed_kb)),
         ('write', 'fetch_uncached',   all_rows * _pgdyno.missed_share(p_build.index_bytes,
                                                                       1024 * _pgdyno.processor_cache_kb())),
         ('write', 'fetch_unbuffered', all_rows * _pgdyno.missed_share(p_build.index_bytes, p_build.buffer_bytes));

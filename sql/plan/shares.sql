@@ -119,6 +119,16 @@ LANGUAGE sql STABLE AS $$
     FROM _pgdyno.traits((_pgdyno.asked_definition(p_subject.id)).method)
 $$;
 
+-- A sort has a key of up to 8 bytes at hand, and must fetch a longer one for each tie. That costs far more once a run
+-- outgrows the processor's caches, so a sample should do so too, as far as that is cheap. NULL for other builds.
+CREATE FUNCTION _pgdyno.share_beyond_caches(p_definition _pgdyno.definition, p_whole _pgdyno.dataset) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT least(most_share, 2 * _pgdyno.processor_cache_kb() / greatest(1, p_definition.needed_kb))
+    FROM (VALUES (1.0 / 32, 24)) constants (most_share, short_tuple_bytes)
+    WHERE (_pgdyno.traits(p_definition.method)).always_sorts
+      AND p_definition.temp_bytes > short_tuple_bytes * p_whole.rows * p_definition.indexed_share
+$$;
+
 -- For sample = auto: the share at which the largest sample's builds are long enough to time, or 1 for a table that is
 -- quick to build whole. Queries say little on a very small share.
 CREATE FUNCTION _pgdyno.share_to_time(p_sweep _pgdyno.sweep, p_whole _pgdyno.dataset) RETURNS float8
@@ -128,7 +138,9 @@ LANGUAGE sql STABLE AS $$
           SELECT greatest(least(max(own_share), 4 * min(own_share)),
                           8.0 * _pgdyno.smallest_sample(p_sweep) / greatest(1, p_whole.rows),
                           CASE WHEN num_nonnulls(p_sweep.queries, p_sweep.recall) > 0 THEN 1.0 / 32 END,
-                          _pgdyno.share_for_recall(p_sweep, p_whole)) AS share
+                          _pgdyno.share_for_recall(p_sweep, p_whole),
+                          max(_pgdyno.share_beyond_caches(_pgdyno.asked_definition(subject.id), p_whole))
+                              FILTER (WHERE NOT _pgdyno.is_rebuild(p_sweep))) AS share
           FROM _pgdyno.subject,
                LATERAL (SELECT _pgdyno.seconds_to_time(p_sweep, subject)
                                / greatest(1e-6, _pgdyno.rough_seconds_of(subject)) AS own_share) timed
