@@ -99,7 +99,8 @@ func (w writer) changedSettings() (facts []fact) {
 }
 
 // differences stand before an answer: rows that fail the build, an index that is there already, and what another server than the table's changes.
-func differences(sweep store.Sweep) (facts []fact) {
+func (w writer) differences() (facts []fact) {
+	sweep := w.Sweep
 	for _, warning := range sweep.Warnings {
 		if warning.Code == "fails" && len(sweep.Statements) == 0 && len(facts) < 5 {
 			facts = append(facts, fact{"FAILS", noteOf(sweep, warning).Message})
@@ -110,7 +111,7 @@ func differences(sweep store.Sweep) (facts []fact) {
 		}
 	}
 	if len(sweep.Subjects) > 0 || slices.ContainsFunc(sweep.Statements, isTimed) {
-		facts = slices.Concat(facts, speed(sweep), realBuilds(sweep))
+		facts = slices.Concat(facts, speed(sweep), w.realBuilds())
 	}
 	return facts
 }

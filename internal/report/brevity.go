@@ -30,34 +30,46 @@ func (w writer) isBrief() bool {
 
 const briefLines = 14
 
-// Text is the report for a terminal. Without details it gives up what it must to fit a screen, and last of all the
-// script, unless that is of a single build.
+// Text is the report for a terminal. Without details it gives up what it must to fit a screen.
 func Text(sweep store.Sweep, details bool) string {
 	if details {
 		return writer{Sweep: sweep, brevity: withDetails}.document().text(true)
 	}
-	first, last := forScreen, withoutHints
-	// Their tables take the room, however long they are.
-	if len(sweep.Statements) > 0 || sweep.Schedule != nil || hasDefinitions(sweep) {
-		first, last = withoutRehearsalWarnings, withoutRehearsalWarnings
-	}
 	var d Document
-	for _, hidesScript := range []bool{false, true} {
-		for level := first; level <= last; level++ {
-			w := writer{sweep, level, hidesScript}
-			lines := 20 + 10*len(sweep.Subjects)
-			if w.isBrief() {
-				lines = briefLines
-			}
-			if d = w.document(); sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(lines) {
-				return d.text(false)
-			}
+	for _, w := range everShorter(sweep) {
+		lines := 20 + 10*len(sweep.Subjects)
+		if w.isBrief() {
+			lines = briefLines
 		}
-		if len(sweep.Subjects) == 1 && sweep.Total.BlocksBriefly == "nothing" {
+		if d = w.document(); sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(lines) {
 			break
 		}
 	}
 	return d.text(false)
+}
+
+// everShorter are the writers to try. The script goes after the hints, unless it is of a single build. Last, one index's
+// warnings about the real build shrink to their names.
+func everShorter(sweep store.Sweep) (writers []writer) {
+	levels := []brevity{forScreen, withoutRehearsalHints, withoutRehearsalWarnings, withoutHints}
+	// Their tables take the room, however long they are.
+	if len(sweep.Statements) > 0 || sweep.Schedule != nil || hasDefinitions(sweep) {
+		levels = []brevity{withoutRehearsalWarnings}
+	}
+	for _, level := range levels {
+		writers = append(writers, writer{Sweep: sweep, brevity: level})
+	}
+	if isSingleBuild := len(sweep.Subjects) == 1 && sweep.Total != nil && sweep.Total.BlocksBriefly == "nothing"; !isSingleBuild {
+		for _, level := range levels {
+			writers = append(writers, writer{Sweep: sweep, brevity: level, hidesScript: true})
+		}
+	}
+	ofRealBuild, _ := groupWarnings(sweep)
+	for w := writers[len(writers)-1]; w.isBrief() && w.namedWarnings < len(ofRealBuild); {
+		w.namedWarnings++
+		writers = append(writers, w)
+	}
+	return writers
 }
 
 // fits does not count what a flag has asked for.

@@ -113,5 +113,5 @@ func (w writer) cautions() (facts []fact) {
 			facts = append(facts, fact{"Caution", warning.Message})
 		}
 	}
-	return append(facts, differences(w.Sweep)...)
+	return append(facts, w.differences()...)
 }

@@ -91,7 +91,8 @@ func bothWarnings(c store.Comparison) (notes []note) {
 	}
 	for _, n := range b {
 		if !slices.Contains(a, n) {
-			notes = append(notes, note{"B: " + n.Message, n.Hint, n.Query})
+			n.Message = "B: " + n.Message
+			notes = append(notes, n)
 		}
 	}
 	return notes

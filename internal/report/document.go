@@ -46,7 +46,7 @@ type block struct {
 type fact struct{ Label, Words string }
 
 // note is an item of a list: what was found, what to do, and perhaps a query for that.
-type note struct{ Message, Hint, Query string }
+type note struct{ Code, Message, Hint, Query string }
 
 type code struct {
 	Language   string

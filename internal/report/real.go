@@ -30,9 +30,12 @@ func speed(sweep store.Sweep) []fact {
 }
 
 // realBuilds sets the last few that were watched against their forecasts.
-func realBuilds(sweep store.Sweep) (facts []fact) {
-	const few = 5
-	for _, build := range sweep.RealBuilds[max(0, len(sweep.RealBuilds)-few):] {
+func (w writer) realBuilds() (facts []fact) {
+	few := 5
+	if w.isBrief() {
+		few = 1
+	}
+	for _, build := range w.RealBuilds[max(0, len(w.RealBuilds)-few):] {
 		words := build.Subject + " took " + text.Maybe(build.Seconds, text.Span)
 		switch {
 		case build.Seconds == nil:
@@ -42,7 +45,7 @@ func realBuilds(sweep store.Sweep) (facts []fact) {
 		}
 		facts = append(facts, fact{"Real", words + waitAndForecast(build.WaitedSeconds, build.ForecastSeconds) + "."})
 	}
-	if more := len(sweep.RealBuilds) - few; more > 0 {
+	if more := len(w.RealBuilds) - few; more > 0 && !w.isBrief() {
 		facts = append(facts, fact{"Real", fmt.Sprintf("%d more are in pgdyno.real_builds.", more)})
 	}
 	return facts

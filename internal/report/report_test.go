@@ -79,6 +79,26 @@ func TestAForecastIsNotCalledAMeasurement(t *testing.T) {
 	}
 }
 
+func TestOneIndexFitsFourteenLinesAndNamesEachWarning(t *testing.T) {
+	total := store.Total{Blocks: "writes", BlocksBriefly: "nothing", Seconds: 60, LowSeconds: 50, HighSeconds: 70, IndexBytes: new(int64(1e9)), KeepsSettings: true}
+	sweep := sweepOf(store.Subject{Name: "t_idx", Source: "public.t", Total: &total, Runbook: []store.RunbookLine{
+		{Text: "SET lock_timeout = '2s';", ShortForm: "SET lock_timeout = '2s';"}, {Text: "CREATE INDEX ON t (a);", ShortForm: "CREATE INDEX ON t (a);"}}})
+	sweep.Total, sweep.SourceVersion, sweep.SpeedRatio = &total, "18.1", new(2.0)
+	sweep.RealBuilds = []store.RealBuild{{Subject: "t_idx", Seconds: new(55.0)}, {Subject: "t_idx", Seconds: new(58.0)}}
+	for _, code := range []string{"first", "second", "third", "fourth", "fifth"} {
+		sweep.Warnings = append(sweep.Warnings, store.Warning{Code: code, IsOfRealBuild: true,
+			Message: "The " + code + strings.Repeat(" danger", 20), Hint: "Take care."})
+		got := report.Text(sweep, false)
+		if strings.Count(got, "\n") > 14 {
+			t.Errorf("over 14 lines:\n%s", got)
+		}
+		pgtest.Contains(t, got, "CREATE INDEX ON t (a);", "t_idx took 58")
+		for _, warning := range sweep.Warnings {
+			pgtest.Contains(t, got, warning.Code)
+		}
+	}
+}
+
 func TestTheClassicReportKeepsItsLayout(t *testing.T) {
 	sweep := sweepOf(store.Subject{Name: "sorted", Definition: "USING btree (id)", Key: "int4", TableRows: 1000, TableBytes: 8192,
 		Pick: "64MB", Seconds: new(6.5), Verdict: "clear", Reason: "Use 64MB.", Runbook: []store.RunbookLine{{Text: "CREATE INDEX ON t (id);"}},

@@ -15,6 +15,8 @@ type writer struct {
 	brevity brevity
 	// hidesScript gives the command that prints the script in its place.
 	hidesScript bool
+	// namedWarnings is how many of the last warnings about the real build have only their names.
+	namedWarnings int
 }
 
 // Of is the document for one sweep.
@@ -33,7 +35,7 @@ func (w writer) document() Document {
 
 func (w writer) whole(d Document) Document {
 	d.add(section{ID: "gate", Heading: "Gate"}, block{Facts: verdicts(w.Sweep)})
-	d.add(section{ID: "recommendation", Heading: recommendationHeading(w.Sweep)}, append([]block{{Facts: differences(w.Sweep)}}, w.answer()...)...)
+	d.add(section{ID: "recommendation", Heading: recommendationHeading(w.Sweep)}, append([]block{{Facts: w.differences()}}, w.answer()...)...)
 	w.addPictures(&d)
 	if timesAreTheAnswer(w.Sweep) {
 		w.addTimes(&d)

@@ -3,13 +3,14 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/pgdyno/pgdyno/internal/store"
 )
 
 func noteOf(sweep store.Sweep, warning store.Warning) note {
-	n := note{Message: strings.TrimSuffix(warning.Message, ".") + "."}
+	n := note{Code: warning.Code, Message: strings.TrimSuffix(warning.Message, ".") + "."}
 	n.Hint, n.Query, _ = strings.Cut(warning.Hint, "\n")
 	if warning.Subjects != "" && (len(sweep.Indexes) > 0 || len(sweep.Subjects) > 1 || len(sweep.Subjects) == 1 && warning.Subjects != sweep.Subjects[0].Name) {
 		n.Message = warning.Subjects + ": " + n.Message
@@ -55,7 +56,7 @@ func (w writer) addWarnings(d *Document) {
 		add("rough", "Not rehearsed, and in the plan with a rough figure", w.firstFew(whyRough(*w.Schedule, mostNames)))
 		ofRealBuild = w.firstFew(ofRealBuild)
 	}
-	add("risks", "Warnings about the real build", w.dropHintsAt(withoutHints, ofRealBuild))
+	add("risks", "Warnings about the real build", w.dropHintsAt(withoutHints, w.nameLast(ofRealBuild)))
 	switch {
 	case w.brevity >= withoutRehearsalWarnings:
 		add("failed", "Could not be built", w.firstFew(failedDefinitions(w.Sweep)))
@@ -75,6 +76,18 @@ func labelled(label string, notes []note) (blocks []block) {
 		}
 	}
 	return blocks
+}
+
+func (w writer) nameLast(notes []note) []note {
+	if w.namedWarnings == 0 {
+		return notes
+	}
+	whole := len(notes) - w.namedWarnings
+	var names []string
+	for _, n := range notes[whole:] {
+		names = append(names, spaced(n.Code))
+	}
+	return append(notes[:whole], note{Message: "See --details for: " + strings.Join(slices.Compact(names), ", ") + "."})
 }
 
 func (w writer) firstFew(notes []note) []note {
