@@ -79,6 +79,14 @@ func TestRepackIsARewriteAndItsConcurrentFormHasNoAnswer(t *testing.T) {
 	plan(t, source, `REPACK (ANALYZE, CONCURRENTLY) crate`).Expect("no_answer|t", `SELECT state, note LIKE '%live writes%' FROM pgdyno.statements('s')`)
 }
 
+func TestOldStyleStringsFailWhereTheServerHasNone(t *testing.T) {
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates)
+	want := map[bool]string{false: "rehearsed", true: "fails"}[source.Server.Binaries.Major >= 19]
+	plan(t, source, `SET standard_conforming_strings = off; CREATE INDEX ON crate (code)`).
+		Expect(want, `SELECT state FROM pgdyno.statements('s') WHERE position = 1`)
+}
+
 func TestACopyIsCompressedAsOnItsSource(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

@@ -42,6 +42,13 @@ LANGUAGE sql IMMUTABLE AS $$
               OR p_written.outline ~ '`|.\\') THEN 'only psql can run it' END
 $$;
 
+-- PostgreSQL 19 refuses that, and a twin cannot stay so.
+CREATE FUNCTION _pgdyno.turns_off_standard_strings(p_statement _pgdyno.statement) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT (p_statement.setting_name = 'standard_conforming_strings'
+            AND p_statement.setting_value ~* '^(off?|f\w*|no?|0)$') IS TRUE
+$$;
+
 -- Statements about roles, grants and the server are listed, and do not run. Nor do the settings that the twin and its
 -- observer need as they are.
 CREATE FUNCTION _pgdyno.is_only_listed(p_statement _pgdyno.statement, p_outline text) RETURNS boolean
@@ -132,8 +139,13 @@ BEGIN
     p_statement.note := _pgdyno.why_unknowable(p_written);
     p_statement.is_opaque := p_statement.note IS NOT NULL;
     p_statement.twin_sql := NULL;
-    IF NOT p_statement.is_opaque AND NOT _pgdyno.is_only_listed(p_statement, p_written.outline) THEN
+    IF _pgdyno.turns_off_standard_strings(p_statement) THEN
+        p_statement.twin_sql := format('SELECT set_config(%1$L, ''off'', true), set_config(%1$L, ''on'', true)',
+                                       setting.name);
+    ELSIF NOT p_statement.is_opaque AND NOT _pgdyno.is_only_listed(p_statement, p_written.outline) THEN
         p_statement.twin_sql := _pgdyno.in_twins_words(p_written);
+    END IF;
+    IF p_statement.twin_sql IS NOT NULL THEN
         p_statement.note := 'no twin has run it yet';
     END IF;
     p_statement.state := CASE WHEN p_statement.note IS NULL THEN 'not_rehearsed' ELSE 'no_answer' END;
