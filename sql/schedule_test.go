@@ -86,3 +86,35 @@ func TestAnyScheduleKeepsToItsLocksAndItsMemory(t *testing.T) {
 			FROM (SELECT max(memory_kb) AS most FROM runs GROUP BY task ORDER BY 1 DESC LIMIT %d) largest`, limitKB, jobs))
 	}
 }
+
+// BenchmarkPolicies plays 400 made-up databases through, with each part of the search left out in turn. Times are
+// spread over three orders of magnitude, two workers save 45%, and a fifth of the builds gain by memory or hold a snapshot.
+func BenchmarkPolicies(b *testing.B) {
+	db := pgtest.Store(b)
+	db.Exec(madeUpBuilds + `;
+		CREATE FUNCTION with_workers(item _pgdyno.item) RETURNS _pgdyno.item LANGUAGE plpgsql AS $$
+		BEGIN
+			item.setups := item.setups || ARRAY(
+				SELECT ROW(NULL, greatest(memory_kb, 96 << 10), 2, 0.55 * seconds, 0, 0, 0, 0, 0)::_pgdyno.setup FROM unnest(item.setups));
+			RETURN item;
+		END $$`)
+	for b.Loop() {
+		db.Exec(`SELECT setseed(0.5); DROP TABLE IF EXISTS played; CREATE TABLE played AS
+			WITH databases AS MATERIALIZED (
+				SELECT id, 2 << id % 2 AS jobs, ROW(NULL, ARRAY(
+				           SELECT with_workers(build(n, (random() * 12)::int, 1000 ^ (random() ^ 3), id / 2 % 2 = 0, random() < 0.2, random() < 0.2))
+				           FROM generate_series(1, 30) n), '{1, 1.05, 1.1, 1.2}', 1 << 16, 1 << 20, 1536 << 10, 8, NULL)::_pgdyno.workload AS workload
+				FROM generate_series(1, 400) id)
+			SELECT id, large_kb > usual_kb AS has_large_part, share,
+			       (_pgdyno.total_of(_pgdyno.simulate(_pgdyno.in_tasks(_pgdyno.runs_within((workload).items, usual_kb, large_kb, share),
+			           jobs, usual_kb), jobs, (workload).slowdowns, 0.02))).seconds,
+			       CASE WHEN share > 1 THEN 'none' WHEN share > 0 THEN 'longest' ELSE 'all' END AS workers
+			FROM databases, _pgdyno.memory_splits(workload, jobs), unnest(ARRAY[2, 0.8 / jobs, 0]) share`)
+	}
+	for _, left := range []string{"NOT has_large_part AND workers = 'none'",
+		"NOT has_large_part", "workers <> 'none'", "workers <> 'longest'", "workers <> 'all'"} {
+		b.Log(left, db.Text(`SELECT format(': %s%% longer in the mean, %s%% at most, and over 5%% in %s', round(avg(loss)::numeric, 1), round(max(loss)),
+			count(*) FILTER (WHERE loss > 5))
+			FROM (SELECT 100 * (min(seconds) FILTER (WHERE `+left+`) / min(seconds) - 1) AS loss FROM played GROUP BY id) each`))
+	}
+}

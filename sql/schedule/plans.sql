@@ -44,9 +44,7 @@ CREATE FUNCTION _pgdyno.plan_for(p_workload _pgdyno.workload, p_jobs int) RETURN
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     seconds_to_start_psql constant float8 := 0.02;
-    has_workers   boolean := EXISTS (SELECT FROM unnest(p_workload.items) item, unnest(item.setups) WHERE workers > 0);
-    has_snapshots boolean := p_jobs > 1 AND (p_workload.sweep).is_concurrent
-                             AND EXISTS (SELECT FROM unnest(p_workload.items) WHERE holds_snapshot);
+    has_workers  boolean := EXISTS (SELECT FROM unnest(p_workload.items) item, unnest(item.setups) WHERE workers > 0);
     policy       record;
     runs         _pgdyno.run[];
     best         _pgdyno.run[];
@@ -55,13 +53,13 @@ DECLARE
 BEGIN
     FOR policy IN
         SELECT * FROM _pgdyno.memory_splits(p_workload, p_jobs) WITH ORDINALITY split,
-                      unnest(ARRAY[2, 0.8 / p_jobs, 0]) share_for_workers, unnest('{f,t}'::boolean[]) snapshots_first
-        WHERE (has_workers OR share_for_workers > 1) AND (has_snapshots OR NOT snapshots_first)
-        ORDER BY split.ordinality, share_for_workers DESC, snapshots_first
+                      unnest(ARRAY[2, 0.8 / p_jobs, 0]) share_for_workers
+        WHERE has_workers OR share_for_workers > 1
+        ORDER BY split.ordinality, share_for_workers DESC
     LOOP
         runs := _pgdyno.in_tasks(
             _pgdyno.runs_within(p_workload.items, policy.usual_kb, policy.large_kb, policy.share_for_workers),
-            p_jobs, policy.usual_kb, policy.snapshots_first);
+            p_jobs, policy.usual_kb);
         CONTINUE WHEN (
             SELECT count((setup).seconds) < count(*)
                 OR policy.share_for_workers <= 1

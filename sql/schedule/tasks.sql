@@ -78,21 +78,20 @@ $$;
 -- The runs in their order, with their tasks. Builds that must take turns are one task: those of a table that one of
 -- them needs for itself, and all with more than p_usual_kb. Short ones share a task, to save starting psql for each.
 -- Such a batch takes half of one job's share of what is left, so that the jobs end together even if the forecasts err.
-CREATE FUNCTION _pgdyno.in_tasks(p_runs _pgdyno.run[], p_jobs int, p_usual_kb bigint, p_snapshots_first boolean)
+CREATE FUNCTION _pgdyno.in_tasks(p_runs _pgdyno.run[], p_jobs int, p_usual_kb bigint)
 RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
     WITH by_table AS (
-        SELECT run, (item).number, (setup).seconds, p_snapshots_first AND (item).holds_snapshot AS is_early,
+        SELECT run, (item).number, (setup).seconds,
                CASE WHEN bool_or((item).needs_table) OVER (PARTITION BY (item).table_number)
                     THEN min((item).number) OVER (PARTITION BY (item).table_number) ELSE (item).number END AS chain
         FROM unnest(p_runs) run),
     by_memory AS (
-        SELECT run, number, seconds, is_early,
+        SELECT run, number, seconds,
                CASE WHEN max((run).setup.memory_kb) OVER (PARTITION BY chain) > p_usual_kb THEN 0
                     ELSE chain END AS chain
         FROM by_table),
     chains AS (
-        SELECT chain, sum(seconds) AS seconds, coalesce(max(seconds) FILTER (WHERE is_early), 0) AS early_seconds,
-               least(2, sum(sum(seconds)) OVER () / (8 * p_jobs)) AS short,
+        SELECT chain, sum(seconds) AS seconds, least(2, sum(sum(seconds)) OVER () / (8 * p_jobs)) AS short,
                sum(sum(seconds)) OVER () AS total, count(*) AS builds
         FROM by_memory GROUP BY chain),
     ordered AS (
@@ -100,12 +99,11 @@ RETURNS _pgdyno.run[] LANGUAGE sql IMMUTABLE AS $$
                floor(sum(builds) OVER longest_first / most_builds
                      - 2 * p_jobs * ln(total - sum(seconds) OVER longest_first + 2 * p_jobs * last_seconds)) AS batch
         FROM chains, (VALUES (200, 0.25)) batches (most_builds, last_seconds)
-        WINDOW longest_first AS (ORDER BY seconds < short, CASE WHEN early_seconds >= short THEN early_seconds END
-                                          DESC NULLS LAST, seconds DESC, chain)),
+        WINDOW longest_first AS (ORDER BY seconds DESC, chain)),
     tasks AS (
         SELECT chain, place, dense_rank() OVER (ORDER BY is_short, CASE WHEN is_short THEN batch ELSE place END) AS task
         FROM ordered)
     SELECT ARRAY(
         SELECT ROW((run).item, (run).setup, (run).cores, task, NULL, NULL, NULL)::_pgdyno.run
-        FROM by_memory JOIN tasks USING (chain) ORDER BY place, is_early DESC, seconds DESC, number)
+        FROM by_memory JOIN tasks USING (chain) ORDER BY place, seconds DESC, number)
 $$;
