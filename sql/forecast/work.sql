@@ -40,9 +40,6 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
     WHERE family = p_family
 $$;
 
-CREATE FUNCTION _pgdyno.processor_cache_kb() RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT 32768::float8 $$;
-
 -- The share of the inserts that miss a cache, if each goes to a random page of an index that grows to p_bytes.
 CREATE FUNCTION _pgdyno.missed_share(p_bytes float8, p_cache_bytes float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$

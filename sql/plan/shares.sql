@@ -119,6 +119,9 @@ LANGUAGE sql STABLE AS $$
     FROM _pgdyno.traits((_pgdyno.asked_definition(p_subject.id)).method)
 $$;
 
+CREATE FUNCTION _pgdyno.processor_cache_kb() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 32768::float8 $$;
+
 -- A sort has a key of up to 8 bytes at hand, and must fetch a longer one for each tie. That costs far more once a run
 -- outgrows the processor's caches, so a sample should do so too, as far as that is cheap. NULL for other builds.
 CREATE FUNCTION _pgdyno.share_beyond_caches(p_definition _pgdyno.definition, p_whole _pgdyno.dataset) RETURNS float8

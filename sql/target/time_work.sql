@@ -1,6 +1,6 @@
 -- On any server: does the same small work over and over for a moment, and replies with the seconds of one time. That is
--- a sort, which stays in a core's own cache, or else lookups in a table of some MB, which depend on the shared cache and
--- the memory. It reads no table and writes no file. The first tenth of a second does not count, since a limit on a
+-- a sort, which stays in a core's own cache, or else lookups in a table of some MB, which depend on the shared cache
+-- and the memory. It reads no table and writes no file. The first tenth of a second does not count, since a limit on a
 -- server's processors lets a short burst pass.
 
 CREATE FUNCTION _pgdyno.time_work() RETURNS void
