@@ -126,7 +126,7 @@ DECLARE
         - CASE WHEN p_build.workers > 0 AND p_build.memory_kb > shared_kb THEN shared_kb ELSE 0 END;
 BEGIN
     RETURN QUERY VALUES
-        ('write', 'start',            1::float8),
+        ('write', 'start',            p_build.workers + 1::float8),
         ('scan',  'find_centres',     least(all_rows, p_build.centre_rows)),
         ('write', 'add_row',          all_rows),
         ('write', 'write_page',       p_build.index_bytes / 8192),
