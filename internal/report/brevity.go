@@ -35,17 +35,22 @@ func Text(sweep store.Sweep, details bool) string {
 	if details {
 		return writer{Sweep: sweep, brevity: withDetails}.document().text(true)
 	}
-	var d Document
+	var shortest Document
 	for _, w := range everShorter(sweep) {
 		lines := 20 + 10*len(sweep.Subjects)
 		if w.isBrief() {
 			lines = briefLines
 		}
-		if d = w.document(); sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(lines) {
-			break
+		d := w.document()
+		if sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(lines) {
+			return d.text(false)
+		}
+		// No warning gives way in vain.
+		if w.namedWarnings == 0 {
+			shortest = d
 		}
 	}
-	return d.text(false)
+	return shortest.text(false)
 }
 
 // everShorter are the writers to try. The script goes after the hints, unless it is of a single build. Last, one index's

@@ -85,9 +85,11 @@ func (w writer) nameLast(notes []note) []note {
 	whole := len(notes) - w.namedWarnings
 	var names []string
 	for _, n := range notes[whole:] {
-		names = append(names, spaced(n.Code))
+		if !slices.Contains(names, spaced(n.Code)) {
+			names = append(names, spaced(n.Code))
+		}
 	}
-	return append(notes[:whole], note{Message: "See --details for: " + strings.Join(slices.Compact(names), ", ") + "."})
+	return append(notes[:whole], note{Message: "See --details for: " + strings.Join(names, ", ") + "."})
 }
 
 func (w writer) firstFew(notes []note) []note {

@@ -1,9 +1,12 @@
 package contest_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 	"github.com/pgdyno/pgdyno/internal/quote"
@@ -35,7 +38,11 @@ type shop struct {
 
 func newShop(t *testing.T, major int, tables string) shop {
 	t.Helper()
-	server := pgtest.Shared(t, major)
+	return shopOn(t, pgtest.Shared(t, major), tables)
+}
+
+func shopOn(t *testing.T, server *pgtest.Server, tables string) shop {
+	t.Helper()
 	s := shop{T: t, source: server.Database(t), store: server.Store(t)}
 	s.source.Exec("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC;" + tables)
 	s.reader = s.source.NewRole("").Conninfo()
@@ -157,7 +164,8 @@ func TestAWriteIsTimedWithItsWALAndReachesNoRealTable(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	sweeptest.OnOldestAndNewest(t, func(t *testing.T, major int) {
-		s := newShop(t, major, shopTables)
+		// Other tests' checkpoints would thin out the runs whose WAL counts.
+		s := shopOn(t, pgtest.Start(t, major, nil), shopTables)
 		// pgdyno could write here.
 		s.reader = s.source.Conninfo()
 		before := s.source.Dump()
@@ -182,12 +190,19 @@ func TestAWriteIsTimedWithItsWALAndReachesNoRealTable(t *testing.T) {
 
 func TestACheckpointDoesNotSwellTheWALOfAWrite(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, pgtest.Default, shopTables+`
-		CREATE FUNCTION now_and_then() RETURNS trigger LANGUAGE plpgsql AS
-			'BEGIN IF nextval(''public.orders_id_seq'') % 250 = 0 THEN CHECKPOINT; END IF; RETURN NEW; END';
-		CREATE TRIGGER now_and_then BEFORE UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION now_and_then()`)
+	server := pgtest.Start(t, pgtest.Default, nil)
+	s, admin := shopOn(t, server, shopTables), server.Database(t)
+	var checkpoints sync.WaitGroup
+	ctx, stop := context.WithCancel(t.Context())
+	defer checkpoints.Wait()
+	defer stop()
+	checkpoints.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+			admin.Exec(`CHECKPOINT`)
+		}
+	})
 	s.ask(byCustomer, `UPDATE orders SET seen = $1 WHERE id = $2`)
-	// A HOT update of this row and its commit take about 170 bytes. The full pages would add over 1,000.
+	// A HOT update of this row and its commit take about 170 bytes, and the full pages would add over 1,000.
 	s.store.Expect("t\nt", `SELECT wal_bytes BETWEEN 120 AND 250 FROM pgdyno.queries`)
 }
 

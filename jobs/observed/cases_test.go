@@ -83,7 +83,7 @@ func TestOldStyleStringsFailWhereTheServerHasNone(t *testing.T) {
 	t.Parallel()
 	source := newSource(t, pgtest.Default, crates)
 	want := map[bool]string{false: "rehearsed", true: "fails"}[source.Server.Binaries.Major >= 19]
-	plan(t, source, `SET standard_conforming_strings = off; CREATE INDEX ON crate (code)`).
+	plan(t, source, `SET standard_conforming_strings = 'off'; CREATE INDEX ON crate (code)`).
 		Expect(want, `SELECT state FROM pgdyno.statements('s') WHERE position = 1`)
 }
 

@@ -114,3 +114,17 @@ func TestATableBeyondTheCacheIsTimed(t *testing.T) {
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t (id)', sample => '1/32', `+Serial+OneValue)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "as measured by reading parts of the table")
 }
+
+func TestTheSampleOfALongKeyOutgrowsTheProcessorsCaches(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Store(t)
+	db.Exec(`CREATE TABLE parts (id int, token uuid) PARTITION BY HASH (id);
+		CREATE TABLE even PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+		CREATE TABLE odd PARTITION OF parts FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+		INSERT INTO parts SELECT n, gen_random_uuid() FROM generate_series(1, 4000) n; ANALYZE`)
+	for key, want := range map[string]string{"token": "0.03125", "id": ""} {
+		db.Exec(`SELECT pgdyno.sweep(name => 's', ddl => 'CREATE INDEX ON parts (` + key + `)')`)
+		db.Expect(want, `SELECT _pgdyno.share_beyond_caches(definition, dataset) FROM _pgdyno.definition, _pgdyno.dataset`)
+		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
+	}
+}

@@ -11,7 +11,7 @@ LANGUAGE sql STABLE AS $$
            percentile_disc(0.5) WITHIN GROUP (ORDER BY buffers), avg(recall), avg(recall_error),
            max(coalesce(indexed_rows, trial.table_rows)), max(dataset.held_out),
            avg(rows_returned), bool_or(is_short), mode() WITHIN GROUP (ORDER BY present_indexes),
-           bool_or(_pgdyno.is_write(asked)) IS TRUE, min(measurement.wal_bytes), avg(hot_share),
+           bool_or(_pgdyno.is_write(asked)) IS TRUE, max(measurement.wal_bytes), avg(hot_share),
            NULL::float8, NULL::float8, NULL::float8
     FROM _pgdyno.series
     JOIN _pgdyno.dataset ON dataset.id = series.dataset_id

@@ -46,7 +46,7 @@ $$;
 CREATE FUNCTION _pgdyno.turns_off_standard_strings(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (p_statement.setting_name = 'standard_conforming_strings'
-            AND p_statement.setting_value ~* '^(off?|f\w*|no?|0)$') IS TRUE
+            AND btrim(p_statement.setting_value, '''"') ~* '^(off?|f\w*|no?|0)$') IS TRUE
 $$;
 
 -- Statements about roles, grants and the server are listed, and do not run. Nor do the settings that the twin and its

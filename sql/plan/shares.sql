@@ -125,11 +125,12 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 32768::float8 $$;
 -- A sort has a key of up to 8 bytes at hand, and must fetch a longer one for each tie. That costs far more once a run
 -- outgrows the processor's caches, so a sample should do so too, as far as that is cheap. NULL for other builds.
 CREATE FUNCTION _pgdyno.share_beyond_caches(p_definition _pgdyno.definition, p_whole _pgdyno.dataset) RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$
+LANGUAGE sql STABLE AS $$
     SELECT least(most_share, 2 * _pgdyno.processor_cache_kb() / greatest(1, p_definition.needed_kb))
     FROM (VALUES (1.0 / 32, 24)) constants (most_share, short_tuple_bytes)
     WHERE (_pgdyno.traits(p_definition.method)).always_sorts
-      AND p_definition.temp_bytes > short_tuple_bytes * p_whole.rows * p_definition.indexed_share
+      AND p_definition.temp_bytes
+          > short_tuple_bytes * p_whole.rows * _pgdyno.largest_leaf_share(p_whole) * p_definition.indexed_share
 $$;
 
 -- For sample = auto: the share at which the largest sample's builds are long enough to time, or 1 for a table that is

@@ -1,7 +1,8 @@
 -- The speed test has the source and the target do the same work in turns: in one session, and in as many at once as a
 -- build may have processes. A server may be as fast as another with one, and have no processor for a second.
 
--- Whether most of a sweep's time goes to sorting or scanning, and not to finding each row's place in a structure.
+-- Whether most of the builds' time goes to sorting or scanning, and not to finding each row's place in a structure.
+-- Only a trial shows that a GiST build does not sort.
 CREATE FUNCTION _pgdyno.mostly_sorts(p_sweep_id bigint) RETURNS boolean
 LANGUAGE sql STABLE AS $$
     SELECT (sum(seconds) FILTER (WHERE family NOT IN ('sort', 'summary')) > sum(seconds) / 2) IS NOT TRUE
