@@ -24,7 +24,7 @@ func (a *app) watchCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "watch [NAME]",
 		Short:             "Follow the real builds and rewrites on a server, and tell how long they have left",
-		Example:           "  pgdyno watch orders --source postgres://me@db.example.com/shop",
+		Example:           "  pgdyno watch saturday --source postgres://me@db.example.com/shop",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeSweeps(1),
 		RunE: func(command *cobra.Command, names []string) error {

@@ -98,20 +98,20 @@ func (w writer) changedSettings() (facts []fact) {
 	return facts
 }
 
-// differences stand before an answer: rows that fail the build, an index that is there already, and what another server than the table's changes.
+// leadingLabels are those of the warnings that stand before an answer: rows that fail the build, an index that is there
+// already, and what another server than the table's changes.
+var leadingLabels = map[string]string{"fails": "FAILS", "index_exists": "Exists", "build_differs": "Differs"}
+
+// differences stand before an answer. A brief report has the leading warnings in full, and not here.
 func (w writer) differences() (facts []fact) {
-	sweep := w.Sweep
-	for _, warning := range sweep.Warnings {
-		if warning.Code == "fails" && len(sweep.Statements) == 0 && len(facts) < 5 {
-			facts = append(facts, fact{"FAILS", noteOf(sweep, warning).Message})
-		} else if warning.Code == "index_exists" && len(facts) < 5 {
-			facts = append(facts, fact{"Exists", noteOf(sweep, warning).Message})
-		} else if warning.Code == "build_differs" {
-			facts = append(facts, fact{"Differs", noteOf(sweep, warning).Message})
+	for _, warning := range w.Warnings {
+		label := leadingLabels[warning.Code]
+		if label != "" && !w.isBrief() && (warning.Code != "fails" || len(w.Statements) == 0) && (len(facts) < 5 || label == "Differs") {
+			facts = append(facts, fact{label, noteOf(w.Sweep, warning).Message})
 		}
 	}
-	if len(sweep.Subjects) > 0 || slices.ContainsFunc(sweep.Statements, isTimed) {
-		facts = slices.Concat(facts, speed(sweep), w.realBuilds())
+	if len(w.Subjects) > 0 && (w.Total != nil || !w.isBrief()) || slices.ContainsFunc(w.Statements, isTimed) {
+		facts = slices.Concat(facts, speed(w.Sweep), w.realBuilds())
 	}
 	return facts
 }

@@ -42,7 +42,7 @@ func Text(sweep store.Sweep, details bool) string {
 			lines = briefLines
 		}
 		d := w.document()
-		if sweep.Total == nil || hasGeneratedRows(sweep) || d.fits(lines) {
+		if sweep.Total == nil && !w.isBrief() || hasGeneratedRows(sweep) || d.fits(lines) {
 			return d.text(false)
 		}
 		// No warning gives way in vain.
@@ -64,13 +64,12 @@ func everShorter(sweep store.Sweep) (writers []writer) {
 	for _, level := range levels {
 		writers = append(writers, writer{Sweep: sweep, brevity: level})
 	}
-	if isSingleBuild := len(sweep.Subjects) == 1 && sweep.Total != nil && sweep.Total.BlocksBriefly == "nothing"; !isSingleBuild {
+	if isSingleBuild := len(sweep.Subjects) == 1 && (sweep.Total == nil || sweep.Total.BlocksBriefly == "nothing"); !isSingleBuild {
 		for _, level := range levels {
 			writers = append(writers, writer{Sweep: sweep, brevity: level, hidesScript: true})
 		}
 	}
-	ofRealBuild, _ := groupWarnings(sweep)
-	for w := writers[len(writers)-1]; w.isBrief() && w.namedWarnings < len(ofRealBuild); {
+	for w := writers[len(writers)-1]; w.isBrief() && w.namedWarnings < len(w.laterWarnings()); {
 		w.namedWarnings++
 		writers = append(writers, w)
 	}

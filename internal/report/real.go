@@ -24,7 +24,7 @@ func speed(sweep store.Sweep) []fact {
 	case ratio == 1:
 		words = "The times are for the source, which is as fast as the target."
 	default:
-		words = fmt.Sprintf("The times are for the source, which takes %.2f times as long as the target.", ratio)
+		words = fmt.Sprintf("The times are for the source: %.2f times the target's, by its speed and watched builds.", ratio)
 	}
 	return []fact{{"Measured", words}}
 }

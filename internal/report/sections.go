@@ -35,7 +35,8 @@ func (w writer) document() Document {
 
 func (w writer) whole(d Document) Document {
 	d.add(section{ID: "gate", Heading: "Gate"}, block{Facts: verdicts(w.Sweep)})
-	d.add(section{ID: "recommendation", Heading: recommendationHeading(w.Sweep)}, append([]block{{Facts: w.differences()}}, w.answer()...)...)
+	d.add(section{ID: "recommendation", Heading: recommendationHeading(w.Sweep)},
+		slices.Concat(w.leadingWarnings(), []block{{Facts: w.differences()}}, w.answer())...)
 	w.addPictures(&d)
 	if timesAreTheAnswer(w.Sweep) {
 		w.addTimes(&d)

@@ -38,6 +38,22 @@ func groupWarnings(sweep store.Sweep) (ofRealBuild, others []note) {
 	return ofRealBuild, others
 }
 
+// leadingWarnings open a brief report.
+func (w writer) leadingWarnings() (blocks []block) {
+	for _, n := range w.dropHintsAt(withoutHints, warnings(w.Sweep)) {
+		if label := leadingLabels[n.Code]; label != "" && w.isBrief() {
+			blocks = append(blocks, labelled(label, []note{n})...)
+		}
+	}
+	return blocks
+}
+
+// laterWarnings are those about the real build that follow the answer.
+func (w writer) laterWarnings() []note {
+	ofRealBuild, _ := groupWarnings(w.Sweep)
+	return slices.DeleteFunc(ofRealBuild, func(n note) bool { return leadingLabels[n.Code] != "" && w.isBrief() })
+}
+
 func (w writer) addWarnings(d *Document) {
 	add := func(id, heading string, notes []note) {
 		if w.isBrief() {
@@ -46,7 +62,8 @@ func (w writer) addWarnings(d *Document) {
 			d.add(section{ID: id, Heading: heading, Joined: w.isShort()}, block{Notes: notes})
 		}
 	}
-	ofRealBuild, others := groupWarnings(w.Sweep)
+	_, others := groupWarnings(w.Sweep)
+	ofRealBuild := w.laterWarnings()
 	if w.Schedule != nil {
 		mostNames := math.MaxInt
 		if w.isShort() {
@@ -105,7 +122,7 @@ func (w writer) dropHintsAt(level brevity, notes []note) []note {
 		return notes
 	}
 	for i, n := range notes {
-		if notes[i] = (note{Message: n.Message}); n.Query != "" {
+		if notes[i] = (note{Code: n.Code, Message: n.Message}); n.Query != "" {
 			notes[i].Hint = "See --details."
 		}
 	}

@@ -174,10 +174,12 @@ const (
 		SELECT subject, candidate AS label, memory_kb, table_rows, seconds, low_seconds, high_seconds, measured_seconds, workers, merge_passes,
 		       no_spill_kb, temp_bytes, wal_bytes, index_bytes, coalesce(picked, false) AS picked, concat(caveat) AS caveat
 		FROM pgdyno.forecast($1, $2)`
+	// What holds for every concurrent build comes last, and is the first to give way.
 	warningsQuery = `
 		SELECT concat(string_agg(subject, ', ' ORDER BY place)) AS subjects, code, message, concat(hint) AS hint,
 		       concerns = 'real build' AS is_of_real_build
-		FROM (SELECT *, row_number() OVER () AS place FROM pgdyno.warnings WHERE sweep = $1) w GROUP BY code, message, hint, concerns ORDER BY min(place)`
+		FROM (SELECT *, row_number() OVER () AS place FROM pgdyno.warnings WHERE sweep = $1) w GROUP BY code, message, hint, concerns
+		ORDER BY code = 'concurrent_build', min(place)`
 )
 
 // Read returns a sweep as it stands at one moment.

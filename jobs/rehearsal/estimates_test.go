@@ -49,6 +49,7 @@ func TestKeysThatCannotBeCountedGetACaveat(t *testing.T) {
 	store.Exec(`CREATE TABLE t AS SELECT n::bit(8) AS flags FROM generate_series(1, 20000) n`)
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t (flags)', sample => '1/32', `+Serial+OneValue)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted")
+	pgtest.Contains(t, store.Text(Warning, "keys_uncounted"), "will be smaller than forecast")
 }
 
 func TestEqualPartitionsAreCounted(t *testing.T) {

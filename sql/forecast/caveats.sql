@@ -36,11 +36,7 @@ BEGIN
         caveats := caveats || format('This build will %ssort its rows, unlike the measured ones, which can halve or '
                                      'double the time.', CASE WHEN model.family = 'sort' THEN 'not ' END);
     END IF;
-    IF _pgdyno.lacks_census(definition) AND model.largest_rows < (p_estimate.build).row_count / 2 THEN
-        caveats := caveats || format(
-            'The table''s keys could not be counted. If they repeat, the index will be %s than forecast.',
-            CASE (_pgdyno.traits(definition.method)).repeats WHEN 'chained' THEN 'larger' ELSE 'smaller' END);
-    END IF;
+    caveats := caveats || _pgdyno.repeats_caveat(p_estimate);
     IF is_other_size AND NOT (_pgdyno.traits(definition.method)).is_known THEN
         caveats := caveats || format(
             'The cost of a %s build is not modelled well, and its size need not be linear in the rows.',
@@ -78,3 +74,11 @@ BEGIN
     END IF;
     RETURN nullif(array_to_string(caveats, ' '), '');
 END $$;
+
+CREATE FUNCTION _pgdyno.repeats_caveat(p_estimate _pgdyno.estimate) RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT format('The table''s keys could not be counted. If they repeat, the index will be %s than forecast.',
+                  CASE (_pgdyno.traits(method)).repeats WHEN 'chained' THEN 'larger' ELSE 'smaller' END)
+    FROM _pgdyno.get_definition((p_estimate.model).definition_id) definition
+    WHERE _pgdyno.lacks_census(definition) AND (p_estimate.model).largest_rows < (p_estimate.build).row_count / 2
+$$;

@@ -85,7 +85,7 @@ BEGIN
         PERFORM _pgdyno.warn(
             p_sweep.id, CASE WHEN NOT _pgdyno.is_rebuild(p_sweep) THEN p_subject.name END, 'concurrent_build',
             'Live writes and long transactions will add to the time of a concurrent build.',
-            'It was timed on a quiet copy, so build when the table is least busy.');
+            'Build when the table is least busy. pgdyno watch lists the transactions that it would wait for.');
     END IF;
 END $$;
 

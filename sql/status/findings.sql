@@ -136,7 +136,7 @@ LANGUAGE sql IMMUTABLE AS $$
                   OR p_code IN ('subject_failed', 'concurrent_build', 'name_in_use', 'already_built', 'no_script',
                                 'exclusion_constraint', 'no_concurrent_form', 'not_rehearsed', 'leftover_index',
                                 'copy_differs', 'source_changed', 'extension_failed', 'may_rewrite', 'table_exists',
-                                'fails', 'no_lock_timeout',
+                                'fails', 'no_lock_timeout', 'keys_uncounted',
                                 'statement_timeout', 'no_transaction', 'rows_differ', 'other_server', 'build_differs',
                                 'incomplete_index', 'own_indexes', 'index_exists', 'index_needless', 'old_index_stays',
                                 'memory_capped', 'lock_timeout', 'search_path', 'tool_version', 'empty_file')

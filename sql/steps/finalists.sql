@@ -41,7 +41,7 @@ DECLARE
 BEGIN
     PERFORM _pgdyno.keep_models(p_series.subject_id);
     estimates := ARRAY(SELECT estimate FROM _pgdyno.predictions(p_series.subject_id));
-    PERFORM _pgdyno.warn_of_startup(p_sweep, subject, estimates);
+    PERFORM _pgdyno.warn_of_doubts(p_sweep, subject, estimates);
     PERFORM _pgdyno.fail_over_temp_limit(p_sweep, estimates);
     IF p_sweep.confirm THEN
         predictions := ARRAY(SELECT _pgdyno.predictions(p_series.subject_id));

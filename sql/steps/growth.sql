@@ -59,11 +59,16 @@ EXCEPTION WHEN invalid_parameter_value THEN
     RETURN false;
 END $$;
 
--- For samples that have ended, and could not grow.
-CREATE FUNCTION _pgdyno.warn_of_startup(
+-- For samples that have ended: what they could not tell.
+CREATE FUNCTION _pgdyno.warn_of_doubts(
     p_sweep _pgdyno.sweep, p_subject _pgdyno.subject, p_estimates _pgdyno.estimate[])
 RETURNS void LANGUAGE sql AS $$
-    DELETE FROM _pgdyno.warning WHERE sweep_id = p_sweep.id AND subject = p_subject.name AND code = 'time_unchecked';
+    DELETE FROM _pgdyno.warning
+    WHERE sweep_id = p_sweep.id AND subject = p_subject.name AND code IN ('time_unchecked', 'keys_uncounted');
+    SELECT _pgdyno.warn_of_definition(_pgdyno.definition_of_candidate(candidate_id), 'keys_uncounted', caveat_text,
+                                      'A larger sample comes nearer, and --confirm builds on all rows.')
+    FROM unnest(p_estimates) estimate, _pgdyno.repeats_caveat(estimate) caveat_text
+    WHERE caveat_text IS NOT NULL AND NOT p_sweep.confirm;
     SELECT _pgdyno.warn_of_definition(_pgdyno.definition_of_candidate(candidate_id), 'time_unchecked', caveat_text,
         'Give a larger sample or, with --sample auto, a larger budget or disk_limit. --confirm builds on all rows.')
     FROM unnest(p_estimates) estimate, _pgdyno.startup_caveat(estimate) caveat_text

@@ -43,7 +43,8 @@ BEGIN
                 (SELECT format('Did you mean %s.%I?', relnamespace::regnamespace, relname) FROM pg_class
                  WHERE lower(relname) = (SELECT lower(btrim(split_part(named, '.', -1), '"')))
                    AND relpersistence <> 't' LIMIT 1),
-                'Write the name as in SQL: with its schema, and in double quotes if it has capitals or spaces.');
+                'Write the name as in SQL: with its schema, and in double quotes if it has capitals or spaces. '
+                'For a table on another server, give that as the target or the source.');
     END IF;
 
     source := CASE named_kind WHEN 'table' THEN object
