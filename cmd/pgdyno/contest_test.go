@@ -43,12 +43,28 @@ func TestARecallSurvivesKilledRunners(t *testing.T) {
 	c := cliOn(t, db)
 	c.run("enqueue", "--name", "s", "--rows", "3000", "--key", "vector(16)", "--ordering", "random",
 		"--definition", "hnsw (id vector_l2_ops)", "--vary", "m=4,8", "--recall", "0.9")
-	// One dies while it holds rows out, and one while it searches.
-	for _, moment := range []string{`query LIKE '%pgdyno_distances float8%'`, `query LIKE '%"enough"%'`} {
-		runner := c.start("work")
-		db.Await("t", `SELECT count(*) > 0 FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND state = 'active' AND `+moment)
-		runner.kill()
-	}
+	db.Exec(`CREATE TABLE moment AS SELECT '%pgdyno_distances float8%' AS pattern;
+		CREATE FUNCTION linger() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+			WHILE EXISTS (SELECT FROM public.moment WHERE current_query() LIKE pattern) LOOP PERFORM pg_sleep(0.05); END LOOP;
+		END $$;
+		CREATE EVENT TRIGGER linger ON ddl_command_end EXECUTE FUNCTION linger()`)
+	const waiting = `SELECT count(*) FROM pg_stat_activity WHERE wait_event = $1 AND query LIKE $2`
+	// One dies while it holds rows out.
+	runner := c.start("work")
+	db.Await("1", waiting, "PgSleep", "%pgdyno_distances float8%")
+	runner.kill()
+
+	// The next is stopped at a build until the rows are locked, and so dies in its search.
+	db.Exec(`UPDATE moment SET pattern = '%USING hnsw%'`)
+	runner = c.start("work")
+	db.Await("1", waiting, "PgSleep", "%USING hnsw%")
+	locker := db.As(db.User)
+	locker.Exec(`BEGIN; LOCK ` + db.Text(`SELECT attrelid::regclass FROM pg_attribute WHERE attname = 'pgdyno_distances'`))
+	db.Exec(`DELETE FROM moment`)
+	db.Await("1", waiting, "relation", `%"enough"%`)
+	runner.kill()
+	locker.Close()
+
 	c.run("resume", "s")
 	db.Expect("2|1|2700", `SELECT count(DISTINCT candidate), max(n), min(table_rows) FROM pgdyno.queries`)
 	db.ExpectTidy()
