@@ -69,6 +69,7 @@ func TestAColdForecastHasTheMeasuredRate(t *testing.T) {
 	Sweep(t, store, cold+`sample => '1/2', `)
 	expectColdTrials(store)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s', 1 << 30)`), "will outgrow the cache", "as measured in the cold trials")
+	store.Expect("t", `SELECT bool_and(high_seconds > 1.5 * seconds) FROM pgdyno.forecast('s', 1 << 30)`)
 }
 
 func TestColdIsRefusedWithoutTheMeans(t *testing.T) {

@@ -52,7 +52,8 @@ LANGUAGE sql STABLE AS $$
         CASE WHEN p_disk.seconds_per_byte IS NULL
              THEN 'The disk was not measured, so the upper end has a guess of half as much again; '
                   '--cache cold measures it.'
-             ELSE format('The time allows for the disk as measured %s: %s more for each GB than from the cache.',
+             ELSE format('The time allows for reads as measured %s: %s more for each GB than from the cache. '
+                         'Writes were not measured, so the upper end has a guess of half as much again.',
                          CASE WHEN p_sweep.is_cold THEN 'in the cold trials' ELSE 'by reading parts of the table' END,
                          _pgdyno.seconds(p_disk.seconds_per_byte * 2 ^ 30)) END)
     WHERE p_disk.outgrows_cache

@@ -22,7 +22,7 @@ $$;
 CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction) RETURNS _pgdyno.prediction
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    slow_disk constant float8 := 1.5; -- a guess, for one that was not measured
+    slow_disk constant float8 := 1.5; -- a guess, since no sample shows how fast it takes what is written
     estimate      _pgdyno.estimate := p_prediction.estimate;
     launched      int := (estimate.build).workers;
     model_seconds float8 := p_prediction.seconds - coalesce((estimate.disk).seconds, 0);
@@ -37,7 +37,7 @@ BEGIN
     p_prediction.high_seconds := (model_seconds + coalesce((estimate.disk).most_seconds, 0)) * exp(half_width);
     p_prediction.low_seconds := least(p_prediction.low_seconds, (estimate.bounds).least_seconds);
     p_prediction.high_seconds := greatest(p_prediction.high_seconds, exp(half_width) * (estimate.bounds).most_seconds);
-    IF (estimate.disk).outgrows_cache AND (estimate.disk).seconds IS NULL THEN
+    IF (estimate.disk).outgrows_cache THEN
         p_prediction.high_seconds := p_prediction.high_seconds * slow_disk;
     END IF;
     IF estimate.wanted_family <> (estimate.model).family THEN
