@@ -69,9 +69,11 @@ func everShorter(sweep store.Sweep) (writers []writer) {
 			writers = append(writers, writer{Sweep: sweep, brevity: level, hidesScript: true})
 		}
 	}
-	for w := writers[len(writers)-1]; w.isBrief() && w.namedWarnings < len(w.laterWarnings()); {
-		w.namedWarnings++
-		writers = append(writers, w)
+	if last := writers[len(writers)-1]; last.isBrief() {
+		for range last.laterWarnings() {
+			last.namedWarnings++
+			writers = append(writers, last)
+		}
 	}
 	return writers
 }

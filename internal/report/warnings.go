@@ -40,8 +40,11 @@ func groupWarnings(sweep store.Sweep) (ofRealBuild, others []note) {
 
 // leadingWarnings open a brief report.
 func (w writer) leadingWarnings() (blocks []block) {
+	if !w.isBrief() {
+		return nil
+	}
 	for _, n := range w.dropHintsAt(withoutHints, warnings(w.Sweep)) {
-		if label := leadingLabels[n.Code]; label != "" && w.isBrief() {
+		if label := leadingLabels[n.Code]; label != "" {
 			blocks = append(blocks, labelled(label, []note{n})...)
 		}
 	}
