@@ -46,14 +46,13 @@ CREATE FUNCTION _pgdyno.disk_caveat(p_sweep _pgdyno.sweep, p_disk _pgdyno.disk_u
 LANGUAGE sql STABLE AS $$
     SELECT format(
         'The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), '
-        'which the measured rows did not. %s',
+        'which the measured rows did not. %s Writes were not measured, so the upper end has a guess of half as much '
+        'again.',
         _pgdyno.size(p_disk.bytes::numeric),
         _pgdyno.size(_pgdyno.server_bytes(_pgdyno.real_server(p_sweep.id), 'effective_cache_size')),
         CASE WHEN p_disk.seconds_per_byte IS NULL
-             THEN 'The disk was not measured, so the upper end has a guess of half as much again; '
-                  '--cache cold measures it.'
-             ELSE format('The time allows for reads as measured %s: %s more for each GB than from the cache. '
-                         'Writes were not measured, so the upper end has a guess of half as much again.',
+             THEN 'The time to read them was not measured; --cache cold measures it.'
+             ELSE format('The time allows for reads as measured %s: %s more for each GB than from the cache.',
                          CASE WHEN p_sweep.is_cold THEN 'in the cold trials' ELSE 'by reading parts of the table' END,
                          _pgdyno.seconds(p_disk.seconds_per_byte * 2 ^ 30)) END)
     WHERE p_disk.outgrows_cache
