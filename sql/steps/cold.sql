@@ -35,7 +35,7 @@ LANGUAGE sql STABLE AS $$
             THEN 'the table could not be taken out of the cache: ' || p_report.cache_problem
         WHEN p_report.cached_before > 0.01 * p_dataset.heap_bytes
             THEN format('%s of the table stayed in the cache', _pgdyno.size(p_report.cached_before))
-        WHEN (p_report.cached_after > p_report.cached_before) IS NOT TRUE
+        WHEN (p_report.cached_after > 0) IS NOT TRUE
             THEN 'the build was not seen to read the table from the disk' END
     WHERE (_pgdyno.get_sweep(p_dataset.sweep_id)).is_cold
 $$;

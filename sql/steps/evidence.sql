@@ -97,7 +97,7 @@ BEGIN
         waited_seconds = watched.waited_seconds,
         blocker = watched.blocker,
         cached_bytes = p_report.cached_before,
-        read_bytes = p_report.cached_after - p_report.cached_before
+        read_bytes = nullif(greatest(0, p_report.cached_after - p_report.cached_before), 0)
     WHERE id = p_trial.id;
 END $$;
 
