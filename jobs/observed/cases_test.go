@@ -87,6 +87,25 @@ func TestOldStyleStringsFailWhereTheServerHasNone(t *testing.T) {
 		Expect(want, `SELECT state FROM pgdyno.statements('s') WHERE position = 1`)
 }
 
+func TestAnOldStyleBackslashHasNoAnswer(t *testing.T) {
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates)
+	if source.Server.Binaries.Major >= 19 {
+		t.Skip("the server has no old-style strings")
+	}
+	plan(t, source, `
+		COMMENT ON TABLE crate IS 'before\n';
+		BEGIN; SET LOCAL standard_conforming_strings = off; COMMENT ON TABLE crate IS 'within\n'; COMMIT;
+		COMMENT ON TABLE crate IS 'after\n';
+		SET standard_conforming_strings TO false;
+		COMMENT ON TABLE crate IS E'explicit\n'; COMMENT ON TABLE crate IS 'plain';
+		DO $$ BEGIN COMMENT ON TABLE crate IS 'code\n'; END $$;
+		RESET ALL; COMMENT ON TABLE crate IS 'reset\n'`).
+		Expect("{within,code}", `
+			SELECT array_agg(substring(statement FROM $re$'(\w+)$re$) ORDER BY position) FROM pgdyno.statements('s')
+			WHERE note LIKE '%backslash%' AND state = 'no_answer'`)
+}
+
 func TestACopyIsCompressedAsOnItsSource(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

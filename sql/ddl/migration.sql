@@ -5,11 +5,13 @@
 CREATE FUNCTION _pgdyno.add_statement(p_last _pgdyno.statement, p_written _pgdyno.written_statement)
 RETURNS _pgdyno.statement LANGUAGE plpgsql AS $$
 DECLARE
-    added _pgdyno.statement := _pgdyno.with_text(p_last, p_written);
+    added _pgdyno.statement := p_last;
 BEGIN
     added.position := p_last.position + 1;
+    added.kind := _pgdyno.statement_kind(p_written);
     added.transaction := coalesce(CASE WHEN p_last.kind <> 'commit' THEN p_last.transaction END,
                                   CASE WHEN added.kind = 'begin' THEN added.position END);
+    added := _pgdyno.with_text(added, p_written);
     INSERT INTO _pgdyno.statement SELECT added.*;
     RETURN added;
 END $$;

@@ -27,9 +27,16 @@ LANGUAGE sql AS $$
         wait, with}')
 $$;
 
+-- A string in dollar quotes may be code that has such a string in turn.
+CREATE FUNCTION _pgdyno.reads_old_style_string(p_at _pgdyno.statement, p_sql text) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.turns_off_standard_strings(_pgdyno.setting_in_force(p_at, 'standard_conforming_strings'))
+       AND EXISTS (SELECT FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) lexeme WHERE lexeme ~ '^[''$].*\\')
+$$;
+
 -- Why nothing can be said of a statement that no twin may run, or NULL.
-CREATE FUNCTION _pgdyno.why_unknowable(p_written _pgdyno.written_statement) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
+CREATE FUNCTION _pgdyno.why_unknowable(p_statement _pgdyno.statement, p_written _pgdyno.written_statement)
+RETURNS text LANGUAGE sql STABLE AS $$
     SELECT CASE
         WHEN _pgdyno.is_python_step(p_written.sql) THEN 'it is written in Python'
         WHEN left(p_written.outline, 30) ~* '^(prepare transaction|(commit|rollback) prepared)\M'
@@ -39,14 +46,16 @@ LANGUAGE sql IMMUTABLE AS $$
                  'without CONCURRENTLY, its copy can be timed'
         WHEN _pgdyno.statement_kind(p_written) = 'psql'
          AND (p_written.outline !~ '^\\((un)?(restrict|set)|q?echo|warn|pset|timing|encoding)\M'
-              OR p_written.outline ~ '`|.\\') THEN 'only psql can run it' END
+              OR p_written.outline ~ '`|.\\') THEN 'only psql can run it'
+        WHEN strpos(p_written.sql, '\') > 0 AND _pgdyno.reads_old_style_string(p_statement, p_written.sql)
+            THEN 'it has a backslash in a string while standard_conforming_strings is off, and a twin has that on; '
+                 'write E''...'' instead' END
 $$;
 
--- PostgreSQL 19 refuses that, and a twin cannot stay so.
 CREATE FUNCTION _pgdyno.turns_off_standard_strings(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT (p_statement.setting_name = 'standard_conforming_strings'
-            AND btrim(p_statement.setting_value, '''"') ~* '^(off?|f\w*|no?|0)$') IS TRUE
+            AND btrim(p_statement.setting_value, '''"') !~* '^(on|t\w*|y\w*|1)$') IS TRUE
 $$;
 
 -- Statements about roles, grants and the server are listed, and do not run. Nor do the settings that the twin and its
@@ -54,8 +63,8 @@ $$;
 CREATE FUNCTION _pgdyno.is_only_listed(p_statement _pgdyno.statement, p_outline text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
     SELECT p_statement.kind = 'psql'
-        OR (p_statement.setting_name ~ '^(role|session_authorization|client_encoding|standard_conforming_strings'
-                                       '|default_tablespace|\w+_timeout|enable_\w+)$') IS TRUE
+        OR (p_statement.setting_name ~ '^(role|session_authorization|client_encoding|default_tablespace'
+                                       '|\w+_timeout|enable_\w+)$') IS TRUE
         OR left(p_outline, 200) ~* ('^(grant|revoke|reassign|security label|checkpoint|wait'
                                     '|(create|alter|drop) (role|user(?! mapping)|group)'
                                     '|alter (default privileges|system|database \S+ (re)?set(?! tablespace))'
@@ -90,9 +99,10 @@ LANGUAGE sql IMMUTABLE AS $$
               GROUP BY constants_so_far, is_constant) runs) END
 $$;
 
--- A twin has one role, no tablespace and none of a COPY's rows, and has a safe extension from the start.
-CREATE FUNCTION _pgdyno.in_twins_words(p_written _pgdyno.written_statement) RETURNS text
-LANGUAGE plpgsql IMMUTABLE AS $$
+-- A twin has one role, no tablespace and none of a COPY's rows, and has a safe extension from the start. It
+-- keeps to standard strings, and only tries to turn them off, which PostgreSQL 19 refuses.
+CREATE FUNCTION _pgdyno.in_twins_words(p_statement _pgdyno.statement, p_written _pgdyno.written_statement)
+RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     a_name constant text := '(?:"[^"]+"|\w+)';
     sql    text := p_written.sql;
@@ -100,6 +110,9 @@ BEGIN
     IF _pgdyno.copies_from_file(p_written) THEN
         RETURN format('EXPLAIN INSERT INTO %s DEFAULT VALUES',
                       _pgdyno.as_sql(_pgdyno.word_after(p_written.outline, 'copy')));
+    ELSIF _pgdyno.turns_off_standard_strings(p_statement) THEN
+        RETURN format('SELECT set_config(%1$L, ''off'', true), set_config(%1$L, ''on'', true)',
+                      p_statement.setting_name);
     ELSIF sql !~* '^(create|alter|do)\M' THEN
         RETURN sql;
     ELSIF _pgdyno.created_extension(sql) = ANY (_pgdyno.safe_extensions()) THEN
@@ -121,13 +134,12 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.begins(p_written.outline, 'copy') AND _pgdyno.has_phrase(p_written.outline, 'from stdin')
 $$;
 
--- p_statement has its place in the migration. One that a twin is to run has no answer until then.
+-- p_statement has its kind and its place in the migration. One that a twin is to run has no answer until then.
 CREATE FUNCTION _pgdyno.with_text(p_statement _pgdyno.statement, p_written _pgdyno.written_statement)
-RETURNS _pgdyno.statement LANGUAGE plpgsql IMMUTABLE AS $$
+RETURNS _pgdyno.statement LANGUAGE plpgsql STABLE AS $$
 DECLARE
     setting _pgdyno.setting := _pgdyno.setting_made_by(_pgdyno.as_sql(left(p_written.outline, 2000)));
 BEGIN
-    p_statement.kind := _pgdyno.statement_kind(p_written);
     p_statement.line := p_written.line;
     p_statement.sql := p_written.sql;
     p_statement.is_ignored := p_written.is_ignored;
@@ -136,14 +148,11 @@ BEGIN
         WHEN _pgdyno.copies_from_file(p_written) THEN 'pgdyno keeps no rows of a COPY' END;
     p_statement.setting_name := setting.name;
     p_statement.setting_value := setting.value;
-    p_statement.note := _pgdyno.why_unknowable(p_written);
+    p_statement.note := _pgdyno.why_unknowable(p_statement, p_written);
     p_statement.is_opaque := p_statement.note IS NOT NULL;
     p_statement.twin_sql := NULL;
-    IF _pgdyno.turns_off_standard_strings(p_statement) THEN
-        p_statement.twin_sql := format('SELECT set_config(%1$L, ''off'', true), set_config(%1$L, ''on'', true)',
-                                       setting.name);
-    ELSIF NOT p_statement.is_opaque AND NOT _pgdyno.is_only_listed(p_statement, p_written.outline) THEN
-        p_statement.twin_sql := _pgdyno.in_twins_words(p_written);
+    IF NOT p_statement.is_opaque AND NOT _pgdyno.is_only_listed(p_statement, p_written.outline) THEN
+        p_statement.twin_sql := _pgdyno.in_twins_words(p_statement, p_written);
     END IF;
     IF p_statement.twin_sql IS NOT NULL THEN
         p_statement.note := 'no twin has run it yet';
