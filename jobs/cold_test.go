@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pgdyno/pgdyno/internal/cache"
 	"github.com/pgdyno/pgdyno/internal/pgtest"
 	. "github.com/pgdyno/pgdyno/internal/sweeptest"
 )
@@ -69,7 +70,29 @@ func TestAColdForecastHasTheMeasuredRate(t *testing.T) {
 	Sweep(t, store, cold+`sample => '1/2', `)
 	expectColdTrials(store)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s', 1 << 30)`), "will outgrow the cache", "as measured in the cold trials")
-	store.Expect("t", `SELECT bool_and(high_seconds > 1.5 * seconds) FROM pgdyno.forecast('s', 1 << 30)`)
+
+	// On a disk of 10MB a second, the table, the temp files and the index take longer than all else.
+	store.Exec(`UPDATE _pgdyno.dataset SET disk_seconds_per_byte = 1e-7`)
+	store.Expect("t|t", `
+		SELECT DISTINCT seconds > 1e-7 * (40::float8 * table_rows + temp_bytes + index_bytes), high_seconds > seconds
+		FROM pgdyno.forecast('s', 1 << 30)`)
+}
+
+func TestABuildThatPushesItsTableOutOfTheCacheWasCold(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := coldStore(t, pgtest.Default, "on")
+	store.Exec(`CREATE TABLE t AS SELECT generate_series(200000, 1, -1) AS id`)
+	atLastRow := pgtest.NewGate(store, "current_query() LIKE 'CREATE INDEX%'")
+	Enqueue(store, `cache => 'cold', ddl => 'CREATE INDEX ON t USING `+pgtest.GatedIndex+`', `+Serial+OneValue)
+	wait, _ := StartRunner(t, store)
+	atLastRow.AwaitBuild("")
+	file := store.Text(`SELECT current_setting('data_directory') || '/' || pg_relation_filepath($1::regclass)`, ScratchTable(store))
+	_, err := cache.Evict([]string{file})
+	pgtest.Must(t, err)
+	atLastRow.Open()
+	wait()
+	store.Expect("ok", `SELECT DISTINCT outcome FROM pgdyno.trials`)
 }
 
 func TestColdIsRefusedWithoutTheMeans(t *testing.T) {

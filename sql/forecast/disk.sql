@@ -1,4 +1,5 @@
--- What a build reads from the disk beyond what the measured ones did, and what that adds to its time.
+-- What a build reads from the disk and writes to it beyond what the measured ones did, and what that adds to its time.
+-- pgdyno may not write on a source, so a disk is taken to write as fast as it reads.
 
 -- The rate of the real table's own disk if a census measured that, or else of the largest cold sample.
 CREATE FUNCTION _pgdyno.disk_rate(p_source_id bigint) RETURNS float8
@@ -10,8 +11,8 @@ $$;
 -- p_scale is this size over the whole table's, and p_measured_share the largest that was built over this one.
 -- p_free_share is the free space of the real table, which its copy lacks.
 CREATE FUNCTION _pgdyno.disk_use(
-    p_subject _pgdyno.subject, p_scale float8, p_measured_share float8, p_free_share float8, p_temp_bytes float8,
-    p_passes int)
+    p_subject _pgdyno.subject, p_scale float8, p_measured_share float8, p_free_share float8,
+    p_estimate _pgdyno.estimate)
 RETURNS _pgdyno.disk_use LANGUAGE plpgsql STABLE AS $$
 DECLARE
     -- A table that was read faster may have been cached, which says nothing of a larger one.
@@ -23,22 +24,28 @@ DECLARE
     toast_bytes float8 := p_scale * whole.toast_bytes;
     -- What the model's prices have already.
     cold_bytes  float8 := heap_bytes * (1 - p_free_share) * is_cold::int;
+    -- Each pass writes the temp files and reads them.
+    pass_bytes  float8 := coalesce(p_estimate.temp_bytes, 0) * greatest(1, p_estimate.merge_passes);
+    index_bytes float8 := coalesce(p_estimate.index_bytes, 0);
+    heap_reads  int;
     disk        _pgdyno.disk_use;
 BEGIN
-    disk.bytes := heap_bytes + toast_bytes + coalesce(p_temp_bytes, 0);
+    disk.bytes := heap_bytes + toast_bytes + coalesce(p_estimate.temp_bytes, 0);
     disk.outgrows_cache := disk.bytes > cache_bytes AND disk.bytes * p_measured_share <= cache_bytes;
     disk.seconds_per_byte := _pgdyno.disk_rate(p_subject.source_id);
     IF NOT is_cold AND p_scale > 1.1 AND disk.seconds_per_byte < surely_disk THEN
         disk.seconds_per_byte := NULL;
     END IF;
     -- A concurrent build reads the table twice, and only a cached one is there for the second time.
-    disk.seconds := disk.seconds_per_byte * (heap_bytes * CASE
-        WHEN disk.outgrows_cache AND heap_bytes > cache_bytes THEN 1 + p_subject.is_concurrent::int
-        ELSE is_cold::int END - cold_bytes);
-    -- Each pass writes the temp files and reads them, and the keys may be in TOAST. How much of that comes to the disk
-    -- is not known.
-    disk.most_seconds := disk.seconds + disk.seconds_per_byte * disk.outgrows_cache::int
-                                      * (toast_bytes + 2 * coalesce(p_temp_bytes, 0) * greatest(1, p_passes));
+    heap_reads := CASE WHEN disk.outgrows_cache AND heap_bytes > cache_bytes THEN 1 + p_subject.is_concurrent::int
+                       ELSE is_cold::int END;
+    disk.seconds := disk.seconds_per_byte * (heap_bytes * heap_reads - cold_bytes);
+    disk.most_seconds := disk.seconds;
+    IF disk.outgrows_cache THEN
+        -- The system writes while the build goes on, which at worst waits for all of it. The keys may be in TOAST.
+        disk.busy_seconds := disk.seconds_per_byte * (heap_bytes * heap_reads + pass_bytes + index_bytes);
+        disk.most_seconds := disk.seconds + disk.seconds_per_byte * (toast_bytes + 2 * pass_bytes + index_bytes);
+    END IF;
     RETURN disk;
 END $$;
 
@@ -46,13 +53,14 @@ CREATE FUNCTION _pgdyno.disk_caveat(p_sweep _pgdyno.sweep, p_disk _pgdyno.disk_u
 LANGUAGE sql STABLE AS $$
     SELECT format(
         'The table and its temp files (%s) will outgrow the cache (effective_cache_size is %s), '
-        'which the measured rows did not. %s Writes were not measured, so the upper end has a guess of half as much '
-        'again.',
+        'which the measured rows did not. %s',
         _pgdyno.size(p_disk.bytes::numeric),
         _pgdyno.size(_pgdyno.server_bytes(_pgdyno.real_server(p_sweep.id), 'effective_cache_size')),
         CASE WHEN p_disk.seconds_per_byte IS NULL
-             THEN 'The time to read them was not measured; --cache cold measures it.'
-             ELSE format('The time allows for reads as measured %s: %s more for each GB than from the cache.',
+             THEN 'The disk was not measured, so the upper end has a guess of half as much again; --cache cold '
+                  'measures it.'
+             ELSE format('The time allows for reads as measured %s: %s more for each GB than from the cache. '
+                         'Writes are taken to be as slow.',
                          CASE WHEN p_sweep.is_cold THEN 'in the cold trials' ELSE 'by reading parts of the table' END,
                          _pgdyno.seconds(p_disk.seconds_per_byte * 2 ^ 30)) END)
     WHERE p_disk.outgrows_cache

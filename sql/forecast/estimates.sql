@@ -44,6 +44,8 @@ BEGIN
 
     SELECT coalesce(avg(_pgdyno.log_residual(p_behaviour, seen, p_model.price_factors)), 0) INTO estimate.residual
     FROM unnest(p_observations) seen WHERE p_candidate.id = ANY (seen.stands_for);
+    SELECT sum(least_seconds) / sum(seconds) INTO estimate.quickest_share
+    FROM unnest(p_observations) WHERE row_count = p_model.largest_rows;
     IF p_behaviour.need_is_known THEN
         -- The model knows what memory does at another size, so the residual fades. Half for each doubling is a
         -- judgement.
@@ -67,7 +69,7 @@ BEGIN
     END IF;
     estimate.disk := _pgdyno.disk_use(
         _pgdyno.get_subject(definition.subject_id), scale, p_model.largest_rows / p_rows,
-        _pgdyno.free_share(dataset, p_observations), estimate.temp_bytes, estimate.merge_passes);
+        _pgdyno.free_share(dataset, p_observations), estimate);
     estimate.bounds := _pgdyno.bounds_from_startup(estimate, p_behaviour, p_observations);
     estimate.caveat := _pgdyno.caveat(estimate, p_observations, (files.index).is_rough);
     RETURN estimate;

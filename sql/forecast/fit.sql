@@ -46,7 +46,8 @@ END $$;
 
 -- The prior for a factor is the overall speed: the seconds of the work on rows over its usual cost. That includes how
 -- dear the keys are, which says nothing of moving a page to the disk or into shared buffers. The start is as the sizes
--- show it, where it is most of the smallest build.
+-- show it, where it is most of the smallest build. Rows that come in a tree's own order go to the pages of the last
+-- ones: they cost no more as it grows, and will not miss shared buffers either.
 CREATE FUNCTION _pgdyno.fit_prices(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -63,11 +64,17 @@ DECLARE
                              ELSE least(1, seconds / usual) END;
     -- Where nothing is left for the rows, their usual prices are all that is known.
     overall   float8 := greatest((seconds - start * starting) / (usual - starting), least(1, seconds / usual));
-BEGIN
-    RETURN _pgdyno.least_squares(equations, ARRAY(
+    kinds     text[] := ARRAY(SELECT kind FROM _pgdyno.work_kinds(p_behaviour.family) ORDER BY position);
+    priors    float8[] := ARRAY(
         SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 WHEN kind = 'start' THEN start
                     ELSE overall END
-        FROM _pgdyno.work_kinds(p_behaviour.family) ORDER BY position), spread);
+        FROM unnest(kinds) kind);
+BEGIN
+    IF p_behaviour.family = 'tree' THEN
+        priors[array_position(kinds, 'fetch_unbuffered')] := greatest(0.01, least(
+            1, (_pgdyno.least_squares(equations, priors, spread)).factors[array_position(kinds, 'descend')]));
+    END IF;
+    RETURN _pgdyno.least_squares(equations, priors, spread);
 END $$;
 
 -- The logarithm of an observation's time over the time that these factors give it.

@@ -19,25 +19,26 @@ $$;
 
 -- The range is meant to hold 90% of real builds. The machine drifts during the real build, and did so during the
 -- samples. The benchmarks' errors include those of the prices, which count only where they are larger.
-CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction) RETURNS _pgdyno.prediction
-LANGUAGE plpgsql STABLE AS $$
+-- p_model_seconds is the time without the disk's part.
+CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction, p_model_seconds float8)
+RETURNS _pgdyno.prediction LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    slow_disk constant float8 := 1.5; -- a guess, since no sample shows how fast it takes what is written
+    slow_disk constant float8 := 1.5; -- a guess, for one that was not measured
     estimate      _pgdyno.estimate := p_prediction.estimate;
     launched      int := (estimate.build).workers;
-    model_seconds float8 := p_prediction.seconds - coalesce((estimate.disk).seconds, 0);
     drift         float8 := (_pgdyno.traits((_pgdyno.get_definition((estimate.model).definition_id)).method)).drift;
     drifts        int := 1 + (estimate.doublings > 0)::int;
     half_width    float8 := sqrt(drifts * drift ^ 2 + greatest(
         _pgdyno.model_margin_90(estimate) ^ 2,
         _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction))));
 BEGIN
-    -- The low end is for a disk that reads ahead of the build, and so costs nothing.
-    p_prediction.low_seconds := model_seconds * exp(-half_width);
-    p_prediction.high_seconds := (model_seconds + coalesce((estimate.disk).most_seconds, 0)) * exp(half_width);
+    -- The low end is for a machine that is left alone, and a disk that reads ahead of the build and so costs nothing.
+    p_prediction.low_seconds := p_model_seconds * least(1, estimate.quickest_share) * exp(-half_width);
+    p_prediction.high_seconds := exp(half_width)
+        * greatest(p_prediction.seconds, p_model_seconds + (estimate.disk).most_seconds);
     p_prediction.low_seconds := least(p_prediction.low_seconds, (estimate.bounds).least_seconds);
     p_prediction.high_seconds := greatest(p_prediction.high_seconds, exp(half_width) * (estimate.bounds).most_seconds);
-    IF (estimate.disk).outgrows_cache THEN
+    IF (estimate.disk).outgrows_cache AND (estimate.disk).seconds_per_byte IS NULL THEN
         p_prediction.high_seconds := p_prediction.high_seconds * slow_disk;
     END IF;
     IF estimate.wanted_family <> (estimate.model).family THEN
@@ -86,18 +87,22 @@ DECLARE
 BEGIN
     -- The candidates of one model that fit in memory do the same build, so they share their residuals and their time.
     FOR timed IN
-        SELECT estimate, preferred.preference, preferred.needs_option,
-               first_value(estimate.candidate_id) OVER same_build AS twin,
-               greatest(1e-6, _pgdyno.dot(estimate.costs, (estimate.model).price_factors))
-                   * exp(avg(estimate.residual) OVER same_build) + coalesce((estimate.disk).seconds, 0) AS seconds
-        FROM _pgdyno.definition
-        CROSS JOIN _pgdyno.estimates(definition, size) estimate
-        JOIN _pgdyno.preferences(series.id, size / full_rows) preferred USING (candidate_id)
-        WHERE definition.subject_id = p_subject_id AND definition.id = coalesce(p_definition_id, definition.id)
-        WINDOW same_build AS (
-            PARTITION BY (estimate.model).variant, (estimate.model).workers, (estimate.model).family,
-                         CASE WHEN estimate.spills IS NOT FALSE THEN estimate.candidate_id END
-            ORDER BY preferred.preference ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+        WITH modelled AS (
+            SELECT estimate, preferred.preference, preferred.needs_option,
+                   first_value(estimate.candidate_id) OVER same_build AS twin,
+                   greatest(1e-6, _pgdyno.dot(estimate.costs, (estimate.model).price_factors))
+                       * exp(avg(estimate.residual) OVER same_build) AS model_seconds
+            FROM _pgdyno.definition
+            CROSS JOIN _pgdyno.estimates(definition, size) estimate
+            JOIN _pgdyno.preferences(series.id, size / full_rows) preferred USING (candidate_id)
+            WHERE definition.subject_id = p_subject_id AND definition.id = coalesce(p_definition_id, definition.id)
+            WINDOW same_build AS (
+                PARTITION BY (estimate.model).variant, (estimate.model).workers, (estimate.model).family,
+                             CASE WHEN estimate.spills IS NOT FALSE THEN estimate.candidate_id END
+                ORDER BY preferred.preference ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))
+        SELECT *, greatest(model_seconds + coalesce((estimate).disk.seconds, 0),
+                           (estimate).disk.busy_seconds) AS seconds
+        FROM modelled
         ORDER BY seconds
     LOOP
         prediction.estimate := timed.estimate;
@@ -117,6 +122,6 @@ BEGIN
         standing.is_dropped := false;
         standing.nature := _pgdyno.forecast_nature(timed.estimate);
         prediction.standing := standing;
-        RETURN NEXT _pgdyno.with_range(prediction);
+        RETURN NEXT _pgdyno.with_range(prediction, timed.model_seconds);
     END LOOP;
 END $$;

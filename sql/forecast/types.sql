@@ -90,7 +90,8 @@ CREATE TYPE _pgdyno.disk_use AS (
     outgrows_cache   boolean, -- they will not fit the cache, and the measured ones did
     seconds_per_byte float8,
     seconds          float8,  -- that the disk adds to the model's time
-    most_seconds     float8);
+    most_seconds     float8,
+    busy_seconds     float8); -- for which the disk is busy, so that no build can be quicker
 
 -- What a model says of one candidate at one size.
 CREATE TYPE _pgdyno.estimate AS (
@@ -102,6 +103,7 @@ CREATE TYPE _pgdyno.estimate AS (
     costs          float8[], -- the build's total usual costs
     doublings      float8,   -- of the size, beyond the smallest or the largest that was measured
     residual       float8,   -- by how much the candidate's own trials differ from the model, as a logarithm
+    quickest_share float8,   -- the quickest trials on the largest size, over their mean
     spills         boolean,  -- NULL where the need is not known
     merge_passes   int,
     no_spill_kb    bigint,

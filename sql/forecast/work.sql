@@ -17,8 +17,9 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
         ('sort',     'flush_page',       40e-6),  -- the extra for a page that must reach the disk during the build
 
         ('graph',    'start',            0.02),
-        ('graph',    'search',           2e-6),   -- more steps among more rows, and each step further from the caches
-        ('graph',    'search_on_disk',   5e-6),   -- the extra for the same steps once the graph no longer fits
+        ('graph',    'search',           26e-6),  -- one level, for one row
+        ('graph',    'search_uncached',  5e-6),   -- the extra for each doubling of the graph beyond the caches
+        ('graph',    'search_on_disk',   65e-6),  -- and that once it no longer fits the memory
 
         ('inverted', 'start',            0.01),
         ('inverted', 'add_row',          1.5e-6),
@@ -33,9 +34,8 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
 
         ('tree',     'start',            0.01),
         ('tree',     'add_row',          1e-6),
-        ('tree',     'descend',          0.1e-6), -- one level, for one row
-        ('tree',     'fetch_uncached',   1.2e-6), -- a row's page from beyond the processor's caches
-        ('tree',     'fetch_unbuffered', 8e-6)    -- and from beyond shared buffers
+        ('tree',     'descend',          0.3e-6), -- for one row, the extra for each doubling of the tree
+        ('tree',     'fetch_unbuffered', 8e-6)    -- a row's page from beyond shared buffers
     ) work (family, kind, usual_price)
     WHERE family = p_family
 $$;
@@ -120,8 +120,11 @@ CREATE FUNCTION _pgdyno.insert_work(p_build _pgdyno.build_shape) RETURNS TABLE (
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     shared_kb constant float8 := 3072; -- what a parallel build of a graph keeps for other things
+    -- A tree's pages leave a core's own cache long before they leave the shared one.
+    core_kb   constant float8 := 4096;
     all_rows float8 := p_build.row_count;
-    levels   float8 := _pgdyno.log2(greatest(2, all_rows));
+    index_kb float8 := p_build.index_bytes / 1024;
+    steps    float8 := all_rows * _pgdyno.log2(greatest(2, all_rows));
     graph_kb float8 := p_build.memory_kb
         - CASE WHEN p_build.workers > 0 AND p_build.memory_kb > shared_kb THEN shared_kb ELSE 0 END;
 BEGIN
@@ -130,11 +133,10 @@ BEGIN
         ('scan',  'find_centres',     least(all_rows, p_build.centre_rows)),
         ('write', 'add_row',          all_rows),
         ('write', 'write_page',       p_build.index_bytes / 8192),
-        ('write', 'descend',          all_rows * levels),
-        ('write', 'search',           all_rows * levels ^ 2),
-        ('write', 'search_on_disk',   all_rows * levels ^ 2 * greatest(0, 1 - graph_kb / p_build.needed_kb)),
-        ('write', 'fetch_uncached',   all_rows * _pgdyno.missed_share(p_build.index_bytes,
-                                                                      1024 * _pgdyno.processor_cache_kb())),
+        ('write', 'descend',          all_rows * _pgdyno.log2(1 + index_kb / core_kb)),
+        ('write', 'search',           steps),
+        ('write', 'search_uncached',  steps * _pgdyno.log2(1 + index_kb / _pgdyno.processor_cache_kb())),
+        ('write', 'search_on_disk',   steps * greatest(0, 1 - graph_kb / p_build.needed_kb)),
         ('write', 'fetch_unbuffered', all_rows * _pgdyno.missed_share(p_build.index_bytes, p_build.buffer_bytes));
 END $$;
 
