@@ -182,8 +182,11 @@ func disk(total store.Total) string {
 	if total.TableBytes != nil {
 		table = "table " + bytes(total.TableBytes) + ", "
 	}
-	return fmt.Sprintf("%s at the peak. It writes: %sindex %s, temp files %s, WAL %s.",
-		bytes(total.PeakBytes), table, bytes(total.IndexBytes), bytes(total.TempBytes), bytes(total.WALBytes))
+	peak, index, wal := bytes(total.PeakBytes), bytes(total.IndexBytes), bytes(total.WALBytes)
+	if total.BytesAreUpperBounds {
+		peak, index, wal = "At most "+peak, "at most "+index, "at most "+wal
+	}
+	return fmt.Sprintf("%s at the peak. It writes: %sindex %s, temp files %s, WAL %s.", peak, table, index, bytes(total.TempBytes), wal)
 }
 
 func (w writer) advice(subject store.Subject) string {

@@ -62,12 +62,14 @@ type Total struct {
 	IndexBytes, TempBytes, WALBytes, PeakBytes *int64
 	TableBytes                                 *int64
 	HasConcurrentForm, KeepsSettings           bool
+	BytesAreUpperBounds                        bool
 }
 
 const totalsQuery = `
 	SELECT subject, seconds IS NULL AS is_unknown, concat(blocks) AS blocks, blocks_briefly,
 	       coalesce(seconds, 0) AS seconds, coalesce(low_seconds, 0) AS low_seconds, coalesce(high_seconds, 0) AS high_seconds,
-	       index_bytes, temp_bytes, wal_bytes, peak_bytes, has_concurrent_form, keeps_settings, table_bytes
+	       index_bytes, temp_bytes, wal_bytes, peak_bytes, has_concurrent_form, keeps_settings, table_bytes,
+	       bytes_are_upper_bounds
 	FROM pgdyno.totals($1)`
 
 func (r *reader) addRunbook(ctx context.Context, sweep *Sweep) {

@@ -128,3 +128,36 @@ func TestAQueryMeansInATwinWhatItMeansOnTheSource(t *testing.T) {
 	Sweep(t, p.store, "queries => ARRAY["+quote.Literal(query)+"], "+p.arguments("CREATE INDEX ON a (id, n)"))
 	p.store.Expect("done|2|2|", SweepState)
 }
+
+func TestTheKeysOfChangedColumnsAreCountedOrBounded(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := newPair(t, `SELECT setseed(0); CREATE SEQUENCE numbers;
+		CREATE TABLE sale AS SELECT (random() * 30000)::int AS buyer, (random() * 20000)::int::text AS shop, n % 9000 AS day, n AS ticket
+		                     FROM generate_series(1, 120000) n`)
+	const migration = `
+		ALTER TABLE sale ALTER buyer TYPE bigint, ALTER shop TYPE int USING shop::int, ALTER ticket TYPE bigint USING nextval('numbers') / 4,
+		                 ADD week int;
+		ALTER TABLE sale RENAME buyer TO customer;
+		CREATE INDEX converted ON sale (shop) WHERE shop > 10000;
+		CREATE INDEX volatile ON sale (ticket);
+		ALTER TABLE sale ADD label text GENERATED ALWAYS AS (repeat(day::text, 9)) STORED;
+		CREATE INDEX generated ON sale (label);
+		UPDATE sale SET week = shop / 70;
+		CREATE INDEX widened ON sale (customer);
+		CREATE INDEX untouched ON sale (day);
+		CREATE INDEX filled ON sale (week);
+		CREATE INDEX filled_hash ON sale USING hash (week)`
+	Sweep(t, p.store, `sample => '1/16', seed => 1, check_rows => false, `+Serial+p.arguments(migration))
+	p.source.Expect("f", `SELECT is_called FROM numbers`)
+	// The UPDATE has added to the earlier indexes.
+	p.source.Restore(migration + "; VACUUM FULL sale")
+	const told = `SELECT bytes_are_upper_bounds, index_bytes / $2::float8 BETWEEN $3::float8 AND $4::float8 FROM pgdyno.totals('s') WHERE subject = $1`
+	size := func(index string) string { return p.source.Text(`SELECT pg_relation_size($1::regclass)`, index) }
+	for _, index := range []string{"widened", "converted", "generated", "untouched"} {
+		p.store.Expect("f|t", told, index, size(index), "0.88", "1.12")
+	}
+	for _, index := range []string{"volatile", "filled", "filled_hash"} {
+		p.store.Expect("t|t", told, index, size(index), "0.95", "4")
+	}
+}

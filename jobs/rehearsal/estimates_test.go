@@ -42,14 +42,16 @@ func TestTheSizeOfGinHashAndBrinIndexes(t *testing.T) {
 	store.Expect("5|", wrongSizes, "0.25")
 }
 
-func TestKeysThatCannotBeCountedGetACaveat(t *testing.T) {
+func TestKeysThatCannotBeCountedGetAnUpperBound(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)
 	// bit has no hash function.
 	store.Exec(`CREATE TABLE t AS SELECT n::bit(8) AS flags FROM generate_series(1, 20000) n`)
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t (flags)', sample => '1/32', `+Serial+OneValue)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted")
-	pgtest.Contains(t, store.Text(Warning, "keys_uncounted"), "will be smaller than forecast")
+	pgtest.Contains(t, store.Text(Warning, "keys_uncounted"), "only the most")
+	store.Exec(`CREATE INDEX built ON t (flags)`)
+	store.Expect("t|t", `SELECT bytes_are_upper_bounds, index_bytes >= pg_relation_size('built') FROM pgdyno.totals('s') WHERE subject IS NULL`)
 }
 
 func TestEqualPartitionsAreCounted(t *testing.T) {
@@ -103,7 +105,7 @@ func TestASearchAndACensusThatHangAreGivenUp(t *testing.T) {
 	pgtest.NewGate(store, "current_query() NOT LIKE '%CREATE INDEX%'")
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING `+pgtest.GatedIndex+`', sample => '1/32', `+Serial+OneValue)
 	store.Expect("t", `SELECT keys_query IS NOT NULL FROM _pgdyno.definition`)
-	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted", "smaller")
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted")
 	pgtest.Contains(t, store.Text(Warning, "expression_unchecked"), "a piece of the search took too long")
 }
 

@@ -6,7 +6,7 @@ RETURNS TABLE (subject text, blocks text, blocks_briefly text, seconds float8, l
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, peak_bytes bigint,
                has_concurrent_form boolean, keeps_settings boolean,
                blocking_seconds float8, blocking_low_seconds float8, blocking_high_seconds float8,
-               table_bytes bigint)
+               table_bytes bigint, bytes_are_upper_bounds boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     WITH asked AS MATERIALIZED (SELECT named, id, is_concurrent FROM _pgdyno.sweep_named(sweep) named),
     -- An exclusion constraint has none.
@@ -42,6 +42,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         -- A migration's other statements count only in the sum.
         HAVING CASE GROUPING(lines.subject) WHEN 1 THEN count(*) > 0
                                             ELSE lines.subject IS NOT NULL AND count(keeps_settings) > 0 END),
+    uncounted AS (SELECT subject FROM _pgdyno.kept_warnings((SELECT id FROM asked)) WHERE code = 'keys_uncounted'),
     untimed AS (
         SELECT array_agg(blocks) AS blocks
         FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked) AND _pgdyno.is_untimed(statement))
@@ -52,7 +53,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            total.blocks_briefly, known.seconds, known.low_seconds, known.high_seconds,
            total.index_bytes, known.temp_bytes, known.wal_bytes, known.peak,
            total.has_concurrent_form, total.keeps_settings, known.blocking, known.low_blocking, known.high_blocking,
-           known.table_bytes
+           known.table_bytes,
+           EXISTS (SELECT FROM uncounted WHERE uncounted.subject = total.subject OR total.subject IS NULL)
     FROM untimed CROSS JOIN total
     LEFT JOIN LATERAL (SELECT total.*) known
            ON NOT total.lacks_time AND (total.subject IS NOT NULL OR untimed.blocks IS NULL)

@@ -70,13 +70,14 @@ RETURNS float8 LANGUAGE sql STABLE AS $$
     WHERE definition_id = p_definition.id
 $$;
 
--- An index of buckets follows from its rows alone. Without a census, generated keys repeat evenly, and real ones
--- are taken to be distinct. At another size each key has as many rows.
+-- An index of buckets follows from its rows alone. Generated keys repeat evenly. Real ones without a census are taken
+-- to be all the same, which makes the largest index. At another size each key has as many rows.
 CREATE FUNCTION _pgdyno.bucket_bytes_at(p_rows float8, p_definition _pgdyno.definition, p_whole _pgdyno.dataset)
 RETURNS float8 LANGUAGE sql STABLE AS $$
     SELECT sum(alike * _pgdyno.chained_bytes(_pgdyno.buckets_for(p_definition, p_rows * share), classes,
                                              share * p_rows / greatest(1, p_whole.rows)))
-    FROM greatest(1, coalesce((_pgdyno.get_sweep(p_whole.sweep_id)).distinct_keys, p_whole.rows)) keys,
+    FROM greatest(1, CASE WHEN _pgdyno.lacks_census(p_definition) THEN 1
+                          ELSE coalesce((_pgdyno.get_sweep(p_whole.sweep_id)).distinct_keys, p_whole.rows) END) keys,
          LATERAL (SELECT coalesce(_pgdyno.classes_of(p_definition),
                                   ARRAY[ROW(0, 0, keys, p_whole.rows::float8 / keys, 1, 0)::_pgdyno.key_class])
                   AS classes OFFSET 0) known,

@@ -77,8 +77,7 @@ END $$;
 
 CREATE FUNCTION _pgdyno.repeats_caveat(p_estimate _pgdyno.estimate) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT format('The table''s keys could not be counted. If they repeat, the index will be %s than forecast.',
-                  CASE (_pgdyno.traits(method)).repeats WHEN 'chained' THEN 'larger' ELSE 'smaller' END)
+    SELECT text 'The table''s keys could not be counted, so only the most that the index can take is known.'
     FROM _pgdyno.get_definition((p_estimate.model).definition_id) definition
     WHERE _pgdyno.lacks_census(definition) AND (p_estimate.model).largest_rows < (p_estimate.build).row_count / 2
 $$;

@@ -186,14 +186,19 @@ DECLARE
     tables   _pgdyno.table_facts[] := p_facts.tables;
     building _pgdyno.observed_statement[] := ARRAY(
         SELECT seen FROM unnest(p_facts.observations) seen WHERE seen.builds IS NOT NULL);
+    altering _pgdyno.observed_statement[] := ARRAY(
+        SELECT seen FROM unnest(p_facts.observations) seen
+        WHERE EXISTS (SELECT FROM unnest(seen.tables) WHERE (rules).columns IS NOT NULL));
     each     _pgdyno.table_facts;
+    migrated _pgdyno.migrated_table;
 BEGIN
     p_facts := _pgdyno.of_servers(p_facts);
     FOREACH each IN ARRAY tables LOOP
         BEGIN
             IF p_sweep.is_migration AND p_sweep.has_twins THEN
+                migrated := _pgdyno.table_at_builds(p_sweep.id, (_pgdyno.real_facts(p_facts)).server, each, altering);
                 each.probed_indexes := ARRAY(
-                    SELECT _pgdyno.probed_by_twin(build, each, (seen.builds[build.number]).described)
+                    SELECT _pgdyno.probed_by_twin(build, migrated, (seen.builds[build.number]).described)
                     FROM _pgdyno.builds_on(p_sweep.id, each) build LEFT JOIN unnest(building) seen USING (position)
                     ORDER BY id);
             ELSIF _pgdyno.is_companion(p_sweep, each) THEN

@@ -58,14 +58,15 @@ END $$;
 
 -- A template for format(): the query for the keys in one strip of the real table.
 CREATE FUNCTION _pgdyno.census_query(
-    p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
+    p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts, p_wanted _pgdyno.wanted_index)
 RETURNS text LANGUAGE sql STABLE AS $$
     SELECT 'SELECT pgdyno_key.*, pg_catalog.hashtidextended(pgdyno_place, pgdyno_leaf::int8) AS place FROM '
         || _pgdyno.as_template(format(
                '(SELECT * FROM (SELECT tableoid AS pgdyno_leaf, ctid AS pgdyno_place, %s FROM %s WHERE %s) pgdyno_row'
-               ' WHERE %s) pgdyno_row', _pgdyno.columns_to_probe(p_table),
-               _pgdyno.source_rows(p_table.source), _pgdyno.in_strip(), coalesce(p_probed.predicate, 'true')))
-        || ', LATERAL (' || _pgdyno.keys_of_a_row(p_probed) || ') pgdyno_key (hash, bytes)'
-    WHERE _pgdyno.is_rehearsal(p_sweep)
-      AND _pgdyno.may_compute_keys(p_sweep, _pgdyno.real_server(p_sweep.id), p_table, p_probed)
+               ' WHERE %s) pgdyno_row', coalesce(probed.migrated_values, '*'),
+               _pgdyno.source_rows(p_table.source), _pgdyno.in_strip(), coalesce(probed.predicate, 'true')))
+        || ', LATERAL (' || _pgdyno.keys_of_a_row(probed) || ') pgdyno_key (hash, bytes)'
+    FROM unnest(ARRAY[p_wanted.probed]) probed
+    WHERE _pgdyno.is_rehearsal(p_sweep) AND (p_wanted.measured).barred_function IS NULL
+      AND _pgdyno.may_compute_keys(p_sweep, _pgdyno.real_server(p_sweep.id), p_table, probed)
 $$;

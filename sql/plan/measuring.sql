@@ -59,15 +59,6 @@ BEGIN
                   _pgdyno.qualified_keys_query(recipe, '0', (slots - 1)::text, (p_facts.target).server.vector_schema));
 END $$;
 
--- The select list that gives a real row the columns that a migration adds or renames before its builds.
-CREATE FUNCTION _pgdyno.columns_to_probe(p_table _pgdyno.table_facts) RETURNS text
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT concat_ws(', ', '*', string_agg(DISTINCT format('%s AS %I', coalesce(
-               quote_ident((p_table.columns[number]).name), format('CAST(%L AS %s)', value, type)), name), ', '))
-    FROM unnest(p_table.probed_indexes) probed, unnest(probed.used_columns) used
-    WHERE (p_table.source).table_name IS NOT NULL AND used.name NOT IN (SELECT name FROM unnest(p_table.columns))
-$$;
-
 -- Values that take the same room as a column of an index. An expression of fixed length is not computed for that.
 CREATE FUNCTION _pgdyno.of_same_width(p_expression text, p_length int) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
@@ -82,7 +73,6 @@ $$;
 CREATE FUNCTION _pgdyno.key_width(p_probed _pgdyno.probed_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE
-        WHEN p_probed.is_unlike_source THEN ((fixed_bytes + 7) / 8 * 8)::text
         WHEN is_inverted THEN value_sizes -- it has many entries for a value
         WHEN is_converted THEN format('(%s + 7) / 8 * 8', stored_sizes)
         ELSE format('(least(pg_catalog.pg_column_size(ROW(%1$s)) - 24, %2$s + %3$s) + 7) / 8 * 8'
@@ -90,7 +80,6 @@ LANGUAGE sql IMMUTABLE AS $$
     FROM (SELECT (_pgdyno.traits(p_probed.method)).family = 'inverted' AS is_inverted,
                  bool_or(is_converted) AS is_converted,
                  count(*) AS columns,
-                 CASE WHEN min(length) > 0 THEN sum(length) END AS fixed_bytes,
                  string_agg(_pgdyno.of_same_width(expression, length), ', ') AS expressions,
                  string_agg(value_size, ' + ') AS value_sizes,
                  string_agg(stored_size, ' + ') AS stored_sizes
@@ -110,6 +99,17 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
             AND ((p_table.owner).is_outranked OR p_server.is_superuser)) IS NOT TRUE
 $$;
 
+-- The names before a parenthesis, and those after a dot, with which a function can be called as a field is.
+CREATE FUNCTION _pgdyno.possible_calls(p_sql text) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(
+        SELECT _pgdyno.unquoted(lexeme)
+        FROM (SELECT lexeme, lag(lexeme) OVER own AS previous, lead(lexeme) OVER own AS next
+              FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
+              WHERE NOT _pgdyno.is_blank_or_comment(lexeme) WINDOW own AS (ORDER BY place)) paired
+        WHERE next = '(' OR previous = '.')
+$$;
+
 -- What a row must meet to be in the index; NULL if all are. A vector index leaves out NULLs.
 CREATE FUNCTION _pgdyno.indexed_condition(p_probed _pgdyno.probed_index) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
@@ -123,11 +123,13 @@ RETURNS text LANGUAGE sql AS $$
     SELECT _pgdyno.call_of('_pgdyno.measure_keys', jsonb_build_object(
         'search_path', home.search_path,
         'rows', _pgdyno.rows_to_probe(p_sweep, p_facts, p_table),
-        'columns', _pgdyno.columns_to_probe(p_table),
+        'barred_function_query', _pgdyno.body_of('_pgdyno.barred_function'),
         'row_width', CASE WHEN _pgdyno.is_rehearsal(p_sweep) THEN '0' ELSE 'pg_column_size(ROW(id, name))' END,
         'keys', ARRAY(
             SELECT jsonb_build_object(
-                'width', CASE WHEN computes OR (probed).is_unlike_source THEN _pgdyno.key_width(probed) END,
+                'columns', coalesce((probed).migrated_values, '*'),
+                'calls', _pgdyno.possible_calls(concat((probed).migrated_values)),
+                'width', CASE WHEN computes THEN _pgdyno.key_width(probed) END,
                 'predicate', CASE WHEN computes THEN _pgdyno.indexed_condition(probed) END)
             FROM _pgdyno.wanted_indexes(p_sweep, p_table),
                  _pgdyno.may_compute_keys(p_sweep, home.server, p_table, probed) computes)))

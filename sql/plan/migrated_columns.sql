@@ -1,10 +1,45 @@
--- A rule is about the table as a migration's statements so far leave it, and the search reads it as it is today. So
--- each column that they add, rename or convert has an expression on today's columns.
+-- A rule or an index is about the table as a migration's statements so far leave it, while the search and the census
+-- read it as it is today. So each column that they add, rename or convert has an expression on today's columns.
 
-CREATE FUNCTION _pgdyno.todays_columns(p_table _pgdyno.table_facts) RETURNS _pgdyno.migrated_column[]
+CREATE FUNCTION _pgdyno.todays_table(p_server _pgdyno.server, p_oid oid, p_table _pgdyno.table_facts)
+RETURNS _pgdyno.migrated_table LANGUAGE sql STABLE AS $$
+    SELECT p_oid, p_table, _pgdyno.searched_table_of(p_server, p_table),
+           ARRAY(SELECT ROW(position, name, type, quote_ident(name), is_required, false, true, NULL)
+                        ::_pgdyno.migrated_column
+                 FROM unnest(p_table.columns) ORDER BY position),
+           _pgdyno.allows_own_functions(p_table)
+$$;
+
+-- Why the rows that a statement meets in some columns are not those of today, or NULL. New rows can give a foreign key
+-- what it points to, but mend nothing else.
+CREATE FUNCTION _pgdyno.why_rows_change(
+    p_statement _pgdyno.statement, p_table _pgdyno.searched_table, p_columns int[], p_counts_new_rows boolean)
+RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT format('%s may change them first', _pgdyno.place_of(earlier))
+    FROM _pgdyno.statement earlier
+    LEFT JOIN _pgdyno.reach
+        ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position, p_table.name)
+    WHERE earlier.sweep_id = p_statement.sweep_id AND earlier.position <= p_statement.position AND CASE
+        WHEN is_opaque AND command IS NULL OR command = 'TRUNCATE TABLE' AND role IS NOT NULL THEN true
+        WHEN command = 'ALTER TYPE' THEN sql ~* '\mrename\s+value\M'
+        -- It takes a partition's rows away, or brings some.
+        WHEN p_table.rows NOT LIKE 'ONLY %' AND earlier.position < p_statement.position AND p_table.name = ANY (tables)
+         AND (command = 'DROP TABLE' OR sql ~* '\m(at|de)tach\s+partition\M') THEN true
+        WHEN role IS NULL OR role <> 'written' AND (role <> 'rewritten' OR command <> 'DO') THEN false
+        WHEN command = 'INSERT' AND NOT is_opaque AND sql !~* '\m(update|delete)\M' THEN p_counts_new_rows
+        WHEN command = 'UPDATE' AND NOT is_opaque AND sql ~* '^update\M' THEN named_columns && p_columns
+        ELSE true END
+    ORDER BY earlier.position LIMIT 1
+$$;
+
+-- The columns that the values of these may come from: all, if one is generated or converted.
+CREATE FUNCTION _pgdyno.columns_behind(p_table _pgdyno.migrated_table, p_numbers int[]) RETURNS int[]
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(SELECT ROW(position, name, type, quote_ident(name), is_required, false, true)::_pgdyno.migrated_column
-                 FROM unnest(p_table.columns) ORDER BY position)
+    SELECT CASE WHEN EXISTS (SELECT FROM unnest((p_table.facts).columns)
+                             WHERE is_generated AND position = ANY (p_numbers))
+                  OR EXISTS (SELECT FROM unnest(p_table.columns)
+                             WHERE number = ANY (p_numbers) AND NOT is_new AND keeps_values IS NOT TRUE)
+                THEN ARRAY(SELECT number FROM unnest(p_table.columns)) ELSE p_numbers END
 $$;
 
 CREATE FUNCTION _pgdyno.in_todays_columns(p_sql text, p_columns _pgdyno.migrated_column[]) RETURNS text
@@ -99,17 +134,17 @@ BEGIN
     RETURN rule;
 END $$;
 
--- A column after a statement, with the rule that its conversion must meet, if it has one.
 CREATE FUNCTION _pgdyno.migrated(
     p_statement _pgdyno.statement, p_columns _pgdyno.migrated_column[], p_old _pgdyno.migrated_column,
-    p_new _pgdyno.described_column, OUT migrated _pgdyno.migrated_column, OUT rule _pgdyno.row_check)
-LANGUAGE plpgsql AS $$
+    p_new _pgdyno.described_column)
+RETURNS _pgdyno.migrated_column LANGUAGE plpgsql AS $$
 DECLARE
-    written text := CASE WHEN p_statement.sql ~* '^alter\M.*\musing\M'
-                         THEN _pgdyno.conversion_in(p_statement.sql, p_new.name) END;
-    value   text := regexp_replace(_pgdyno.in_todays_columns(written, p_columns), '^\(([^()]*)\)\s*$', '\1');
+    written  text := CASE WHEN p_statement.sql ~* '^alter\M.*\musing\M'
+                          THEN _pgdyno.conversion_in(p_statement.sql, p_new.name) END;
+    value    text := regexp_replace(_pgdyno.in_todays_columns(written, p_columns), '^\(([^()]*)\)\s*$', '\1');
+    migrated _pgdyno.migrated_column := p_old;
 BEGIN
-    migrated := p_old;
+    migrated.rule := NULL;
     migrated.name := p_new.name;
     migrated.type := p_new.type;
     migrated.is_required := p_new.is_required;
@@ -121,8 +156,8 @@ BEGIN
                 THEN _pgdyno.as_stored(_pgdyno.in_todays_columns(p_new.generation, p_columns), p_new)
             WHEN p_new.is_constant THEN _pgdyno.as_stored(quote_nullable(p_new.value), p_new) END;
         IF p_new.generation IS NOT NULL THEN
-            rule := _pgdyno.new_rule('error', format('the expression of %I', p_new.name),
-                                     _pgdyno.computing(migrated.expression));
+            migrated.rule := _pgdyno.new_rule('error', format('the expression of %I', p_new.name),
+                                              _pgdyno.computing(migrated.expression));
         END IF;
     ELSIF p_new.name IS NOT NULL AND (p_new.type <> p_old.type OR value IS NOT NULL) THEN
         migrated.keeps_values := p_old.keeps_values AND _pgdyno.always_converts(p_old.type, p_new.type) IS TRUE
@@ -131,7 +166,7 @@ BEGIN
             AND p_statement.command = 'ALTER TABLE';
         value := coalesce(value, p_old.expression);
         IF NOT migrated.keeps_values THEN
-            rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);
+            migrated.rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);
         END IF;
         migrated.expression := CASE
             WHEN p_statement.command <> 'ALTER TABLE' OR p_old.expression IS NULL THEN NULL
@@ -139,4 +174,43 @@ BEGIN
             WHEN _pgdyno.only_casts(value, p_old.expression) THEN _pgdyno.as_stored(p_old.expression, p_new)
         END;
     END IF;
+    RETURN migrated;
+END $$;
+
+-- A conversion sees the columns as they were before its statement, and a new column sees those added ahead of it.
+CREATE FUNCTION _pgdyno.columns_after(
+    p_statement _pgdyno.statement, p_before _pgdyno.migrated_column[], p_changed _pgdyno.described_column[])
+RETURNS _pgdyno.migrated_column[] LANGUAGE plpgsql AS $$
+DECLARE
+    columns _pgdyno.migrated_column[] := p_before;
+    new     _pgdyno.described_column;
+    old     _pgdyno.migrated_column;
+BEGIN
+    FOREACH new IN ARRAY p_changed LOOP
+        old := p_before[new.number];
+        columns[new.number] := _pgdyno.migrated(
+            p_statement, CASE WHEN old.number IS NULL THEN columns ELSE p_before END, old, new);
+    END LOOP;
+    RETURN columns;
+END $$;
+
+-- A table as the builds on its copy find it.
+CREATE FUNCTION _pgdyno.table_at_builds(
+    p_sweep_id bigint, p_server _pgdyno.server, p_table _pgdyno.table_facts, p_seen _pgdyno.observed_statement[])
+RETURNS _pgdyno.migrated_table LANGUAGE plpgsql AS $$
+DECLARE
+    migrated _pgdyno.migrated_table := _pgdyno.todays_table(p_server, NULL, p_table);
+    next     record;
+BEGIN
+    FOR next IN
+        SELECT statement, (use.rules).columns
+        FROM unnest(p_seen) seen JOIN _pgdyno.statement USING (position), unnest(seen.tables) use
+        WHERE sweep_id = p_sweep_id AND use.origin = (p_table.source).table_name
+          AND position <= (SELECT min(position) FROM _pgdyno.builds_on(p_sweep_id, p_table))
+          AND (use.rules).columns IS NOT NULL AND (seen.error).code IS NULL
+        ORDER BY position
+    LOOP
+        migrated.columns := _pgdyno.columns_after(next.statement, migrated.columns, next.columns);
+    END LOOP;
+    RETURN migrated;
 END $$;

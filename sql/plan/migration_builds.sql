@@ -108,22 +108,28 @@ $$;
 
 -- The build as the twin described it, with the reason why a copy could not time it, if there is one.
 CREATE FUNCTION _pgdyno.probed_by_twin(
-    p_build _pgdyno.build, p_table _pgdyno.table_facts, p_probed _pgdyno.probed_index)
+    p_build _pgdyno.build, p_table _pgdyno.migrated_table, p_probed _pgdyno.probed_index)
 RETURNS _pgdyno.probed_index LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    used       int[] := ARRAY(SELECT number FROM unnest(p_probed.used_columns));
+    is_unknown boolean;
 BEGIN
     p_probed.problem := coalesce(
         p_build.problem,
         CASE WHEN p_probed.ddl IS NULL THEN 'it is no longer as the sweep found it' END,
-        _pgdyno.why_copy_would_differ(p_build, p_probed.used_columns, cardinality(p_table.columns)),
+        _pgdyno.why_copy_would_differ(p_build, p_probed.used_columns, cardinality((p_table.facts).columns)),
         (SELECT format('it has another %s than the first build, from which all were rehearsed; rehearse it apart', name)
          FROM unnest(_pgdyno.followed_settings()) name, _pgdyno.values_at_builds(p_build.sweep_id, name) given
          WHERE cardinality(given) > 1
            AND _pgdyno.value_at(_pgdyno.statement_of(p_build), name) IS DISTINCT FROM given[1]
          LIMIT 1));
-    -- A name may also have passed to another column.
-    p_probed.is_unlike_source := EXISTS (SELECT FROM _pgdyno.changes_before(p_build) WHERE changes_rows)
-        OR EXISTS (SELECT FROM unnest(p_probed.used_columns) used JOIN unnest(p_table.columns) old USING (name)
-                   WHERE used.number > cardinality(p_table.columns))
+    SELECT CASE WHEN bool_or(expression <> quote_ident(name))
+                THEN string_agg(format('%s AS %I', expression, name), ', ') END,
+           count(expression) < cardinality(used)
+    INTO p_probed.migrated_values, is_unknown FROM unnest(p_table.columns) WHERE number = ANY (used);
+    p_probed.is_unlike_source := is_unknown
+        OR _pgdyno.why_rows_change(_pgdyno.statement_of(p_build), p_table.searched,
+                                   _pgdyno.columns_behind(p_table, used), true) IS NOT NULL
         OR p_probed.calls_own_function AND EXISTS (SELECT FROM _pgdyno.statements_before(p_build) WHERE changes_code);
     RETURN p_probed;
 END $$;

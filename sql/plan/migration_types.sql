@@ -40,8 +40,10 @@ CREATE TYPE _pgdyno.statement_traits AS (
     moved           text);
 
 -- A column as the statements so far leave it. expression gives its values from today's columns, if they are known.
+-- rule is what those had to meet for its last change.
 CREATE TYPE _pgdyno.migrated_column AS (
-    number int, name text, type text, expression text, is_required boolean, is_new boolean, keeps_values boolean);
+    number int, name text, type text, expression text, is_required boolean, is_new boolean, keeps_values boolean,
+    rule _pgdyno.row_check);
 
 -- oid is the table's in the twin, and a column's place is its number.
 CREATE TYPE _pgdyno.migrated_table AS (

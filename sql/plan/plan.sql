@@ -43,9 +43,12 @@ BEGIN
     INSERT INTO _pgdyno.server OVERRIDING SYSTEM VALUE SELECT added.*;
 END $$;
 
-CREATE FUNCTION _pgdyno.key_of(p_probed _pgdyno.probed_index, p_bytes numeric) RETURNS _pgdyno.key_shape
+-- The width of a key that was not measured is known if all of its columns have a fixed length.
+CREATE FUNCTION _pgdyno.key_of(p_probed _pgdyno.probed_index, p_measured_bytes numeric) RETURNS _pgdyno.key_shape
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_bytes, (p_probed.columns[1]).type, (p_probed.columns[1]).modifier, p_probed.options
+    SELECT coalesce(p_measured_bytes, (SELECT (sum(length) + 7) / 8 * 8 FROM unnest(p_probed.columns)
+                                       HAVING min(length) > 0)),
+           (p_probed.columns[1]).type, (p_probed.columns[1]).modifier, p_probed.options
 $$;
 
 CREATE FUNCTION _pgdyno.add_definition(p_subject _pgdyno.subject, p_wanted _pgdyno.wanted_index, p_keys_query text)
@@ -138,7 +141,7 @@ BEGIN
             CASE WHEN _pgdyno.is_contest(p_sweep) THEN _pgdyno.sampled_rounds(p_sweep) ELSE p_sweep.rounds END)
     RETURNING * INTO new_series;
     PERFORM _pgdyno.add_real_indexes(new_subject, _pgdyno.add_definition(
-        new_subject, p_wanted, _pgdyno.census_query(p_sweep, p_table, p_wanted.probed)), p_wanted);
+        new_subject, p_wanted, _pgdyno.census_query(p_sweep, p_table, p_wanted)), p_wanted);
     PERFORM _pgdyno.add_rivals(p_sweep, new_subject, p_table) WHERE _pgdyno.is_contest(p_sweep);
     PERFORM _pgdyno.add_candidates(p_sweep, new_series, definition) FROM _pgdyno.definition
     WHERE subject_id = new_subject.id AND (label IS NOT NULL OR NOT _pgdyno.is_contest(p_sweep)) ORDER BY id;

@@ -166,7 +166,7 @@ BEGIN
         END IF;
         known := _pgdyno.definition_for(p_subject.id, wanted);
         IF known.id IS NULL THEN
-            known := _pgdyno.add_definition(p_subject, wanted, _pgdyno.census_query(p_sweep, p_table, wanted.probed));
+            known := _pgdyno.add_definition(p_subject, wanted, _pgdyno.census_query(p_sweep, p_table, wanted));
             PERFORM _pgdyno.add_real_indexes(p_subject, known, wanted);
         END IF;
         UPDATE _pgdyno.definition

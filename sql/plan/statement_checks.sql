@@ -1,27 +1,5 @@
 -- The row checks of a migration: the rules of each statement, on the columns of migrated_columns.sql.
 
--- Why the rows that a statement meets in some columns are not those of today, or NULL. New rows can give a foreign key
--- what it points to, but mend nothing else.
-CREATE FUNCTION _pgdyno.why_rows_change(
-    p_statement _pgdyno.statement, p_table _pgdyno.searched_table, p_columns int[], p_counts_new_rows boolean)
-RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('%s may change them first', _pgdyno.place_of(earlier))
-    FROM _pgdyno.statement earlier
-    LEFT JOIN _pgdyno.reach
-        ON (reach.sweep_id, reach.position, table_name) = (earlier.sweep_id, earlier.position, p_table.name)
-    WHERE earlier.sweep_id = p_statement.sweep_id AND earlier.position <= p_statement.position AND CASE
-        WHEN is_opaque AND command IS NULL OR command = 'TRUNCATE TABLE' AND role IS NOT NULL THEN true
-        WHEN command = 'ALTER TYPE' THEN sql ~* '\mrename\s+value\M'
-        -- It takes a partition's rows away, or brings some.
-        WHEN p_table.rows NOT LIKE 'ONLY %' AND earlier.position < p_statement.position AND p_table.name = ANY (tables)
-         AND (command = 'DROP TABLE' OR sql ~* '\m(at|de)tach\s+partition\M') THEN true
-        WHEN role IS NULL OR role <> 'written' AND (role <> 'rewritten' OR command <> 'DO') THEN false
-        WHEN command = 'INSERT' AND NOT is_opaque AND sql !~* '\m(update|delete)\M' THEN p_counts_new_rows
-        WHEN command = 'UPDATE' AND NOT is_opaque AND sql ~* '^update\M' THEN named_columns && p_columns
-        ELSE true END
-    ORDER BY earlier.position LIMIT 1
-$$;
-
 -- The search reads dates and words as the server's own settings have it.
 CREATE FUNCTION _pgdyno.why_settings_differ(p_statement _pgdyno.statement, p_rule _pgdyno.row_check) RETURNS text
 LANGUAGE sql STABLE AS $$
@@ -66,12 +44,7 @@ BEGIN
            bool_and(is_new AND expression IS NOT NULL) AS is_constant,
            bool_or(expression LIKE 'CAST(NULL %') AS has_null
     INTO used FROM unnest(p_table.columns) WHERE number = ANY (p_numbers);
-    -- A generated column changes with others.
-    IF EXISTS (SELECT FROM unnest((p_table.facts).columns) WHERE is_generated AND position = ANY (p_numbers))
-       OR EXISTS (SELECT FROM unnest(p_table.columns)
-                  WHERE number = ANY (p_numbers) AND NOT is_new AND keeps_values IS NOT TRUE) THEN
-        p_numbers := ARRAY(SELECT number FROM unnest(p_table.columns));
-    END IF;
+    p_numbers := _pgdyno.columns_behind(p_table, p_numbers);
     p_rule.problem := coalesce(_pgdyno.why_rows_change(p_statement, p_table.searched, p_numbers, false),
                                _pgdyno.why_settings_differ(p_statement, p_rule), p_rule.problem);
     IF p_rule.problem IS NULL AND (
@@ -104,37 +77,27 @@ BEGIN
     END IF;
 END $$;
 
--- Follows a statement's changes to a table's columns, and adds their rules if it has work on the rows.
-CREATE FUNCTION _pgdyno.with_migrated_columns(
-    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_table _pgdyno.migrated_table, p_use _pgdyno.table_use)
-RETURNS _pgdyno.migrated_table LANGUAGE plpgsql AS $$
+-- The rules of the columns that a statement adds or changes. p_table is as the statement leaves it.
+CREATE FUNCTION _pgdyno.add_rules_of_columns(
+    p_sweep _pgdyno.sweep, p_statement _pgdyno.statement, p_old _pgdyno.migrated_column[],
+    p_table _pgdyno.migrated_table, p_use _pgdyno.table_use)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    before   _pgdyno.migrated_table := p_table;
-    has_work boolean := p_statement.work && '{scan,rewrite}';
-    columns  _pgdyno.migrated_column[] := p_table.columns;
-    new      _pgdyno.described_column;
-    old      _pgdyno.migrated_column;
-    next     record;
-    now      _pgdyno.migrated_column;
+    new _pgdyno.described_column;
+    now _pgdyno.migrated_column;
 BEGIN
     FOREACH new IN ARRAY (p_use.rules).columns LOOP
-        old := before.columns[new.number];
-        next := _pgdyno.migrated(p_statement, CASE WHEN old.number IS NULL THEN columns ELSE before.columns END, old,
-                                 new);
-        now := next.migrated;
-        columns[new.number] := now;
-        p_table.columns := columns;
-        CONTINUE WHEN NOT has_work OR new.name IS NULL;
-        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, next.rule, ARRAY(
-                    SELECT number FROM unnest(columns)
+        CONTINUE WHEN new.name IS NULL;
+        now := p_table.columns[new.number];
+        PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, now.rule, ARRAY(
+                    SELECT number FROM unnest(p_table.columns)
                     WHERE number = new.number OR name = ANY (_pgdyno.names_in(
                               coalesce(new.generation, _pgdyno.conversion_in(p_statement.sql, new.name))))))
-        WHERE (next.rule).kind IS NOT NULL;
+        WHERE (now.rule).kind IS NOT NULL;
         PERFORM _pgdyno.add_rule(p_sweep, p_statement, p_table, _pgdyno.new_rule(
                     'null', quote_ident(new.name), format('num_nulls(%s) = 1', now.expression)), ARRAY[new.number])
-        WHERE new.is_required AND old.is_required IS NOT TRUE;
+        WHERE new.is_required AND (p_old[new.number]).is_required IS NOT TRUE;
     END LOOP;
-    RETURN p_table;
 END $$;
 
 CREATE FUNCTION _pgdyno.add_rules_of_constraints(
@@ -232,8 +195,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     server _pgdyno.server := _pgdyno.real_server(p_sweep.id);
     tables _pgdyno.migrated_table[] := ARRAY(
-        SELECT DISTINCT ON (oid) ROW(oid, each, _pgdyno.searched_table_of(server, each), _pgdyno.todays_columns(each),
-                                     _pgdyno.allows_own_functions(each))::_pgdyno.migrated_table
+        SELECT DISTINCT ON (oid) _pgdyno.todays_table(server, oid, each)
         FROM (SELECT DISTINCT oid, origin FROM unnest(p_observations) seen, unnest(seen.tables)) used
         JOIN unnest(p_tables) each ON (each.source).table_name = origin AND each.problem IS NULL);
     oids   oid[] := ARRAY(SELECT oid FROM unnest(tables));
@@ -250,10 +212,11 @@ BEGIN
         own := tables[place];
         CONTINUE WHEN _pgdyno.is_empty(own.facts);
         IF (next.use).rules.columns IS NOT NULL THEN
-            own := _pgdyno.with_migrated_columns(p_sweep, next.statement, own, next.use);
-            tables[place] := own;
-            PERFORM _pgdyno.add_rules_of_constraints(p_sweep, next.statement, own, next.use, tables)
+            own.columns := _pgdyno.columns_after(next.statement, own.columns, (next.use).rules.columns);
+            PERFORM _pgdyno.add_rules_of_columns(p_sweep, next.statement, (tables[place]).columns, own, next.use),
+                    _pgdyno.add_rules_of_constraints(p_sweep, next.statement, own, next.use, tables)
             WHERE (next.statement).work && '{scan,rewrite}';
+            tables[place] := own;
         END IF;
         PERFORM _pgdyno.add_rules_of_build(p_sweep, next.statement, own, build)
         FROM unnest((next.seen).builds) build WHERE table_oid = own.oid;

@@ -103,6 +103,16 @@ LANGUAGE sql STABLE AS $$
           AND (series.state = 'failed' OR _pgdyno.has_times(series.id)))
 $$;
 
+-- Those of the plan and the steps that still hold, and are not about a definition that lost.
+CREATE FUNCTION _pgdyno.kept_warnings(p_sweep_id bigint) RETURNS SETOF _pgdyno.warning
+LANGUAGE sql STABLE AS $$
+    SELECT * FROM _pgdyno.warning
+    WHERE sweep_id = p_sweep_id AND NOT _pgdyno.is_outdated(warning)
+      AND (definition_id IS NULL OR definition_id IN (
+          SELECT (_pgdyno.advised_definition(own)).id FROM _pgdyno.subject own WHERE sweep_id = p_sweep_id))
+    ORDER BY id
+$$;
+
 CREATE FUNCTION _pgdyno.findings(p_sweep_id bigint) RETURNS TABLE (subject text, code text, message text, hint text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     -- The samples of one subject often have the same to say.
@@ -122,11 +132,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
     UNION ALL
     SELECT name, finding.* FROM _pgdyno.subject, _pgdyno.spill_differs(subject) finding WHERE sweep_id = p_sweep_id
     UNION ALL
-    (SELECT subject, code, message, hint FROM _pgdyno.warning
-     WHERE sweep_id = p_sweep_id AND NOT _pgdyno.is_outdated(warning)
-       AND (definition_id IS NULL OR definition_id IN (
-           SELECT (_pgdyno.advised_definition(own)).id FROM _pgdyno.subject own WHERE sweep_id = p_sweep_id))
-     ORDER BY id)
+    SELECT subject, code, message, hint FROM _pgdyno.kept_warnings(p_sweep_id)
 $$;
 
 -- Whether a warning is about what will happen when the script runs, or about how it was measured.

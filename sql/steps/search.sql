@@ -90,6 +90,7 @@ BEGIN
         FROM unnest(checks) each, _pgdyno.hash_of(keys, seed) hash);
     wanted.trying := timeout || _pgdyno.call_of('_pgdyno.try_checks', jsonb_build_object(
         'search_path', 'pg_catalog, ' || sweep.search_path,
+        'barred_function_query', _pgdyno.body_of('_pgdyno.barred_function'),
         'checks', ARRAY(
             SELECT jsonb_build_object(
                 'queries', ARRAY(SELECT format('SELECT %s FROM %s WHERE ctid < ''(1,0)'' LIMIT 1', expression, rows)
@@ -111,17 +112,6 @@ BEGIN
                                  THEN greatest(0.001, extract(epoch FROM sweep.budget / 3 - sweep.spent)) END;
     RETURN wanted;
 END $$;
-
--- The names before a parenthesis, and those after a dot, with which a function can be called as a field is.
-CREATE FUNCTION _pgdyno.possible_calls(p_sql text) RETURNS text[]
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(
-        SELECT _pgdyno.unquoted(lexeme)
-        FROM (SELECT lexeme, lag(lexeme) OVER own AS previous, lead(lexeme) OVER own AS next
-              FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
-              WHERE NOT _pgdyno.is_blank_or_comment(lexeme) WINDOW own AS (ORDER BY place)) paired
-        WHERE next = '(' OR previous = '.')
-$$;
 
 CREATE FUNCTION _pgdyno.give_up_search(p_sweep_id bigint, p_why text) RETURNS void
 LANGUAGE sql AS $$

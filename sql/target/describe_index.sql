@@ -89,9 +89,7 @@ BEGIN
                      WHERE index.indisunique ORDER BY 1) AS unique_keys,
                index.indexprs IS NOT NULL AS has_expressions,
                ARRAY(SELECT jsonb_build_object(
-                         'number', attnum, 'name', attname, 'is_generated', attgenerated <> '', 'storage', attstorage,
-                         'type', CASE WHEN atttypid < 16384 THEN format_type(atttypid, atttypmod) ELSE 'text' END,
-                         'value', CASE WHEN atthasmissing THEN (attmissingval::text::text[])[1] END)
+                         'number', attnum, 'name', attname, 'is_generated', attgenerated <> '', 'storage', attstorage)
                      FROM pg_attribute WHERE attrelid = own AND attnum = ANY (used.columns)) AS used_columns,
                keys.uses_locale
                    OR index.indexprs::text ~ format(':inputcollid %s\M', by_default)

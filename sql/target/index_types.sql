@@ -22,8 +22,8 @@ CREATE TYPE _pgdyno.index_column AS (
     loose_collation text,   -- one by which values of other bytes can be equal
     is_equal_image boolean); -- values that are equal have the same bytes, so a btree may store them once
 
--- A column of its table. value is what the old rows have in one that was added with a constant default.
-CREATE TYPE _pgdyno.used_column AS (number int, name text, type text, value text, is_generated boolean, storage text);
+-- A column of its table.
+CREATE TYPE _pgdyno.used_column AS (number int, name text, is_generated boolean, storage text);
 
 -- An index as it came out on an empty table like the source.
 CREATE TYPE _pgdyno.probed_index AS (
@@ -50,7 +50,8 @@ CREATE TYPE _pgdyno.probed_index AS (
     uses_locale      boolean, -- the database's own
     calls_own_function boolean,
     read_table       text,    -- one that such a function names
-    is_unlike_source boolean); -- a migration first changes the rows or the functions that give its keys
+    migrated_values  text,    -- a select list on today's row for the used columns, if a migration changes them first
+    is_unlike_source boolean); -- no such list can tell its keys, since rows or functions change first
 
--- share is that of the rows that the predicate lets in.
-CREATE TYPE _pgdyno.measured_key AS (share numeric, key_bytes numeric);
+-- share is that of the rows that the predicate lets in. With a barred function, nothing was measured.
+CREATE TYPE _pgdyno.measured_key AS (share numeric, key_bytes numeric, barred_function text);

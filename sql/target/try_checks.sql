@@ -1,11 +1,11 @@
--- On the source: why each of some expressions may not or cannot be computed on its table, or NULL. They come from a
--- migration, which must not act there, so any word in one that names a function must name one that only computes.
+-- On the source: why each of some expressions may not or cannot be computed on its table, or NULL.
 
 CREATE FUNCTION _pgdyno.try_checks() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     request  jsonb := current_setting('pgdyno.request')::jsonb;
     next     record;
+    barred   text;
     problem  text;
     problems text[] := '{}';
 BEGIN
@@ -13,13 +13,8 @@ BEGIN
         SELECT * FROM jsonb_to_recordset(request->'checks')
             listed (queries text[], words text[], allows_own_functions boolean)
     LOOP
-        SELECT format('it calls %s, which pgdyno does not run on the source', min(proname)) INTO problem
-        FROM pg_proc JOIN pg_language ON pg_language.oid = prolang
-        WHERE proname = ANY (next.words::name[]) AND prokind = 'f' AND NOT 'internal'::regtype = ANY (proargtypes)
-          AND prorettype <> 'trigger'::regtype
-          AND (provolatile = 'v'
-               OR pg_proc.oid >= 16384 AND lanname NOT IN ('c', 'internal') AND NOT next.allows_own_functions)
-        HAVING count(*) > 0;
+        EXECUTE request->>'barred_function_query' INTO barred USING next.words, next.allows_own_functions;
+        problem := 'it calls ' || barred || ', which pgdyno does not run on the source';
         BEGIN
             IF problem IS NULL THEN
                 PERFORM set_config('search_path', request->>'search_path', true);
