@@ -39,7 +39,7 @@ var tuningTables = []benchTable{
 	}},
 	{name: "words", indexes: []string{
 		"ON words (word)", `ON words (word COLLATE "pl-x-icu")`, "ON words (reverse(word))", "ON words (length(word))",
-		"ON words USING hash (word)", "ON words USING gin (word gin_trgm_ops)",
+		"ON words USING hash (word)", "ON words USING gin (word gin_trgm_ops)", "ON words USING spgist (word)",
 	}},
 	{name: "lines", indexes: []string{
 		"ON lines (path, number)", "ON lines (line)", "ON lines (line) WHERE line LIKE '#define%'",
@@ -48,6 +48,15 @@ var tuningTables = []benchTable{
 	{name: "events", indexes: []string{
 		"ON events (user_id)", "ON events (kind)", "ON events (token)", "ON events USING hash (token)",
 		"ON events USING gist (place)", "ON events USING gin (payload)",
+	}},
+	{name: "stays", indexes: []string{
+		"ON stays USING gist (nights)", "ON stays USING gist (prices)", "ON stays USING gist (hotel)", "ON stays USING gist (address inet_ops)",
+		"ON stays USING spgist (nights)", "ON stays USING spgist (hotel)", "ON stays USING spgist (address)", "ON stays USING spgist (page)",
+		"ON stays USING spgist (map_view)",
+	}},
+	{name: "passages", indexes: []string{
+		"ON passages USING hnsw (meaning vector_cosine_ops)", "ON passages USING hnsw (noise vector_l2_ops)",
+		"ON passages USING hnsw (meaning vector_l2_ops) WITH (m = 8, ef_construction = 32)",
 	}},
 	{name: "images", indexes: []string{
 		"ON images USING hnsw (pixels vector_l2_ops)", "ON images USING ivfflat (pixels vector_l2_ops) WITH (lists = 60)",

@@ -70,7 +70,7 @@ DECLARE
                     ELSE overall END
         FROM unnest(kinds) kind);
 BEGIN
-    IF p_behaviour.family = 'tree' THEN
+    IF p_behaviour.family = 'tree' AND p_behaviour.keeps_order THEN
         priors[array_position(kinds, 'fetch_unbuffered')] := greatest(0.01, least(
             1, (_pgdyno.least_squares(equations, priors, spread)).factors[array_position(kinds, 'descend')]));
     END IF;

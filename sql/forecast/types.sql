@@ -52,7 +52,8 @@ CREATE TYPE _pgdyno.behaviour AS (
     most_sort_kb  bigint,
     temp_per_row  float8,
     buffer_bytes  float8,  -- shared_buffers
-    centre_rows   float8); -- the most that k-means draws
+    centre_rows   float8,  -- the most that k-means draws
+    keeps_order   boolean); -- keys that come in order go to the same pages, as hashed ones do not
 
 -- One build, real or imagined: all that its work depends on.
 CREATE TYPE _pgdyno.build_shape AS (

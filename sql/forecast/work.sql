@@ -120,8 +120,7 @@ CREATE FUNCTION _pgdyno.insert_work(p_build _pgdyno.build_shape) RETURNS TABLE (
 LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     shared_kb constant float8 := 3072; -- what a parallel build of a graph keeps for other things
-    -- A tree's pages leave a core's own cache long before they leave the shared one.
-    core_kb   constant float8 := 4096;
+    core_kb   constant float8 := 4096; -- a tree's pages leave a core's own caches long before the shared one
     all_rows float8 := p_build.row_count;
     index_kb float8 := p_build.index_bytes / 1024;
     steps    float8 := all_rows * _pgdyno.log2(greatest(2, all_rows));
