@@ -230,7 +230,7 @@ func samplePlan(sweep store.Sweep, subject store.Subject) string {
 	for _, sample := range subject.Samples {
 		sizes = append(sizes, text.Count(sample.TableRows))
 	}
-	plan := strings.Join(sizes, ", ") + " rows"
+	plan := strings.Join(sizes, " and ") + " rows"
 	if subject.Source != "" {
 		plan = "about " + plan + ", after a census that reads the table for some seconds, through shared buffers"
 	}

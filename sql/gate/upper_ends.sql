@@ -44,8 +44,9 @@ $$;
 -- 'It may take 12 s'
 CREATE FUNCTION _pgdyno.upper_end_in_words(p_measure text, p_amount float8, p_table text, p_lacks_settings boolean)
 RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT concat(CASE p_measure WHEN 'disk' THEN 'It may need ' || _pgdyno.size(p_amount::numeric) || ' of disk'
-                                 WHEN 'time' THEN 'It may take ' || _pgdyno.seconds(p_amount)
-                                 ELSE concat_ws(' ', 'It may block', p_table, 'for', _pgdyno.seconds(p_amount)) END,
+    SELECT concat(CASE WHEN p_measure = 'disk' THEN 'It may need ' || _pgdyno.size(p_amount::numeric) || ' of disk'
+                       WHEN p_measure = 'time' THEN 'It may take ' || _pgdyno.seconds(p_amount)
+                       WHEN p_amount = 0 THEN 'It blocks nothing for long'
+                       ELSE concat_ws(' ', 'It may block', p_table, 'for', _pgdyno.seconds(p_amount)) END,
                   CASE WHEN p_lacks_settings THEN ' without the advised settings' END)
 $$;
