@@ -44,10 +44,18 @@ BEGIN
     FROM phase;
 END $$;
 
+-- Where no sample did a kind of work, the measured kind that sets a limit on its factor, or NULL. A merge is no dearer
+-- than the sort's comparisons, however dear it is to fill a page. Rows that come in a tree's own order go to the pages
+-- of the last ones: they cost no more as it grows, and will not miss shared buffers either.
+CREATE FUNCTION _pgdyno.limiting_kind(p_behaviour _pgdyno.behaviour, p_kind text) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN p_kind IN ('tape_row', 'merge_compare') THEN 'compare'
+                WHEN p_kind = 'fetch_unbuffered' AND p_behaviour.keeps_order THEN 'descend' END
+$$;
+
 -- The prior for a factor is the overall speed: the seconds of the work on rows over its usual cost. That includes how
 -- dear the keys are, which says nothing of moving a page to the disk or into shared buffers. The start is as the sizes
--- show it, where it is most of the smallest build. Rows that come in a tree's own order go to the pages of the last
--- ones: they cost no more as it grows, and will not miss shared buffers either.
+-- show it, where it is most of the smallest build.
 CREATE FUNCTION _pgdyno.fit_prices(p_behaviour _pgdyno.behaviour, p_observations _pgdyno.observation[])
 RETURNS _pgdyno.regression LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -69,12 +77,16 @@ DECLARE
         SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 WHEN kind = 'start' THEN start
                     ELSE overall END
         FROM unnest(kinds) kind);
+    fitted    _pgdyno.regression := _pgdyno.least_squares(equations, priors, spread);
+    limited   float8[];
 BEGIN
-    IF p_behaviour.family = 'tree' AND p_behaviour.keeps_order THEN
-        priors[array_position(kinds, 'fetch_unbuffered')] := greatest(0.01, least(
-            1, (_pgdyno.least_squares(equations, priors, spread)).factors[array_position(kinds, 'descend')]));
-    END IF;
-    RETURN _pgdyno.least_squares(equations, priors, spread);
+    limited := ARRAY(
+        SELECT CASE WHEN EXISTS (SELECT FROM unnest(equations) WHERE costs[place] > 0) OR most IS NULL THEN prior
+                    ELSE least(prior, greatest(0.01, most)) END
+        FROM unnest(kinds, priors) WITH ORDINALITY listed (kind, prior, place),
+             LATERAL (SELECT fitted.factors[array_position(kinds, _pgdyno.limiting_kind(p_behaviour, kind))]) own (most)
+        ORDER BY place);
+    RETURN CASE WHEN limited = priors THEN fitted ELSE _pgdyno.least_squares(equations, limited, spread) END;
 END $$;
 
 -- The logarithm of an observation's time over the time that these factors give it.
