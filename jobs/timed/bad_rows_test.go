@@ -100,6 +100,7 @@ func TestTheSearchSkipsWhatIsSettledAndSaysWhatItCannotCheck(t *testing.T) {
 The rows of public.item could not be checked for the constraint some_left (line 5), since line 4 may change them first.
 The rows of public.item could not be checked for errors of the statement (line 4), since it did not run on all of them.`,
 		`SELECT message FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'unchecked'`)
+	s.store.Expect("0", `SELECT count(*) FROM pgdyno.warnings WHERE hint LIKE '%pg_terminate_backend%'`)
 
 	// On all rows the statement itself tells.
 	s.rehearse(`UPDATE item SET quantity = nullif(quantity, 3); ALTER TABLE item ALTER quantity SET NOT NULL`, "")

@@ -99,7 +99,8 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
             AND ((p_table.owner).is_outranked OR p_server.is_superuser)) IS NOT TRUE
 $$;
 
--- The names before a parenthesis, and those after a dot, with which a function can be called as a field is.
+-- The words by which some SQL may call a function: the names before a parenthesis, those after a dot, with which it can
+-- be called as a field is, the types that it casts to, and its operators.
 CREATE FUNCTION _pgdyno.possible_calls(p_sql text) RETURNS text[]
 LANGUAGE sql IMMUTABLE AS $$
     SELECT ARRAY(
@@ -107,7 +108,9 @@ LANGUAGE sql IMMUTABLE AS $$
         FROM (SELECT lexeme, lag(lexeme) OVER own AS previous, lead(lexeme) OVER own AS next
               FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
               WHERE NOT _pgdyno.is_blank_or_comment(lexeme) WINDOW own AS (ORDER BY place)) paired
-        WHERE next = '(' OR previous = '.')
+        WHERE next = '(' OR previous ~ '^[.:]+$' OR lower(previous) = 'as' AND next <> ','
+        UNION
+        SELECT run[1] FROM regexp_matches(p_sql, '[-+*/<>=~!@#%^&|`?]+', 'g') run)
 $$;
 
 -- What a row must meet to be in the index; NULL if all are. A vector index leaves out NULLs.
@@ -128,7 +131,8 @@ RETURNS text LANGUAGE sql AS $$
         'keys', ARRAY(
             SELECT jsonb_build_object(
                 'columns', coalesce((probed).migrated_values, '*'),
-                'calls', _pgdyno.possible_calls(concat((probed).migrated_values)),
+                'calls', CASE WHEN (probed).migrated_values IS NOT NULL
+                              THEN _pgdyno.possible_calls((probed).migrated_values) END,
                 'width', CASE WHEN computes THEN _pgdyno.key_width(probed) END,
                 'predicate', CASE WHEN computes THEN _pgdyno.indexed_condition(probed) END)
             FROM _pgdyno.wanted_indexes(p_sweep, p_table),

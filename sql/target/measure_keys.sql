@@ -25,7 +25,10 @@ BEGIN
         SELECT * FROM jsonb_to_recordset(request->'keys')
             asked (width text, predicate text, columns text, calls text[])
     LOOP
-        EXECUTE request->>'barred_function_query' INTO barred USING wanted.calls, false;
+        barred := NULL;
+        IF wanted.calls IS NOT NULL THEN
+            EXECUTE request->>'barred_function_query' INTO barred USING wanted.calls, false;
+        END IF;
         -- An expression may be slow, so the rows end after a second.
         measurement := format(
             'SELECT pg_catalog.avg(((%1$s) IS TRUE)::int), pg_catalog.avg(%2$s) FILTER (WHERE %1$s)'
