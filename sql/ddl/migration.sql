@@ -51,6 +51,11 @@ BEGIN
             last := _pgdyno.add_statement(last, _pgdyno.implied('BEGIN'));
         END IF;
         last := _pgdyno.add_statement(last, next.written);
+        IF last.sql ~ $re$(?<!\\)(\\\\)*\\'$re$ AND _pgdyno.reads_old_style_string(last, last.sql) THEN
+            PERFORM _pgdyno.refuse_at(p_file.name, last.line,
+                'with standard_conforming_strings off, pgdyno cannot tell where a string with \'' ends',
+                'Write the quote twice instead.');
+        END IF;
         IF last.setting_name IN ('search_path', 'all') THEN
             last.search_path := _pgdyno.path_in(last.setting_value);
             kept_path := CASE WHEN _pgdyno.sets_locally(last.sql) THEN kept_path ELSE last.search_path END;

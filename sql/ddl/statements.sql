@@ -49,7 +49,7 @@ RETURNS text LANGUAGE sql STABLE AS $$
               OR p_written.outline ~ '`|.\\') THEN 'only psql can run it'
         WHEN strpos(p_written.sql, '\') > 0 AND _pgdyno.reads_old_style_string(p_statement, p_written.sql)
             THEN 'it has a backslash in a string while standard_conforming_strings is off, and a twin has that on; '
-                 'write E''...'' instead' END
+                 'leave it on, and write escapes as E''...''' END
 $$;
 
 CREATE FUNCTION _pgdyno.turns_off_standard_strings(p_statement _pgdyno.statement) RETURNS boolean
@@ -111,8 +111,8 @@ BEGIN
         RETURN format('EXPLAIN INSERT INTO %s DEFAULT VALUES',
                       _pgdyno.as_sql(_pgdyno.word_after(p_written.outline, 'copy')));
     ELSIF _pgdyno.turns_off_standard_strings(p_statement) THEN
-        RETURN format('SELECT set_config(%1$L, ''off'', true), set_config(%1$L, ''on'', true)',
-                      p_statement.setting_name);
+        RETURN format('SELECT set_config(%1$L, %2$L, true), set_config(%1$L, ''on'', true)',
+                      p_statement.setting_name, btrim(p_statement.setting_value, '''"'));
     ELSIF sql !~* '^(create|alter|do)\M' THEN
         RETURN sql;
     ELSIF _pgdyno.created_extension(sql) = ANY (_pgdyno.safe_extensions()) THEN
