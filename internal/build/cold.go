@@ -22,8 +22,8 @@ func (t *Trial) evict(ctx context.Context, action Action) (err error) {
 	return err
 }
 
-// countCached reports how much of the table is in the operating system's cache. A large build's own files have pushed
-// all of it out, so it reads the first pages again, to show that the table goes through that cache at all.
+// countCached reports how much of the table is in the operating system's cache. A large build's own files may have
+// pushed all of it out, so it reads the first pages again, to show that the table goes through that cache at all.
 func (t *Trial) countCached(ctx context.Context, action Action) (err error) {
 	if err := t.exec(ctx, "SET LOCAL statement_timeout = 0", "SET LOCAL enable_tidscan = on",
 		"SELECT FROM "+t.Table.String()+" WHERE ctid OPERATOR(pg_catalog.=) '(0,1)'"); err != nil {

@@ -184,7 +184,7 @@ func disk(total store.Total) string {
 	}
 	peak, index, wal := bytes(total.PeakBytes), bytes(total.IndexBytes), bytes(total.WALBytes)
 	if total.BytesAreUpperBounds {
-		peak, index, wal = "At most "+peak, "at most "+index, "at most "+wal
+		peak, index, wal = "Up to about "+peak, "up to "+index, "up to "+wal
 	}
 	return fmt.Sprintf("%s at the peak. It writes: %sindex %s, temp files %s, WAL %s.", peak, table, index, bytes(total.TempBytes), wal)
 }

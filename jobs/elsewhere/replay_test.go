@@ -161,3 +161,36 @@ func TestTheKeysOfChangedColumnsAreCountedOrBounded(t *testing.T) {
 		p.store.Expect("t|t", told, index, size(index), "0.95", "4")
 	}
 }
+
+func TestNoFunctionRunsOnTheSourceBehindATypeOrAnOperator(t *testing.T) {
+	t.Parallel()
+	source := pgtest.Shared(t, pgtest.Default).Database(t)
+	source.Exec(`
+		CREATE FUNCTION own(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+		CREATE DOMAIN checked AS int CHECK (own(VALUE) > 0);
+		CREATE OPERATOR ## (RIGHTARG = int, FUNCTION = own);
+		CREATE TYPE mood AS ENUM ('calm');
+		CREATE FUNCTION score(mood) RETURNS bigint IMMUTABLE LANGUAGE sql AS 'SELECT 1';
+		CREATE CAST (mood AS bigint) WITH FUNCTION score`)
+	store := pgtest.Store(t)
+	guard := store.Text(`SELECT _pgdyno.body_of('_pgdyno.barred_function')`)
+	for expression, want := range map[string]string{
+		"n::checked": "the checks of the type checked", "CAST(NULL AS public.checked)": "the checks of the type checked",
+		"## n": "own", "feeling::bigint": "score", "checked + 1 AS checked": "", "CAST(n::text AS mood)": "",
+	} {
+		words := store.Text(`SELECT _pgdyno.possible_calls($1)::text`, expression)
+		source.Expect(want, guard, words, "false")
+		source.Expect("", guard, words, "true")
+	}
+}
+
+func TestABuildAfterABackfillInItsTransactionHasAnUpperBound(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	p := newPair(t, `CREATE TABLE sale AS SELECT n % 9000 AS day FROM generate_series(1, 60000) n`)
+	const migration = `BEGIN; ALTER TABLE sale ADD week int; UPDATE sale SET week = day; CREATE INDEX filled ON sale (week); COMMIT`
+	Sweep(t, p.store, `sample => '1/8', rounds => 1, `+Serial+p.arguments(migration))
+	p.source.Restore(migration)
+	p.store.Expect("t|t", `SELECT bytes_are_upper_bounds, index_bytes > $1::int8 FROM pgdyno.totals('s') WHERE subject IS NULL`,
+		p.source.Text(`SELECT pg_relation_size('filled')`))
+}

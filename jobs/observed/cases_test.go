@@ -106,6 +106,20 @@ func TestAnOldStyleBackslashHasNoAnswer(t *testing.T) {
 			WHERE note LIKE '%backslash%' AND state = 'no_answer'`)
 }
 
+func TestAnOldStyleQuoteIsRefused(t *testing.T) {
+	t.Parallel()
+	pgtest.Store(t).Refuses(`SELECT pgdyno.sweep(ddl => $$SET standard_conforming_strings = off; COMMENT ON TABLE t IS 'it\'s; fine, it\'s'$$)`,
+		"standard_conforming_strings off", "Write the quote twice")
+}
+
+func TestAnIndexOnANameThatWasPassedOnIsNoDuplicate(t *testing.T) {
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates)
+	const duplicates = `SELECT count(*) FROM pgdyno.warnings WHERE code = 'index_exists'`
+	plan(t, source, `ALTER TABLE crate ALTER id TYPE bigint; CREATE INDEX again ON crate (id)`).Expect("1", duplicates)
+	plan(t, source, `ALTER TABLE crate RENAME id TO old; ALTER TABLE crate RENAME code TO id; CREATE INDEX again ON crate (id)`).Expect("0", duplicates)
+}
+
 func TestACopyIsCompressedAsOnItsSource(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()

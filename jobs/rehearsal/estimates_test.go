@@ -49,7 +49,7 @@ func TestKeysThatCannotBeCountedGetAnUpperBound(t *testing.T) {
 	store.Exec(`CREATE TABLE t AS SELECT n::bit(8) AS flags FROM generate_series(1, 20000) n`)
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t (flags)', sample => '1/32', `+Serial+OneValue)
 	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted")
-	pgtest.Contains(t, store.Text(Warning, "keys_uncounted"), "only the most")
+	pgtest.Contains(t, store.Text(Warning, "keys_uncounted"), "upper bound")
 	store.Exec(`CREATE INDEX built ON t (flags)`)
 	store.Expect("t|t", `SELECT bytes_are_upper_bounds, index_bytes >= pg_relation_size('built') FROM pgdyno.totals('s') WHERE subject IS NULL`)
 }

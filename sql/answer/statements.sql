@@ -35,6 +35,18 @@ LANGUAGE sql STABLE AS $$
                     _pgdyno.server_bytes(_pgdyno.real_server(p_statement.sweep_id), p_name))
 $$;
 
+-- A build's workers hand over their rows in files, whatever the memory. It gets some if its table is large enough.
+CREATE FUNCTION _pgdyno.most_sorted_in_memory(p_statement _pgdyno.statement) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN NOT p_statement.work && '{build,rewrite}' THEN _pgdyno.memory_at(p_statement, 'work_mem')
+                WHEN workers = '0' THEN memory
+                ELSE least(memory, _pgdyno.server_bytes(server, 'min_parallel_table_scan_size')) END
+    FROM _pgdyno.real_server(p_statement.sweep_id) server,
+         _pgdyno.memory_at(p_statement, 'maintenance_work_mem') memory,
+         coalesce(_pgdyno.value_at(p_statement, 'max_parallel_maintenance_workers'),
+                  _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')) workers
+$$;
+
 -- Why its samples say nothing of all rows, or NULL. Linear work has the power 1, and quadratic work 2.
 CREATE FUNCTION _pgdyno.why_samples_mislead(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
@@ -102,9 +114,8 @@ BEGIN
     p_statement.table_bytes := _pgdyno.at_all_rows(share, p_large.table_bytes, p_small.share, p_small.table_bytes);
     p_statement.index_bytes := _pgdyno.at_all_rows(share, p_large.index_bytes, p_small.share, p_small.index_bytes);
     p_statement.locked_rows := _pgdyno.at_all_rows(share, p_large.locked_rows, p_small.share, p_small.locked_rows);
-    p_statement.temp_bytes := CASE WHEN sorted_bytes > _pgdyno.memory_at(p_statement,
-        CASE WHEN p_statement.work && '{build,rewrite}' THEN 'maintenance_work_mem' ELSE 'work_mem' END)
-        THEN sorted_bytes ELSE 0 END;
+    p_statement.temp_bytes := CASE WHEN sorted_bytes > _pgdyno.most_sorted_in_memory(p_statement) THEN sorted_bytes
+                                   ELSE 0 END;
     RETURN _pgdyno.statement_on_real_server(p_statement);
 END $$;
 

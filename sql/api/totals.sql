@@ -42,7 +42,12 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         -- A migration's other statements count only in the sum.
         HAVING CASE GROUPING(lines.subject) WHEN 1 THEN count(*) > 0
                                             ELSE lines.subject IS NOT NULL AND count(keeps_settings) > 0 END),
-    uncounted AS (SELECT subject FROM _pgdyno.kept_warnings((SELECT id FROM asked)) WHERE code = 'keys_uncounted'),
+    -- No census is taken for the indexes of a statement that is timed as a whole.
+    uncounted AS (
+        SELECT subject FROM _pgdyno.kept_warnings((SELECT id FROM asked)) WHERE code = 'keys_uncounted'
+        UNION ALL
+        SELECT NULL FROM _pgdyno.statement
+        WHERE sweep_id = (SELECT id FROM asked) AND is_forecast AND index_bytes > 0 AND work && '{build,rewrite}'),
     untimed AS (
         SELECT array_agg(blocks) AS blocks
         FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked) AND _pgdyno.is_untimed(statement))

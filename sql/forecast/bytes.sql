@@ -40,12 +40,12 @@ $$;
 CREATE FUNCTION _pgdyno.classes_of(p_definition _pgdyno.definition) RETURNS _pgdyno.key_class[]
 LANGUAGE sql STABLE AS $$ SELECT array_agg(key_class) FROM _pgdyno.key_class WHERE definition_id = p_definition.id $$;
 
--- A real table's keys may repeat in a way that its samples do not show, and no census has told how.
-CREATE FUNCTION _pgdyno.lacks_census(p_definition _pgdyno.definition) RETURNS boolean
-LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.classes_of(p_definition) IS NULL
+-- Only the most that an index can take is known where a real table's keys may repeat in a way that the measured rows
+-- do not show, and no census has told how.
+CREATE FUNCTION _pgdyno.size_is_only_bounded(p_definition _pgdyno.definition, p_rows float8, p_measured_rows float8)
+RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT p_definition.repeats_matter AND p_measured_rows < p_rows / 2 AND _pgdyno.classes_of(p_definition) IS NULL
        AND _pgdyno.is_copy(_pgdyno.whole_dataset((_pgdyno.get_subject(p_definition.subject_id)).source_id))
-       AND p_definition.repeats_matter
 $$;
 
 -- A parallel GIN build sorts all its entries. A serial one inserts them each time that its memory is full, at about 9
@@ -70,13 +70,14 @@ RETURNS float8 LANGUAGE sql STABLE AS $$
     WHERE definition_id = p_definition.id
 $$;
 
--- An index of buckets follows from its rows alone. Generated keys repeat evenly. Real ones without a census are taken
--- to be all the same, which makes the largest index. At another size each key has as many rows.
-CREATE FUNCTION _pgdyno.bucket_bytes_at(p_rows float8, p_definition _pgdyno.definition, p_whole _pgdyno.dataset)
+-- An index of buckets follows from its rows alone. Without a census, keys repeat evenly, and for an upper bound they
+-- are all the same. At another size each key has as many rows.
+CREATE FUNCTION _pgdyno.bucket_bytes_at(
+    p_rows float8, p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_is_bound boolean)
 RETURNS float8 LANGUAGE sql STABLE AS $$
     SELECT sum(alike * _pgdyno.chained_bytes(_pgdyno.buckets_for(p_definition, p_rows * share), classes,
                                              share * p_rows / greatest(1, p_whole.rows)))
-    FROM greatest(1, CASE WHEN _pgdyno.lacks_census(p_definition) THEN 1
+    FROM greatest(1, CASE WHEN p_is_bound THEN 1
                           ELSE coalesce((_pgdyno.get_sweep(p_whole.sweep_id)).distinct_keys, p_whole.rows) END) keys,
          LATERAL (SELECT coalesce(_pgdyno.classes_of(p_definition),
                                   ARRAY[ROW(0, 0, keys, p_whole.rows::float8 / keys, 1, 0)::_pgdyno.key_class])
@@ -100,7 +101,8 @@ BEGIN
     IF p_rows < 1.1 * p_largest.row_count THEN
         RETURN NULL;
     ELSIF (_pgdyno.traits(p_definition.method)).repeats = 'chained' THEN
-        RETURN _pgdyno.bucket_bytes_at(p_rows, p_definition, p_whole);
+        RETURN _pgdyno.bucket_bytes_at(p_rows, p_definition, p_whole,
+                                       _pgdyno.size_is_only_bounded(p_definition, p_rows, p_largest.row_count));
     ELSIF share > 0.9 OR _pgdyno.classes_of(p_definition) IS NULL THEN
         RETURN NULL;
     END IF;

@@ -77,7 +77,7 @@ END $$;
 
 CREATE FUNCTION _pgdyno.repeats_caveat(p_estimate _pgdyno.estimate) RETURNS text
 LANGUAGE sql STABLE AS $$
-    SELECT text 'The table''s keys could not be counted, so only the most that the index can take is known.'
+    SELECT text 'The index''s keys could not be counted, so its size is an upper bound. It depends on how they repeat.'
     FROM _pgdyno.get_definition((p_estimate.model).definition_id) definition
-    WHERE _pgdyno.lacks_census(definition) AND (p_estimate.model).largest_rows < (p_estimate.build).row_count / 2
+    WHERE _pgdyno.size_is_only_bounded(definition, (p_estimate.build).row_count, (p_estimate.model).largest_rows)
 $$;

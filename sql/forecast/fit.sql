@@ -45,12 +45,12 @@ BEGIN
 END $$;
 
 -- Where no sample did a kind of work, the measured kind that sets a limit on its factor, or NULL. A merge is no dearer
--- than the sort's comparisons, however dear it is to fill a page. Rows that come in a tree's own order go to the pages
--- of the last ones: they cost no more as it grows, and will not miss shared buffers either.
+-- than the sort's comparisons, however dear it is to fill a page. If rows cost no more as a tree grows, they come in
+-- its own order and go to the pages of the last ones, so they will not miss shared buffers either.
 CREATE FUNCTION _pgdyno.limiting_kind(p_behaviour _pgdyno.behaviour, p_kind text) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT CASE WHEN p_kind IN ('tape_row', 'merge_compare') THEN 'compare'
-                WHEN p_kind = 'fetch_unbuffered' AND p_behaviour.keeps_order THEN 'descend' END
+                WHEN p_kind = 'fetch_unbuffered' AND p_behaviour.may_follow_order THEN 'descend' END
 $$;
 
 -- The prior for a factor is the overall speed: the seconds of the work on rows over its usual cost. That includes how
@@ -72,7 +72,7 @@ DECLARE
                              ELSE least(1, seconds / usual) END;
     -- Where nothing is left for the rows, their usual prices are all that is known.
     overall   float8 := greatest((seconds - start * starting) / (usual - starting), least(1, seconds / usual));
-    kinds     text[] := ARRAY(SELECT kind FROM _pgdyno.work_kinds(p_behaviour.family) ORDER BY position);
+    kinds     text[] := _pgdyno.kinds_of(p_behaviour.family);
     priors    float8[] := ARRAY(
         SELECT CASE WHEN kind IN ('flush_page', 'fetch_unbuffered') THEN 1 WHEN kind = 'start' THEN start
                     ELSE overall END
@@ -140,7 +140,7 @@ BEGIN
     model.table_rows := _pgdyno.rows_of(p_definition);
     FOR own IN SELECT array_agg(seen) FROM unnest(observations) seen GROUP BY variant, workers, family LOOP
         model.family := (own[1]).family;
-        model.kinds := ARRAY(SELECT kind FROM _pgdyno.work_kinds(model.family) ORDER BY position);
+        model.kinds := _pgdyno.kinds_of(model.family);
         behaviour := _pgdyno.behaviour_of(p_definition, _pgdyno.of_family(observations, model.family));
         SELECT min(variant), min(workers), mode() WITHIN GROUP (ORDER BY workers_launched),
                min(n), min(row_count), max(row_count)

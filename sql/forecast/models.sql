@@ -29,13 +29,14 @@ END $$;
 
 CREATE FUNCTION _pgdyno.models(p_definition _pgdyno.definition, p_samples_only boolean, p_trials bigint)
 RETURNS SETOF _pgdyno.model LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    kept _pgdyno.model[] := ARRAY(SELECT model FROM _pgdyno.model
+                                  WHERE definition_id = p_definition.id AND samples_only = p_samples_only);
 BEGIN
-    RETURN QUERY
-    SELECT * FROM _pgdyno.model
-    WHERE definition_id = p_definition.id AND samples_only = p_samples_only
-      AND trials = p_trials AND table_rows = _pgdyno.rows_of(p_definition)
-      AND kinds = ARRAY(SELECT kind FROM _pgdyno.work_kinds(family) ORDER BY position);
-    IF NOT FOUND THEN
+    IF (SELECT bool_and(trials = p_trials AND table_rows = _pgdyno.rows_of(p_definition)
+                        AND kinds IS NOT DISTINCT FROM _pgdyno.kinds_of(family)) FROM unnest(kept)) THEN
+        RETURN QUERY SELECT * FROM unnest(kept);
+    ELSE
         RETURN QUERY SELECT * FROM _pgdyno.fit_models(p_definition, p_samples_only);
     END IF;
 END $$;

@@ -71,7 +71,7 @@ BEGIN
     behaviour.version_num := server.version_num;
     behaviour.buffer_bytes := _pgdyno.server_bytes(server, 'shared_buffers');
     behaviour.centre_rows := _pgdyno.rows_for_centres(_pgdyno.clusters_of(p_definition));
-    behaviour.keeps_order := (_pgdyno.traits(p_definition.method)).repeats IS DISTINCT FROM 'chained';
+    behaviour.may_follow_order := (_pgdyno.traits(p_definition.method)).repeats IS DISTINCT FROM 'chained';
     behaviour.need_is_known := behaviour.family IN ('sort', 'graph');
     behaviour.most_sort_kb := p_definition.most_sort_kb;
     behaviour.temp_per_row := coalesce(written, p_definition.temp_bytes / table_rows);

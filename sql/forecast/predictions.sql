@@ -32,7 +32,7 @@ DECLARE
         _pgdyno.model_margin_90(estimate) ^ 2,
         _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction))));
 BEGIN
-    -- The low end is for a machine that is left alone, and a disk that reads ahead of the build and so costs nothing.
+    -- The low end is for a machine that is left alone, and a disk that keeps ahead of the build.
     p_prediction.low_seconds := p_model_seconds * least(1, estimate.quickest_share) * exp(-half_width);
     p_prediction.high_seconds := exp(half_width)
         * greatest(p_prediction.seconds, p_model_seconds + (estimate.disk).most_seconds);
@@ -103,7 +103,7 @@ BEGIN
         SELECT *, greatest(model_seconds + coalesce((estimate).disk.seconds, 0),
                            (estimate).disk.busy_seconds) AS seconds
         FROM modelled
-        ORDER BY seconds
+        ORDER BY seconds, model_seconds
     LOOP
         prediction.estimate := timed.estimate;
         prediction.seconds := timed.seconds;

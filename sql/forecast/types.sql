@@ -53,7 +53,7 @@ CREATE TYPE _pgdyno.behaviour AS (
     temp_per_row  float8,
     buffer_bytes  float8,  -- shared_buffers
     centre_rows   float8,  -- the most that k-means draws
-    keeps_order   boolean); -- keys that come in order go to the same pages, as hashed ones do not
+    may_follow_order boolean); -- keys that come in order go to the same pages, as hashed ones never do
 
 -- One build, real or imagined: all that its work depends on.
 CREATE TYPE _pgdyno.build_shape AS (
@@ -92,7 +92,7 @@ CREATE TYPE _pgdyno.disk_use AS (
     seconds_per_byte float8,
     seconds          float8,  -- that the disk adds to the model's time
     most_seconds     float8,
-    busy_seconds     float8); -- for which the disk is busy, so that no build can be quicker
+    busy_seconds     float8); -- for which the disk is busy; no less is told
 
 -- What a model says of one candidate at one size.
 CREATE TYPE _pgdyno.estimate AS (

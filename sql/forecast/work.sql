@@ -40,6 +40,9 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
     WHERE family = p_family
 $$;
 
+CREATE FUNCTION _pgdyno.kinds_of(p_family text) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$ SELECT ARRAY(SELECT kind FROM _pgdyno.work_kinds(p_family) ORDER BY position) $$;
+
 -- The share of the inserts that miss a cache, if each goes to a random page of an index that grows to p_bytes.
 CREATE FUNCTION _pgdyno.missed_share(p_bytes float8, p_cache_bytes float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$

@@ -164,6 +164,7 @@ BEGIN
             AND (value IS NULL OR lower(replace(value, ' ', '')) = lower(replace(
                      p_old.expression || '::' || p_new.type, ' ', '')))
             AND p_statement.command = 'ALTER TABLE';
+        migrated.is_new := p_old.is_new AND value IS NULL;
         value := coalesce(value, p_old.expression);
         IF NOT migrated.keeps_values THEN
             migrated.rule := _pgdyno.rule_of_conversion(_pgdyno.real_server(p_statement.sweep_id), p_old, value, p_new);

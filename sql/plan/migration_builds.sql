@@ -128,8 +128,9 @@ BEGIN
            count(expression) < cardinality(used)
     INTO p_probed.migrated_values, is_unknown FROM unnest(p_table.columns) WHERE number = ANY (used);
     p_probed.is_unlike_source := is_unknown
-        OR _pgdyno.why_rows_change(_pgdyno.statement_of(p_build), p_table.searched,
-                                   _pgdyno.columns_behind(p_table, used), true) IS NOT NULL
+        OR EXISTS (SELECT FROM _pgdyno.changes_before(p_build) WHERE changes_rows)
+           AND _pgdyno.why_rows_change(_pgdyno.statement_of(p_build), p_table.searched,
+                                       _pgdyno.columns_behind(p_table, used), true) IS NOT NULL
         OR p_probed.calls_own_function AND EXISTS (SELECT FROM _pgdyno.statements_before(p_build) WHERE changes_code);
     RETURN p_probed;
 END $$;

@@ -39,8 +39,12 @@ DECLARE
     is_new  boolean := (p_wanted.existing).name IS NULL;
 BEGIN
     PERFORM _pgdyno.warn_of_migrated_build(p_sweep, p_subject, p_wanted) WHERE p_subject.build_id IS NOT NULL;
+    -- Indexes are compared by the names of their columns, which a migration may pass on to others.
     PERFORM _pgdyno.warn_of_overlap(p_sweep, built, top.state = 'valid')
-    WHERE is_new AND NOT _pgdyno.is_rebuild(p_sweep);
+    WHERE is_new AND NOT _pgdyno.is_rebuild(p_sweep) AND NOT EXISTS (
+        SELECT FROM unnest((p_wanted.probed).used_columns) used JOIN _pgdyno.source_column today USING (name)
+        WHERE p_sweep.is_migration AND p_sweep.has_twins AND source_id = p_subject.source_id
+          AND today.position <> used.number);
     IF is_new AND (p_wanted.asked).index_name::name <> top.index_name AND top.state <> 'valid' THEN
         PERFORM _pgdyno.warn_of_definition(built, 'name_in_use',
             format('That name is taken in the table''s schema, so the script calls the index %I.', top.index_name),
