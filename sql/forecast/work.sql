@@ -25,7 +25,7 @@ LANGUAGE sql IMMUTABLE ROWS 12 AS $$
         ('inverted', 'add_row',          1.5e-6),
         ('inverted', 'write_page',       160e-6), -- stands for the distinct keys, of which a sample has more to a row
 
-        ('summary',  'start',            0.005),
+        ('summary',  'start',            0.012),
         ('summary',  'add_row',          0.1e-6),
 
         ('clusters', 'start',            0.01),
