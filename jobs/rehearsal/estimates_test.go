@@ -105,7 +105,7 @@ func TestASearchAndACensusThatHangAreGivenUp(t *testing.T) {
 	pgtest.NewGate(store, "current_query() NOT LIKE '%CREATE INDEX%'")
 	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING `+pgtest.GatedIndex+`', sample => '1/32', `+Serial+OneValue)
 	store.Expect("t", `SELECT keys_query IS NOT NULL FROM _pgdyno.definition`)
-	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted")
+	pgtest.Contains(t, store.Text(`SELECT caveat FROM pgdyno.forecast('s')`), "keys could not be counted", "upper bound")
 	pgtest.Contains(t, store.Text(Warning, "expression_unchecked"), "a piece of the search took too long")
 }
 

@@ -51,7 +51,7 @@ BEGIN
             last := _pgdyno.add_statement(last, _pgdyno.implied('BEGIN'));
         END IF;
         last := _pgdyno.add_statement(last, next.written);
-        IF last.sql ~ $re$(?<!\\)(\\\\)*\\'$re$ AND _pgdyno.reads_old_style_string(last, last.sql) THEN
+        IF last.sql ~ $re$(?<!\\)(\\\\)*\\'$re$ AND _pgdyno.reads_old_style_string(last) THEN
             PERFORM _pgdyno.refuse_at(p_file.name, last.line,
                 'with standard_conforming_strings off, pgdyno cannot tell where a string with \'' ends',
                 'Write the quote twice instead.');

@@ -28,10 +28,10 @@ LANGUAGE sql AS $$
 $$;
 
 -- A string in dollar quotes may be code that has such a string in turn.
-CREATE FUNCTION _pgdyno.reads_old_style_string(p_at _pgdyno.statement, p_sql text) RETURNS boolean
+CREATE FUNCTION _pgdyno.reads_old_style_string(p_statement _pgdyno.statement) RETURNS boolean
 LANGUAGE sql STABLE AS $$
-    SELECT _pgdyno.turns_off_standard_strings(_pgdyno.setting_in_force(p_at, 'standard_conforming_strings'))
-       AND EXISTS (SELECT FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) lexeme WHERE lexeme ~ '^[''$].*\\')
+    SELECT _pgdyno.turns_off_standard_strings(_pgdyno.setting_in_force(p_statement, 'standard_conforming_strings'))
+       AND EXISTS (SELECT FROM unnest((_pgdyno.lexemes(p_statement.sql)).lexemes) lexeme WHERE lexeme ~ '^[''$].*\\')
 $$;
 
 -- Why nothing can be said of a statement that no twin may run, or NULL.
@@ -44,10 +44,10 @@ RETURNS text LANGUAGE sql STABLE AS $$
         WHEN _pgdyno.as_sql(left(p_written.outline, 200)) ~* '^repack ?\([^)]*\mconcurrently\M(?! (false|off|0)\M)'
             THEN 'its last lock lasts until it has caught up with live writes, which no twin has; '
                  'without CONCURRENTLY, its copy can be timed'
-        WHEN _pgdyno.statement_kind(p_written) = 'psql'
+        WHEN p_statement.kind = 'psql'
          AND (p_written.outline !~ '^\\((un)?(restrict|set)|q?echo|warn|pset|timing|encoding)\M'
               OR p_written.outline ~ '`|.\\') THEN 'only psql can run it'
-        WHEN strpos(p_written.sql, '\') > 0 AND _pgdyno.reads_old_style_string(p_statement, p_written.sql)
+        WHEN strpos(p_written.sql, '\') > 0 AND _pgdyno.reads_old_style_string(p_statement)
             THEN 'it has a backslash in a string while standard_conforming_strings is off, and a twin has that on; '
                  'leave it on, and write escapes as E''...''' END
 $$;
