@@ -182,6 +182,9 @@ func TestNoFunctionRunsOnTheSourceBehindATypeOrAnOperator(t *testing.T) {
 		source.Expect(want, guard, words, "false")
 		source.Expect("", guard, words, "true")
 	}
+	source.Exec(`DROP CAST (mood AS bigint); CREATE CAST (mood AS bigint) WITH FUNCTION score AS IMPLICIT`)
+	source.Expect("score", guard, "{+}", "false")
+	source.Expect("", guard, "{+}", "true")
 }
 
 func TestABuildAfterABackfillInItsTransactionHasAnUpperBound(t *testing.T) {
