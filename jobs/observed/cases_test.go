@@ -106,6 +106,14 @@ func TestAnOldStyleBackslashHasNoAnswer(t *testing.T) {
 			WHERE note LIKE '%backslash%' AND state = 'no_answer'`)
 }
 
+func TestAStatementThatDidNotRunMayBlockReadsToo(t *testing.T) {
+	t.Parallel()
+	source := newSource(t, pgtest.Default, crates)
+	const blocks = `SELECT blocks FROM pgdyno.totals('s') WHERE subject IS NULL`
+	plan(t, source, "CREATE INDEX ON crate (code);\n\\i more.sql").Expect("", blocks)
+	plan(t, source, "ALTER TABLE crate ALTER id TYPE bigint;\n\\i more.sql").Expect("reads and writes", blocks)
+}
+
 func TestAnOldStyleQuoteIsRefused(t *testing.T) {
 	t.Parallel()
 	pgtest.Store(t).Refuses(`SELECT pgdyno.sweep(ddl => $$SET standard_conforming_strings = off; COMMENT ON TABLE t IS 'it\'s; fine, it\'s'$$)`,

@@ -49,18 +49,18 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         SELECT NULL FROM _pgdyno.statement
         WHERE sweep_id = (SELECT id FROM asked) AND is_forecast AND index_bytes > 0 AND work && '{build,rewrite}'),
     untimed AS (
-        SELECT array_agg(blocks) AS blocks
+        SELECT array_agg(blocks) AS blocks, bool_or(state = 'no_answer' AND work IS NULL) AS has_unseen_locks
         FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked) AND _pgdyno.is_untimed(statement))
     SELECT total.subject,
-           CASE WHEN total.subject IS NULL AND untimed.blocks IS NOT NULL
-                THEN nullif(_pgdyno.most_blocking(untimed.blocks || total.blocks), 'nothing')
-                ELSE total.blocks END,
+           CASE WHEN total.subject IS NOT NULL OR untimed.blocks IS NULL THEN total.blocks
+                WHEN seen_blocks = 'reads and writes' OR NOT untimed.has_unseen_locks
+                THEN nullif(seen_blocks, 'nothing') END,
            total.blocks_briefly, known.seconds, known.low_seconds, known.high_seconds,
            total.index_bytes, known.temp_bytes, known.wal_bytes, known.peak,
            total.has_concurrent_form, total.keeps_settings, known.blocking, known.low_blocking, known.high_blocking,
            known.table_bytes,
            EXISTS (SELECT FROM uncounted WHERE uncounted.subject = total.subject OR total.subject IS NULL)
-    FROM untimed CROSS JOIN total
+    FROM untimed CROSS JOIN total CROSS JOIN _pgdyno.most_blocking(untimed.blocks || total.blocks) seen_blocks
     LEFT JOIN LATERAL (SELECT total.*) known
            ON NOT total.lacks_time AND (total.subject IS NOT NULL OR untimed.blocks IS NULL)
     ORDER BY total.subject IS NULL, total.number
