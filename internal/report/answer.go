@@ -225,11 +225,19 @@ func totalTime(total store.Total) string {
 	return text.Span(total.Seconds)
 }
 
+func sizeCell(bytes *int64, isUpperBound bool) string {
+	if bytes != nil && isUpperBound {
+		return "up to " + text.Bytes(*bytes)
+	}
+	return text.Maybe(bytes, text.Bytes)
+}
+
 func totalsTable(sweep store.Sweep) table {
 	t := table{Columns: []string{"blocks", "time", "index", "temp", "WAL", "settings"}, Align: "lrrrrl"}
 	add := func(label string, total store.Total, settings string) {
 		t.Rows = append(t.Rows, row{Label: label, Cells: []string{total.Blocks, totalTime(total),
-			text.Maybe(total.IndexBytes, text.Bytes), text.Maybe(total.TempBytes, text.Bytes), text.Maybe(total.WALBytes, text.Bytes), settings}})
+			sizeCell(total.IndexBytes, total.BytesAreUpperBounds), text.Maybe(total.TempBytes, text.Bytes),
+			sizeCell(total.WALBytes, total.BytesAreUpperBounds), settings}})
 	}
 	for _, subject := range sweep.Subjects {
 		if subject.Total != nil && subject.Total.KeepsSettings {

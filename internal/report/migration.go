@@ -47,13 +47,13 @@ func statementsTable(statements []store.Statement, total store.Total) table {
 			blocks = notKnown
 		}
 		t.Rows = append(t.Rows, row{Label: cmp.Or(s.Place, "implied"),
-			Cells: []string{text.Shorten(strings.Join(strings.Fields(s.Text), " "), 80), blocks, timeOf(s), text.Maybe(s.Bytes, text.Bytes)}})
+			Cells: []string{text.Shorten(strings.Join(strings.Fields(s.Text), " "), 80), blocks, timeOf(s), sizeCell(s.Bytes, s.BytesAreUpperBounds)}})
 	}
 	if total.IndexBytes != nil && total.TableBytes != nil {
 		total.IndexBytes = new(*total.IndexBytes + *total.TableBytes)
 	}
 	t.Rows = append(t.Rows, row{Label: "Total",
-		Cells: []string{"", cmp.Or(total.Blocks, notKnown), totalTime(total), text.Maybe(total.IndexBytes, text.Bytes)}})
+		Cells: []string{"", cmp.Or(total.Blocks, notKnown), totalTime(total), sizeCell(total.IndexBytes, total.BytesAreUpperBounds)}})
 	return t
 }
 

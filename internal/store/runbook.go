@@ -25,7 +25,8 @@ type Statement struct {
 	MayScan, IsForecast bool
 	Seconds             *float64
 	// Bytes are those that it writes to tables and indexes.
-	Bytes, LockedRows *int64
+	Bytes, LockedRows   *int64
+	BytesAreUpperBounds bool
 	// These are of the file as it is written, where the script has a form that blocks less.
 	WrittenBlocks  string
 	WrittenSeconds *float64
@@ -39,7 +40,8 @@ func (s Statement) IsLight() bool {
 const statementsQuery = `
 	SELECT CASE WHEN line IS NULL THEN '' ELSE place END AS place, statement AS text, state, concat(note) AS note, blocks,
 	       work, concat(locks) AS locks, may_scan, is_forecast IS TRUE AS is_forecast, seconds,
-	       index_bytes + coalesce(table_bytes, 0) AS bytes, locked_rows, written_blocks, written_seconds
+	       index_bytes + coalesce(table_bytes, 0) AS bytes, locked_rows, written_blocks, written_seconds,
+	       bytes_are_upper_bounds
 	FROM pgdyno.statements($1)`
 
 // TableRead is a row of pgdyno.reads().

@@ -20,6 +20,7 @@ type relation struct {
 	Modes []string
 	// Changed counts the rows that were updated or deleted.
 	Scans, Inserted, Changed, Bytes int64
+	Method                          string
 }
 
 func (r relation) written() int64 { return r.Inserted + r.Changed }
@@ -72,9 +73,16 @@ type Use struct {
 	// Rules are its changed columns and constraints: see sql/target/describe_rules.sql.
 	Rules json.RawMessage `json:"rules,omitempty"`
 	// These are of new files, and of what old ones have grown by.
-	TableBytes        int64 `json:"table_bytes,omitempty"`
-	IndexBytes        int64 `json:"index_bytes,omitempty"`
-	LargestBuildBytes int64 `json:"largest_build_bytes,omitempty"`
+	TableBytes int64 `json:"table_bytes,omitempty"`
+	IndexBytes int64 `json:"index_bytes,omitempty"`
+	// NewIndexes are part of IndexBytes.
+	NewIndexes []NewIndex `json:"new_indexes,omitempty"`
+}
+
+// NewIndex is one that a statement has built or rebuilt.
+type NewIndex struct {
+	Method string `json:"method"`
+	Bytes  int64  `json:"bytes"`
 }
 
 // sharedName is the one by which an application knows the table, or the table of which it is a partition.
@@ -242,7 +250,7 @@ func (c comparison) noteBytes(old, r relation) {
 	}
 	use.IndexBytes += added
 	if r.File != old.File {
-		use.LargestBuildBytes = max(use.LargestBuildBytes, added)
+		use.NewIndexes = append(use.NewIndexes, NewIndex{r.Method, added})
 	}
 }
 

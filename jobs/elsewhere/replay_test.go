@@ -197,3 +197,32 @@ func TestABuildAfterABackfillInItsTransactionHasAnUpperBound(t *testing.T) {
 	p.store.Expect("t|t", `SELECT bytes_are_upper_bounds, index_bytes > $1::int8 FROM pgdyno.totals('s') WHERE subject IS NULL`,
 		p.source.Text(`SELECT pg_relation_size('filled')`))
 }
+
+// The planner takes the pages that an UPDATE adds to be full, until something counts the rows. A build does that, but from
+// PostgreSQL 18 on only where autovacuum is on.
+func TestAHashIndexHasBucketsForTheRowsThatThePlannerAssumes(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	const (
+		backfill = `ALTER TABLE sale ADD week int; UPDATE sale SET week = day;`
+		btree    = `CREATE INDEX ON sale (week);`
+		hash     = `CREATE INDEX hashed ON sale USING hash (week);`
+	)
+	for name, c := range map[string]struct{ autovacuum, migration, sample, isBound, most string }{
+		"counted by a build":   {"on", "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
+		"not counted by one":   {"off", "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
+		"timed on a sample":    {"on", "BEGIN;" + backfill + hash + "COMMIT", "1/4", "t", "4"},
+		"built on a copy":      {"off", backfill + hash, "100%", "t", "1.3"},
+		"built after a DELETE": {"off", `DELETE FROM sale WHERE day > 900; CREATE INDEX hashed ON sale USING hash (day)`, "100%", "t", "1.3"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPair(t, `CREATE TABLE sale WITH (autovacuum_enabled = `+c.autovacuum+`) AS
+				SELECT n % 9000 AS day FROM generate_series(1, 90000) n; ANALYZE sale`)
+			Sweep(t, p.store, `sample => '`+c.sample+`', rounds => 1, `+Serial+p.arguments(c.migration))
+			p.source.Restore(c.migration)
+			p.store.Expect(c.isBound+"|t", `SELECT bytes_are_upper_bounds, index_bytes / $1::float8 BETWEEN 0.97 AND $2::float8
+				FROM pgdyno.statements('s') WHERE statement ~ 'hashed'`, p.source.Text(`SELECT pg_relation_size('hashed')`), c.most)
+		})
+	}
+}

@@ -47,6 +47,7 @@ BEGIN
         ELSE _pgdyno.definition_advice(subject, on_samples) END;
     answer.subject_id := p_subject_id;
     answer.is_forecast := on_samples;
+    answer.index_bytes := answer.index_bytes + _pgdyno.spare_bucket_bytes(subject);
     answer := _pgdyno.on_real_server(_pgdyno.get_sweep(subject.sweep_id), answer);
     answer.most_seconds := answer.high_seconds;
     IF subject.runs_as_written THEN

@@ -7,7 +7,7 @@ RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
            percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows),
-           avg(locked_rows), bool_or(rescans)
+           avg(locked_rows), bool_or(rescans), avg(bucket_bytes)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_safe_form = p_is_safe_form
     GROUP BY twin.id ORDER BY twin.share DESC
@@ -113,6 +113,11 @@ BEGIN
     p_statement.wal_bytes := _pgdyno.at_all_rows(share, p_large.wal_bytes, p_small.share, p_small.wal_bytes);
     p_statement.table_bytes := _pgdyno.at_all_rows(share, p_large.table_bytes, p_small.share, p_small.table_bytes);
     p_statement.index_bytes := _pgdyno.at_all_rows(share, p_large.index_bytes, p_small.share, p_small.index_bytes);
+    -- Other indexes are densest on all rows. A hash index may then have a quarter more buckets for each row, and pages
+    -- for repeated keys that overflow those.
+    IF share < 1 THEN
+        p_statement.index_bytes := p_statement.index_bytes + p_large.bucket_bytes / share;
+    END IF;
     p_statement.locked_rows := _pgdyno.at_all_rows(share, p_large.locked_rows, p_small.share, p_small.locked_rows);
     p_statement.temp_bytes := CASE WHEN sorted_bytes > _pgdyno.most_sorted_in_memory(p_statement) THEN sorted_bytes
                                    ELSE 0 END;

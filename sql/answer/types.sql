@@ -13,4 +13,5 @@ CREATE TYPE _pgdyno.twin_figures AS (
     subplan_bytes float8,
     written_rows  float8,
     locked_rows   float8,
-    rescans       boolean);
+    rescans       boolean,
+    bucket_bytes    float8);

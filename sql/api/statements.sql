@@ -6,7 +6,7 @@ RETURNS TABLE ("position" int, file text, line int, place text, statement text, 
                seconds float8, low_seconds float8, high_seconds float8,
                index_bytes bigint, temp_bytes bigint, wal_bytes bigint, work text[], locks text,
                table_bytes bigint, locked_rows bigint, bad_rows bigint, is_forecast boolean,
-               written_blocks text, written_seconds float8)
+               written_blocks text, written_seconds float8, bytes_are_upper_bounds boolean)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off SET enable_nestloop = off
 ROWS 10 AS $$
     WITH asked AS MATERIALIZED (SELECT * FROM _pgdyno.sweep_named(sweep)),
@@ -37,7 +37,9 @@ ROWS 10 AS $$
            figures.wal_bytes::bigint, work, locks, figures.table_bytes::bigint, locked_rows, bad_rows,
            CASE WHEN figures.seconds IS NOT NULL THEN statement.is_forecast IS TRUE OR built.is_forecast IS TRUE END,
            coalesce(written_blocks, statement.blocks),
-           CASE WHEN NOT is_reshaped OR written_seconds IS NOT NULL THEN coalesce(written_seconds, figures.seconds) END
+           CASE WHEN NOT is_reshaped OR written_seconds IS NOT NULL THEN coalesce(written_seconds, figures.seconds) END,
+           position IN (SELECT bounded.position FROM _pgdyno.bounded_sizes((SELECT id FROM asked)) bounded
+                        WHERE bounded.position IS NOT NULL)
     FROM _pgdyno.statement
     LEFT JOIN figures ON figures.written_at = position
     LEFT JOIN built ON built.written_at = position

@@ -42,12 +42,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
         -- A migration's other statements count only in the sum.
         HAVING CASE GROUPING(lines.subject) WHEN 1 THEN count(*) > 0
                                             ELSE lines.subject IS NOT NULL AND count(keeps_settings) > 0 END),
-    -- No census is taken for the indexes of a statement that is timed as a whole.
-    uncounted AS (
-        SELECT subject FROM _pgdyno.kept_warnings((SELECT id FROM asked)) WHERE code = 'keys_uncounted'
-        UNION ALL
-        SELECT NULL FROM _pgdyno.statement
-        WHERE sweep_id = (SELECT id FROM asked) AND is_forecast AND index_bytes > 0 AND work && '{build,rewrite}'),
+    bounded AS MATERIALIZED (SELECT * FROM _pgdyno.bounded_sizes((SELECT id FROM asked))),
     untimed AS (
         SELECT array_agg(blocks) AS blocks, bool_or(state = 'no_answer' AND work IS NULL) AS has_unseen_locks
         FROM _pgdyno.statement WHERE sweep_id = (SELECT id FROM asked) AND _pgdyno.is_untimed(statement))
@@ -59,7 +54,7 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET j
            total.index_bytes, known.temp_bytes, known.wal_bytes, known.peak,
            total.has_concurrent_form, total.keeps_settings, known.blocking, known.low_blocking, known.high_blocking,
            known.table_bytes,
-           EXISTS (SELECT FROM uncounted WHERE uncounted.subject = total.subject OR total.subject IS NULL)
+           EXISTS (SELECT FROM bounded WHERE bounded.subject = total.subject OR total.subject IS NULL)
     FROM untimed CROSS JOIN total CROSS JOIN _pgdyno.most_blocking(untimed.blocks || total.blocks) seen_blocks
     LEFT JOIN LATERAL (SELECT total.*) known
            ON NOT total.lacks_time AND (total.subject IS NOT NULL OR untimed.blocks IS NULL)

@@ -113,6 +113,19 @@ LANGUAGE sql STABLE AS $$
     ORDER BY id
 $$;
 
+-- The subjects and the statements whose sizes are only upper bounds. No census is taken for the indexes of a statement
+-- that is timed as a whole.
+CREATE FUNCTION _pgdyno.bounded_sizes(p_sweep_id bigint) RETURNS TABLE (subject text, "position" int)
+LANGUAGE sql STABLE AS $$
+    SELECT name, position FROM _pgdyno.subject LEFT JOIN _pgdyno.build ON build.id = build_id
+    WHERE subject.sweep_id = p_sweep_id
+      AND (name IN (SELECT kept.subject FROM _pgdyno.kept_warnings(p_sweep_id) kept WHERE code = 'keys_uncounted')
+           OR _pgdyno.spare_bucket_bytes(subject) > 0)
+    UNION ALL
+    SELECT NULL, position FROM _pgdyno.statement
+    WHERE sweep_id = p_sweep_id AND is_forecast AND index_bytes > 0 AND work && '{build,rewrite}'
+$$;
+
 CREATE FUNCTION _pgdyno.findings(p_sweep_id bigint) RETURNS TABLE (subject text, code text, message text, hint text)
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off ROWS 3 AS $$
     -- The samples of one subject often have the same to say.

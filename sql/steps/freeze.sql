@@ -99,6 +99,12 @@ BEGIN
     ELSIF origin.is_altered AND dataset.share < 1 AND p_report.rows < least(100, dataset.rows / 2) THEN
         PERFORM _pgdyno.give_up_copy(origin.id, 'the statements before it leave too few rows in a sample');
     ELSIF origin.is_altered THEN
+        -- Until the table is analysed, the planner takes its pages to be as full as they were.
+        UPDATE _pgdyno.source
+        SET assumed_rows = greatest(assumed_rows, dataset.rows / dataset.share * greatest(1, growth))
+        FROM (SELECT p_report.heap_bytes / dataset.share / greatest(1, sum(heap_bytes)) AS growth
+              FROM _pgdyno.leaves(dataset)) pages
+        WHERE id = origin.id;
         PERFORM _pgdyno.accept_table(dataset, p_report);
         -- The whole table will be as the largest sample is, and not as the source has it now.
         UPDATE _pgdyno.dataset whole

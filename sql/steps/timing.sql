@@ -134,22 +134,25 @@ CREATE FUNCTION _pgdyno.add_timing(
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
                                 table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows,
-                                is_safe_form, rescans)
+                                is_safe_form, rescans, bucket_bytes)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
                 THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
            table_bytes, index_bytes,
-           greatest(memory.sorted_bytes, largest_build_bytes,
+           greatest(memory.sorted_bytes, largest_sort_bytes,
                     CASE WHEN p_seen.command = 'CLUSTER' OR p_statement.sql ~* '^repack\M.*\musing\s+index\M'
                          THEN table_bytes END),
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
-           _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan)
+           _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
-               max(largest_build_bytes) AS largest_build_bytes, coalesce(sum(written), 0) AS written,
+               coalesce(sum(written), 0) AS written,
                coalesce(sum(changed) FILTER (WHERE is_shared), 0) AS locked
-        FROM unnest(p_seen.tables)) used
+        FROM unnest(p_seen.tables)) used, (
+        SELECT max(bytes) FILTER (WHERE temp_per_tuple_byte > 0) AS largest_sort_bytes,
+               coalesce(sum(bytes) FILTER (WHERE repeats = 'chained'), 0) AS bucket_bytes
+        FROM unnest(p_seen.tables) used, unnest(used.new_indexes) each, _pgdyno.traits(method)) built
 $$;
 
 -- Why a statement that ran on rows says nothing of the real ones, or NULL.

@@ -40,10 +40,11 @@ CREATE TYPE _pgdyno.described_constraint AS (
     parent_columns int[]);
 CREATE TYPE _pgdyno.table_rules AS (columns _pgdyno.described_column[], constraints _pgdyno.described_constraint[]);
 
--- twin.Error, twin.Lock and twin.Use.
+-- twin.Error, twin.Lock, twin.NewIndex and twin.Use.
 CREATE TYPE _pgdyno.statement_error AS (
     code text, message text, hint text, routine text, is_in_text boolean, code_takes_own_values boolean);
 CREATE TYPE _pgdyno.taken_lock AS (kind text, name text, mode text, table_name text);
+CREATE TYPE _pgdyno.new_index AS (method text, bytes bigint);
 CREATE TYPE _pgdyno.table_use AS (
     oid           oid,
     root_oid      oid,
@@ -66,7 +67,7 @@ CREATE TYPE _pgdyno.table_use AS (
     cascades      boolean,
     table_bytes   bigint,
     index_bytes   bigint,
-    largest_build_bytes bigint,
+    new_indexes   _pgdyno.new_index[],
     rules         _pgdyno.table_rules);
 
 -- twin.Reach, twin.Sign and twin.Cost.

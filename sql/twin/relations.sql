@@ -3,7 +3,7 @@
 
 CREATE FUNCTION _pgdyno.relations_now(oid[], boolean, boolean)
 RETURNS TABLE (oid oid, table_oid oid, root_oid oid, file oid, kind text, name text, shape bigint, modes text[],
-               scans bigint, inserted bigint, changed bigint, bytes bigint)
+               scans bigint, inserted bigint, changed bigint, bytes bigint, method text)
 LANGUAGE sql AS $$
     WITH locked AS (
         SELECT relation AS oid, array_agg(mode) AS modes FROM pg_lock_status()
@@ -36,7 +36,8 @@ LANGUAGE sql AS $$
            pg_stat_get_xact_tuples_inserted(listed.oid),
            pg_stat_get_xact_tuples_updated(listed.oid) + pg_stat_get_xact_tuples_deleted(listed.oid),
            coalesce(CASE WHEN $3::boolean AND relkind IN ('r', 'm', 'i') AND listed.oid >= 16384
-                         THEN pg_table_size(listed.oid) END, 0)
+                         THEN pg_table_size(listed.oid) END, 0),
+           coalesce((SELECT amname::text FROM pg_am WHERE pg_am.oid = relam), '')
     FROM listed
     LEFT JOIN locked USING (oid)
     LEFT JOIN LATERAL (SELECT * FROM pg_class WHERE pg_class.oid = listed.oid OFFSET 0) class ON true
