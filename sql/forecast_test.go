@@ -205,7 +205,7 @@ func TestCompare(t *testing.T) {
 func TestStripsFavourNoPartition(t *testing.T) {
 	t.Parallel()
 	db := pgtest.Store(t)
-	const strips = `SELECT period, round(reach::numeric, 2) FROM _pgdyno.strips_of(array_fill($2::bigint, ARRAY[$1::int]), 0.001)`
+	const strips = `SELECT period, round(reach::numeric, 2) FROM _pgdyno.strips_of(array_fill($2::bigint, ARRAY[$1::int]), 0.001, false)`
 	db.Expect("2000|0.01", strips, "1", "1000000")
 	db.Expect("16|1.00", strips, "1000", "100")
 	db.Expect("16|1.00", strips, "1", "500")

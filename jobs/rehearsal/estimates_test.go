@@ -131,3 +131,19 @@ func TestTheSampleOfALongKeyOutgrowsTheProcessorsCaches(t *testing.T) {
 		db.Exec(`SELECT pgdyno.drop_sweep('s')`)
 	}
 }
+
+// Rows that lie together often share keys, which a GIN build finds much sooner than new ones.
+func TestOnlyASampleForGinKeepsNeighbours(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE UNLOGGED TABLE t WITH (fillfactor = 10) AS SELECT ARRAY[n] AS tags FROM generate_series(1, 260000) n`)
+	for method, want := range map[string]string{"gin": "t", "btree": "f"} {
+		Sweep(t, store, `ddl => 'CREATE INDEX ON t USING `+method+` (tags)', sample => '1/4', rounds => 1, keep => true, `+Serial+OneValue)
+		largest := store.Text(`SELECT table_name FROM _pgdyno.dataset WHERE share < 1 ORDER BY share DESC LIMIT 1`)
+		store.Expect("t|"+want, `SELECT count(*) BETWEEN 60000 AND 66000, avg((step = 1)::int) > 0.9
+			FROM (SELECT tags[1] - lag(tags[1]) OVER (ORDER BY tags) AS step FROM pgdyno_scratch.`+largest+`) steps`)
+		store.Exec(`SELECT pgdyno.drop_sweep('s')`)
+		Work(t, store)
+	}
+}

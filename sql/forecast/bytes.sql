@@ -64,7 +64,7 @@ RETURNS float8 LANGUAGE sql STABLE AS $$
         WHEN 'merged' THEN _pgdyno.merged_bytes(key_class, p_share, reach)
         ELSE _pgdyno.inverted_bytes(key_class, p_share, reach, (SELECT max(blocks) FROM unnest(leaves) blocks),
                                     is_one_batch) END)
-    FROM _pgdyno.leaf_blocks(p_whole) leaves, greatest(p_share, (_pgdyno.strips_of(leaves, p_share)).reach) reach,
+    FROM _pgdyno.leaf_blocks(p_whole) leaves, greatest(p_share, (_pgdyno.strips_for(p_whole, p_share)).reach) reach,
          _pgdyno.is_one_batch(p_definition, p_share * _pgdyno.largest_leaf_share(p_whole), p_memory_kb, p_workers),
          _pgdyno.key_class
     WHERE definition_id = p_definition.id

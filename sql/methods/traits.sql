@@ -17,6 +17,7 @@ BEGIN
     method.options := '{}';
     method.serves_prefixes := false;
     method.always_sorts := false;
+    method.gains_from_neighbours := false;
     method.workers_follow_heap := true;
     method.index_per_tuple_byte := 2;
     method.index_per_row := 8;
@@ -67,6 +68,7 @@ BEGIN
         method.family := 'inverted';
         method.parallel_since := 180000;
         method.repeats := 'inverted';
+        method.gains_from_neighbours := true;
         method.index_per_tuple_byte := 3;
         method.index_per_row := 0;
         method.temp_per_tuple_byte := 2;
@@ -75,7 +77,7 @@ BEGIN
         method.options := '{pages_per_range, autosummarize}';
         method.family := 'summary';
         method.parallel_since := 170000;
-        method.least_sample_seconds := NULL;
+        method.least_sample_seconds := 0.3;
         method.index_per_tuple_byte := 0;
         method.index_per_row := 0;
         method.never_spills_untraced := true;

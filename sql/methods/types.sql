@@ -36,6 +36,7 @@ CREATE TYPE _pgdyno.method AS (
     iterative_scans         text[],  -- the ways in which one can go on until a filter has passed enough rows
 
     rough_ns_per_index_byte float8,  -- good to a factor of three
+    gains_from_neighbours   boolean, -- it is quicker where a row has the keys of those just before it
     least_sample_seconds    float8,  -- a shorter build stays within the caches, which flatters it; or NULL
     -- These two are set so that the ranges hold 90% of the builds of the benchmark Forecast/tuned.
     drift                   float8,  -- of a build's time from day to day: half a 90% range, in log seconds

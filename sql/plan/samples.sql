@@ -4,13 +4,15 @@
 CREATE FUNCTION _pgdyno.smallest_sample(p_sweep _pgdyno.sweep) RETURNS int
 LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_sweep.recall IS NULL THEN 100 ELSE 1000 END $$;
 
--- A small sample of a copy reads only about 8 times the rows that it keeps. Every partition starts with a strip,
--- so the period is halved until that favours none of them, and until there are enough strips.
-CREATE FUNCTION _pgdyno.strips_of(p_leaf_blocks bigint[], p_share float8) RETURNS _pgdyno.strips
-LANGUAGE plpgsql IMMUTABLE AS $$
+-- A small sample of a copy reads only about 8 times the rows that it keeps, or just those if it keeps neighbours. Every
+-- partition starts with a strip, so the period is halved until that favours none of them, and until there are enough
+-- strips.
+CREATE FUNCTION _pgdyno.strips_of(p_leaf_blocks bigint[], p_share float8, p_keeps_neighbours boolean)
+RETURNS _pgdyno.strips LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     length      constant int := 16;
-    period      bigint := greatest(length, floor(length / (8 * p_share)));
+    spread      int := CASE WHEN p_keeps_neighbours THEN 1 ELSE 8 END;
+    period      bigint := greatest(length, floor(length / (spread * p_share)));
     all_blocks  float8 := (SELECT sum(blocks) FROM unnest(p_leaf_blocks) blocks);
     read_blocks float8;
 BEGIN
@@ -30,6 +32,14 @@ LANGUAGE sql STABLE AS $$
     FROM _pgdyno.real_server(p_dataset.sweep_id) server, _pgdyno.leaves(p_dataset) leaf
 $$;
 
+-- Those that a sample of this share reads. One that is drawn by a key must see every row.
+CREATE FUNCTION _pgdyno.strips_for(p_dataset _pgdyno.dataset, p_share float8) RETURNS _pgdyno.strips
+LANGUAGE sql STABLE AS $$
+    SELECT _pgdyno.strips_of(_pgdyno.leaf_blocks(p_dataset), CASE WHEN drawn_by IS NULL THEN p_share ELSE 1 END,
+                             keeps_neighbours)
+    FROM _pgdyno.get_source(p_dataset.source_id)
+$$;
+
 CREATE FUNCTION _pgdyno.add_sample_dataset(p_whole _pgdyno.dataset, p_most_share float8) RETURNS _pgdyno.dataset
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -40,8 +50,7 @@ BEGIN
     IF _pgdyno.is_copy(p_whole) THEN
         -- A copy's rows are drawn by chance, so it aims three standard deviations below the limit.
         kept_share := p_most_share * (1 - 3 / sqrt(p_whole.rows * p_most_share));
-        read_share := CASE WHEN (_pgdyno.get_source(p_whole.source_id)).drawn_by IS NOT NULL THEN 1
-                           ELSE (_pgdyno.strips_of(_pgdyno.leaf_blocks(p_whole), kept_share)).reach END;
+        read_share := (_pgdyno.strips_for(p_whole, kept_share)).reach;
     END IF;
     INSERT INTO _pgdyno.dataset (sweep_id, source_id, share, rows, heap_bytes, toast_bytes, pieces)
     VALUES (p_whole.sweep_id, p_whole.source_id, kept_share, floor(p_whole.rows * kept_share::numeric),
@@ -177,6 +186,12 @@ BEGIN
     FROM _pgdyno.definition
     WHERE series_id = ANY (full_series) AND definition.id = definition_id AND memory_kb < definition.least_kb;
 
+    -- Queries and other statements want rows from all over the table.
+    UPDATE _pgdyno.source SET keeps_neighbours = true
+    WHERE id = p_whole.source_id AND p_sweep.queries IS NULL AND drawing IS NULL AND (
+        SELECT bool_and((_pgdyno.traits(method)).gains_from_neighbours)
+        FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id WHERE source_id = source.id);
+
     FOREACH divisor IN ARRAY '{4,2,1}'::int[] LOOP
         CONTINUE WHEN p_whole.rows * p_share / divisor < _pgdyno.smallest_sample(p_sweep)
                    OR divisor = 2 AND (_pgdyno.is_rebuild(p_sweep) OR _pgdyno.asks_briefly(p_sweep));
@@ -187,7 +202,8 @@ BEGIN
     UPDATE _pgdyno.dataset
     SET drawn_from = sample.id, pieces = _pgdyno.pieces_for(sample.heap_bytes + sample.toast_bytes)
     WHERE source_id = p_whole.source_id AND share < sample.share AND _pgdyno.has_own_source(p_sweep)
-      AND (_pgdyno.get_source(source_id)).replay_before IS NULL AND timing_twin_id IS NULL;
+      AND (SELECT replay_before IS NULL AND NOT keeps_neighbours FROM _pgdyno.get_source(source_id))
+      AND timing_twin_id IS NULL;
     UPDATE _pgdyno.subject SET needs_census = true WHERE source_id = p_whole.source_id AND _pgdyno.is_copy(p_whole);
     UPDATE _pgdyno.series SET last_round = _pgdyno.sampled_rounds(p_sweep) WHERE id = ANY (full_series);
     UPDATE _pgdyno.candidate SET state = 'forecast' WHERE series_id = ANY (full_series) AND state = 'active';

@@ -148,8 +148,8 @@ BEGIN
            whole.toast_bytes * kept, CASE
                WHEN drawing = 'referenced' THEN 0
                WHEN larger.id IS NOT NULL THEN _pgdyno.pieces_for(larger.heap_bytes + larger.toast_bytes)
-               ELSE _pgdyno.pieces_for((whole.toast_bytes * kept + whole.heap_bytes * (_pgdyno.strips_of(
-                   _pgdyno.leaf_blocks(whole), CASE WHEN drawn_by IS NULL THEN kept ELSE 1 END)).reach)::numeric) END
+               ELSE _pgdyno.pieces_for(
+                   (whole.toast_bytes * kept + whole.heap_bytes * (_pgdyno.strips_for(whole, kept)).reach)::numeric) END
     FROM _pgdyno.source
     JOIN _pgdyno.dataset whole ON whole.source_id = source.id AND whole.share = 1
     LEFT JOIN _pgdyno.dataset larger ON larger.source_id = source.id AND larger.timing_twin_id = p_larger_id

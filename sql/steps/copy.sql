@@ -88,7 +88,7 @@ BEGIN
         SELECT FROM _pgdyno.series JOIN _pgdyno.definition USING (subject_id)
         WHERE dataset_id = p_dataset.id AND (is_unique OR exclusion IS NOT NULL));
     IF is_sampled THEN
-        strips := _pgdyno.strips_of(leaf_blocks, CASE WHEN source.drawn_by IS NULL THEN p_dataset.share ELSE 1 END);
+        strips := _pgdyno.strips_for(p_dataset, p_dataset.share);
         original.sample := ROW(strips.length, strips.period, p_dataset.share / strips.reach, seed, source.drawn_by);
     END IF;
     IF p_dataset.pieces > 0 THEN
