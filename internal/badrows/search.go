@@ -22,7 +22,7 @@ type Order struct {
 	Source target.Address `json:"source"`
 	Tables []Table        `json:"tables"`
 	Checks []Check        `json:"checks"`
-	// Trying replies with each check's problem, and Counting counts the rows on which an expression raises an error.
+	// Trying replies with a first Finding for each check, and Counting counts the rows on which an expression raises an error.
 	Trying       string  `json:"trying"`
 	Counting     string  `json:"counting"`
 	Settings     string  `json:"settings"`
@@ -58,6 +58,8 @@ type Finding struct {
 	// Raises says that some of those make its expression raise an error.
 	Raises  bool   `json:"raises"`
 	Problem string `json:"problem"`
+	// IsUnsound says that its expression is harmful or broken there, whoever runs it.
+	IsUnsound bool `json:"is_unsound"`
 }
 
 // Counting stops here, where each row takes a query of its own.
@@ -128,13 +130,14 @@ func (s *search) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var problems []string
-	if err := json.Unmarshal(reply, &problems); err != nil {
+	var tried []Finding
+	if err := json.Unmarshal(reply, &tried); err != nil {
 		return err
 	}
 	for place, check := range s.Checks {
 		finding := &s.findings[place]
-		if *finding = (Finding{ID: check.ID, Problem: problems[place]}); finding.Problem != "" {
+		*finding = tried[place]
+		if finding.ID = check.ID; finding.Problem != "" {
 			continue
 		}
 		if err := s.addColumns(place, check, finding); err != nil {

@@ -24,17 +24,6 @@ BEGIN
     RETURN (p_table.owner).name;
 END $$;
 
--- The names before a parenthesis, among which are those of all functions that the SQL calls.
-CREATE FUNCTION _pgdyno.called_names(p_sql text) RETURNS text[]
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT ARRAY(
-        SELECT _pgdyno.unquoted(lexeme)
-        FROM (SELECT lexeme, lead(lexeme) OVER (ORDER BY place) AS next
-              FROM unnest((_pgdyno.lexemes(p_sql)).lexemes) WITH ORDINALITY listed (lexeme, place)
-              WHERE NOT _pgdyno.is_blank_or_comment(lexeme)) paired
-        WHERE next = '(')
-$$;
-
 -- All the SQL that will run on a table's copy.
 CREATE FUNCTION _pgdyno.sql_on_copy(p_sweep _pgdyno.sweep, p_table _pgdyno.table_facts) RETURNS text
 LANGUAGE sql AS $$
@@ -114,8 +103,8 @@ RETURNS jsonb LANGUAGE sql AS $$
         'owner', CASE WHEN (p_table.owner).may_be_given_tables THEN (p_table.owner).name END,
         'foreign_function_query', _pgdyno.body_of('_pgdyno.foreign_function'),
         'partitioned_tables', ARRAY(SELECT name FROM unnest(p_table.relations) WHERE partition_key IS NOT NULL),
-        'function_names', _pgdyno.called_names(CASE WHEN NOT (p_table.owner).may_be_given_tables
-                                                    THEN _pgdyno.sql_on_copy(p_sweep, p_table) END))
+        'function_names', _pgdyno.possible_calls(CASE WHEN NOT (p_table.owner).may_be_given_tables
+                                                      THEN _pgdyno.sql_on_copy(p_sweep, p_table) END))
     FROM _pgdyno.foreign_function_refusal(p_server, p_table) words
     WHERE (p_table.owner).is_outranked AND NOT p_sweep.has_twins
 $$;

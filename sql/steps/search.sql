@@ -129,8 +129,7 @@ BEGIN
     UPDATE _pgdyno.row_check
     SET problem = why.problem, is_lower_bound = found.is_lower_bound,
         bad_rows = CASE WHEN why.problem IS NULL THEN found.bad_rows END,
-        -- Nobody is told to run what try_checks() found to be harmful or broken.
-        finder = CASE WHEN concat(why.problem) !~ '^(it calls|the source cannot)' THEN own.finder END
+        finder = CASE WHEN found.is_unsound THEN NULL ELSE own.finder END
     FROM unnest(p_findings) found JOIN _pgdyno.row_check own USING (id), LATERAL (
         SELECT coalesce(nullif(found.problem, ''), CASE WHEN found.raises AND own.kind NOT IN ('error', 'check')
                                                         THEN 'its values raise an error on some rows' END)

@@ -116,7 +116,7 @@ CREATE TYPE _pgdyno.search_order AS (
     settings      text,
     limit_seconds float8);
 CREATE TYPE _pgdyno.search_finding AS (
-    id bigint, bad_rows bigint, is_lower_bound boolean, raises boolean, problem text);
+    id bigint, bad_rows bigint, is_lower_bound boolean, raises boolean, problem text, is_unsound boolean);
 
 -- The request of target/count_keys.sql: the table has so many strips of that length.
 CREATE TYPE _pgdyno.census_plan AS (seconds float8, length bigint, strips bigint, followed float8);

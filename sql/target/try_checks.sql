@@ -1,13 +1,15 @@
--- On the source: why each of some expressions may not or cannot be computed on its table, or NULL.
+-- On the source: why each of some expressions may not or cannot be computed on its table. The reply has the start of a
+-- badrows.Finding for each.
 
 CREATE FUNCTION _pgdyno.try_checks() RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    request  jsonb := current_setting('pgdyno.request')::jsonb;
-    next     record;
-    barred   text;
-    problem  text;
-    problems text[] := '{}';
+    request    jsonb := current_setting('pgdyno.request')::jsonb;
+    next       record;
+    barred     text;
+    problem    text;
+    is_unsound boolean;
+    findings   jsonb[] := '{}';
 BEGIN
     FOR next IN
         SELECT * FROM jsonb_to_recordset(request->'checks')
@@ -15,6 +17,7 @@ BEGIN
     LOOP
         EXECUTE request->>'barred_function_query' INTO barred USING next.words, next.allows_own_functions;
         problem := 'it calls ' || barred || ', which pgdyno does not run on the source';
+        is_unsound := barred IS NOT NULL;
         BEGIN
             IF problem IS NULL THEN
                 PERFORM set_config('search_path', request->>'search_path', true);
@@ -26,12 +29,13 @@ BEGIN
                 problem := 'the role lacks a privilege for that';
             WHEN syntax_error_or_access_rule_violation OR feature_not_supported OR invalid_schema_name THEN
                 problem := format('the source cannot compute it before the migration (SQLSTATE %s)', SQLSTATE);
+                is_unsound := true;
             WHEN data_exception OR integrity_constraint_violation OR plpgsql_error THEN
                 NULL; -- the search counts such rows
         END;
-        problems := problems || problem;
+        findings := findings || jsonb_build_object('problem', problem, 'is_unsound', is_unsound);
     END LOOP;
-    PERFORM set_config('pgdyno.reply', to_jsonb(problems)::text, true);
+    PERFORM set_config('pgdyno.reply', to_jsonb(findings)::text, true);
 END $$;
 
 -- On the source: how many rows in some blocks make an expression raise an error, up to a limit. It reads a strip
