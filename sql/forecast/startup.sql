@@ -57,7 +57,6 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT sum(cost) FROM unnest(p_costs[2:]) cost $$;
 
 CREATE FUNCTION _pgdyno.startup_caveat(p_estimate _pgdyno.estimate) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT 'The samples are too small to tell the work on rows from the start of a build, '
-           'so only the ends of the range are known.'
+    SELECT 'The builds on samples spent most of their time starting up, so only the ends of the range are known.'
     WHERE (p_estimate.bounds).most_seconds IS NOT NULL
 $$;

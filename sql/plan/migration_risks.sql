@@ -1,6 +1,6 @@
 -- What the plan warns of in a migration.
 
--- 'line 3, line 7 and 12 more'; NULL for no position.
+-- 'line 3; line 7 and 12 more'; NULL for no position.
 CREATE FUNCTION _pgdyno.list_places(p_sweep_id bigint, p_positions int[]) RETURNS text
 LANGUAGE sql STABLE AS $$
     SELECT array_to_string(places[:5], '; ')
@@ -104,7 +104,7 @@ DECLARE
 BEGIN
     IF changes <> '{}' THEN
         PERFORM _pgdyno.warn(p_sweep.id, p_subject.name, 'rows_differ',
-            format('It is built on the rows as they are now, but %s may change those first.',
+            format('It is built on the rows as they are now, but the migration may change those first (%s).',
                    _pgdyno.list_places(p_sweep.id, changes)),
             'Its time, its size and its duplicates may differ. Rehearse the build again when that part has run.');
     END IF;
