@@ -114,14 +114,20 @@ LANGUAGE sql STABLE AS $$
         || p_evidence || ' cannot tell.'
 $$;
 
--- The real build is one build on another day, so its range is at least a machine's usual drift.
+-- Half the width of a 90% range, in log seconds. A machine drifts during the trials, and during the real build.
+CREATE FUNCTION _pgdyno.drift_margin_90(p_definition_id bigint) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT sqrt(2) * drift FROM _pgdyno.traits((_pgdyno.get_definition(p_definition_id)).method)
+$$;
+
+-- The real build is one build on another day, so its range is at least that margin.
 CREATE FUNCTION _pgdyno.measured_setups(p_series _pgdyno.series, p_definition_id bigint) RETURNS _pgdyno.setup[]
 LANGUAGE sql STABLE AS $$
     SELECT array_agg(ROW(id, memory_kb, workers_launched, median_seconds,
                          least(low_seconds, median_seconds / drift), greatest(high_seconds, median_seconds * drift),
                          index_bytes, temp_bytes, wal_bytes)::_pgdyno.setup ORDER BY id)
     FROM _pgdyno.summaries(p_series.id) JOIN _pgdyno.candidate ON id = candidate_id,
-         exp((_pgdyno.traits((_pgdyno.get_definition(p_definition_id)).method)).drift) drift
+         exp(_pgdyno.drift_margin_90(p_definition_id)) drift
     WHERE definition_id = p_definition_id AND NOT _pgdyno.has_failed(candidate)
 $$;
 

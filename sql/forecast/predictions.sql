@@ -17,8 +17,8 @@ LANGUAGE sql IMMUTABLE AS $$
          / p_prediction.seconds ^ 2
 $$;
 
--- The range is meant to hold 90% of real builds. The machine drifts during the real build, and did so during the
--- samples. The benchmarks' errors include those of the prices, which count only where they are larger.
+-- The range is meant to hold 90% of real builds. The benchmarks' errors include those of the prices, which count only
+-- where they are larger.
 -- p_model_seconds is the time without the disk's part.
 CREATE FUNCTION _pgdyno.with_range(p_prediction _pgdyno.prediction, p_model_seconds float8)
 RETURNS _pgdyno.prediction LANGUAGE plpgsql STABLE AS $$
@@ -26,9 +26,7 @@ DECLARE
     slow_disk constant float8 := 1.5; -- a guess, for one that was not measured
     estimate      _pgdyno.estimate := p_prediction.estimate;
     launched      int := (estimate.build).workers;
-    drift         float8 := (_pgdyno.traits((_pgdyno.get_definition((estimate.model).definition_id)).method)).drift;
-    drifts        int := 1 + (estimate.doublings > 0)::int;
-    half_width    float8 := sqrt(drifts * drift ^ 2 + greatest(
+    half_width    float8 := sqrt(_pgdyno.drift_margin_90((estimate.model).definition_id) ^ 2 + greatest(
         _pgdyno.model_margin_90(estimate) ^ 2,
         _pgdyno.z_for_90() ^ 2 * least(1, _pgdyno.price_variance(p_prediction))));
 BEGIN
