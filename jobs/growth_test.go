@@ -96,3 +96,13 @@ func TestSamplesDoNotGrowPastTheBudget(t *testing.T) {
 	store.Expect("200 700 2700 10500", sampleSizes)
 	store.Expect("0", doubts)
 }
+
+func TestABrinSampleGrowsUntilItsBuildCanBeTimed(t *testing.T) {
+	t.Parallel()
+	store := storeWithSlowStarts(t)
+	store.Exec(`CREATE OR REPLACE FUNCTION dear() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.index_bytes := 1e11; RETURN NEW; END $$;
+		CREATE OR REPLACE FUNCTION slow_start() RETURNS trigger LANGUAGE plpgsql AS $$
+			BEGIN NEW.seconds := 0.0001 * NEW.table_rows; NEW.phases := NULL; RETURN NEW; END $$`)
+	Sweep(t, store, `ddl => 'CREATE INDEX ON t USING brin (id)', seed => 1, sample => 'auto', rounds => NULL, `+Serial+OneValue)
+	store.Expect("200 700 2700", sampleSizes)
+}

@@ -7,5 +7,5 @@ ALTER TABLE _pgdyno.source ADD assumed_rows float8;
 -- The part of index_bytes that is in new hash indexes.
 ALTER TABLE _pgdyno.timing ADD bucket_bytes bigint NOT NULL DEFAULT 0;
 
--- Its samples keep all rows of the strips that they read.
+-- Its samples read as few strips as they can, and so keep rows that lie together.
 ALTER TABLE _pgdyno.source ADD keeps_neighbours boolean NOT NULL DEFAULT false;

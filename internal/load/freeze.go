@@ -24,6 +24,9 @@ type FreezeReport struct {
 	IsWhole bool `json:"is_whole"`
 	// HeldOut is how many of its rows are in the table beside it.
 	HeldOut int `json:"held_out"`
+	// LoadedRows and LoadedBytes are from before a Replay.
+	LoadedRows  int64 `json:"loaded_rows"`
+	LoadedBytes int64 `json:"loaded_bytes"`
 	// Failure is the statement at which a Replay ended.
 	Failure *twin.Failure `json:"failure"`
 }
@@ -68,6 +71,7 @@ func ReplayAndFreeze(ctx context.Context, home twin.Twin, table scratch.Table, o
 	if failure, err := home.Replay(ctx, order.Replay.Script); err != nil || failure != nil {
 		return FreezeReport{Failure: failure}, err
 	}
+	loaded := mark
 	table, mark.Replayed = order.Replay.Table, true
 	err = home.Visit(ctx, nil, func(session *target.Session) error {
 		err := session.Conn().QueryRow(ctx, fmt.Sprint("SELECT count(*) FROM ", table)).Scan(&mark.Rows)
@@ -79,5 +83,6 @@ func ReplayAndFreeze(ctx context.Context, home twin.Twin, table scratch.Table, o
 		}
 		return target.OnPrivateRows(err)
 	})
+	report.LoadedRows, report.LoadedBytes = loaded.Rows, loaded.Bytes
 	return report, err
 }

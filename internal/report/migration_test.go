@@ -58,6 +58,14 @@ Sweep m: done after 0s; trials: 0; seed: 0. --details has more.
 	pgtest.Contains(t, unwrapped(report.Preflight(sweep)), "1 statement FAILED. Not run: 1 other statement.")
 }
 
+func TestASizeThatIsOnlyBoundedSaysSo(t *testing.T) {
+	exact, bounded := build, build
+	exact.Bytes, bounded.Bytes, bounded.BytesAreUpperBounds = new(int64(1<<20)), new(int64(2<<20)), true
+	sweep := migrationOf(exact, bounded)
+	sweep.Total.IndexBytes, sweep.Total.BytesAreUpperBounds = new(int64(3<<20)), true
+	pgtest.Contains(t, unwrapped(report.Text(sweep, false)), "12.0 s 1MB line 2", "12.0 s up to 2MB Total", "not known up to 3MB")
+}
+
 func TestALongMigrationListsWhatMatters(t *testing.T) {
 	var statements []store.Statement
 	for range 400 {

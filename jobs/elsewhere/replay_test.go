@@ -207,18 +207,26 @@ func TestAHashIndexHasBucketsForTheRowsThatThePlannerAssumes(t *testing.T) {
 		backfill = `ALTER TABLE sale ADD week int; UPDATE sale SET week = day;`
 		btree    = `CREATE INDEX ON sale (week);`
 		hash     = `CREATE INDEX hashed ON sale USING hash (week);`
+
+		vacuumed   = `CREATE TABLE sale AS SELECT n % 9000 AS day FROM generate_series(1, 90000) n;`
+		unvacuumed = vacuumed + `ALTER TABLE sale SET (autovacuum_enabled = off);`
+		sparse     = `CREATE TABLE sale WITH (autovacuum_enabled = off) AS SELECT n % 9000 AS day, md5('') AS gone FROM generate_series(1, 150000) n;
+		              ALTER TABLE sale DROP gone;`
+		// A sample has few rows of each key, which overflow no bucket.
+		repeating = `CREATE TABLE sale AS SELECT n % 160 AS day FROM generate_series(1, 156000) n;`
 	)
-	for name, c := range map[string]struct{ autovacuum, migration, sample, isBound, most string }{
-		"counted by a build":   {"on", "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
-		"not counted by one":   {"off", "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
-		"timed on a sample":    {"on", "BEGIN;" + backfill + hash + "COMMIT", "1/4", "t", "4"},
-		"built on a copy":      {"off", backfill + hash, "100%", "t", "1.3"},
-		"built after a DELETE": {"off", `DELETE FROM sale WHERE day > 900; CREATE INDEX hashed ON sale USING hash (day)`, "100%", "t", "1.3"},
+	for name, c := range map[string]struct{ table, migration, sample, isBound, most string }{
+		"counted by a build":   {vacuumed, "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
+		"not counted by one":   {unvacuumed, "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
+		"timed on a sample":    {repeating, "BEGIN;" + backfill + hash + "COMMIT", "1/16", "t", "3"},
+		"built on a copy":      {unvacuumed, backfill + hash, "100%", "t", "1.3"},
+		"on a denser copy":     {sparse, backfill + hash, "100%", "t", "1.3"},
+		"built after a DELETE": {unvacuumed, `DELETE FROM sale WHERE day > 900; CREATE INDEX hashed ON sale USING hash (day)`, "100%", "t", "1.3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPair(t, `CREATE TABLE sale WITH (autovacuum_enabled = `+c.autovacuum+`) AS
-				SELECT n % 9000 AS day FROM generate_series(1, 90000) n; ANALYZE sale`)
+			server := pgtest.Shared(t, 18)
+			p := pairOf(server.Store(t), server.Database(t), c.table+"ANALYZE sale")
 			Sweep(t, p.store, `sample => '`+c.sample+`', rounds => 1, `+Serial+p.arguments(c.migration))
 			p.source.Restore(c.migration)
 			p.store.Expect(c.isBound+"|t", `SELECT bytes_are_upper_bounds, index_bytes / $1::float8 BETWEEN 0.97 AND $2::float8

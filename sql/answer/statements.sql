@@ -113,8 +113,8 @@ BEGIN
     p_statement.wal_bytes := _pgdyno.at_all_rows(share, p_large.wal_bytes, p_small.share, p_small.wal_bytes);
     p_statement.table_bytes := _pgdyno.at_all_rows(share, p_large.table_bytes, p_small.share, p_small.table_bytes);
     p_statement.index_bytes := _pgdyno.at_all_rows(share, p_large.index_bytes, p_small.share, p_small.index_bytes);
-    -- Other indexes are densest on all rows. A hash index may then have a quarter more buckets for each row, and pages
-    -- for repeated keys that overflow those.
+    -- Other indexes are densest on all rows. A hash index may then be twice as large for each row: a quarter more
+    -- buckets by their rounding, and three quarters more pages if repeated keys overflow those.
     IF share < 1 THEN
         p_statement.index_bytes := p_statement.index_bytes + p_large.bucket_bytes / share;
     END IF;

@@ -14,4 +14,4 @@ CREATE TYPE _pgdyno.twin_figures AS (
     written_rows  float8,
     locked_rows   float8,
     rescans       boolean,
-    bucket_bytes    float8);
+    bucket_bytes  float8);

@@ -6,7 +6,7 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT CASE WHEN p_sweep.recall IS NULL THEN 100 EL
 
 -- A small sample of a copy reads only about 8 times the rows that it keeps, or just those if it keeps neighbours. Every
 -- partition starts with a strip, so the period is halved until that favours none of them, and until there are enough
--- strips.
+-- strips. The rows are then thinned all the more.
 CREATE FUNCTION _pgdyno.strips_of(p_leaf_blocks bigint[], p_share float8, p_keeps_neighbours boolean)
 RETURNS _pgdyno.strips LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
@@ -186,9 +186,9 @@ BEGIN
     FROM _pgdyno.definition
     WHERE series_id = ANY (full_series) AND definition.id = definition_id AND memory_kb < definition.least_kb;
 
-    -- Queries and other statements want rows from all over the table.
+    -- Queries want rows from all over the table.
     UPDATE _pgdyno.source SET keeps_neighbours = true
-    WHERE id = p_whole.source_id AND p_sweep.queries IS NULL AND drawing IS NULL AND (
+    WHERE id = p_whole.source_id AND p_sweep.queries IS NULL AND (
         SELECT bool_and((_pgdyno.traits(method)).gains_from_neighbours)
         FROM _pgdyno.subject JOIN _pgdyno.definition ON definition.subject_id = subject.id WHERE source_id = source.id);
 

@@ -68,6 +68,17 @@ BEGIN
     END IF;
 END $$;
 
+-- Until the real table is analysed, the planner takes the pages that a migration adds to be as full as the others were.
+CREATE FUNCTION _pgdyno.note_assumed_rows(p_dataset _pgdyno.dataset, p_report _pgdyno.freeze_report) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE _pgdyno.source
+    SET assumed_rows = greatest(assumed_rows, p_report.loaded_rows / p_dataset.share * (1 + added_bytes / real_bytes))
+    FROM (SELECT greatest(0, p_report.heap_bytes - p_report.loaded_bytes) / p_dataset.share AS added_bytes,
+                 greatest(1, sum(heap_bytes)) AS real_bytes
+          FROM _pgdyno.leaves(p_dataset)) pages
+    WHERE id = p_dataset.source_id
+$$;
+
 CREATE FUNCTION _pgdyno.finish_freeze(p_job_id bigint, p_report _pgdyno.freeze_report) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -99,12 +110,7 @@ BEGIN
     ELSIF origin.is_altered AND dataset.share < 1 AND p_report.rows < least(100, dataset.rows / 2) THEN
         PERFORM _pgdyno.give_up_copy(origin.id, 'the statements before it leave too few rows in a sample');
     ELSIF origin.is_altered THEN
-        -- Until the table is analysed, the planner takes its pages to be as full as they were.
-        UPDATE _pgdyno.source
-        SET assumed_rows = greatest(assumed_rows, dataset.rows / dataset.share * greatest(1, growth))
-        FROM (SELECT p_report.heap_bytes / dataset.share / greatest(1, sum(heap_bytes)) AS growth
-              FROM _pgdyno.leaves(dataset)) pages
-        WHERE id = origin.id;
+        PERFORM _pgdyno.note_assumed_rows(dataset, p_report);
         PERFORM _pgdyno.accept_table(dataset, p_report);
         -- The whole table will be as the largest sample is, and not as the source has it now.
         UPDATE _pgdyno.dataset whole

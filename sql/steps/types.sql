@@ -82,6 +82,8 @@ CREATE TYPE _pgdyno.freeze_report AS (
     pages            bigint,
     unfrozen_pages   bigint,
     reordered_column text,    -- one whose order differs from what the source's statistics say
+    loaded_rows      bigint,  -- before a replay
+    loaded_bytes     bigint,
     failure          _pgdyno.replay_failure);
 
 -- load.Member and load.Link, for a twin with several tables.

@@ -69,7 +69,8 @@ RETURNS _pgdyno.twin_order LANGUAGE sql STABLE AS $fn$
         p_contents.part),
         p_sweep.search_path
     FROM format('(%L::jsonb)', to_jsonb(p_contents) || jsonb_build_object(
-             'extensions', p_target.twin_extensions, 'unlogged', p_sweep.unlogged)) request
+             'extensions', p_target.twin_extensions, 'unlogged', p_sweep.unlogged,
+             'target_version_num', p_target.version_num)) request
 $fn$;
 
 -- Those that a migration creates, and that the twin's role could not. A twin has them from the start.

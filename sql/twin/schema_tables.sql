@@ -121,25 +121,29 @@ LANGUAGE sql STABLE AS $fn$
                                 ELSE (filler ? attname) IS NOT TRUE END AS is_required) own
         WHERE relkind <> 'S'),
     -- From PostgreSQL 18 on, a build counts a table's rows for the planner only if autovacuum is on for the table.
-    -- Later plans go by that count, and so do a hash index's buckets. So a twin that runs statements has it on, with
-    -- thresholds out of reach.
+    -- Later plans go by that count, and so do a hash index's buckets. So where the real build will count, a twin that
+    -- runs statements has it on, with thresholds out of reach.
+    recounted AS (
+        SELECT oid FROM tables
+        WHERE has_rows AND NOT is_copy AND ($1->>'target_version_num')::int >= 180000
+          AND (current_setting('server_version_num')::int < 180000
+               OR current_setting('autovacuum')::boolean AND current_setting('track_counts')::boolean
+                  AND NOT EXISTS (
+                      SELECT FROM pg_options_to_table(reloptions)
+                      WHERE CASE option_name WHEN 'autovacuum_enabled' THEN NOT option_value::boolean END))),
     options AS (
         SELECT oid, ' WITH (' || string_agg(option, ', ') || ')' AS clause
         FROM tables, LATERAL (
-            SELECT current_setting('server_version_num')::int >= 180000
-               AND (NOT current_setting('autovacuum')::boolean OR EXISTS (
-                       SELECT FROM pg_options_to_table(reloptions)
-                       WHERE CASE option_name WHEN 'autovacuum_enabled' THEN NOT option_value::boolean END))
-        ) own (builds_keep_statistics), LATERAL (
             SELECT format('%s%I = %L', prefix, option_name, option_value)
             FROM (SELECT '', reloptions
                   UNION ALL SELECT 'toast.', reloptions FROM pg_class WHERE oid = tables.reltoastrelid
                  ) given (prefix, list), pg_options_to_table(list)
             WHERE NOT has_rows OR option_name !~ 'vacuum|user_catalog_table'
             UNION ALL
-            SELECT CASE WHEN is_copy OR builds_keep_statistics THEN 'autovacuum_enabled = off'
-                        ELSE 'autovacuum_vacuum_threshold = 2147483647, autovacuum_vacuum_insert_threshold = -1,'
-                             ' autovacuum_analyze_threshold = 2147483647' END || ', toast.autovacuum_enabled = off'
+            SELECT CASE WHEN tables.oid IN (TABLE recounted)
+                        THEN 'autovacuum_vacuum_threshold = 2147483647, autovacuum_vacuum_max_threshold = -1,'
+                             ' autovacuum_analyze_threshold = 2147483647, autovacuum_vacuum_insert_threshold = -1'
+                        ELSE 'autovacuum_enabled = off' END || ', toast.autovacuum_enabled = off'
             WHERE has_rows AND relkind <> 'p'
         ) each (option)
         GROUP BY oid),
