@@ -207,6 +207,7 @@ func TestAHashIndexHasBucketsForTheRowsThatThePlannerAssumes(t *testing.T) {
 		backfill = `ALTER TABLE sale ADD week int; UPDATE sale SET week = day;`
 		btree    = `CREATE INDEX ON sale (week);`
 		hash     = `CREATE INDEX hashed ON sale USING hash (week);`
+		deletion = `DELETE FROM sale WHERE day > 900; CREATE INDEX hashed ON sale USING hash (day)`
 
 		vacuumed   = `CREATE TABLE sale AS SELECT n % 9000 AS day FROM generate_series(1, 90000) n;`
 		unvacuumed = vacuumed + `ALTER TABLE sale SET (autovacuum_enabled = off);`
@@ -216,12 +217,13 @@ func TestAHashIndexHasBucketsForTheRowsThatThePlannerAssumes(t *testing.T) {
 		repeating = `CREATE TABLE sale AS SELECT n % 160 AS day FROM generate_series(1, 156000) n;`
 	)
 	for name, c := range map[string]struct{ table, migration, sample, isBound, most string }{
-		"counted by a build":   {vacuumed, "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
-		"not counted by one":   {unvacuumed, "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
-		"timed on a sample":    {repeating, "BEGIN;" + backfill + hash + "COMMIT", "1/16", "t", "3"},
-		"built on a copy":      {unvacuumed, backfill + hash, "100%", "t", "1.3"},
-		"on a denser copy":     {sparse, backfill + hash, "100%", "t", "1.3"},
-		"built after a DELETE": {unvacuumed, `DELETE FROM sale WHERE day > 900; CREATE INDEX hashed ON sale USING hash (day)`, "100%", "t", "1.3"},
+		"counted by a build":      {vacuumed, "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
+		"not counted by one":      {unvacuumed, "BEGIN;" + backfill + btree + hash + "COMMIT", "100%", "f", "1.05"},
+		"timed on a sample":       {repeating, "BEGIN;" + backfill + hash + "COMMIT", "1/16", "t", "3"},
+		"built on a copy":         {unvacuumed, backfill + hash, "100%", "t", "1.3"},
+		"on a denser copy":        {sparse, backfill + hash, "100%", "t", "1.3"},
+		"forecast after a DELETE": {unvacuumed, deletion, "1/4", "t", "1.3"},
+		"built after a DELETE":    {unvacuumed, deletion, "100%", "t", "1.3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -231,6 +233,8 @@ func TestAHashIndexHasBucketsForTheRowsThatThePlannerAssumes(t *testing.T) {
 			p.source.Restore(c.migration)
 			p.store.Expect(c.isBound+"|t", `SELECT bytes_are_upper_bounds, index_bytes / $1::float8 BETWEEN 0.97 AND $2::float8
 				FROM pgdyno.statements('s') WHERE statement ~ 'hashed'`, p.source.Text(`SELECT pg_relation_size('hashed')`), c.most)
+			p.store.Expect("", `SELECT subject FROM pgdyno.forecast('s') told JOIN pgdyno.totals('s') total USING (subject)
+				WHERE abs(told.index_bytes::float8 / total.index_bytes - 1) > 0.05`)
 		})
 	}
 }

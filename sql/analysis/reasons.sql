@@ -125,9 +125,10 @@ CREATE FUNCTION _pgdyno.measured_setups(p_series _pgdyno.series, p_definition_id
 LANGUAGE sql STABLE AS $$
     SELECT array_agg(ROW(id, memory_kb, workers_launched, median_seconds,
                          least(low_seconds, median_seconds / drift), greatest(high_seconds, median_seconds * drift),
-                         index_bytes, temp_bytes, wal_bytes)::_pgdyno.setup ORDER BY id)
+                         index_bytes + spare_bytes, temp_bytes, wal_bytes)::_pgdyno.setup ORDER BY id)
     FROM _pgdyno.summaries(p_series.id) JOIN _pgdyno.candidate ON id = candidate_id,
-         exp(_pgdyno.drift_margin_90(p_definition_id)) drift
+         exp(_pgdyno.drift_margin_90(p_definition_id)) drift,
+         _pgdyno.spare_bucket_bytes(_pgdyno.get_definition(p_definition_id)) spare_bytes
     WHERE definition_id = p_definition_id AND NOT _pgdyno.has_failed(candidate)
 $$;
 

@@ -35,16 +35,6 @@ BEGIN
                                          p_answer.most_seconds) END;
 END $$;
 
-CREATE FUNCTION _pgdyno.with_more_index_bytes(p_answer _pgdyno.answer, p_bytes bigint) RETURNS _pgdyno.answer
-LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-    p_answer.index_bytes := p_answer.index_bytes + p_bytes;
-    FOR place IN 1..coalesce(cardinality(p_answer.setups), 0) LOOP
-        p_answer.setups[place].index_bytes := p_answer.setups[place].index_bytes + p_bytes;
-    END LOOP;
-    RETURN p_answer;
-END $$;
-
 CREATE FUNCTION _pgdyno.decide(p_subject_id bigint) RETURNS _pgdyno.answer
 LANGUAGE plpgsql STABLE SET jit = off AS $$
 DECLARE
@@ -57,7 +47,6 @@ BEGIN
         ELSE _pgdyno.definition_advice(subject, on_samples) END;
     answer.subject_id := p_subject_id;
     answer.is_forecast := on_samples;
-    answer := _pgdyno.with_more_index_bytes(answer, _pgdyno.spare_bucket_bytes(subject));
     answer := _pgdyno.on_real_server(_pgdyno.get_sweep(subject.sweep_id), answer);
     answer.most_seconds := answer.high_seconds;
     IF subject.runs_as_written THEN

@@ -86,18 +86,6 @@ RETURNS float8 LANGUAGE sql STABLE AS $$
           FROM _pgdyno.leaves(p_whole) GROUP BY heap_bytes) leaves
 $$;
 
--- A copy is analysed before its builds. The real table may not be, after a migration has changed its rows, and a hash
--- index then gets up to so many bytes of further buckets.
-CREATE FUNCTION _pgdyno.spare_bucket_bytes(p_subject _pgdyno.subject) RETURNS bigint
-LANGUAGE sql STABLE AS $$
-    SELECT greatest(0, 8192 * sum(_pgdyno.buckets_for(definition, assumed_rows * leaves.share)
-                                  - _pgdyno.buckets_for(definition, whole.rows * leaves.share)))::bigint
-    FROM _pgdyno.source, _pgdyno.asked_definition(p_subject.id) definition, _pgdyno.whole_dataset(source.id) whole,
-         LATERAL (SELECT heap_bytes / greatest(1, sum(heap_bytes) OVER ()) AS share FROM _pgdyno.leaves(whole)) leaves
-    WHERE source.id = p_subject.source_id AND assumed_rows IS NOT NULL
-      AND (_pgdyno.traits(definition.method)).repeats = 'chained'
-$$;
-
 -- The size that follows from how the keys repeat, or NULL if the samples' line must do. The layout's own error is
 -- the same on the largest sample, which so corrects it, unless that index has only a few pages.
 CREATE FUNCTION _pgdyno.index_bytes_by_keys(

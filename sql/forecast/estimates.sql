@@ -55,7 +55,7 @@ BEGIN
             THEN _pgdyno.no_spill_kb(build.family, ceil(build.needed_kb)::bigint, build.workers) END;
     END IF;
 
-    estimate.index_bytes := (files.index).bytes;
+    estimate.index_bytes := (files.index).bytes + scale * _pgdyno.spare_bucket_bytes(definition);
     estimate.wal_bytes := (files.wal).bytes;
     estimate.temp_bytes := (files.temp).bytes;
     IF build.family = 'sort' THEN

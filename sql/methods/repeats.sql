@@ -79,6 +79,18 @@ LANGUAGE sql IMMUTABLE AS $$
          pow(2, ceil(ln(wanted) / ln(2::float8) - 1e-9)) power
 $$;
 
+-- A copy is analysed before its builds. The real table may not be, after a migration has changed its rows, and a hash
+-- index then gets up to so many bytes of further buckets.
+CREATE FUNCTION _pgdyno.spare_bucket_bytes(p_definition _pgdyno.definition) RETURNS bigint
+LANGUAGE sql STABLE AS $$
+    SELECT greatest(0, 8192 * sum(_pgdyno.buckets_for(p_definition, assumed_rows * leaves.share)
+                                  - _pgdyno.buckets_for(p_definition, whole.rows * leaves.share)))::bigint
+    FROM _pgdyno.subject JOIN _pgdyno.source ON source.id = source_id, _pgdyno.whole_dataset(source.id) whole,
+         LATERAL (SELECT heap_bytes / greatest(1, sum(heap_bytes) OVER ()) AS share FROM _pgdyno.leaves(whole)) leaves
+    WHERE subject.id = p_definition.subject_id AND assumed_rows IS NOT NULL
+      AND (_pgdyno.traits(p_definition.method)).repeats = 'chained'
+$$;
+
 -- A hash index has a page for each bucket, and a chain of further ones where a bucket overflows. Until the number of
 -- buckets is a power of two, some of them hold twice as much as the others. p_classes are those of one table.
 CREATE FUNCTION _pgdyno.chained_bytes(p_buckets float8, p_classes _pgdyno.key_class[], p_scale float8) RETURNS float8
