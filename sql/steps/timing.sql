@@ -150,7 +150,7 @@ RETURNS void LANGUAGE sql AS $$
                coalesce(sum(written), 0) AS written,
                coalesce(sum(changed) FILTER (WHERE is_shared), 0) AS locked
         FROM unnest(p_seen.tables)) used, (
-        SELECT max(bytes) FILTER (WHERE temp_per_tuple_byte > 0) AS largest_sort_bytes,
+        SELECT max(bytes) FILTER (WHERE temp_per_tuple_byte > 0 OR NOT is_known) AS largest_sort_bytes,
                coalesce(sum(bytes) FILTER (WHERE repeats = 'chained'), 0) AS bucket_bytes
         FROM unnest(p_seen.tables) used, unnest(used.new_indexes) each, _pgdyno.traits(method)) built
 $$;
