@@ -120,7 +120,7 @@ LANGUAGE sql STABLE AS $$
     SELECT name, position FROM _pgdyno.subject LEFT JOIN _pgdyno.build ON build.id = build_id
     WHERE subject.sweep_id = p_sweep_id
       AND (name IN (SELECT kept.subject FROM _pgdyno.kept_warnings(p_sweep_id) kept WHERE code = 'keys_uncounted')
-           OR _pgdyno.spare_bucket_bytes(_pgdyno.asked_definition(subject.id)) > 0)
+           OR build_id IS NOT NULL AND _pgdyno.spare_bucket_bytes(_pgdyno.asked_definition(subject.id)) > 0)
     UNION ALL
     SELECT NULL, position FROM _pgdyno.statement
     WHERE sweep_id = p_sweep_id AND is_forecast AND index_bytes > 0 AND work && '{build,rewrite}'
