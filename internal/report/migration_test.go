@@ -48,7 +48,7 @@ func TestEachStateOfAStatementReadsDifferently(t *testing.T) {
   No answer line 4: it rewrites a table.
   Left out  pgdyno did not time 2 statements whose work does not grow with a table.
 
-Sweep m: done after 0s; trials: 0; seed: 0. --details has more.
+Sweep m: done after 0s; seed: 0. --details has more.
 `, report.Text(sweep, false))
 	pgtest.Contains(t, detailed(sweep), `Work and locks
   - line 1: no work on rows. Locks held: public.t: AccessExclusiveLock.

@@ -125,6 +125,6 @@ sorted: btree (id) on 1,000 generated rows with int4 keys (8kB)
 Warnings
   - It is cached. Use more rows.
 
-Sweep s: done after 0s; trials: 0; seed: 0. Target store.
+Sweep s: done after 0s; seed: 0. Target store.
 `, report.Text(sweep, false))
 }

@@ -158,7 +158,11 @@ func caveats(forecasts []store.Forecast) (notes []note) {
 }
 
 func outcome(sweep store.Sweep) string {
-	return fmt.Sprintf("Sweep %s: %s after %s; trials: %d; seed: %d.", sweep.Name, sweep.State, text.Duration(sweep.Spent), sweep.TrialsDone, sweep.Seed)
+	trials := ""
+	if sweep.TrialsDone > 0 { // a migration may be timed without a single build
+		trials = fmt.Sprintf(" trials: %d;", sweep.TrialsDone)
+	}
+	return fmt.Sprintf("Sweep %s: %s after %s;%s seed: %d.", sweep.Name, sweep.State, text.Duration(sweep.Spent), trials, sweep.Seed)
 }
 
 func summary(sweep store.Sweep) string {

@@ -127,6 +127,19 @@ func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 	s.store.Expect("|f", `SELECT seconds, (SELECT passes FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'time') FROM pgdyno.totals('s')`)
 }
 
+func TestOnlyATimeThatGrowsInEveryRoundHasNoAnswer(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 40000) AS id; ANALYZE`)
+	for slowRounds, want := range map[int]string{0: "rehearsed||2", 1: "rehearsed||4", 3: "no_answer|its time grows faster than the rows|6"} {
+		// As on a machine without noise, but for the larger twin's first rounds.
+		s.store.Exec(fmt.Sprintf(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+				NEW.seconds := NEW.share * CASE WHEN NEW.share > 0.125 AND NEW.round <= %d THEN 40 ELSE 4 END; RETURN NEW; END $$;
+			CREATE OR REPLACE TRIGGER set_time BEFORE INSERT ON _pgdyno.timing FOR EACH ROW EXECUTE FUNCTION set_time()`, slowRounds))
+		s.rehearse(`UPDATE crate SET id = id + 1`, `sample => '1/4', `)
+		s.store.Expect(want, `SELECT state, split_part(note, ':', 1), (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('s')`)
+	}
+}
+
 func TestATableIsBlockedFromItsFirstLockToTheCommit(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 3000) AS id;

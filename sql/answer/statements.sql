@@ -4,7 +4,7 @@
 CREATE FUNCTION _pgdyno.timings_of(p_statement _pgdyno.statement, p_is_safe_form boolean)
 RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
     SELECT avg(timing.share), avg(least_share), avg(most_share), count(*)::int,
-           percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds),
+           percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds), min(seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows),
            avg(locked_rows), bool_or(rescans), avg(bucket_bytes)
@@ -28,6 +28,19 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
     WHERE p_smaller_share < p_share / 2 AND p_value > 0 AND p_smaller_value > 0
 $$;
 
+-- Linear work has the power 1, and quadratic work 2.
+CREATE FUNCTION _pgdyno.most_growth_power() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 1.5::float8 $$;
+
+-- Other work on the machine only adds time, so the larger twin's quickest round counts.
+CREATE FUNCTION _pgdyno.time_outgrows_rows(p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_large.least_seconds > telling_seconds
+       AND _pgdyno.growth_power(p_large.share, p_large.least_seconds, p_small.share, p_small.seconds)
+           > _pgdyno.most_growth_power()
+    FROM (VALUES (0.1)) constants (telling_seconds)
+$$;
+
 -- A setting's bytes at a statement: the migration's, or else the real server's.
 CREATE FUNCTION _pgdyno.memory_at(p_statement _pgdyno.statement, p_name text) RETURNS float8
 LANGUAGE sql STABLE AS $$
@@ -47,14 +60,12 @@ LANGUAGE sql STABLE AS $$
                   _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')) workers
 $$;
 
--- Why its samples say nothing of all rows, or NULL. Linear work has the power 1, and quadratic work 2.
+-- Why its samples say nothing of all rows, or NULL.
 CREATE FUNCTION _pgdyno.why_samples_mislead(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    most_power      constant float8 := 1.5;
-    telling_rows    constant int := 30;
-    telling_seconds constant float8 := 0.1;
+    telling_rows constant int := 30;
     hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
         _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
 BEGIN
@@ -66,12 +77,12 @@ BEGIN
         WHEN p_large.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
         WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
             THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row'
-        WHEN p_large.seconds > telling_seconds
-         AND _pgdyno.growth_power(p_large.share, p_large.seconds, p_small.share, p_small.seconds) > most_power
+        WHEN _pgdyno.time_outgrows_rows(p_large, p_small)
             THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',
                         _pgdyno.seconds(p_large.seconds), _pgdyno.seconds(p_small.seconds))
-        WHEN p_large.written_rows > 4 * telling_rows AND _pgdyno.growth_power(
-                 p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows)) > most_power
+        WHEN p_large.written_rows > 4 * telling_rows
+         AND _pgdyno.growth_power(p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows))
+             > _pgdyno.most_growth_power()
             THEN 'the rows that it writes grow faster than the samples, as when those do not join'
         WHEN p_statement.is_opaque AND p_large.written_rows < telling_rows AND EXISTS (
                  SELECT FROM _pgdyno.reach

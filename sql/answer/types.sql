@@ -5,6 +5,7 @@ CREATE TYPE _pgdyno.twin_figures AS (
     most_share    float8,
     rounds        int,
     seconds       float8,
+    least_seconds float8,
     spread        float8,
     wal_bytes     float8,
     table_bytes   float8,

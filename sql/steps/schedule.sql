@@ -5,7 +5,7 @@
 --
 -- A twin for queries gets its other tables, and is completed, after the freeze.
 -- A subject on samples of a real table starts with a census. Several indexes end with concurrency tests. Before its
--- builds, a migration has its other statements timed: see timing.sql.
+-- builds, a migration has its other statements timed: see timing_rounds.sql.
 
 -- Scratch tables that nothing needs any more, but for those that could not be dropped.
 CREATE FUNCTION _pgdyno.garbage(p_target_id int) RETURNS TABLE (table_name text, sweep_id bigint, keep boolean)
