@@ -42,6 +42,18 @@ func TestTheSizeOfGinHashAndBrinIndexes(t *testing.T) {
 	store.Expect("5|", wrongSizes, "0.25")
 }
 
+// On the sample a key's rows stand beside it, in lists so long that a page is far fuller than with short ones.
+func TestTheSizeOfAGinIndexWhoseListsBecomeTrees(t *testing.T) {
+	pgtest.Slow(t)
+	t.Parallel()
+	store := pgtest.Store(t)
+	store.Exec(`CREATE TABLE t AS SELECT ARRAY(SELECT 16 * place + (hashint4(16 * n + place) & 15) FROM generate_series(0, 15) place) AS tags
+		                         FROM generate_series(1, 200000) n;
+		CREATE INDEX ON t USING gin (tags)`)
+	Sweep(t, store, `indexes_of => 't', sample => '1/6', seed => 1, `+Serial+OneValue)
+	store.Expect("1|", wrongSizes, "0.15")
+}
+
 func TestKeysThatCannotBeCountedGetAnUpperBound(t *testing.T) {
 	t.Parallel()
 	store := pgtest.Store(t)

@@ -57,16 +57,18 @@ RETURNS boolean LANGUAGE sql STABLE AS $$
 $$;
 
 -- What the layout of its pages gives for a btree or a GIN index on a share of the real table.
-CREATE FUNCTION _pgdyno.laid_out_bytes(
+CREATE FUNCTION _pgdyno.layout_of(
     p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_share float8, p_memory_kb float8, p_workers int)
-RETURNS float8 LANGUAGE sql STABLE AS $$
-    SELECT sum(CASE (_pgdyno.traits(p_definition.method)).repeats
-        WHEN 'merged' THEN _pgdyno.merged_bytes(key_class, p_share, reach)
-        ELSE _pgdyno.inverted_bytes(key_class, p_share, reach, (SELECT max(blocks) FROM unnest(leaves) blocks),
-                                    is_one_batch) END)
+RETURNS _pgdyno.layout LANGUAGE sql STABLE AS $$
+    SELECT sum((layout).bytes), sum((layout).tree_bytes)
     FROM _pgdyno.leaf_blocks(p_whole) leaves, greatest(p_share, (_pgdyno.strips_for(p_whole, p_share)).reach) reach,
          _pgdyno.is_one_batch(p_definition, p_share * _pgdyno.largest_leaf_share(p_whole), p_memory_kb, p_workers),
-         _pgdyno.key_class
+         _pgdyno.key_class, LATERAL (
+             SELECT CASE (_pgdyno.traits(p_definition.method)).repeats
+                 WHEN 'merged' THEN ROW(_pgdyno.merged_bytes(key_class, p_share, reach), 0)::_pgdyno.layout
+                 ELSE _pgdyno.inverted_layout(key_class, p_share, reach,
+                                              (SELECT max(blocks) FROM unnest(leaves) blocks), is_one_batch) END
+                 AS layout OFFSET 0) of_class
     WHERE definition_id = p_definition.id
 $$;
 
@@ -87,7 +89,8 @@ RETURNS float8 LANGUAGE sql STABLE AS $$
 $$;
 
 -- The size that follows from how the keys repeat, or NULL if the samples' line must do. The layout's own error is
--- the same on the largest sample, which so corrects it, unless that index has only a few pages.
+-- the same on the largest sample, which so corrects it, unless that index has only a few pages. It does so only as far
+-- as both have the same kinds of page: lists beside their keys say nothing of posting trees.
 CREATE FUNCTION _pgdyno.index_bytes_by_keys(
     p_rows float8, p_memory_kb bigint, p_definition _pgdyno.definition, p_whole _pgdyno.dataset,
     p_largest _pgdyno.observation)
@@ -97,6 +100,10 @@ DECLARE
     -- Each index has a first page, and a last one that is half empty.
     empty_bytes  float8 := (SELECT 1.5 * 8192 * count(*) FROM _pgdyno.leaves(p_whole));
     steadying    float8 := 4 * empty_bytes;
+    whole        _pgdyno.layout;
+    sampled      _pgdyno.layout;
+    correction   float8;
+    likeness     float8;
 BEGIN
     IF p_rows < 1.1 * p_largest.row_count THEN
         RETURN NULL;
@@ -106,11 +113,11 @@ BEGIN
     ELSIF share > 0.9 OR _pgdyno.classes_of(p_definition) IS NULL THEN
         RETURN NULL;
     END IF;
-    RETURN empty_bytes + p_rows / p_whole.rows
-         * _pgdyno.laid_out_bytes(p_definition, p_whole, 1, p_memory_kb, p_largest.workers_launched)
-         * (greatest(0, p_largest.index_bytes - empty_bytes) + steadying)
-         / (_pgdyno.laid_out_bytes(p_definition, p_whole, share, p_largest.memory_kb, p_largest.workers_launched)
-            + steadying);
+    whole := _pgdyno.layout_of(p_definition, p_whole, 1, p_memory_kb, p_largest.workers_launched);
+    sampled := _pgdyno.layout_of(p_definition, p_whole, share, p_largest.memory_kb, p_largest.workers_launched);
+    correction := (greatest(0, p_largest.index_bytes - empty_bytes) + steadying) / (sampled.bytes + steadying);
+    likeness := 1 - abs(whole.tree_bytes / greatest(1, whole.bytes) - sampled.tree_bytes / greatest(1, sampled.bytes));
+    RETURN empty_bytes + p_rows / p_whole.rows * whole.bytes * correction ^ likeness;
 END $$;
 
 -- All three for one model's observations. Where those are too small to tell, the plan's estimate of the index decides.

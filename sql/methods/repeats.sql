@@ -46,9 +46,9 @@ END $$;
 
 -- GIN stores each key once, in pages that a build leaves half full. The key's rows are beside it, as the distances
 -- between them, until they pass a third of a page and get full pages of their own.
-CREATE FUNCTION _pgdyno.inverted_bytes(p_class _pgdyno.key_class, p_share float8, p_reach float8, p_blocks float8,
+CREATE FUNCTION _pgdyno.inverted_layout(p_class _pgdyno.key_class, p_share float8, p_reach float8, p_blocks float8,
     p_is_one_batch boolean)
-RETURNS float8 LANGUAGE plpgsql IMMUTABLE AS $$
+RETURNS _pgdyno.layout LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
     -- Later batches go between the entries of the first.
     fill         float8 := CASE WHEN p_is_one_batch THEN 0.5 ELSE 0.62 END;
@@ -63,10 +63,11 @@ DECLARE
                      (1 - 1 / p_class.rows_per_strip, _pgdyno.census_strip_blocks(p_blocks) / p_class.rows_per_strip))
                  distances (share, apart));
     list         float8 := 9 + row_bytes * (kept.rows / greatest(1e-9, kept.keys) - 1);
+    entry_bytes  float8 := kept.keys * (entry + CASE WHEN entry + list <= 2712 THEN list ELSE 0 END) / fill;
+    tree_bytes   float8 := kept.keys * 8192 * CASE WHEN list >= 7800 THEN list / 7800 + 1.5 ELSE 0 END;
+    lone_pages   float8 := CASE WHEN entry + list > 2712 AND list < 7800 THEN kept.keys ELSE 0 END;
 BEGIN
-    RETURN kept.keys * CASE WHEN entry + list <= 2712 THEN (entry + list) / fill
-                            WHEN list < 7800 THEN entry / fill + 8192
-                            ELSE entry / fill + 8192 * (list / 7800 + 1.5) END;
+    RETURN ROW(entry_bytes + 8192 * lone_pages + tree_bytes, tree_bytes);
 END $$;
 
 -- The buckets that a hash index starts with, as in hashpage.c: enough for the table's rows at its fillfactor, rounded

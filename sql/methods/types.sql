@@ -62,3 +62,6 @@ CREATE TYPE _pgdyno.miss_power AS (
 -- A definition as the server prints it, taken apart.
 CREATE TYPE _pgdyno.index_parts AS (
     method text, is_unique boolean, keys text[], included text[], nulls text, options text, predicate text);
+
+-- An index's size by the layout of its pages. tree_bytes are those in GIN's posting trees of several pages.
+CREATE TYPE _pgdyno.layout AS (bytes float8, tree_bytes float8);
