@@ -82,13 +82,15 @@ func TestAutoAnswersForALargeTableFromFewBuilds(t *testing.T) {
 	pgtest.Slow(t)
 	t.Parallel()
 	store := OwnStore(t)
-	for startup, want := range map[string]string{"0.005": "2|t|2", "0.1": "3|f|2"} {
+	for startup, want := range map[string]string{"0.005": "{1,4}|2", "0.1": "{1,4,16}|2"} {
 		store.Exec(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 				NEW.seconds := ` + startup + ` + NEW.table_rows * 3e-7; NEW.phases := NULL; RETURN NEW; END $$;
 			CREATE OR REPLACE TRIGGER set_time BEFORE UPDATE ON _pgdyno.trial FOR EACH ROW WHEN (NEW.outcome = 'ok') EXECUTE FUNCTION set_time()`)
 		Sweep(t, store, `rows => 30000000, sample => 'auto', rounds => NULL, `+OneSubject+Serial)
 		store.Expect("done|t", `SELECT state, trials_done = trials_planned FROM pgdyno.sweeps`)
-		store.Expect(want, `SELECT count(DISTINCT table_rows), max(table_rows) BETWEEN 2e5 AND 1e6, max(round) FROM pgdyno.trials`)
+		store.Expect("t", `SELECT min(table_rows) BETWEEN 5e4 AND 25e4 FROM pgdyno.trials`)
+		store.Expect(want, `SELECT array_agg(DISTINCT round(table_rows / smallest)), max(round)
+			FROM pgdyno.trials, (SELECT min(table_rows)::float8 AS smallest FROM pgdyno.trials) sizes`)
 		store.Expect("t", `SELECT count(*) <= 3 AND count(*) = count(seconds) FROM pgdyno.forecast('s')`)
 		store.ExpectTidy()
 		store.Exec(`SELECT pgdyno.drop_sweep('s')`)

@@ -84,6 +84,18 @@ func TestJoinsViewsAndFunctionsFindTheirRows(t *testing.T) {
 	})
 }
 
+// It comes in the first timed pass over the eight sets of values, and would add 250 ms to their mean.
+func TestOneStallStaysOutOfAQuerysTime(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, pgtest.Default, shopTables+`;
+		CREATE FUNCTION stalls_once() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN
+			PERFORM pg_sleep(2) WHERE length(set_config('test.calls', concat(current_setting('test.calls', true), '.'), true)) = 12;
+			RETURN true;
+		END $$`)
+	s.ask(byCustomer, `SELECT id FROM orders WHERE customer = $1 AND (SELECT stalls_once())`)
+	s.store.Expect("2|t", `SELECT count(*), max(median_ms) < 200 FROM pgdyno.queries`)
+}
+
 func TestAParameterGetsValuesFromItsColumnAndNoneIsStored(t *testing.T) {
 	t.Parallel()
 	sweeptest.OnOldestAndNewest(t, func(t *testing.T, major int) {

@@ -130,13 +130,20 @@ func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 func TestOnlyATimeThatGrowsInEveryRoundHasNoAnswer(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 40000) AS id; ANALYZE`)
-	for slowRounds, want := range map[int]string{0: "rehearsed||2", 1: "rehearsed||4", 3: "no_answer|its time grows faster than the rows|6"} {
-		// As on a machine without noise, but for the larger twin's first rounds.
-		s.store.Exec(fmt.Sprintf(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-				NEW.seconds := NEW.share * CASE WHEN NEW.share > 0.125 AND NEW.round <= %d THEN 40 ELSE 4 END; RETURN NEW; END $$;
-			CREATE OR REPLACE TRIGGER set_time BEFORE INSERT ON _pgdyno.timing FOR EACH ROW EXECUTE FUNCTION set_time()`, slowRounds))
+	const grows = "no_answer|its time grows faster than the rows||6"
+	for slowIf, want := range map[string]string{
+		"false":                            "rehearsed||4|2",
+		"is_larger AND NEW.round = 1":      "rehearsed||4|6",
+		"is_larger":                        grows,
+		"is_larger OR NEW.round IN (2, 3)": grows,
+	} {
+		// As on a machine without noise, but for some rounds that take ten times as long.
+		s.store.Exec(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$
+			DECLARE is_larger boolean := NEW.share > 0.125;
+			BEGIN NEW.seconds := NEW.share * CASE WHEN ` + slowIf + ` THEN 40 ELSE 4 END; RETURN NEW; END $$;
+			CREATE OR REPLACE TRIGGER set_time BEFORE INSERT ON _pgdyno.timing FOR EACH ROW EXECUTE FUNCTION set_time()`)
 		s.rehearse(`UPDATE crate SET id = id + 1`, `sample => '1/4', `)
-		s.store.Expect(want, `SELECT state, split_part(note, ':', 1), (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('s')`)
+		s.store.Expect(want, `SELECT state, split_part(note, ':', 1), round(seconds), (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('s')`)
 	}
 }
 
@@ -148,7 +155,7 @@ func TestATableIsBlockedFromItsFirstLockToTheCommit(t *testing.T) {
 	s.rehearse(`BEGIN;
 		ALTER TABLE label ADD note text;
 		CREATE INDEX ON crate (id);
-		UPDATE pallet SET id = id + length(pg_sleep(CASE id WHEN 1 THEN 0.5 ELSE 0 END)::text);
+		UPDATE pallet SET id = id + length(pg_sleep(CASE id WHEN 1 THEN 1.5 ELSE 0 END)::text);
 		COMMIT;
 		ALTER TABLE crate ADD weight int;`, "")
 	s.store.Expect("public.crate|writes|{3,4}\npublic.label|reads and writes|{3,4}\npublic.pallet|writes|{4}", `

@@ -1,6 +1,7 @@
 -- The answer of a statement that was timed as a whole: its medians in the twins, carried to the real rows.
 
--- The medians of a statement's rounds in one twin. spread is half the distance between its extreme times.
+-- The medians of a statement's rounds in one twin. least_seconds is the quickest, and spread is half the distance
+-- from that to the slowest.
 CREATE FUNCTION _pgdyno.timings_of(p_statement _pgdyno.statement, p_is_safe_form boolean)
 RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
     SELECT avg(timing.share), avg(least_share), avg(most_share), count(*)::int,
@@ -32,12 +33,11 @@ $$;
 CREATE FUNCTION _pgdyno.most_growth_power() RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$ SELECT 1.5::float8 $$;
 
--- Other work on the machine only adds time, so the larger twin's quickest round counts.
-CREATE FUNCTION _pgdyno.time_outgrows_rows(p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_large.least_seconds > telling_seconds
-       AND _pgdyno.growth_power(p_large.share, p_large.least_seconds, p_small.share, p_small.seconds)
-           > _pgdyno.most_growth_power()
+CREATE FUNCTION _pgdyno.time_outgrows_rows(
+    p_share float8, p_seconds float8, p_smaller_share float8, p_smaller_seconds float8)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_seconds > telling_seconds
+       AND _pgdyno.growth_power(p_share, p_seconds, p_smaller_share, p_smaller_seconds) > _pgdyno.most_growth_power()
     FROM (VALUES (0.1)) constants (telling_seconds)
 $$;
 
@@ -60,26 +60,37 @@ LANGUAGE sql STABLE AS $$
                   _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')) workers
 $$;
 
+-- Why its plan on a sample says nothing of all rows, or NULL.
+CREATE FUNCTION _pgdyno.why_plan_misleads(p_statement _pgdyno.statement, p_sample _pgdyno.twin_figures) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
+        _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
+BEGIN
+    RETURN CASE
+        WHEN p_sample.subplan_bytes / p_sample.share > hash_memory
+            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
+                 'and may be read again for each row'
+        WHEN p_sample.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
+        WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
+            THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row' END;
+END $$;
+
 -- Why its samples say nothing of all rows, or NULL.
 CREATE FUNCTION _pgdyno.why_samples_mislead(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     telling_rows constant int := 30;
-    hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
-        _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
+    of_plan      text := _pgdyno.why_plan_misleads(p_statement, p_large);
 BEGIN
     RETURN CASE
         WHEN p_large.share = 1 THEN NULL
-        WHEN p_large.subplan_bytes / p_large.share > hash_memory
-            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
-                 'and may be read again for each row'
-        WHEN p_large.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
-        WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
-            THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row'
-        WHEN _pgdyno.time_outgrows_rows(p_large, p_small)
+        WHEN of_plan IS NOT NULL THEN of_plan
+        -- Other work on the machine only adds time, so the quickest rounds count.
+        WHEN _pgdyno.time_outgrows_rows(p_large.share, p_large.least_seconds, p_small.share, p_small.least_seconds)
             THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',
-                        _pgdyno.seconds(p_large.seconds), _pgdyno.seconds(p_small.seconds))
+                        _pgdyno.seconds(p_large.least_seconds), _pgdyno.seconds(p_small.least_seconds))
         WHEN p_large.written_rows > 4 * telling_rows
          AND _pgdyno.growth_power(p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows))
              > _pgdyno.most_growth_power()

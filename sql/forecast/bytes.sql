@@ -60,12 +60,12 @@ $$;
 CREATE FUNCTION _pgdyno.layout_of(
     p_definition _pgdyno.definition, p_whole _pgdyno.dataset, p_share float8, p_memory_kb float8, p_workers int)
 RETURNS _pgdyno.layout LANGUAGE sql STABLE AS $$
-    SELECT sum((layout).bytes), sum((layout).tree_bytes)
+    SELECT sum((layout).beside_keys), sum((layout).lone_pages), sum((layout).trees)
     FROM _pgdyno.leaf_blocks(p_whole) leaves, greatest(p_share, (_pgdyno.strips_for(p_whole, p_share)).reach) reach,
          _pgdyno.is_one_batch(p_definition, p_share * _pgdyno.largest_leaf_share(p_whole), p_memory_kb, p_workers),
          _pgdyno.key_class, LATERAL (
              SELECT CASE (_pgdyno.traits(p_definition.method)).repeats
-                 WHEN 'merged' THEN ROW(_pgdyno.merged_bytes(key_class, p_share, reach), 0)::_pgdyno.layout
+                 WHEN 'merged' THEN ROW(_pgdyno.merged_bytes(key_class, p_share, reach), 0, 0)::_pgdyno.layout
                  ELSE _pgdyno.inverted_layout(key_class, p_share, reach,
                                               (SELECT max(blocks) FROM unnest(leaves) blocks), is_one_batch) END
                  AS layout OFFSET 0) of_class
@@ -103,7 +103,6 @@ DECLARE
     whole        _pgdyno.layout;
     sampled      _pgdyno.layout;
     correction   float8;
-    likeness     float8;
 BEGIN
     IF p_rows < 1.1 * p_largest.row_count THEN
         RETURN NULL;
@@ -115,9 +114,10 @@ BEGIN
     END IF;
     whole := _pgdyno.layout_of(p_definition, p_whole, 1, p_memory_kb, p_largest.workers_launched);
     sampled := _pgdyno.layout_of(p_definition, p_whole, share, p_largest.memory_kb, p_largest.workers_launched);
-    correction := (greatest(0, p_largest.index_bytes - empty_bytes) + steadying) / (sampled.bytes + steadying);
-    likeness := 1 - abs(whole.tree_bytes / greatest(1, whole.bytes) - sampled.tree_bytes / greatest(1, sampled.bytes));
-    RETURN empty_bytes + p_rows / p_whole.rows * whole.bytes * correction ^ likeness;
+    correction := (greatest(0, p_largest.index_bytes - empty_bytes) + steadying)
+                / (_pgdyno.bytes_of(sampled) + steadying);
+    RETURN empty_bytes + p_rows / p_whole.rows * _pgdyno.bytes_of(whole)
+                       * correction ^ _pgdyno.likeness(whole, sampled);
 END $$;
 
 -- All three for one model's observations. Where those are too small to tell, the plan's estimate of the index decides.

@@ -63,12 +63,22 @@ DECLARE
                      (1 - 1 / p_class.rows_per_strip, _pgdyno.census_strip_blocks(p_blocks) / p_class.rows_per_strip))
                  distances (share, apart));
     list         float8 := 9 + row_bytes * (kept.rows / greatest(1e-9, kept.keys) - 1);
-    entry_bytes  float8 := kept.keys * (entry + CASE WHEN entry + list <= 2712 THEN list ELSE 0 END) / fill;
-    tree_bytes   float8 := kept.keys * 8192 * CASE WHEN list >= 7800 THEN list / 7800 + 1.5 ELSE 0 END;
-    lone_pages   float8 := CASE WHEN entry + list > 2712 AND list < 7800 THEN kept.keys ELSE 0 END;
 BEGIN
-    RETURN ROW(entry_bytes + 8192 * lone_pages + tree_bytes, tree_bytes);
+    RETURN CASE WHEN entry + list <= 2712 THEN ROW(kept.keys * (entry + list) / fill, 0, 0)::_pgdyno.layout
+                WHEN list < 7800 THEN ROW(kept.keys * entry / fill, kept.keys * 8192, 0)::_pgdyno.layout
+                ELSE ROW(kept.keys * entry / fill, 0, kept.keys * 8192 * (list / 7800 + 1.5))::_pgdyno.layout END;
 END $$;
+
+CREATE FUNCTION _pgdyno.bytes_of(p_layout _pgdyno.layout) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT p_layout.beside_keys + p_layout.lone_pages + p_layout.trees $$;
+
+-- 1 if both have each kind of page in the same share, and 0 if they have no kind in common.
+CREATE FUNCTION _pgdyno.likeness(p_one _pgdyno.layout, p_other _pgdyno.layout) RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT least(p_one.beside_keys / one, p_other.beside_keys / other)
+         + least(p_one.lone_pages / one, p_other.lone_pages / other) + least(p_one.trees / one, p_other.trees / other)
+    FROM greatest(1, _pgdyno.bytes_of(p_one)) one, greatest(1, _pgdyno.bytes_of(p_other)) other
+$$;
 
 -- The buckets that a hash index starts with, as in hashpage.c: enough for the table's rows at its fillfactor, rounded
 -- up to a power of two or, past 512, to a quarter of the way to the next.

@@ -63,5 +63,8 @@ CREATE TYPE _pgdyno.miss_power AS (
 CREATE TYPE _pgdyno.index_parts AS (
     method text, is_unique boolean, keys text[], included text[], nulls text, options text, predicate text);
 
--- An index's size by the layout of its pages. tree_bytes are those in GIN's posting trees of several pages.
-CREATE TYPE _pgdyno.layout AS (bytes float8, tree_bytes float8);
+-- An index's bytes, by the kinds of page that hold its rows. Only GIN has any but the first.
+CREATE TYPE _pgdyno.layout AS (
+    beside_keys float8,
+    lone_pages  float8,  -- posting trees of one page, however empty
+    trees       float8); -- those of several

@@ -313,7 +313,7 @@ BEGIN
         PERFORM _pgdyno.add_timing(twin, next.statement, next.seen, next.commit_cost);
         PERFORM _pgdyno.time_if_slow(next.statement, (next.seen).cost) WHERE (next.statement).is_only_tried;
     END LOOP;
-    PERFORM _pgdyno.check_growth_again(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);
+    PERFORM _pgdyno.add_round_if_growth_is_in_doubt(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);
     PERFORM _pgdyno.keep_statement_answers(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);
     PERFORM _pgdyno.end_step(step);
 END $$;

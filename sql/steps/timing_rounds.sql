@@ -45,14 +45,21 @@ BEGIN
         p_sweep.id, NULL, next.table_name, next.id);
 END $$;
 
--- One stall looks like time that grows faster than the rows. So a statement loses its answer for that only after three
--- rounds, even in a sweep that asked for fewer.
-CREATE FUNCTION _pgdyno.check_growth_again(p_sweep_id bigint) RETURNS void
-LANGUAGE sql AS $$
+-- One stall looks like time that grows faster than the rows. Such a time gets rounds enough for a median that leaves
+-- a stall out, even in a sweep that asked for fewer. The budget may still end them.
+CREATE FUNCTION _pgdyno.add_round_if_growth_is_in_doubt(p_sweep_id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    telling_rounds constant int := 3;
+BEGIN
     UPDATE _pgdyno.timing_twin SET last_round = rounds + _pgdyno.forms_to_time(p_sweep_id)
     WHERE sweep_id = p_sweep_id AND EXISTS (
         SELECT FROM _pgdyno.statement, unnest('{false, true}'::boolean[]) is_safe_form,
-                    LATERAL (SELECT ARRAY(SELECT _pgdyno.timings_of(statement, is_safe_form)) AS twins) timed
+                    LATERAL (SELECT ARRAY(SELECT _pgdyno.timings_of(statement, is_safe_form)) AS twins) timed,
+                    unnest(twins[1:1]) large, unnest(twins[2:2]) small
         WHERE statement.sweep_id = p_sweep_id AND needs_timing AND NOT is_only_tried AND state <> 'fails'
-          AND (twins[1]).share < 1 AND (twins[1]).rounds < 3 AND _pgdyno.time_outgrows_rows(twins[1], twins[2]))
-$$;
+          AND large.share < 1 AND large.rounds < telling_rounds
+          AND _pgdyno.time_outgrows_rows(large.share, large.least_seconds + 2 * large.spread,
+                                         small.share, small.least_seconds)
+          AND _pgdyno.why_plan_misleads(statement, large) IS NULL);
+END $$;

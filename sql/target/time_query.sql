@@ -19,6 +19,7 @@ DECLARE
     use        jsonb[] := '{}'; -- of the indexes: at first, after planning alone, and after one pass
     seen       jsonb;
     began      timestamptz;
+    quickest   interval; -- of the passes; by the clock, one stall would end the timing and stay in its result
     passes     int := 0;
     times      float8[] := '{}';
     used       text[];
@@ -35,16 +36,19 @@ BEGIN
             IF pass <= 1 THEN
                 EXECUTE request->>'index_use' INTO seen USING copy, plans;
                 use := use || seen;
-                began := clock_timestamp();
             END IF;
             EXIT WHEN passes > 0 AND clock_timestamp() - statement_timestamp() > allowed / 3
-                   OR cardinality(times) >= 3 AND clock_timestamp() - began > enough_time;
+                   OR cardinality(times) >= 3 AND passes * quickest > enough_time;
+            began := clock_timestamp();
             plans := '[]';
             FOREACH statement IN ARRAY statements LOOP
                 EXECUTE format('EXPLAIN (%s FORMAT JSON) %s',
                                CASE WHEN pass >= 0 THEN 'ANALYZE, TIMING OFF, BUFFERS,' END, statement) INTO plan;
                 plans := plans || plan;
             END LOOP;
+            IF pass >= 0 THEN
+                quickest := least(quickest, clock_timestamp() - began);
+            END IF;
             IF pass <= 0 THEN
                 EXECUTE request->>'uncopied_table' INTO problem USING request->'tables', held;
                 SELECT coalesce(problem, min('writes')) INTO problem FROM pg_locks
