@@ -127,6 +127,23 @@ func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 	s.store.Expect("|f", `SELECT seconds, (SELECT passes FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'time') FROM pgdyno.totals('s')`)
 }
 
+func TestScansForEachRowAreSeenWhereNoPlanShowsThem(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE visit AS SELECT n AS id, n % 500 AS page, 0 AS peers FROM generate_series(1, 16000) n;
+		ALTER TABLE visit ADD PRIMARY KEY (id);
+		CREATE TABLE click AS SELECT id AS visit_id, page, peers FROM visit; ALTER TABLE click ADD FOREIGN KEY (visit_id) REFERENCES visit ON DELETE CASCADE;
+		CREATE FUNCTION by_scan(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM visit WHERE page = $1); END';
+		CREATE FUNCTION by_index(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT page FROM visit WHERE id = $1); END';
+		ANALYZE`)
+	s.rehearse(`UPDATE visit SET peers = by_index(id);
+		DO $$ BEGIN FOR part IN 0..49 LOOP UPDATE visit SET peers = 1 WHERE page % 50 = part; END LOOP; END $$;
+		UPDATE visit SET peers = by_scan(page) WHERE page < 50;
+		DELETE FROM visit WHERE page < 50;`, `sample => '1/6', `)
+	const rescans = "|no_answer|it reads a whole table again for each row, which a sample has few of"
+	s.store.Expect("3"+rescans+"\n4"+rescans, verdicts)
+}
+
 func TestOnlyATimeThatGrowsInEveryRoundHasNoAnswer(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 40000) AS id; ANALYZE`)

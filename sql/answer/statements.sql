@@ -8,7 +8,7 @@ RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
            percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds), min(seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows),
-           avg(locked_rows), bool_or(rescans), avg(bucket_bytes)
+           avg(locked_rows), bool_or(rescans), avg(bucket_bytes), avg(sample_scans)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_safe_form = p_is_safe_form
     GROUP BY twin.id ORDER BY twin.share DESC
@@ -60,18 +60,22 @@ LANGUAGE sql STABLE AS $$
                   _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')) workers
 $$;
 
--- Why its plan on a sample says nothing of all rows, or NULL.
-CREATE FUNCTION _pgdyno.why_plan_misleads(p_statement _pgdyno.statement, p_sample _pgdyno.twin_figures) RETURNS text
-LANGUAGE plpgsql STABLE AS $$
+-- Why the way that it reads samples says nothing of all rows, or NULL. Where the scans of a sample are many, and more
+-- on more rows, their work grows with the square of the rows.
+CREATE FUNCTION _pgdyno.why_reading_misleads(
+    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    telling_scans constant int := 30;
     hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
         _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
 BEGIN
     RETURN CASE
-        WHEN p_sample.subplan_bytes / p_sample.share > hash_memory
+        WHEN p_large.subplan_bytes / p_large.share > hash_memory
             THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
                  'and may be read again for each row'
-        WHEN p_sample.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
+        WHEN p_large.rescans OR p_large.sample_scans > greatest(telling_scans, 2 * p_small.sample_scans)
+            THEN 'it reads a whole table again for each row, which a sample has few of'
         WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
             THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row' END;
 END $$;
@@ -82,11 +86,11 @@ CREATE FUNCTION _pgdyno.why_samples_mislead(
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     telling_rows constant int := 30;
-    of_plan      text := _pgdyno.why_plan_misleads(p_statement, p_large);
+    of_reading   text := _pgdyno.why_reading_misleads(p_statement, p_large, p_small);
 BEGIN
     RETURN CASE
         WHEN p_large.share = 1 THEN NULL
-        WHEN of_plan IS NOT NULL THEN of_plan
+        WHEN of_reading IS NOT NULL THEN of_reading
         -- Other work on the machine only adds time, so the quickest rounds count.
         WHEN _pgdyno.time_outgrows_rows(p_large.share, p_large.least_seconds, p_small.share, p_small.least_seconds)
             THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',

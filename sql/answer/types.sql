@@ -15,4 +15,5 @@ CREATE TYPE _pgdyno.twin_figures AS (
     written_rows  float8,
     locked_rows   float8,
     rescans       boolean,
-    bucket_bytes  float8);
+    bucket_bytes  float8,
+    sample_scans  float8);

@@ -84,12 +84,26 @@ LANGUAGE sql STABLE AS $$
           AND table_bytes + written_rows > 0)
 $$;
 
+-- How many times over a statement has scanned the samples. No plan shows that for functions, triggers and foreign keys.
+-- A table is left out if even its largest sample has only a few pages, which the planner would scan where the real
+-- table is read by an index.
+CREATE FUNCTION _pgdyno.sample_scans(p_twin _pgdyno.timing_twin, p_tables _pgdyno.table_use[]) RETURNS float8
+LANGUAGE sql STABLE AS $$
+    SELECT coalesce(sum(used.scanned_rows / greatest(1, dataset.rows)::float8), 0)
+    FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
+    JOIN unnest(p_tables) used ON source.table_name IN (used.origin, used.root_origin)
+    WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample'
+      AND EXISTS (SELECT FROM _pgdyno.dataset sample
+                  WHERE sample.source_id = source.id AND sample.timing_twin_id IS NOT NULL
+                    AND sample.heap_bytes >= pg_size_bytes('64kB') * (SELECT count(*) FROM _pgdyno.leaves(sample)))
+$$;
+
 CREATE FUNCTION _pgdyno.add_timing(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
                                 table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows,
-                                is_safe_form, rescans, bucket_bytes)
+                                is_safe_form, rescans, bucket_bytes, sample_scans)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
@@ -99,7 +113,8 @@ RETURNS void LANGUAGE sql AS $$
                     CASE WHEN p_seen.command = 'CLUSTER' OR p_statement.sql ~* '^repack\M.*\musing\s+index\M'
                          THEN table_bytes END),
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
-           _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes
+           _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes,
+           _pgdyno.sample_scans(p_twin, p_seen.tables)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                coalesce(sum(written), 0) AS written,

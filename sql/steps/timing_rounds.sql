@@ -61,5 +61,5 @@ BEGIN
           AND large.share < 1 AND large.rounds < telling_rounds
           AND _pgdyno.time_outgrows_rows(large.share, large.least_seconds + 2 * large.spread,
                                          small.share, small.least_seconds)
-          AND _pgdyno.why_plan_misleads(statement, large) IS NULL);
+          AND _pgdyno.why_reading_misleads(statement, large, small) IS NULL);
 END $$;

@@ -60,6 +60,7 @@ CREATE TYPE _pgdyno.table_use AS (
     changed       bigint,
     scans         bigint,
     build_scans   bigint,
+    scanned_rows  bigint,
     is_planned    boolean,
     is_searched   boolean,
     is_changed    boolean,
