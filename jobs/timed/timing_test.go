@@ -142,6 +142,12 @@ func TestScansForEachRowAreSeenWhereNoPlanShowsThem(t *testing.T) {
 		DELETE FROM visit WHERE page < 50;`, `sample => '1/6', `)
 	const rescans = "|no_answer|it reads a whole table again for each row, which a sample has few of"
 	s.store.Expect("3"+rescans+"\n4"+rescans, verdicts)
+
+	// A sample of a page or two is scanned even for a foreign key's check.
+	s.source.Exec(`CREATE INDEX ON click (visit_id)`)
+	s.rehearse(`INSERT INTO click SELECT * FROM click;
+		UPDATE visit SET peers = by_scan(page);`, `sample => '1/40', `)
+	s.store.Expect("2"+rescans, verdicts)
 }
 
 func TestOnlyATimeThatGrowsInEveryRoundHasNoAnswer(t *testing.T) {

@@ -85,17 +85,16 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 -- How many times over a statement has scanned the samples. No plan shows that for functions, triggers and foreign keys.
--- A table is left out if even its largest sample has only a few pages, which the planner would scan where the real
--- table is read by an index.
-CREATE FUNCTION _pgdyno.sample_scans(p_twin _pgdyno.timing_twin, p_tables _pgdyno.table_use[]) RETURNS float8
+-- A table that is only pointed to is left out: it has an index for that, which a tiny sample's plan may pass over.
+CREATE FUNCTION _pgdyno.sample_scans(p_twin _pgdyno.timing_twin, p_seen _pgdyno.observed_statement) RETURNS float8
 LANGUAGE sql STABLE AS $$
     SELECT coalesce(sum(used.scanned_rows / greatest(1, dataset.rows)::float8), 0)
     FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
-    JOIN unnest(p_tables) used ON source.table_name IN (used.origin, used.root_origin)
+    JOIN unnest(p_seen.tables) used ON source.table_name IN (used.origin, used.root_origin)
     WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample'
-      AND EXISTS (SELECT FROM _pgdyno.dataset sample
-                  WHERE sample.source_id = source.id AND sample.timing_twin_id IS NOT NULL
-                    AND sample.heap_bytes >= pg_size_bytes('64kB') * (SELECT count(*) FROM _pgdyno.leaves(sample)))
+      AND (SELECT bool_and(role = 'referenced') FROM _pgdyno.reach
+           WHERE (reach.sweep_id, reach.position, reach.table_name)
+               = (p_twin.sweep_id, p_seen.position, source.table_name)) IS NOT TRUE
 $$;
 
 CREATE FUNCTION _pgdyno.add_timing(
@@ -114,7 +113,7 @@ RETURNS void LANGUAGE sql AS $$
                          THEN table_bytes END),
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
            _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes,
-           _pgdyno.sample_scans(p_twin, p_seen.tables)
+           _pgdyno.sample_scans(p_twin, p_seen)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                coalesce(sum(written), 0) AS written,
