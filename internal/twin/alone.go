@@ -63,34 +63,34 @@ func (o *observer) amongWriters(ctx context.Context, statement Statement, run fu
 // runBetweenLooks sends all in one go, since the server resets its counters when it is idle.
 func (o *observer) runBetweenLooks(ctx context.Context, statement Statement) (before, after []relation, command string, err error) {
 	var batch pgx.Batch
-	look := func(into *[]relation, isAll bool) {
-		batch.Queue(o.RelationsQuery, o.watched(isAll), isAll, o.isTiming()).Query(func(rows pgx.Rows) (err error) {
-			*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
-			return err
-		})
-	}
 	var start, stop Cost
-	clock := func(into *Cost) {
-		if o.isTiming() {
-			batch.Queue(o.ClockQuery).QueryRow(into.scan)
-		}
-	}
 	batch.Queue("BEGIN")
-	look(&before, false)
-	clock(&start)
+	o.queueLook(&batch, &before, false)
+	o.queueClock(&batch, &start)
 	batch.Queue("COMMIT")
-	batch.Queue(statement.SQL).Query(func(rows pgx.Rows) error {
-		rows.Close()
-		command = commandOf(rows.CommandTag())
-		return rows.Err()
-	})
-	clock(&stop)
-	look(&after, true)
+	queueStatement(&batch, statement.SQL, &command)
+	o.queueClock(&batch, &stop)
+	o.queueLook(&batch, &after, true)
 	if err = o.session.Conn().SendBatch(ctx, &batch).Close(); err == nil {
 		o.cost = Cost{}
 		o.cost.add(start, stop)
 	}
 	return before, after, command, err
+}
+
+func (o *observer) queueLook(batch *pgx.Batch, into *[]relation, isAll bool) {
+	batch.Queue(o.RelationsQuery, o.watched(isAll), isAll, o.isTiming()).Query(func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[relation])
+		return err
+	})
+}
+
+func queueStatement(batch *pgx.Batch, sql string, command *string) {
+	batch.Queue(sql).Query(func(rows pgx.Rows) error {
+		rows.Close()
+		*command = commandOf(rows.CommandTag())
+		return rows.Err()
+	})
 }
 
 // It has a row whenever the statement waits for the holder, if only that of its own transaction.

@@ -19,8 +19,8 @@ type relation struct {
 	Shape int64
 	Modes []string
 	// Changed counts the rows that were updated or deleted.
-	Scans, ScannedRows, Inserted, Changed, Bytes int64
-	Method                                       string
+	Scans, ReadRows, Inserted, Changed, Bytes int64
+	Method                                    string
 }
 
 func (r relation) written() int64 { return r.Inserted + r.Changed }
@@ -64,7 +64,7 @@ type Use struct {
 	Scans      int64 `json:"scans"`
 	// BuildScans is how many of the Scans its new indexes account for.
 	BuildScans int64 `json:"build_scans"`
-	// ScannedRows were read by sequential scans.
+	// ScannedRows are those of its sequential scans, and those after the first of each search in an index.
 	ScannedRows int64 `json:"scanned_rows"`
 	// These are by the plan: see sql/twin/plan.sql.
 	IsPlanned  bool `json:"is_planned"`
@@ -226,8 +226,12 @@ func (c comparison) note(old, r relation) {
 	}
 	if r.Scans > old.Scans || r.written() > old.written() {
 		use := c.useOf(r.Table)
-		use.Scans += max(0, r.Scans-old.Scans)
-		use.ScannedRows += max(0, r.ScannedRows-old.ScannedRows)
+		scans, rows := max(0, r.Scans-old.Scans), r.ReadRows-old.ReadRows
+		if r.isIndex() {
+			rows -= scans
+		}
+		use.Scans += scans
+		use.ScannedRows += max(0, rows)
 		use.Written += max(0, r.written()-old.written())
 		use.Changed += max(0, r.Changed-old.Changed)
 	}

@@ -97,8 +97,10 @@ type observer struct {
 	// began is a transaction from before the first statement.
 	began string
 	// cost is that of the statement under way.
-	cost  Cost
-	signs signs
+	cost Cost
+	// isTransactionTimed says that the one under way has a statement whose cost counts.
+	isTransactionTimed bool
+	signs              signs
 }
 
 // Observe runs each statement, and goes on after one that fails.
@@ -139,6 +141,7 @@ func (o *observer) begin(ctx context.Context) error {
 func (o *observer) observe(ctx context.Context, statement Statement) (seen Observation, err error) {
 	began := time.Now()
 	o.cost = Cost{}
+	o.isTransactionTimed = o.isTransactionTimed && isInTransaction(o.session)
 	switch {
 	case statement.IsControl:
 		seen, err = o.control(ctx, statement)
@@ -169,11 +172,7 @@ func (o *observer) forgetPrepared(ctx context.Context, command string) error {
 }
 
 func (o *observer) control(ctx context.Context, statement Statement) (seen Observation, err error) {
-	err = o.timed(ctx, func() (err error) {
-		seen.Command, err = send(ctx, o.session, statement.SQL)
-		return err
-	})
-	if err != nil {
+	if seen, err = o.sendControl(ctx, statement.SQL); err != nil {
 		return o.afterFailure(ctx, plan{}, err)
 	} else if isRollback := seen.Command == "ROLLBACK"; isRollback || isInTransaction(o.session) {
 		err = o.catchUp(ctx, isRollback)
@@ -195,7 +194,9 @@ func (o *observer) inOwnTransaction(ctx context.Context, statement Statement) (s
 			seen, err = o.alone(ctx, statement)
 		}
 	} else {
-		err = o.timed(ctx, func() error { return exec(ctx, o.session, "COMMIT") })
+		var commit Observation
+		commit, err = o.sendControl(ctx, "COMMIT")
+		seen.Tables = append(seen.Tables, commit.Tables...)
 	}
 	if err != nil {
 		return o.afterFailure(ctx, plan{}, err)
@@ -216,6 +217,7 @@ func (o *observer) inTransaction(ctx context.Context, statement Statement) (seen
 	if err != nil {
 		return o.afterFailure(ctx, plan, err)
 	}
+	o.isTransactionTimed = o.isTransactionTimed || o.isTiming() && statement.IsVital
 	now, err := o.look(ctx, false)
 	if err != nil {
 		return seen, err

@@ -43,6 +43,39 @@ func (o *observer) timed(ctx context.Context, work func() error) error {
 	return err
 }
 
+func (o *observer) queueClock(batch *pgx.Batch, into *Cost) {
+	if o.isTiming() {
+		batch.Queue(o.ClockQuery).QueryRow(into.scan)
+	}
+}
+
+// sendControl sends a statement that may commit. If that ends a transaction that is timed, it notes what deferred
+// triggers and foreign keys have done. The look goes in the same batch, since an idle server resets its counters.
+func (o *observer) sendControl(ctx context.Context, sql string) (seen Observation, err error) {
+	if !o.isTransactionTimed {
+		err = o.timed(ctx, func() (err error) {
+			seen.Command, err = send(ctx, o.session, sql)
+			return err
+		})
+		return seen, err
+	}
+	var batch pgx.Batch
+	var start, stop Cost
+	var after []relation
+	o.queueClock(&batch, &start)
+	queueStatement(&batch, sql, &seen.Command)
+	o.queueClock(&batch, &stop)
+	o.queueLook(&batch, &after, true)
+	if err := o.session.Conn().SendBatch(ctx, &batch).Close(); err != nil {
+		return seen, err
+	}
+	o.cost.add(start, stop)
+	if seen.Command == "COMMIT" {
+		o.compare(after, plan{}, &seen)
+	}
+	return seen, nil
+}
+
 // errVitalFailed ends a timing early.
 var errVitalFailed = errors.New("a vital statement failed")
 

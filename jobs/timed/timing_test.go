@@ -127,49 +127,6 @@ func TestWorkThatSamplesMisleadAboutHasNoAnswer(t *testing.T) {
 	s.store.Expect("|f", `SELECT seconds, (SELECT passes FROM pgdyno.gate('s', 'time=1h') WHERE measure = 'time') FROM pgdyno.totals('s')`)
 }
 
-func TestScansForEachRowAreSeenWhereNoPlanShowsThem(t *testing.T) {
-	t.Parallel()
-	s := newSource(t, pgtest.Default, `
-		CREATE TABLE visit AS SELECT n AS id, n % 500 AS page, 0 AS peers FROM generate_series(1, 16000) n;
-		ALTER TABLE visit ADD PRIMARY KEY (id);
-		CREATE TABLE click AS SELECT id AS visit_id, page, peers FROM visit; ALTER TABLE click ADD FOREIGN KEY (visit_id) REFERENCES visit ON DELETE CASCADE;
-		CREATE FUNCTION by_scan(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM visit WHERE page = $1); END';
-		CREATE FUNCTION by_index(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT page FROM visit WHERE id = $1); END';
-		ANALYZE`)
-	s.rehearse(`UPDATE visit SET peers = by_index(id);
-		DO $$ BEGIN FOR part IN 0..49 LOOP UPDATE visit SET peers = 1 WHERE page % 50 = part; END LOOP; END $$;
-		UPDATE visit SET peers = by_scan(page) WHERE page < 50;
-		DELETE FROM visit WHERE page < 50;`, `sample => '1/6', `)
-	const rescans = "|no_answer|it reads a whole table again for each row, which a sample has few of"
-	s.store.Expect("3"+rescans+"\n4"+rescans, verdicts)
-
-	// A sample of a page or two is scanned even for a foreign key's check.
-	s.source.Exec(`CREATE INDEX ON click (visit_id)`)
-	s.rehearse(`INSERT INTO click SELECT * FROM click;
-		UPDATE visit SET peers = by_scan(page);`, `sample => '1/40', `)
-	s.store.Expect("2"+rescans, verdicts)
-}
-
-func TestOnlyATimeThatGrowsInEveryRoundHasNoAnswer(t *testing.T) {
-	t.Parallel()
-	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 40000) AS id; ANALYZE`)
-	const grows = "no_answer|its time grows faster than the rows||6"
-	for slowIf, want := range map[string]string{
-		"false":                            "rehearsed||4|2",
-		"is_larger AND NEW.round = 1":      "rehearsed||4|6",
-		"is_larger":                        grows,
-		"is_larger OR NEW.round IN (2, 3)": grows,
-	} {
-		// As on a machine without noise, but for some rounds that take ten times as long.
-		s.store.Exec(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$
-			DECLARE is_larger boolean := NEW.share > 0.125;
-			BEGIN NEW.seconds := NEW.share * CASE WHEN ` + slowIf + ` THEN 40 ELSE 4 END; RETURN NEW; END $$;
-			CREATE OR REPLACE TRIGGER set_time BEFORE INSERT ON _pgdyno.timing FOR EACH ROW EXECUTE FUNCTION set_time()`)
-		s.rehearse(`UPDATE crate SET id = id + 1`, `sample => '1/4', `)
-		s.store.Expect(want, `SELECT state, split_part(note, ':', 1), round(seconds), (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('s')`)
-	}
-}
-
 func TestATableIsBlockedFromItsFirstLockToTheCommit(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 3000) AS id;

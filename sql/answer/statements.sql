@@ -22,25 +22,6 @@ RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
         THEN greatest(0, (p_value - p_smaller_value) / (p_share - p_smaller_share)) END)
 $$;
 
--- The power of the rows by which a figure grew, or NULL.
-CREATE FUNCTION _pgdyno.growth_power(p_share float8, p_value float8, p_smaller_share float8, p_smaller_value float8)
-RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
-    SELECT ln(p_value / p_smaller_value) / ln(p_share / p_smaller_share)
-    WHERE p_smaller_share < p_share / 2 AND p_value > 0 AND p_smaller_value > 0
-$$;
-
--- Linear work has the power 1, and quadratic work 2.
-CREATE FUNCTION _pgdyno.most_growth_power() RETURNS float8
-LANGUAGE sql IMMUTABLE AS $$ SELECT 1.5::float8 $$;
-
-CREATE FUNCTION _pgdyno.time_outgrows_rows(
-    p_share float8, p_seconds float8, p_smaller_share float8, p_smaller_seconds float8)
-RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_seconds > telling_seconds
-       AND _pgdyno.growth_power(p_share, p_seconds, p_smaller_share, p_smaller_seconds) > _pgdyno.most_growth_power()
-    FROM (VALUES (0.1)) constants (telling_seconds)
-$$;
-
 -- A setting's bytes at a statement: the migration's, or else the real server's.
 CREATE FUNCTION _pgdyno.memory_at(p_statement _pgdyno.statement, p_name text) RETURNS float8
 LANGUAGE sql STABLE AS $$
@@ -60,51 +41,6 @@ LANGUAGE sql STABLE AS $$
                   _pgdyno.server_setting(server, 'max_parallel_maintenance_workers')) workers
 $$;
 
--- Why the way that it reads samples says nothing of all rows, or NULL. Where the scans of a sample are many, and more
--- on more rows, their work grows with the square of the rows.
-CREATE FUNCTION _pgdyno.why_reading_misleads(
-    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
-RETURNS text LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    telling_scans constant int := 30;
-    hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
-        _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
-BEGIN
-    RETURN CASE
-        WHEN p_large.subplan_bytes / p_large.share > hash_memory
-            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
-                 'and may be read again for each row'
-        WHEN p_large.rescans OR p_large.sample_scans > greatest(telling_scans, 2 * p_small.sample_scans)
-            THEN 'it reads a whole table again for each row, which a sample has few of'
-        WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
-            THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row' END;
-END $$;
-
--- Why its samples say nothing of all rows, or NULL.
-CREATE FUNCTION _pgdyno.why_samples_mislead(
-    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
-RETURNS text LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    telling_rows constant int := 30;
-    of_reading   text := _pgdyno.why_reading_misleads(p_statement, p_large, p_small);
-BEGIN
-    RETURN CASE
-        WHEN p_large.share = 1 THEN NULL
-        WHEN of_reading IS NOT NULL THEN of_reading
-        -- Other work on the machine only adds time, so the quickest rounds count.
-        WHEN _pgdyno.time_outgrows_rows(p_large.share, p_large.least_seconds, p_small.share, p_small.least_seconds)
-            THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',
-                        _pgdyno.seconds(p_large.least_seconds), _pgdyno.seconds(p_small.least_seconds))
-        WHEN p_large.written_rows > 4 * telling_rows
-         AND _pgdyno.growth_power(p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows))
-             > _pgdyno.most_growth_power()
-            THEN 'the rows that it writes grow faster than the samples, as when those do not join'
-        WHEN p_statement.is_opaque AND p_large.written_rows < telling_rows AND EXISTS (
-                 SELECT FROM _pgdyno.reach
-                 WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role = 'written')
-            THEN 'a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do' END;
-END $$;
-
 CREATE FUNCTION _pgdyno.with_answer(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
 RETURNS _pgdyno.statement LANGUAGE plpgsql STABLE AS $$
@@ -117,7 +53,6 @@ DECLARE
     share        float8 := p_large.share;
     noise        float8 := greatest(clock_noise, p_large.spread,
                                     CASE p_large.rounds WHEN 1 THEN p_large.seconds / 10 END);
-    on_line      float8 := _pgdyno.at_all_rows(share, p_large.seconds, p_small.share, p_small.seconds);
     sorted_bytes float8 := _pgdyno.at_all_rows(share, p_large.sorted_bytes, p_small.share, p_small.sorted_bytes);
 BEGIN
     p_statement.is_forecast := share < 1;
@@ -128,9 +63,10 @@ BEGIN
                                / CASE WHEN share < 1 THEN lower_margin ELSE real_noise END;
     p_statement.high_seconds := (p_large.seconds + noise) / share * CASE WHEN share < 1 THEN upper_margin
         ELSE real_noise END;
-    -- Most of a sample's time may go to what does not grow, such as a small table that came whole.
-    IF on_line < p_statement.seconds / 2 THEN
-        p_statement.seconds := on_line;
+    -- A stall in the smaller twin looks the same, but not in the quickest rounds.
+    IF _pgdyno.time_lags_rows(share, p_large.seconds, p_small.share, p_small.seconds)
+       AND _pgdyno.time_lags_rows(share, p_large.least_seconds, p_small.share, p_small.least_seconds) THEN
+        p_statement.seconds := _pgdyno.at_all_rows(share, p_large.seconds, p_small.share, p_small.seconds);
         p_statement.high_seconds := upper_margin
             * _pgdyno.at_all_rows(share, p_large.seconds + noise, p_small.share, p_small.seconds - p_small.spread);
     END IF;

@@ -84,29 +84,36 @@ LANGUAGE sql STABLE AS $$
           AND table_bytes + written_rows > 0)
 $$;
 
--- How many times over a statement has scanned the samples. No plan shows that for functions, triggers and foreign keys.
--- A table that is only pointed to is left out: it has an index for that, which a tiny sample's plan may pass over.
+-- How many times over a statement has read the samples, but to build indexes. No plan shows that for functions,
+-- triggers and foreign keys. A table that the migration has made is measured by the twin's largest sample. One that is
+-- only pointed to is left out: it has an index for that, which a tiny sample's plan may pass over.
 CREATE FUNCTION _pgdyno.sample_scans(p_twin _pgdyno.timing_twin, p_seen _pgdyno.observed_statement) RETURNS float8
 LANGUAGE sql STABLE AS $$
-    SELECT coalesce(sum(used.scanned_rows / greatest(1, dataset.rows)::float8), 0)
-    FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
-    JOIN unnest(p_seen.tables) used ON source.table_name IN (used.origin, used.root_origin)
-    WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample'
-      AND (SELECT bool_and(role = 'referenced') FROM _pgdyno.reach
-           WHERE (reach.sweep_id, reach.position, reach.table_name)
-               = (p_twin.sweep_id, p_seen.position, source.table_name)) IS NOT TRUE
+    WITH sample AS (
+        SELECT source.table_name, greatest(1, dataset.rows)::float8 AS rows
+        FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
+        WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample'),
+    measured AS (
+        SELECT scanned_rows / rows - build_scans AS scans
+        FROM sample JOIN unnest(p_seen.tables) ON table_name IN (origin, root_origin)
+        WHERE (SELECT bool_and(role = 'referenced') FROM _pgdyno.reach
+               WHERE (reach.sweep_id, reach.position, reach.table_name)
+                   = (p_twin.sweep_id, p_seen.position, sample.table_name)) IS NOT TRUE
+        UNION ALL
+        SELECT scanned_rows / (SELECT max(rows) FROM sample) - build_scans
+        FROM unnest(p_seen.tables) WHERE origin IS NULL AND root_origin IS NULL)
+    SELECT coalesce(sum(scans) FILTER (WHERE scans > 0), 0) FROM measured
 $$;
 
 CREATE FUNCTION _pgdyno.add_timing(
-    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement, p_commit _pgdyno.cost)
+    p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement)
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
                                 table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows,
                                 is_safe_form, rescans, bucket_bytes, sample_scans)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
-           (p_seen.cost).seconds + coalesce(p_commit.seconds, 0),
-           CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal
-                THEN (p_seen.cost).wal_bytes + coalesce(p_commit.wal_bytes, 0) END,
+           (p_seen.cost).seconds,
+           CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal THEN (p_seen.cost).wal_bytes END,
            table_bytes, index_bytes,
            greatest(memory.sorted_bytes, largest_sort_bytes,
                     CASE WHEN p_seen.command = 'CLUSTER' OR p_statement.sql ~* '^repack\M.*\musing\s+index\M'
@@ -243,6 +250,16 @@ BEGIN
     END LOOP;
 END $$;
 
+-- An observation, with the work of another that counts as its own. That may be NULL.
+CREATE FUNCTION _pgdyno.with_work_of(p_seen _pgdyno.observed_statement, p_other _pgdyno.observed_statement)
+RETURNS _pgdyno.observed_statement LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    p_seen.cost := ROW((p_seen.cost).seconds + coalesce((p_other.cost).seconds, 0),
+                       (p_seen.cost).wal_bytes + coalesce((p_other.cost).wal_bytes, 0));
+    p_seen.tables := p_seen.tables || p_other.tables;
+    RETURN p_seen;
+END $$;
+
 -- Those of a safe form's steps, as one for their statement.
 CREATE FUNCTION _pgdyno.by_statement(p_observations _pgdyno.observed_statement[]) RETURNS _pgdyno.observed_statement[]
 LANGUAGE plpgsql IMMUTABLE AS $$
@@ -253,9 +270,7 @@ DECLARE
 BEGIN
     FOR seen IN SELECT * FROM unnest(p_observations) WHERE position > 0 ORDER BY position LOOP
         IF seen.position = whole.position THEN
-            seen.cost := ROW((seen.cost).seconds + (whole.cost).seconds,
-                             (seen.cost).wal_bytes + (whole.cost).wal_bytes);
-            seen.tables := seen.tables || whole.tables;
+            seen := _pgdyno.with_work_of(seen, whole);
             seen.error := coalesce(seen.error, whole.error);
             summed := trim_array(summed, 1);
         END IF;
@@ -299,7 +314,8 @@ BEGIN
     UPDATE _pgdyno.timing_twin SET rounds = rounds + 1 WHERE id = twin.id;
     -- Deferred triggers work at the commit, which counts for the last statement before it.
     FOR next IN
-        SELECT statement, seen, ending.cost AS commit_cost, coalesce((seen.error).code, (ending.error).code) AS code,
+        SELECT statement, _pgdyno.with_work_of(seen, ending) AS seen,
+               coalesce((seen.error).code, (ending.error).code) AS code,
                CASE WHEN (seen.error).code IS NULL THEN ending.error ELSE seen.error END AS error,
                EXISTS (SELECT FROM unnest(p_observations) earlier
                        WHERE earlier.position < seen.position AND (earlier.error).code IS NOT NULL) AS follows_error
@@ -324,7 +340,7 @@ BEGIN
             PERFORM _pgdyno.fail_timing(twin, next.statement, next.code, is_real);
         END IF;
         EXIT WHEN why IS NOT NULL OR next.code IS NOT NULL;
-        PERFORM _pgdyno.add_timing(twin, next.statement, next.seen, next.commit_cost);
+        PERFORM _pgdyno.add_timing(twin, next.statement, next.seen);
         PERFORM _pgdyno.time_if_slow(next.statement, (next.seen).cost) WHERE (next.statement).is_only_tried;
     END LOOP;
     PERFORM _pgdyno.add_round_if_growth_is_in_doubt(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);

@@ -45,8 +45,8 @@ BEGIN
         p_sweep.id, NULL, next.table_name, next.id);
 END $$;
 
--- One stall looks like time that grows faster than the rows. Such a time gets rounds enough for a median that leaves
--- a stall out, even in a sweep that asked for fewer. The budget may still end them.
+-- One stall looks like time that grows faster or slower than the rows. Such a time gets rounds enough for a median that
+-- leaves a stall out, even in a sweep that asked for fewer. The budget may still end them.
 CREATE FUNCTION _pgdyno.add_round_if_growth_is_in_doubt(p_sweep_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -59,7 +59,9 @@ BEGIN
                     unnest(twins[1:1]) large, unnest(twins[2:2]) small
         WHERE statement.sweep_id = p_sweep_id AND needs_timing AND NOT is_only_tried AND state <> 'fails'
           AND large.share < 1 AND large.rounds < telling_rounds
-          AND _pgdyno.time_outgrows_rows(large.share, large.least_seconds + 2 * large.spread,
-                                         small.share, small.least_seconds)
+          AND (_pgdyno.time_outgrows_rows(large.share, large.least_seconds + 2 * large.spread,
+                                          small.share, small.least_seconds)
+               OR large.seconds / large.share > _pgdyno.telling_seconds()
+                  AND _pgdyno.time_lags_rows(large.share, large.seconds, small.share, small.seconds))
           AND _pgdyno.why_reading_misleads(statement, large, small) IS NULL);
 END $$;

@@ -3,7 +3,7 @@
 
 CREATE FUNCTION _pgdyno.relations_now(oid[], boolean, boolean)
 RETURNS TABLE (oid oid, table_oid oid, root_oid oid, file oid, kind text, name text, shape bigint, modes text[],
-               scans bigint, scanned_rows bigint, inserted bigint, changed bigint, bytes bigint, method text)
+               scans bigint, read_rows bigint, inserted bigint, changed bigint, bytes bigint, method text)
 LANGUAGE sql AS $$
     WITH locked AS (
         SELECT relation AS oid, array_agg(mode) AS modes FROM pg_lock_status()
@@ -33,7 +33,7 @@ LANGUAGE sql AS $$
                      WHERE attrelid = listed.oid AND attnum > 0 ORDER BY attnum)), 0) ELSE 0 END,
            modes,
            pg_stat_get_xact_numscans(listed.oid),
-           CASE WHEN indrelid IS NULL THEN pg_stat_get_xact_tuples_returned(listed.oid) ELSE 0 END,
+           pg_stat_get_xact_tuples_returned(listed.oid),
            pg_stat_get_xact_tuples_inserted(listed.oid),
            pg_stat_get_xact_tuples_updated(listed.oid) + pg_stat_get_xact_tuples_deleted(listed.oid),
            coalesce(CASE WHEN $3::boolean AND relkind IN ('r', 'm', 'i') AND listed.oid >= 16384

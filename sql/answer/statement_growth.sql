@@ -1,0 +1,84 @@
+-- How a statement's work grows from the smaller twin to the larger, and when those say nothing of all rows.
+
+-- The power of the rows by which a figure grew, or NULL.
+CREATE FUNCTION _pgdyno.growth_power(p_share float8, p_value float8, p_smaller_share float8, p_smaller_value float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE AS $$
+    SELECT ln(p_value / p_smaller_value) / ln(p_share / p_smaller_share)
+    WHERE p_smaller_share < p_share / 2 AND p_value > 0 AND p_smaller_value > 0
+$$;
+
+-- Linear work has the power 1, and quadratic work 2.
+CREATE FUNCTION _pgdyno.most_growth_power() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 1.5::float8 $$;
+
+-- A shorter time is mostly noise.
+CREATE FUNCTION _pgdyno.telling_seconds() RETURNS float8
+LANGUAGE sql IMMUTABLE AS $$ SELECT 0.1::float8 $$;
+
+CREATE FUNCTION _pgdyno.time_outgrows_rows(
+    p_share float8, p_seconds float8, p_smaller_share float8, p_smaller_seconds float8)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_seconds > _pgdyno.telling_seconds()
+       AND _pgdyno.growth_power(p_share, p_seconds, p_smaller_share, p_smaller_seconds) > _pgdyno.most_growth_power()
+$$;
+
+-- Most of a sample's time may go to what does not grow, such as a small table that came whole.
+CREATE FUNCTION _pgdyno.time_lags_rows(
+    p_share float8, p_seconds float8, p_smaller_share float8, p_smaller_seconds float8)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT _pgdyno.at_all_rows(p_share, p_seconds, p_smaller_share, p_smaller_seconds) < p_seconds / p_share / 2
+$$;
+
+-- Work that grows as the rows do reads its samples as often in both twins, but for a few scans by which plans differ.
+-- A tiny sample is scanned for each row even where it has an index. That may hide the growth of many scans.
+CREATE FUNCTION _pgdyno.reads_outgrow_rows(p_scans float8, p_smaller_scans float8) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_scans > greatest(unlike * p_smaller_scans, p_smaller_scans + few)
+        OR p_scans > many AND p_smaller_scans > unlike * p_scans
+    FROM (VALUES (1.5, 3, 30)) constants (unlike, few, many)
+$$;
+
+-- Why the way that it reads samples says nothing of all rows, or NULL.
+CREATE FUNCTION _pgdyno.why_reading_misleads(
+    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
+        _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
+BEGIN
+    RETURN CASE
+        WHEN p_large.subplan_bytes / p_large.share > hash_memory
+            THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
+                 'and may be read again for each row'
+        WHEN p_large.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
+        WHEN _pgdyno.reads_outgrow_rows(p_large.sample_scans, p_small.sample_scans)
+            THEN 'the rows that it reads grow faster than the samples, '
+                 'as when it reads a table again for each row or batch'
+        WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
+            THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row' END;
+END $$;
+
+-- Why its samples say nothing of all rows, or NULL.
+CREATE FUNCTION _pgdyno.why_samples_mislead(
+    p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    telling_rows constant int := 30;
+    of_reading   text := _pgdyno.why_reading_misleads(p_statement, p_large, p_small);
+BEGIN
+    RETURN CASE
+        WHEN p_large.share = 1 THEN NULL
+        WHEN of_reading IS NOT NULL THEN of_reading
+        -- Other work on the machine only adds time, so the quickest rounds count.
+        WHEN _pgdyno.time_outgrows_rows(p_large.share, p_large.least_seconds, p_small.share, p_small.least_seconds)
+            THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',
+                        _pgdyno.seconds(p_large.least_seconds), _pgdyno.seconds(p_small.least_seconds))
+        WHEN p_large.written_rows > 4 * telling_rows
+         AND _pgdyno.growth_power(p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows))
+             > _pgdyno.most_growth_power()
+            THEN 'the rows that it writes grow faster than the samples, as when those do not join'
+        WHEN p_statement.is_opaque AND p_large.written_rows < telling_rows AND EXISTS (
+                 SELECT FROM _pgdyno.reach
+                 WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role = 'written')
+            THEN 'a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do' END;
+END $$;
