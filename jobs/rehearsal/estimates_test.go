@@ -51,7 +51,7 @@ func TestTheSizeOfAGinIndexWhoseListsBecomeTrees(t *testing.T) {
 		                         FROM generate_series(1, 200000) n;
 		CREATE INDEX ON t USING gin (tags)`)
 	Sweep(t, store, `indexes_of => 't', sample => '1/6', seed => 1, `+Serial+OneValue)
-	store.Expect("1|", wrongSizes, "0.2")
+	store.Expect("1|", wrongSizes, "0.15")
 }
 
 func TestKeysThatCannotBeCountedGetAnUpperBound(t *testing.T) {

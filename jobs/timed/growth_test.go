@@ -23,6 +23,7 @@ const visits = `
 		EXECUTE format('CREATE TABLE hit_%s PARTITION OF hit FOR VALUES WITH (MODULUS 8, REMAINDER %1$s)', part);
 	END LOOP; END $$;
 	INSERT INTO hit SELECT page, peers FROM visit;
+	CREATE TABLE version AS SELECT 1 AS number;
 	CREATE FUNCTION by_key(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT page FROM visit WHERE id = $1); END';
 	CREATE FUNCTION by_scan(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM visit WHERE page = $1); END';
 	CREATE FUNCTION by_index(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM visit WHERE city = $1); END';
@@ -38,7 +39,7 @@ func (s shop) expectGrowingReads(sample, statements string) {
 			want = append(want, fmt.Sprint(i+1, "|no_answer|the rows that it reads grow faster than the samples, as when it reads a table again for each row or batch"))
 		}
 	}
-	s.rehearse(statements, `sample => '`+sample+`', `)
+	s.rehearse(statements, `sample => '`+sample+`', seed => 1, `)
 	s.store.Expect(strings.Join(want, "\n"), verdicts)
 }
 
@@ -58,6 +59,7 @@ func TestReadsThatOutgrowTheRowsAreSeenWhereNoPlanShowsThem(t *testing.T) {
 			DELETE FROM cart WHERE page < 10; -- grows
 			BEGIN;
 			DELETE FROM cart WHERE page BETWEEN 10 AND 19; -- grows
+			UPDATE version SET number = number + 1;
 			END;
 			CREATE INDEX ON sale (cart_id);
 			DELETE FROM cart WHERE page < 50;`)
@@ -71,6 +73,20 @@ func TestScansOfTinySamplesNeitherHideGrowingReadsNorFailAForeignKey(t *testing.
 	s.expectGrowingReads("1/16", `UPDATE visit SET peers = by_key(id) + CASE WHEN page < 50 THEN by_scan(page) ELSE 0 END; -- grows`)
 	s.expectGrowingReads("1/40", `INSERT INTO click SELECT * FROM click;
 		UPDATE visit SET peers = by_scan(page); -- grows`)
+}
+
+func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE album AS SELECT generate_series(1, 12000) AS id; ALTER TABLE album ADD PRIMARY KEY (id);
+		CREATE TABLE photo AS SELECT id AS album_id FROM album, generate_series(1, CASE WHEN id <= 80 THEN 50 ELSE 1 END);
+		ALTER TABLE photo ADD FOREIGN KEY (album_id) REFERENCES album ON DELETE CASCADE; CREATE INDEX ON photo (album_id);
+		ANALYZE`)
+	s.rehearse(`DELETE FROM album WHERE id <= 40;
+		DO $$ BEGIN DELETE FROM album WHERE id <= 80; END $$;
+		DELETE FROM album WHERE id <= 1000;`, `sample => '1/4', seed => 1, `)
+	const tooFew = "|no_answer|a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do"
+	s.store.Expect("1"+tooFew+"\n2"+tooFew, verdicts)
 }
 
 func TestOneStallNeverDecidesHowATimeGrows(t *testing.T) {

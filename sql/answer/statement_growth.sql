@@ -73,12 +73,12 @@ BEGIN
         WHEN _pgdyno.time_outgrows_rows(p_large.share, p_large.least_seconds, p_small.share, p_small.least_seconds)
             THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',
                         _pgdyno.seconds(p_large.least_seconds), _pgdyno.seconds(p_small.least_seconds))
+        WHEN p_statement.is_opaque AND least(p_large.written_rows, p_large.triggering_rows) < telling_rows
+         AND EXISTS (SELECT FROM _pgdyno.reach
+                     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role = 'written')
+            THEN 'a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do'
         WHEN p_large.written_rows > 4 * telling_rows
          AND _pgdyno.growth_power(p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows))
              > _pgdyno.most_growth_power()
-            THEN 'the rows that it writes grow faster than the samples, as when those do not join'
-        WHEN p_statement.is_opaque AND p_large.written_rows < telling_rows AND EXISTS (
-                 SELECT FROM _pgdyno.reach
-                 WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role = 'written')
-            THEN 'a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do' END;
+            THEN 'the rows that it writes grow faster than the samples, as when those do not join' END;
 END $$;

@@ -84,33 +84,12 @@ LANGUAGE sql STABLE AS $$
           AND table_bytes + written_rows > 0)
 $$;
 
--- How many times over a statement has read the samples, but to build indexes. No plan shows that for functions,
--- triggers and foreign keys. A table that the migration has made is measured by the twin's largest sample. One that is
--- only pointed to is left out: it has an index for that, which a tiny sample's plan may pass over.
-CREATE FUNCTION _pgdyno.sample_scans(p_twin _pgdyno.timing_twin, p_seen _pgdyno.observed_statement) RETURNS float8
-LANGUAGE sql STABLE AS $$
-    WITH sample AS (
-        SELECT source.table_name, greatest(1, dataset.rows)::float8 AS rows
-        FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
-        WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample'),
-    measured AS (
-        SELECT scanned_rows / rows - build_scans AS scans
-        FROM sample JOIN unnest(p_seen.tables) ON table_name IN (origin, root_origin)
-        WHERE (SELECT bool_and(role = 'referenced') FROM _pgdyno.reach
-               WHERE (reach.sweep_id, reach.position, reach.table_name)
-                   = (p_twin.sweep_id, p_seen.position, sample.table_name)) IS NOT TRUE
-        UNION ALL
-        SELECT scanned_rows / (SELECT max(rows) FROM sample) - build_scans
-        FROM unnest(p_seen.tables) WHERE origin IS NULL AND root_origin IS NULL)
-    SELECT coalesce(sum(scans) FILTER (WHERE scans > 0), 0) FROM measured
-$$;
-
 CREATE FUNCTION _pgdyno.add_timing(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement)
 RETURNS void LANGUAGE sql AS $$
     INSERT INTO _pgdyno.timing (timing_twin_id, round, position, share, least_share, most_share, seconds, wal_bytes,
                                 table_bytes, index_bytes, sorted_bytes, subplan_bytes, written_rows, locked_rows,
-                                is_safe_form, rescans, bucket_bytes, sample_scans)
+                                is_safe_form, rescans, bucket_bytes, sample_scans, triggering_rows)
     SELECT p_twin.id, p_twin.rounds + 1, p_seen.position, met.share, met.least_share, met.most_share,
            (p_seen.cost).seconds,
            CASE WHEN (_pgdyno.target_server(p_twin.sweep_id)).may_read_wal THEN (p_seen.cost).wal_bytes END,
@@ -120,7 +99,7 @@ RETURNS void LANGUAGE sql AS $$
                          THEN table_bytes END),
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
            _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes,
-           _pgdyno.sample_scans(p_twin, p_seen)
+           _pgdyno.sample_scans(p_twin, p_seen), _pgdyno.triggering_rows(p_twin, p_seen)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                coalesce(sum(written), 0) AS written,
@@ -280,6 +259,16 @@ BEGIN
     RETURN summed;
 END $$;
 
+-- The position of a statement's commit, or NULL if another statement to time comes first. p_passes_tried passes over
+-- those that are only tried.
+CREATE FUNCTION _pgdyno.commit_after(p_statement _pgdyno.statement, p_passes_tried boolean) RETURNS int
+LANGUAGE sql STABLE AS $$
+    SELECT CASE kind WHEN 'commit' THEN position END FROM _pgdyno.statement
+    WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction AND position > p_statement.position
+      AND (kind = 'commit' OR needs_timing AND NOT (is_only_tried AND p_passes_tried))
+    ORDER BY position LIMIT 1
+$$;
+
 -- Even small tables can make much work, as when one is joined with itself.
 CREATE FUNCTION _pgdyno.time_if_slow(p_tried _pgdyno.statement, p_cost _pgdyno.cost) RETURNS void
 LANGUAGE sql AS $$
@@ -312,18 +301,17 @@ BEGIN
     p_observations := _pgdyno.by_statement(p_observations);
     PERFORM _pgdyno.add_locks_on_rows(step.sweep_id, p_observations) WHERE twin.rounds = 0;
     UPDATE _pgdyno.timing_twin SET rounds = rounds + 1 WHERE id = twin.id;
-    -- Deferred triggers work at the commit, which counts for the last statement before it.
+    -- Deferred triggers work and fail at the commit. Their work must not go to a statement that gets no time.
     FOR next IN
-        SELECT statement, _pgdyno.with_work_of(seen, ending) AS seen,
+        SELECT statement, _pgdyno.with_work_of(seen, deferred) AS seen,
                coalesce((seen.error).code, (ending.error).code) AS code,
                CASE WHEN (seen.error).code IS NULL THEN ending.error ELSE seen.error END AS error,
                EXISTS (SELECT FROM unnest(p_observations) earlier
                        WHERE earlier.position < seen.position AND (earlier.error).code IS NOT NULL) AS follows_error
         FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
-        LEFT JOIN unnest(p_observations) ending ON ending.position = (
-            SELECT CASE kind WHEN 'commit' THEN position END FROM _pgdyno.statement later
-            WHERE later.sweep_id = step.sweep_id AND later.transaction = statement.transaction
-              AND later.position > statement.position AND (needs_timing OR kind = 'commit') ORDER BY position LIMIT 1)
+        LEFT JOIN unnest(p_observations) ending ON ending.position = _pgdyno.commit_after(statement, false)
+        LEFT JOIN unnest(p_observations) deferred ON deferred.position = _pgdyno.commit_after(statement, true)
+            AND NOT is_only_tried
         WHERE sweep_id = step.sweep_id AND needs_timing ORDER BY seen.position
     LOOP
         why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);
