@@ -1,4 +1,8 @@
+-- How many times over a statement has read a twin's sample. All tables that the migration has made count as one, which
+-- has no name.
+CREATE TYPE _pgdyno.sample_scans AS (table_name text, scans float8);
+
 -- Both are NULL where they were not counted.
 ALTER TABLE _pgdyno.timing
-    ADD sample_scans    float8, -- how many times over the statement has read the tables of which the twin has a sample
+    ADD sample_scans    _pgdyno.sample_scans[],
     ADD triggering_rows bigint; -- the fewest rows of one sample that may have set off triggers or foreign keys

@@ -31,14 +31,22 @@ const visits = `
 	CREATE FUNCTION by_copy(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM copied WHERE page = $1); END';
 	ANALYZE`
 
-// expectGrowingReads rehearses statements, one to a line, of which only those marked "-- grows" are to have no answer.
+// setTimes gives each round the seconds of an expression, as on a machine without noise.
+func (s shop) setTimes(seconds string) {
+	s.store.Exec(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN NEW.seconds := ` + seconds + `; RETURN NEW; END $$;
+		CREATE OR REPLACE TRIGGER set_time BEFORE INSERT ON _pgdyno.timing FOR EACH ROW EXECUTE FUNCTION set_time()`)
+}
+
+// expectGrowingReads rehearses statements, one to a line. Only those marked "-- rereads TABLE" are to have no answer.
 func (s shop) expectGrowingReads(sample, statements string) {
 	var want []string
 	for i, line := range strings.Split(statements, "\n") {
-		if strings.HasSuffix(line, "-- grows") {
-			want = append(want, fmt.Sprint(i+1, "|no_answer|the rows that it reads grow faster than the samples, as when it reads a table again for each row or batch"))
+		if _, table, isMarked := strings.Cut(line, "-- rereads "); isMarked {
+			want = append(want, fmt.Sprintf("%d|no_answer|its reads of %s do not grow as the rows do, as when it reads that again for each row or batch", i+1, table))
 		}
 	}
+	s.setTimes("NEW.share")
 	s.rehearse(statements, `sample => '`+sample+`', seed => 1, `)
 	s.store.Expect(strings.Join(want, "\n"), verdicts)
 }
@@ -49,20 +57,43 @@ func TestReadsThatOutgrowTheRowsAreSeenWhereNoPlanShowsThem(t *testing.T) {
 		s := newSource(t, major, visits)
 		s.expectGrowingReads("1/6", `UPDATE visit SET peers = by_key(id);
 			DO $$ BEGIN FOR part IN 0..49 LOOP UPDATE visit SET peers = 1 WHERE page % 50 = part; END LOOP; END $$;
-			UPDATE visit SET peers = by_scan(page) WHERE page < 50; -- grows
-			UPDATE visit SET peers = by_index(city); -- grows
-			UPDATE hit SET peers = by_partition(page) WHERE page < 25; -- grows
-			CREATE TABLE copied AS TABLE visit;
-			UPDATE visit SET peers = by_copy(page) WHERE page < 20; -- grows
+			DO $$ BEGIN UPDATE visit SET peers = 1; UPDATE hit SET peers = 1 WHERE page = 1; END $$;
+			UPDATE visit SET peers = by_scan(page) WHERE page < 50; -- rereads public.visit
+			UPDATE visit SET peers = by_index(city); -- rereads public.visit
+			UPDATE hit SET peers = by_partition(page) WHERE page < 25; -- rereads public.hit
+			CREATE TABLE copied AS SELECT generate_series(1, 200) AS page;
+			UPDATE visit SET peers = by_copy(page);
+			UPDATE visit SET peers = by_copy(page) + CASE WHEN page < 10 THEN by_scan(page) ELSE 0 END; -- rereads public.visit
+			INSERT INTO copied SELECT page FROM visit;
+			UPDATE visit SET peers = by_copy(page) WHERE page < 20; -- rereads a new table
 			ALTER TABLE visit ALTER peers TYPE bigint;
-			DELETE FROM visit WHERE page < 4; -- grows
-			DELETE FROM cart WHERE page < 10; -- grows
+			DELETE FROM visit WHERE page < 4; -- rereads public.click`)
+	})
+}
+
+func TestDeferredWorkCountsForTheLastTimedStatement(t *testing.T) {
+	t.Parallel()
+	OnOldestAndNewest(t, func(t *testing.T, major int) {
+		s := newSource(t, major, visits)
+		s.expectGrowingReads("1/6", `DELETE FROM cart WHERE page < 10; -- rereads public.sale
 			BEGIN;
-			DELETE FROM cart WHERE page BETWEEN 10 AND 19; -- grows
+			DELETE FROM cart WHERE page BETWEEN 10 AND 19; -- rereads public.sale
+			SET CONSTRAINTS ALL IMMEDIATE;
+			SET CONSTRAINTS ALL DEFERRED;
+			DELETE FROM cart WHERE page BETWEEN 20 AND 29; -- rereads public.sale
+			COMMIT AND CHAIN;
+			DELETE FROM cart WHERE page BETWEEN 30 AND 39; -- rereads public.sale
 			UPDATE version SET number = number + 1;
 			END;
 			CREATE INDEX ON sale (cart_id);
 			DELETE FROM cart WHERE page < 50;`)
+
+		// The twin needs no rows for the checks that light statements defer.
+		s.expectGrowingReads("1/6", `BEGIN; INSERT INTO cart VALUES (99999, 1); INSERT INTO sale VALUES (99999);
+			UPDATE visit SET peers = 1; COMMIT;`)
+
+		s.rehearse("BEGIN;\nDELETE FROM cart WHERE page >= 50;\nUPDATE version SET number = 2;\nCOMMIT;", `sample => '1/6', `)
+		s.store.Expect("2|no_answer|it raised SQLSTATE 23503 (a violated foreign key) in the twin, which may be for want of rows or values there", verdicts)
 	})
 }
 
@@ -70,9 +101,9 @@ func TestReadsThatOutgrowTheRowsAreSeenWhereNoPlanShowsThem(t *testing.T) {
 func TestScansOfTinySamplesNeitherHideGrowingReadsNorFailAForeignKey(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, visits)
-	s.expectGrowingReads("1/16", `UPDATE visit SET peers = by_key(id) + CASE WHEN page < 50 THEN by_scan(page) ELSE 0 END; -- grows`)
+	s.expectGrowingReads("1/16", `UPDATE visit SET peers = by_key(id) + CASE WHEN page < 50 THEN by_scan(page) ELSE 0 END; -- rereads public.visit`)
 	s.expectGrowingReads("1/40", `INSERT INTO click SELECT * FROM click;
-		UPDATE visit SET peers = by_scan(page); -- grows`)
+		UPDATE visit SET peers = by_scan(page); -- rereads public.visit`)
 }
 
 func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {
@@ -82,6 +113,7 @@ func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {
 		CREATE TABLE photo AS SELECT id AS album_id FROM album, generate_series(1, CASE WHEN id <= 80 THEN 50 ELSE 1 END);
 		ALTER TABLE photo ADD FOREIGN KEY (album_id) REFERENCES album ON DELETE CASCADE; CREATE INDEX ON photo (album_id);
 		ANALYZE`)
+	s.setTimes("NEW.share")
 	s.rehearse(`DELETE FROM album WHERE id <= 40;
 		DO $$ BEGIN DELETE FROM album WHERE id <= 80; END $$;
 		DELETE FROM album WHERE id <= 1000;`, `sample => '1/4', seed => 1, `)
@@ -101,11 +133,7 @@ func TestOneStallNeverDecidesHowATimeGrows(t *testing.T) {
 		"is_larger":                        grows,
 		"is_larger OR NEW.round IN (2, 3)": grows,
 	} {
-		// As on a machine without noise, but for some rounds that take ten times as long.
-		s.store.Exec(`CREATE OR REPLACE FUNCTION set_time() RETURNS trigger LANGUAGE plpgsql AS $$
-			DECLARE is_larger boolean := NEW.share > 0.125;
-			BEGIN NEW.seconds := NEW.share * CASE WHEN ` + slowIf + ` THEN 40 ELSE 4 END; RETURN NEW; END $$;
-			CREATE OR REPLACE TRIGGER set_time BEFORE INSERT ON _pgdyno.timing FOR EACH ROW EXECUTE FUNCTION set_time()`)
+		s.setTimes(`NEW.share * CASE WHEN ` + slowIf + ` THEN 40 ELSE 4 END FROM (SELECT NEW.share > 0.125 AS is_larger) twin`)
 		s.rehearse(`UPDATE crate SET id = id + 1`, `sample => '1/4', `)
 		s.store.Expect(want, `SELECT state, split_part(note, ':', 1), round(seconds), (SELECT count(*) FROM _pgdyno.timing) FROM pgdyno.statements('s')`)
 	}

@@ -29,13 +29,18 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.at_all_rows(p_share, p_seconds, p_smaller_share, p_smaller_seconds) < p_seconds / p_share / 2
 $$;
 
--- Work that grows as the rows do reads its samples as often in both twins, but for a few scans by which plans differ.
--- A tiny sample is scanned for each row even where it has an index. That may hide the growth of many scans.
-CREATE FUNCTION _pgdyno.reads_outgrow_rows(p_scans float8, p_smaller_scans float8) RETURNS boolean
+-- The table whose reads do not grow as its rows do, in words, or NULL. Linear work reads a sample as often in both
+-- twins, but for a few scans by which plans differ. Many scans must not become fewer either: a tiny sample is scanned
+-- for each row even where it has an index, which may hide their growth.
+CREATE FUNCTION _pgdyno.table_read_again(p_large _pgdyno.sample_scans[], p_small _pgdyno.sample_scans[]) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT p_scans > greatest(unlike * p_smaller_scans, p_smaller_scans + few)
-        OR p_scans > many AND p_smaller_scans > unlike * p_scans
-    FROM (VALUES (1.5, 3, 30)) constants (unlike, few, many)
+    SELECT coalesce(large.table_name, 'a new table')
+    FROM unnest(p_large) large, (VALUES (1.5, 3, 30)) constants (unlike, few, many),
+         LATERAL (SELECT coalesce(sum(scans), 0) AS scans FROM unnest(p_small)
+                  WHERE table_name IS NOT DISTINCT FROM large.table_name) small
+    WHERE p_small IS NOT NULL AND (large.scans > greatest(unlike * small.scans, small.scans + few)
+                                   OR large.scans > many AND small.scans > unlike * large.scans)
+    ORDER BY large.scans DESC LIMIT 1
 $$;
 
 -- Why the way that it reads samples says nothing of all rows, or NULL.
@@ -43,6 +48,7 @@ CREATE FUNCTION _pgdyno.why_reading_misleads(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
+    read_again  text := _pgdyno.table_read_again(p_large.sample_scans, p_small.sample_scans);
     hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
         _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
 BEGIN
@@ -51,9 +57,9 @@ BEGIN
             THEN 'its plan will differ on all rows, where a subquery outgrows work_mem '
                  'and may be read again for each row'
         WHEN p_large.rescans THEN 'it reads a whole table again for each row, which a sample has few of'
-        WHEN _pgdyno.reads_outgrow_rows(p_large.sample_scans, p_small.sample_scans)
-            THEN 'the rows that it reads grow faster than the samples, '
-                 'as when it reads a table again for each row or batch'
+        WHEN read_again IS NOT NULL
+            THEN format('its reads of %s do not grow as the rows do, as when it reads that again for each row or batch',
+                        read_again)
         WHEN p_statement.is_opaque AND p_statement.sql ~* '^do\M.*\mnot\s+in\s*\(\s*select\M'
             THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row' END;
 END $$;

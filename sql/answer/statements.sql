@@ -8,7 +8,7 @@ RETURNS SETOF _pgdyno.twin_figures LANGUAGE sql STABLE AS $$
            percentile_cont(0.5) WITHIN GROUP (ORDER BY seconds), min(seconds),
            (max(seconds) - min(seconds)) / 2, percentile_cont(0.5) WITHIN GROUP (ORDER BY wal_bytes),
            avg(table_bytes), avg(index_bytes), avg(sorted_bytes), avg(subplan_bytes), avg(written_rows),
-           avg(locked_rows), bool_or(rescans), avg(bucket_bytes), avg(sample_scans), avg(triggering_rows)
+           avg(locked_rows), bool_or(rescans), avg(bucket_bytes), max(sample_scans), avg(triggering_rows)
     FROM _pgdyno.timing_twin twin JOIN _pgdyno.timing ON timing_twin_id = twin.id
     WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND is_safe_form = p_is_safe_form
     GROUP BY twin.id ORDER BY twin.share DESC

@@ -16,5 +16,5 @@ CREATE TYPE _pgdyno.twin_figures AS (
     locked_rows     float8,
     rescans         boolean,
     bucket_bytes    float8,
-    sample_scans    float8,
+    sample_scans    _pgdyno.sample_scans[],
     triggering_rows float8);

@@ -99,7 +99,7 @@ RETURNS void LANGUAGE sql AS $$
                          THEN table_bytes END),
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
            _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes,
-           _pgdyno.sample_scans(p_twin, p_seen), _pgdyno.triggering_rows(p_twin, p_seen)
+           _pgdyno.scans_counted(p_twin, p_statement, p_seen), _pgdyno.triggering_rows(p_twin, p_seen)
     FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                coalesce(sum(written), 0) AS written,
@@ -229,46 +229,6 @@ BEGIN
     END LOOP;
 END $$;
 
--- An observation, with the work of another that counts as its own. That may be NULL.
-CREATE FUNCTION _pgdyno.with_work_of(p_seen _pgdyno.observed_statement, p_other _pgdyno.observed_statement)
-RETURNS _pgdyno.observed_statement LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-    p_seen.cost := ROW((p_seen.cost).seconds + coalesce((p_other.cost).seconds, 0),
-                       (p_seen.cost).wal_bytes + coalesce((p_other.cost).wal_bytes, 0));
-    p_seen.tables := p_seen.tables || p_other.tables;
-    RETURN p_seen;
-END $$;
-
--- Those of a safe form's steps, as one for their statement.
-CREATE FUNCTION _pgdyno.by_statement(p_observations _pgdyno.observed_statement[]) RETURNS _pgdyno.observed_statement[]
-LANGUAGE plpgsql IMMUTABLE AS $$
-DECLARE
-    seen   _pgdyno.observed_statement;
-    whole  _pgdyno.observed_statement;
-    summed _pgdyno.observed_statement[] := '{}';
-BEGIN
-    FOR seen IN SELECT * FROM unnest(p_observations) WHERE position > 0 ORDER BY position LOOP
-        IF seen.position = whole.position THEN
-            seen := _pgdyno.with_work_of(seen, whole);
-            seen.error := coalesce(seen.error, whole.error);
-            summed := trim_array(summed, 1);
-        END IF;
-        whole := seen;
-        summed := summed || seen;
-    END LOOP;
-    RETURN summed;
-END $$;
-
--- The position of a statement's commit, or NULL if another statement to time comes first. p_passes_tried passes over
--- those that are only tried.
-CREATE FUNCTION _pgdyno.commit_after(p_statement _pgdyno.statement, p_passes_tried boolean) RETURNS int
-LANGUAGE sql STABLE AS $$
-    SELECT CASE kind WHEN 'commit' THEN position END FROM _pgdyno.statement
-    WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction AND position > p_statement.position
-      AND (kind = 'commit' OR needs_timing AND NOT (is_only_tried AND p_passes_tried))
-    ORDER BY position LIMIT 1
-$$;
-
 -- Even small tables can make much work, as when one is joined with itself.
 CREATE FUNCTION _pgdyno.time_if_slow(p_tried _pgdyno.statement, p_cost _pgdyno.cost) RETURNS void
 LANGUAGE sql AS $$
@@ -285,6 +245,7 @@ DECLARE
     next record;
     why  text;
     is_real boolean;
+    last_timed _pgdyno.statement;
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
@@ -301,25 +262,29 @@ BEGIN
     p_observations := _pgdyno.by_statement(p_observations);
     PERFORM _pgdyno.add_locks_on_rows(step.sweep_id, p_observations) WHERE twin.rounds = 0;
     UPDATE _pgdyno.timing_twin SET rounds = rounds + 1 WHERE id = twin.id;
-    -- Deferred triggers work and fail at the commit. Their work must not go to a statement that gets no time.
     FOR next IN
-        SELECT statement, _pgdyno.with_work_of(seen, deferred) AS seen,
+        SELECT statement, CASE WHEN is_only_tried THEN seen ELSE _pgdyno.with_work_of(
+                   seen, _pgdyno.deferred_after(statement, p_observations, p_passes_tried => true)) END AS seen,
+               (seen.error).code IS NULL AS is_error_deferred,
                coalesce((seen.error).code, (ending.error).code) AS code,
                CASE WHEN (seen.error).code IS NULL THEN ending.error ELSE seen.error END AS error,
                EXISTS (SELECT FROM unnest(p_observations) earlier
                        WHERE earlier.position < seen.position AND (earlier.error).code IS NOT NULL) AS follows_error
         FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
-        LEFT JOIN unnest(p_observations) ending ON ending.position = _pgdyno.commit_after(statement, false)
-        LEFT JOIN unnest(p_observations) deferred ON deferred.position = _pgdyno.commit_after(statement, true)
-            AND NOT is_only_tried
+        CROSS JOIN _pgdyno.deferred_after(statement, p_observations, p_passes_tried => false) ending
         WHERE sweep_id = step.sweep_id AND needs_timing ORDER BY seen.position
     LOOP
         why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);
         is_real := CASE WHEN next.code IS NOT NULL
             THEN _pgdyno.is_real_failure(twin, next.statement, next.seen, next.error, next.follows_error) END;
         -- It may lack the row that it points to, which the twin cannot foresee.
-        CONTINUE WHEN (next.statement).is_only_tried
-                  AND (why IS NOT NULL OR next.code IN ('23502', '23503') AND NOT is_real);
+        IF (next.statement).is_only_tried AND (why IS NOT NULL OR next.code IN ('23502', '23503') AND NOT is_real) THEN
+            CONTINUE WHEN (next.code IS NOT NULL AND next.is_error_deferred
+                           AND last_timed.transaction = (next.statement).transaction) IS NOT TRUE;
+            -- The failed commit may as well be that statement's doing, and has cut its work short.
+            PERFORM _pgdyno.fail_timing(twin, last_timed, next.code, p_is_real => false);
+            EXIT;
+        END IF;
         IF why IS NOT NULL THEN
             PERFORM _pgdyno.give_up_timing(step.sweep_id, (next.statement).position + 1, format(
                 'it was not timed, since %s comes before it and has no answer', _pgdyno.place_of(next.statement)));
@@ -329,7 +294,11 @@ BEGIN
         END IF;
         EXIT WHEN why IS NOT NULL OR next.code IS NOT NULL;
         PERFORM _pgdyno.add_timing(twin, next.statement, next.seen);
-        PERFORM _pgdyno.time_if_slow(next.statement, (next.seen).cost) WHERE (next.statement).is_only_tried;
+        IF (next.statement).is_only_tried THEN
+            PERFORM _pgdyno.time_if_slow(next.statement, (next.seen).cost);
+        ELSE
+            last_timed := next.statement;
+        END IF;
     END LOOP;
     PERFORM _pgdyno.add_round_if_growth_is_in_doubt(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);
     PERFORM _pgdyno.keep_statement_answers(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);

@@ -1,0 +1,64 @@
+-- Observations that count for one statement: its safe form's steps, and what it has deferred.
+
+-- An observation, with the work of another that counts as its own. That may be NULL.
+CREATE FUNCTION _pgdyno.with_work_of(p_seen _pgdyno.observed_statement, p_other _pgdyno.observed_statement)
+RETURNS _pgdyno.observed_statement LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    p_seen.cost := ROW((p_seen.cost).seconds + coalesce((p_other.cost).seconds, 0),
+                       (p_seen.cost).wal_bytes + coalesce((p_other.cost).wal_bytes, 0));
+    p_seen.tables := p_seen.tables || p_other.tables;
+    RETURN p_seen;
+END $$;
+
+-- Those of a safe form's steps, as one for their statement.
+CREATE FUNCTION _pgdyno.by_statement(p_observations _pgdyno.observed_statement[]) RETURNS _pgdyno.observed_statement[]
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    seen   _pgdyno.observed_statement;
+    whole  _pgdyno.observed_statement;
+    summed _pgdyno.observed_statement[] := '{}';
+BEGIN
+    FOR seen IN SELECT * FROM unnest(p_observations) WHERE position > 0 ORDER BY position LOOP
+        IF seen.position = whole.position THEN
+            seen := _pgdyno.with_work_of(seen, whole);
+            seen.error := coalesce(seen.error, whole.error);
+            summed := trim_array(summed, 1);
+        END IF;
+        whole := seen;
+        summed := summed || seen;
+    END LOOP;
+    RETURN summed;
+END $$;
+
+-- Deferred triggers and foreign keys work and fail at a commit, or at SET CONSTRAINTS. This sums those that follow a
+-- statement, up to the next one to time. With p_passes_tried, one that is only tried does not count as that.
+CREATE FUNCTION _pgdyno.deferred_after(
+    p_statement _pgdyno.statement, p_observations _pgdyno.observed_statement[], p_passes_tried boolean)
+RETURNS _pgdyno.observed_statement LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    later    record;
+    deferred _pgdyno.observed_statement;
+BEGIN
+    deferred.cost := ROW(0, 0);
+    FOR later IN
+        SELECT seen, needs_timing AND NOT (is_only_tried AND p_passes_tried) AS is_next,
+               kind = 'commit' OR statement.command IN ('COMMIT', 'SET CONSTRAINTS') AS sets_off
+        FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
+        WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction
+          AND position > p_statement.position ORDER BY position
+    LOOP
+        EXIT WHEN later.is_next;
+        CONTINUE WHEN later.sets_off IS NOT TRUE;
+        deferred := _pgdyno.with_work_of(deferred, later.seen);
+        deferred.error := (later.seen).error;
+        EXIT WHEN (deferred.error).code IS NOT NULL;
+    END LOOP;
+    -- The transaction's light statements defer checks too, on tables of which the twin needs no rows.
+    deferred.tables := ARRAY(
+        SELECT use FROM unnest(deferred.tables) use
+        WHERE NOT ARRAY[origin, root_origin] && ARRAY(
+            SELECT table_name FROM _pgdyno.reach JOIN _pgdyno.statement USING (sweep_id, position)
+            WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction
+            EXCEPT SELECT table_name FROM _pgdyno.timed_reach(p_statement.sweep_id)));
+    RETURN deferred;
+END $$;
