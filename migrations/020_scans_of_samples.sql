@@ -6,3 +6,6 @@ CREATE TYPE _pgdyno.sample_scans AS (table_name text, scans float8);
 ALTER TABLE _pgdyno.timing
     ADD sample_scans    _pgdyno.sample_scans[],
     ADD triggering_rows bigint; -- the fewest rows of one sample that may have set off triggers or foreign keys
+
+-- The rows of one batch, if the statement loops over such.
+ALTER TABLE _pgdyno.reach ADD batch_rows bigint;

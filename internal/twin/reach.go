@@ -19,6 +19,8 @@ type Reach struct {
 	ParentOID     oid    `json:"-"`
 	ParentColumns []int  `json:"parent_columns"`
 	IsToKey       bool   `json:"is_to_key"`
+	// BatchRows is nil unless the statement loops over batches.
+	BatchRows *int64 `json:"batch_rows"`
 	// Table and Parent are their names on the source.
 	Table  string `json:"table_name" db:"-"`
 	Parent string `json:"parent,omitempty" db:"-"`

@@ -121,6 +121,43 @@ func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {
 	s.store.Expect("1"+tooFew+"\n2"+tooFew, verdicts)
 }
 
+func TestALoopNeedsASampleThatFillsManyBatches(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, visits+`;
+		CREATE PROCEDURE count_peers(batch int) LANGUAGE plpgsql AS $$ BEGIN LOOP
+			UPDATE visit SET peers = 2 WHERE id IN (SELECT id FROM visit WHERE peers < 2 LIMIT batch); EXIT WHEN NOT FOUND;
+		END LOOP; END $$`)
+	s.setTimes("NEW.share")
+	s.rehearse(`DO $$ BEGIN LOOP UPDATE visit SET peers = 1 WHERE id IN (SELECT id FROM visit WHERE peers < 1 LIMIT 3000); EXIT WHEN NOT FOUND; END LOOP; END $$;
+		CALL count_peers(3000);
+		DO $$ DECLARE last int := 0; BEGIN WHILE last IS NOT NULL LOOP
+			WITH batch AS (UPDATE cart SET page = 0 WHERE id = ANY (ARRAY(SELECT id FROM cart WHERE id > last ORDER BY id LIMIT 5)) RETURNING id)
+			SELECT max(id) INTO last FROM batch;
+		END LOOP; END $$;`, `sample => '1/4', seed => 1, `)
+	const tooFew = "|no_answer|a sample fills too few of its batches, to tell whether each reads the table again"
+	s.store.Expect("1"+tooFew+"\n2"+tooFew, verdicts)
+}
+
+func TestRowsThatLackAMatchOnlyInTheSampleHaveNoAnswer(t *testing.T) {
+	t.Parallel()
+	OnOldestAndNewest(t, func(t *testing.T, major int) {
+		s := newSource(t, major, `
+			CREATE TABLE tag AS SELECT generate_series(1, 8000) AS id; ALTER TABLE tag ADD PRIMARY KEY (id);
+			CREATE TABLE post AS SELECT generate_series(1, 20000) AS id; ALTER TABLE post ADD PRIMARY KEY (id);
+			CREATE TABLE tagging AS SELECT id AS post_id, 1 + id % 8000 AS tag_id FROM post WHERE id % 5 > 0;
+			ALTER TABLE tagging ADD FOREIGN KEY (post_id) REFERENCES post, ADD FOREIGN KEY (tag_id) REFERENCES tag;
+			CREATE INDEX ON tagging (post_id); CREATE INDEX ON tagging (tag_id); ANALYZE`)
+		s.setTimes("NEW.share")
+		for _, lacksMatch := range []string{"NOT EXISTS (SELECT FROM tagging WHERE tag_id = id)", "id NOT IN (SELECT tag_id FROM tagging)"} {
+			// Posts are drawn with their taggings, while all tags come.
+			s.rehearse(`DELETE FROM post WHERE NOT EXISTS (SELECT FROM tagging WHERE post_id = id);
+				DELETE FROM tag WHERE `+lacksMatch, `sample => '1/4', seed => 1, `)
+			s.store.Expect("2|no_answer|it looks for rows with no match in public.tagging, and a sample has too many such. --sample 100% times it", verdicts)
+			expectNear(t, "the posts with no tag", s.store.Text(`SELECT locked_rows FROM pgdyno.statements('s') WHERE line = 1`), 4000, 600)
+		}
+	})
+}
+
 func TestOneStallNeverDecidesHowATimeGrows(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 40000) AS id; ANALYZE`)

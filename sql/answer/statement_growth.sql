@@ -11,6 +11,10 @@ $$;
 CREATE FUNCTION _pgdyno.most_growth_power() RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$ SELECT 1.5::float8 $$;
 
+-- Fewer rows of a sample are mostly chance.
+CREATE FUNCTION _pgdyno.telling_rows() RETURNS int
+LANGUAGE sql IMMUTABLE AS $$ SELECT 30 $$;
+
 -- A shorter time is mostly noise.
 CREATE FUNCTION _pgdyno.telling_seconds() RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$ SELECT 0.1::float8 $$;
@@ -64,17 +68,28 @@ BEGIN
             THEN 'on all rows its NOT IN may outgrow work_mem, and then reads its subquery again for each row' END;
 END $$;
 
+-- Whether a loop will have more batches on all rows, but has too few on a sample to show if each reads the table again.
+CREATE FUNCTION _pgdyno.has_too_few_batches(p_statement _pgdyno.statement, p_large _pgdyno.twin_figures) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT batches < telling_batches AND batches / p_large.share > batches + 2
+    FROM (SELECT least(p_large.written_rows, p_large.triggering_rows) / nullif(max(batch_rows), 0) AS batches
+          FROM _pgdyno.reach WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position) sample,
+         (VALUES (12)) constants (telling_batches)
+$$;
+
 -- Why its samples say nothing of all rows, or NULL.
 CREATE FUNCTION _pgdyno.why_samples_mislead(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    telling_rows constant int := 30;
+    telling_rows constant int := _pgdyno.telling_rows();
     of_reading   text := _pgdyno.why_reading_misleads(p_statement, p_large, p_small);
 BEGIN
     RETURN CASE
         WHEN p_large.share = 1 THEN NULL
         WHEN of_reading IS NOT NULL THEN of_reading
+        WHEN _pgdyno.has_too_few_batches(p_statement, p_large)
+            THEN 'a sample fills too few of its batches, to tell whether each reads the table again'
         -- Other work on the machine only adds time, so the quickest rounds count.
         WHEN _pgdyno.time_outgrows_rows(p_large.share, p_large.least_seconds, p_small.share, p_small.least_seconds)
             THEN format('its time grows faster than the rows: %s on one sample, and %s on a quarter of that',

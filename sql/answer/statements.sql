@@ -111,7 +111,8 @@ BEGIN
         answer := CASE WHEN why_not IS NULL AND NOT is_gone THEN _pgdyno.with_answer(timed, figures[1], figures[2]) END;
         UPDATE _pgdyno.statement
         SET state = CASE WHEN why_not IS NULL THEN 'rehearsed' ELSE 'no_answer' END, note = why_not,
-            hint = CASE WHEN why_not IS NOT NULL AND cardinality(figures) = twins THEN 'Try --sample 100%.' END,
+            hint = CASE WHEN why_not IS NOT NULL AND cardinality(figures) = twins
+                        THEN 'Try a larger --sample, or 100%.' END,
             written_seconds = CASE WHEN why_not IS NULL
                 THEN (_pgdyno.with_answer(timed, written[1], written[2])).seconds END,
             is_forecast = answer.is_forecast, seconds = answer.seconds, low_seconds = answer.low_seconds,

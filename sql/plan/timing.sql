@@ -5,8 +5,8 @@
 
 CREATE FUNCTION _pgdyno.add_reach(p_sweep_id bigint, p_position int, p_reach _pgdyno.reached_table[]) RETURNS void
 LANGUAGE sql AS $$
-    INSERT INTO _pgdyno.reach (sweep_id, position, table_name, role, named_columns, needed_columns)
-    SELECT DISTINCT p_sweep_id, p_position, table_name, role, named_columns, needed_columns
+    INSERT INTO _pgdyno.reach (sweep_id, position, table_name, role, named_columns, needed_columns, batch_rows)
+    SELECT DISTINCT p_sweep_id, p_position, table_name, role, named_columns, needed_columns, batch_rows
     FROM unnest(p_reach);
     INSERT INTO _pgdyno.link (sweep_id, position, child, child_columns, parent, parent_columns, is_to_key)
     SELECT p_sweep_id, p_position, table_name, child_columns, parent, parent_columns, is_to_key

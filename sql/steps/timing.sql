@@ -114,11 +114,15 @@ $$;
 CREATE FUNCTION _pgdyno.why_timing_misleads(
     p_twin _pgdyno.timing_twin, p_statement _pgdyno.statement, p_seen _pgdyno.observed_statement)
 RETURNS text LANGUAGE sql STABLE AS $$
-    SELECT format('it reads %s by a way that pgdyno could not foresee, and the twin has none of its rows', origin)
-    FROM unnest(p_seen.tables)
-    WHERE scans > 0 AND origin IS NOT NULL
-      AND NOT ARRAY[origin, root_origin] && ARRAY(SELECT table_name FROM _pgdyno.timed_reach(p_twin.sweep_id))
-    LIMIT 1
+    SELECT coalesce(
+        (SELECT format('it reads %s by a way that pgdyno could not foresee, and the twin has none of its rows', origin)
+         FROM unnest(p_seen.tables)
+         WHERE scans > 0 AND origin IS NOT NULL
+           AND NOT ARRAY[origin, root_origin] && ARRAY(SELECT table_name FROM _pgdyno.timed_reach(p_twin.sweep_id))
+         LIMIT 1),
+        (SELECT 'it looks for rows with no match in ' || _pgdyno.sample_with_false_gaps(p_twin.sweep_id, p_seen)
+                || ', and a sample has too many such. --sample 100% times it'
+         WHERE p_twin.share < 1 AND (SELECT sum(written) FROM unnest(p_seen.tables)) >= _pgdyno.telling_rows()))
 $$;
 
 -- A plan also shows the defaults.

@@ -43,3 +43,26 @@ LANGUAGE sql STABLE AS $$
                   WHEN 'Inner' THEN node->>'Node Type' = 'Nested Loop' END
           AND reads_all AND scans < (SELECT count(*) FROM _pgdyno.scans_of_samples(p_sweep_id, node)))
 $$;
+
+-- A sample in which a plan looks for rows that are not there, as by NOT EXISTS, though the twin lacks some that
+-- point to the other table. NULL if there is none. A row has all its children only if each table that points to its own
+-- was drawn by that key.
+CREATE FUNCTION _pgdyno.sample_with_false_gaps(p_sweep_id bigint, p_seen _pgdyno.observed_statement) RETURNS text
+LANGUAGE sql STABLE AS $$
+    WITH negated AS (
+        SELECT scan->>'Relation Name' AS name
+        FROM jsonb_path_query(p_seen.plan, 'strict $.** ? (exists (@."Plans"))') node,
+             jsonb_array_elements(node->'Plans') part, _pgdyno.scans_of_samples(p_sweep_id, part) scan
+        WHERE CASE part->>'Parent Relationship'
+                  WHEN 'Inner' THEN node->>'Join Type' = 'Anti'
+                  WHEN 'Outer' THEN node->>'Join Type' = 'Right Anti'
+                  WHEN 'SubPlan' THEN node->>'Filter' ~ '\mNOT\M' END),
+    links AS (
+        SELECT child, parent, (child).drawn_by = child_columns AND (parent).drawn_by = parent_columns AS is_drawn_by
+        FROM _pgdyno.timed_links(p_sweep_id) WHERE EXISTS (TABLE negated))
+    SELECT min((child).table_name) FROM links
+    WHERE EXISTS (SELECT FROM _pgdyno.relation
+                  WHERE source_id = (child).id AND _pgdyno.bare_name(name) IN (TABLE negated))
+      AND EXISTS (SELECT FROM unnest(p_seen.tables) WHERE is_planned AND (parent).table_name IN (origin, root_origin))
+      AND EXISTS (SELECT FROM links other WHERE (other.parent).id = (links.parent).id AND is_drawn_by IS NOT TRUE)
+$$;

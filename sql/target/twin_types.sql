@@ -74,7 +74,7 @@ CREATE TYPE _pgdyno.table_use AS (
 -- twin.Reach, twin.Sign and twin.Cost.
 CREATE TYPE _pgdyno.reached_table AS (
     table_name text, role text, named_columns int[], needed_columns int[],
-    child_columns int[], parent text, parent_columns int[], is_to_key boolean);
+    child_columns int[], parent text, parent_columns int[], is_to_key boolean, batch_rows bigint);
 CREATE TYPE _pgdyno.sign AS (kind text, table_name text, name text);
 CREATE TYPE _pgdyno.cost AS (seconds float8, wal_bytes bigint);
 

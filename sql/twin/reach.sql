@@ -7,7 +7,7 @@
 
 CREATE FUNCTION _pgdyno.reached_tables(text, jsonb, oid[], text[], oid[], boolean)
 RETURNS TABLE (oid oid, role text, named_columns int[], needed_columns int[],
-               columns int[], parent oid, parent_columns int[], is_to_key boolean)
+               columns int[], parent oid, parent_columns int[], is_to_key boolean, batch_rows bigint)
 LANGUAGE sql AS $fn$
     -- A row is a relation in a role, or some SQL: 'code', which may use any table, or a table's 'definition'.
     WITH RECURSIVE work (role, object, code) AS (
@@ -79,6 +79,13 @@ LANGUAGE sql AS $fn$
                                 '|\minsert\s+into\s+[^\s(]+\s+(select|values|table)\M|\m(as|union|all)\s+table\M'))
                OR $2::text ~ '[\w"]\.\*[),]' IS TRUE AS takes_all
         FROM work WHERE object = 0),
+    -- A loop with a LIMIT works in batches. Where that is a variable, the largest number nearby stands for it.
+    batch AS (
+        SELECT max(coalesce(bound[1]::bigint, (
+                   SELECT max(number[1]::bigint)
+                   FROM regexp_matches(concat(code, ' ', $1), '\m(\d{1,6})\M', 'g') number))) AS batch_rows
+        FROM work, regexp_matches(code, '\m(?:limit|fetch\s+(?:first|next))\M\s*(\d{1,18})?', 'gi') bound
+        WHERE role = 'code' AND code ~* '\mloop\M' AND $1 ~* '^(do|call|select)\M'),
     named AS MATERIALIZED (
         SELECT attrelid, array_agg(attnum) FILTER (WHERE words.object = 0) AS by_code, array_agg(attnum) AS by_any
         FROM whole, pg_attribute JOIN words ON words.object IN (0, attrelid)
@@ -153,6 +160,6 @@ LANGUAGE sql AS $fn$
                FROM pg_attribute own JOIN pg_attrdef ON (adrelid, adnum) = (own.attrelid, own.attnum)
                JOIN pg_attribute base ON base.attrelid = adrelid AND adbin::text ~ format(':varattno %s\M', base.attnum)
                WHERE own.attrelid = wanted.oid AND own.attgenerated <> '' AND own.attnum = ANY (wanted.columns))::int[],
-           links.columns::int[], coalesce(parent, 0), parent_columns::int[], is_to_key IS TRUE
+           links.columns::int[], coalesce(parent, 0), parent_columns::int[], is_to_key IS TRUE, (TABLE batch)
     FROM wanted LEFT JOIN links ON child = wanted.oid
 $fn$;
