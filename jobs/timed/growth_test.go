@@ -91,6 +91,8 @@ func TestDeferredWorkCountsForTheLastTimedStatement(t *testing.T) {
 		// The twin needs no rows for the checks that light statements defer.
 		s.expectGrowingReads("1/6", `BEGIN; INSERT INTO cart VALUES (99999, 1); INSERT INTO sale VALUES (99999);
 			UPDATE visit SET peers = 1; COMMIT;`)
+		s.expectGrowingReads("1/6", `BEGIN; UPDATE hit SET peers = 1; SET CONSTRAINTS sale_cart_id_fkey DEFERRED;
+			UPDATE hit SET peers = 2; COMMIT;`)
 
 		s.rehearse("BEGIN;\nDELETE FROM cart WHERE page >= 50;\nUPDATE version SET number = 2;\nCOMMIT;", `sample => '1/6', `)
 		s.store.Expect("2|no_answer|it raised SQLSTATE 23503 (a violated foreign key) in the twin, which may be for want of rows or values there", verdicts)
@@ -146,13 +148,15 @@ func TestRowsThatLackAMatchOnlyInTheSampleHaveNoAnswer(t *testing.T) {
 			CREATE TABLE post AS SELECT generate_series(1, 20000) AS id; ALTER TABLE post ADD PRIMARY KEY (id);
 			CREATE TABLE tagging AS SELECT id AS post_id, 1 + id % 8000 AS tag_id FROM post WHERE id % 5 > 0;
 			ALTER TABLE tagging ADD FOREIGN KEY (post_id) REFERENCES post, ADD FOREIGN KEY (tag_id) REFERENCES tag;
+			CREATE TABLE pin (post_id int REFERENCES post ON DELETE CASCADE); INSERT INTO pin VALUES (1), (2);
 			CREATE INDEX ON tagging (post_id); CREATE INDEX ON tagging (tag_id); ANALYZE`)
 		s.setTimes("NEW.share")
 		for _, lacksMatch := range []string{"NOT EXISTS (SELECT FROM tagging WHERE tag_id = id)", "id NOT IN (SELECT tag_id FROM tagging)"} {
 			// Posts are drawn with their taggings, while all tags come.
 			s.rehearse(`DELETE FROM post WHERE NOT EXISTS (SELECT FROM tagging WHERE post_id = id);
+				UPDATE tag SET id = id + (SELECT 0 * count(*) FROM tagging WHERE tag_id = id) WHERE nullif(id, 1) IS NOT NULL;
 				DELETE FROM tag WHERE `+lacksMatch, `sample => '1/4', seed => 1, `)
-			s.store.Expect("2|no_answer|it looks for rows with no match in public.tagging, and a sample has too many such. --sample 100% times it", verdicts)
+			s.store.Expect("3|no_answer|it looks for rows with no match in public.tagging, and a sample has too many such. --sample 100% times it", verdicts)
 			expectNear(t, "the posts with no tag", s.store.Text(`SELECT locked_rows FROM pgdyno.statements('s') WHERE line = 1`), 4000, 600)
 		}
 	})

@@ -120,9 +120,10 @@ RETURNS text LANGUAGE sql STABLE AS $$
          WHERE scans > 0 AND origin IS NOT NULL
            AND NOT ARRAY[origin, root_origin] && ARRAY(SELECT table_name FROM _pgdyno.timed_reach(p_twin.sweep_id))
          LIMIT 1),
-        (SELECT 'it looks for rows with no match in ' || _pgdyno.sample_with_false_gaps(p_twin.sweep_id, p_seen)
+        (SELECT 'it looks for rows with no match in ' || _pgdyno.sample_with_false_gaps(p_twin, p_seen, written)
                 || ', and a sample has too many such. --sample 100% times it'
-         WHERE p_twin.share < 1 AND (SELECT sum(written) FROM unnest(p_seen.tables)) >= _pgdyno.telling_rows()))
+         FROM (SELECT sum(written) AS written FROM unnest(p_seen.tables)) used
+         WHERE p_twin.share < 1 AND written >= _pgdyno.telling_rows()))
 $$;
 
 -- A plan also shows the defaults.
@@ -249,7 +250,7 @@ DECLARE
     next record;
     why  text;
     is_real boolean;
-    last_timed _pgdyno.statement;
+    last_writer _pgdyno.statement;
 BEGIN
     IF step.job_id IS NULL THEN
         RETURN;
@@ -284,9 +285,9 @@ BEGIN
         -- It may lack the row that it points to, which the twin cannot foresee.
         IF (next.statement).is_only_tried AND (why IS NOT NULL OR next.code IN ('23502', '23503') AND NOT is_real) THEN
             CONTINUE WHEN (next.code IS NOT NULL AND next.is_error_deferred
-                           AND last_timed.transaction = (next.statement).transaction) IS NOT TRUE;
+                           AND last_writer.transaction = (next.statement).transaction) IS NOT TRUE;
             -- The failed commit may as well be that statement's doing, and has cut its work short.
-            PERFORM _pgdyno.fail_timing(twin, last_timed, next.code, p_is_real => false);
+            PERFORM _pgdyno.fail_timing(twin, last_writer, next.code, p_is_real => false);
             EXIT;
         END IF;
         IF why IS NOT NULL THEN
@@ -300,8 +301,8 @@ BEGIN
         PERFORM _pgdyno.add_timing(twin, next.statement, next.seen);
         IF (next.statement).is_only_tried THEN
             PERFORM _pgdyno.time_if_slow(next.statement, (next.seen).cost);
-        ELSE
-            last_timed := next.statement;
+        ELSIF (next.statement).is_opaque OR 'rows' = ANY ((next.statement).work) THEN
+            last_writer := next.statement;
         END IF;
     END LOOP;
     PERFORM _pgdyno.add_round_if_growth_is_in_doubt(step.sweep_id) WHERE NOT _pgdyno.is_timing(step.sweep_id);

@@ -44,25 +44,35 @@ LANGUAGE sql STABLE AS $$
           AND reads_all AND scans < (SELECT count(*) FROM _pgdyno.scans_of_samples(p_sweep_id, node)))
 $$;
 
--- A sample in which a plan looks for rows that are not there, as by NOT EXISTS, though the twin lacks some that
--- point to the other table. NULL if there is none. A row has all its children only if each table that points to its own
--- was drawn by that key.
-CREATE FUNCTION _pgdyno.sample_with_false_gaps(p_sweep_id bigint, p_seen _pgdyno.observed_statement) RETURNS text
+-- The tables of samples in which a plan looks for rows that are not there, as by NOT EXISTS or NOT IN.
+CREATE FUNCTION _pgdyno.negated_samples(p_sweep_id bigint, p_plan jsonb) RETURNS text[]
 LANGUAGE sql STABLE AS $$
-    WITH negated AS (
-        SELECT scan->>'Relation Name' AS name
-        FROM jsonb_path_query(p_seen.plan, 'strict $.** ? (exists (@."Plans"))') node,
-             jsonb_array_elements(node->'Plans') part, _pgdyno.scans_of_samples(p_sweep_id, part) scan
-        WHERE CASE part->>'Parent Relationship'
-                  WHEN 'Inner' THEN node->>'Join Type' = 'Anti'
-                  WHEN 'Outer' THEN node->>'Join Type' = 'Right Anti'
-                  WHEN 'SubPlan' THEN node->>'Filter' ~ '\mNOT\M' END),
-    links AS (
-        SELECT child, parent, (child).drawn_by = child_columns AND (parent).drawn_by = parent_columns AS is_drawn_by
-        FROM _pgdyno.timed_links(p_sweep_id) WHERE EXISTS (TABLE negated))
+    SELECT array_agg(scan->>'Relation Name')
+    FROM jsonb_path_query(p_plan, 'strict $.** ? (exists (@."Plans"))') node,
+         jsonb_array_elements(node->'Plans') part, _pgdyno.scans_of_samples(p_sweep_id, part) scan
+    WHERE CASE part->>'Parent Relationship'
+              WHEN 'Inner' THEN node->>'Join Type' = 'Anti'
+              WHEN 'Outer' THEN node->>'Join Type' = 'Right Anti'
+              WHEN 'SubPlan' THEN node->>'Filter' ~ format('\(NOT ((?! AND | OR ).)*SubPlan %s\M',
+                                                           substring(part->>'Subplan Name' FROM '\w+$')) END
+$$;
+
+-- One of those that lacks children of the plan's other table, or NULL. It has them all if both were drawn by that key,
+-- but for the rows that further tables have brought. Those count once they may be a tenth of the p_written rows.
+CREATE FUNCTION _pgdyno.sample_with_false_gaps(
+    p_twin _pgdyno.timing_twin, p_seen _pgdyno.observed_statement, p_written numeric)
+RETURNS text LANGUAGE sql STABLE AS $$
+    WITH links AS (
+        SELECT child, parent, dataset.rows AS child_rows,
+               ((child).drawn_by = child_columns AND (parent).drawn_by = parent_columns) IS TRUE AS is_drawn_by,
+               EXISTS (SELECT FROM _pgdyno.relation
+                       WHERE source_id = (child).id AND _pgdyno.bare_name(name) = ANY (negated)) AS is_negated
+        FROM _pgdyno.negated_samples(p_twin.sweep_id, p_seen.plan) negated, _pgdyno.timed_links(p_twin.sweep_id)
+        JOIN _pgdyno.dataset ON (dataset.source_id, timing_twin_id) = ((child).id, p_twin.id)
+        WHERE negated IS NOT NULL)
     SELECT min((child).table_name) FROM links
-    WHERE EXISTS (SELECT FROM _pgdyno.relation
-                  WHERE source_id = (child).id AND _pgdyno.bare_name(name) IN (TABLE negated))
+    WHERE is_negated
       AND EXISTS (SELECT FROM unnest(p_seen.tables) WHERE is_planned AND (parent).table_name IN (origin, root_origin))
-      AND EXISTS (SELECT FROM links other WHERE (other.parent).id = (links.parent).id AND is_drawn_by IS NOT TRUE)
+      AND (NOT is_drawn_by OR p_written / 10 <= (
+          SELECT sum(child_rows) FROM links other WHERE (other.parent).id = (links.parent).id AND NOT is_drawn_by))
 $$;

@@ -36,21 +36,23 @@ CREATE FUNCTION _pgdyno.deferred_after(
     p_statement _pgdyno.statement, p_observations _pgdyno.observed_statement[], p_passes_tried boolean)
 RETURNS _pgdyno.observed_statement LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    later    record;
+    later    _pgdyno.statement;
+    seen     _pgdyno.observed_statement;
     deferred _pgdyno.observed_statement;
 BEGIN
     deferred.cost := ROW(0, 0);
     FOR later IN
-        SELECT seen, needs_timing AND NOT (is_only_tried AND p_passes_tried) AS is_next,
-               kind = 'commit' OR statement.command IN ('COMMIT', 'SET CONSTRAINTS') AS sets_off
-        FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
+        SELECT * FROM _pgdyno.statement
         WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction
           AND position > p_statement.position ORDER BY position
     LOOP
-        EXIT WHEN later.is_next;
-        CONTINUE WHEN later.sets_off IS NOT TRUE;
-        deferred := _pgdyno.with_work_of(deferred, later.seen);
-        deferred.error := (later.seen).error;
+        EXIT WHEN later.needs_timing AND NOT (later.is_only_tried AND p_passes_tried);
+        CONTINUE WHEN (later.kind = 'commit' OR later.command IN ('COMMIT', 'SET CONSTRAINTS')) IS NOT TRUE;
+        SELECT * INTO seen FROM unnest(p_observations) WHERE position = later.position;
+        -- A foreign key that no timed statement needs has a stand-in, which cannot be deferred.
+        CONTINUE WHEN later.command = 'SET CONSTRAINTS' AND (seen.error).code = '42809';
+        deferred := _pgdyno.with_work_of(deferred, seen);
+        deferred.error := seen.error;
         EXIT WHEN (deferred.error).code IS NOT NULL;
     END LOOP;
     -- The transaction's light statements defer checks too, on tables of which the twin needs no rows.
