@@ -99,6 +99,17 @@ func TestDeferredWorkCountsForTheLastTimedStatement(t *testing.T) {
 	})
 }
 
+// The commit fails only in the twin, which lacks the cart. A rewrite defers no check, so it cannot be the cause.
+func TestARewriteKeepsItsAnswerWhenALaterCheckFailsTheCommit(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, visits+`; CREATE TABLE featured AS SELECT 1 AS cart_id;
+		ALTER TABLE featured ADD FOREIGN KEY (cart_id) REFERENCES cart DEFERRABLE INITIALLY DEFERRED; ANALYZE featured`)
+	s.expectGrowingReads("1/6", `BEGIN;
+		ALTER TABLE visit ALTER peers TYPE bigint;
+		UPDATE featured SET cart_id = cart_id + 7;
+		COMMIT;`)
+}
+
 // A sample of a page or two is scanned even where it has an index.
 func TestScansOfTinySamplesNeitherHideGrowingReadsNorFailAForeignKey(t *testing.T) {
 	t.Parallel()
