@@ -1,6 +1,6 @@
--- How many times over a statement has read a twin's sample. All tables that the migration has made count as one, which
--- has no name.
-CREATE TYPE _pgdyno.sample_scans AS (table_name text, scans float8);
+-- How many times over a statement has read a twin's sample, and its lookups in that one's indexes. All tables that the
+-- migration has made count as one, which has no name.
+CREATE TYPE _pgdyno.sample_scans AS (table_name text, scans float8, lookups float8, found_rows float8);
 
 -- Both are NULL where they were not counted.
 ALTER TABLE _pgdyno.timing

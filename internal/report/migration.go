@@ -103,13 +103,19 @@ func blockedByMigration(sweep store.Sweep) string {
 		words = "It blocks " + someOf(tables, 3) + "."
 	}
 	var lockedRows int64
+	var uncounted []string
 	for _, s := range sweep.Statements {
 		if s.LockedRows != nil {
 			lockedRows += *s.LockedRows
+		} else if s.IsForecast && slices.Contains(s.Work, "rows") {
+			uncounted = append(uncounted, s.Place)
 		}
 	}
 	if lockedRows > 0 {
 		words += " It locks about " + text.Count(lockedRows) + " rows until their commit."
+	}
+	if len(uncounted) > 0 {
+		words += " The sample is too small to count the rows locked by " + someOf(uncounted, 3) + "."
 	}
 	if brief := sweep.Total.BlocksBriefly; brief != "nothing" && brief != sweep.Total.Blocks {
 		words += " Its other steps block " + brief + " for a moment."

@@ -66,6 +66,16 @@ func TestASizeThatIsOnlyBoundedSaysSo(t *testing.T) {
 	pgtest.Contains(t, unwrapped(report.Text(sweep, false)), "12.0 s 1MB line 2", "12.0 s up to 2MB Total", "not known up to 3MB")
 }
 
+func TestLockedRowsThatWereNotCountedAreNotTakenForNone(t *testing.T) {
+	counted := store.Statement{Text: "UPDATE t SET a = 1", State: "rehearsed", Blocks: "writes", Seconds: new(1.0), Work: []string{"rows"}, IsForecast: true}
+	uncounted := counted
+	counted.LockedRows = new(int64(500))
+	sweep := migrationOf(counted, uncounted)
+	sweep.Total = &store.Total{Blocks: "writes", BlocksBriefly: "nothing", Seconds: 2, IndexBytes: new(int64(0))}
+	pgtest.Contains(t, unwrapped(report.Text(sweep, false)),
+		"It locks about 500 rows until their commit. The sample is too small to count the rows locked by line 2.")
+}
+
 func TestALongMigrationListsWhatMatters(t *testing.T) {
 	var statements []store.Statement
 	for range 400 {

@@ -66,6 +66,9 @@ type Use struct {
 	BuildScans int64 `json:"build_scans"`
 	// ScannedRows are those of its sequential scans, and those after the first of each search in an index.
 	ScannedRows int64 `json:"scanned_rows"`
+	// Lookups are the Scans that search an index, and FoundRows is what those return.
+	Lookups   int64 `json:"lookups"`
+	FoundRows int64 `json:"found_rows"`
 	// These are by the plan: see sql/twin/plan.sql.
 	IsPlanned  bool `json:"is_planned"`
 	IsSearched bool `json:"is_searched"`
@@ -228,6 +231,8 @@ func (c comparison) note(old, r relation) {
 		use := c.useOf(r.Table)
 		scans, rows := max(0, r.Scans-old.Scans), r.ReadRows-old.ReadRows
 		if r.isIndex() {
+			use.Lookups += scans
+			use.FoundRows += max(0, rows)
 			rows -= scans
 		}
 		use.Scans += scans

@@ -88,6 +88,15 @@ func TestDeferredWorkCountsForTheLastTimedStatement(t *testing.T) {
 			CREATE INDEX ON sale (cart_id);
 			DELETE FROM cart WHERE page < 50;`)
 
+		// The gate would not see the commit's work in a statement that it leaves out.
+		s.rehearse(`BEGIN;
+			DELETE FROM cart WHERE page < 10;
+			-- pgdyno: ignore
+			UPDATE visit SET peers = 1;
+			COMMIT;
+			UPDATE hit SET peers = 1;`, `sample => '1/6', `)
+		s.store.Expect("2|no_answer|its reads of public.sale do not grow as the rows do, as when it reads that again for each row or batch\n4|ignored|", verdicts)
+
 		// The twin needs no rows for the checks that light statements defer.
 		s.expectGrowingReads("1/6", `BEGIN; INSERT INTO cart VALUES (99999, 1); INSERT INTO sale VALUES (99999);
 			UPDATE visit SET peers = 1; COMMIT;`)
@@ -117,6 +126,44 @@ func TestScansOfTinySamplesNeitherHideGrowingReadsNorFailAForeignKey(t *testing.
 	s.expectGrowingReads("1/16", `UPDATE visit SET peers = by_key(id) + CASE WHEN page < 50 THEN by_scan(page) ELSE 0 END; -- rereads public.visit`)
 	s.expectGrowingReads("1/40", `INSERT INTO click SELECT * FROM click;
 		UPDATE visit SET peers = by_scan(page); -- rereads public.visit`)
+}
+
+// Each lookup finds 40 rows, and on these samples hardly more than the one that it starts from.
+func TestLookupsOfGroupsThatASampleThinsHaveNoAnswer(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE player AS SELECT n AS id, n % 1500 AS team, 0 AS mates, repeat('x', 50) AS name FROM generate_series(1, 60000) n;
+		ALTER TABLE player ADD PRIMARY KEY (id); CREATE INDEX ON player (team);
+		CREATE FUNCTION by_key(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT team FROM player WHERE id = $1); END';
+		CREATE FUNCTION by_team(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(id) FROM player WHERE team = $1 AND mates >= 0); END';
+		ANALYZE`)
+	const byTeam = `UPDATE player SET mates = by_team(team); -- rereads public.player`
+	s.expectGrowingReads("1/16", byTeam)
+	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_key(id)`)
+	// Only the smaller twin is scanned for each row, which makes it the slower.
+	s.expectGrowingReads("1/60", byTeam)
+}
+
+// A sampled row brings its ancestors, so even a single root is there with its share of the tree.
+func TestACascadeWithinOneTableIsCountedFromAFewRoots(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE reply AS SELECT n AS id, CASE WHEN n > 20000 THEN 1 + n % 4 END AS parent_id FROM generate_series(1, 40000) n;
+		ALTER TABLE reply ADD PRIMARY KEY (id), ADD FOREIGN KEY (parent_id) REFERENCES reply ON DELETE CASCADE;
+		CREATE INDEX ON reply (parent_id); ANALYZE`)
+	s.setTimes("NEW.share")
+	s.rehearse("DELETE FROM reply WHERE id = 1;\nDO $$ BEGIN DELETE FROM reply WHERE id = 2; END $$;", `sample => '1/8', `)
+	for _, line := range []string{"1", "2"} {
+		expectNear(t, "the rows of line "+line, s.store.Text(`SELECT locked_rows FROM pgdyno.statements('s') WHERE line = `+line), 5000, 1250)
+	}
+}
+
+func TestLockedRowsAreNotCountedFromAFewOfASample(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT generate_series(1, 40000) AS id; ANALYZE`)
+	s.setTimes("NEW.share")
+	s.rehearse("UPDATE crate SET id = id WHERE id <= 20;\nUPDATE crate SET id = id WHERE id <= 4000;", `sample => '1/4', `)
+	s.store.Expect("rehearsed|\nrehearsed|4", `SELECT state, 4 * round(locked_rows / 4000.0) FROM pgdyno.statements('s')`)
 }
 
 func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {

@@ -33,17 +33,31 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT _pgdyno.at_all_rows(p_share, p_seconds, p_smaller_share, p_smaller_seconds) < p_seconds / p_share / 2
 $$;
 
+-- Whether a lookup for each row will find many more on all rows. A sample has only its share of each group, beside the
+-- row that a lookup may start from.
+CREATE FUNCTION _pgdyno.finds_thinned_groups(p_share float8, p_large _pgdyno.sample_scans, p_small _pgdyno.sample_scans)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+    SELECT p_large.lookups > 2 * p_small.lookups AND growth > abs(in_small - own_row)
+       AND growth * p_large.lookups >= _pgdyno.telling_rows() AND growth / p_share > few_rows
+    FROM (SELECT p_large.found_rows / nullif(p_large.lookups, 0) AS in_large,
+                 p_small.found_rows / nullif(p_small.lookups, 0) AS in_small) found_by_one,
+         LATERAL (SELECT in_large - in_small AS growth, least(1, round(in_small)) AS own_row) compared,
+         (VALUES (3)) constants (few_rows)
+$$;
+
 -- The table whose reads do not grow as its rows do, in words, or NULL. Linear work reads a sample as often in both
 -- twins, but for a few scans by which plans differ. Many scans must not become fewer either: a tiny sample is scanned
--- for each row even where it has an index, which may hide their growth.
-CREATE FUNCTION _pgdyno.table_read_again(p_large _pgdyno.sample_scans[], p_small _pgdyno.sample_scans[]) RETURNS text
+-- for each row even where it has an index, which hides how its reads and its time grow.
+CREATE FUNCTION _pgdyno.table_read_again(p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures) RETURNS text
 LANGUAGE sql IMMUTABLE AS $$
     SELECT coalesce(large.table_name, 'a new table')
-    FROM unnest(p_large) large, (VALUES (1.5, 3, 30)) constants (unlike, few, many),
-         LATERAL (SELECT coalesce(sum(scans), 0) AS scans FROM unnest(p_small)
-                  WHERE table_name IS NOT DISTINCT FROM large.table_name) small
-    WHERE p_small IS NOT NULL AND (large.scans > greatest(unlike * small.scans, small.scans + few)
-                                   OR large.scans > many AND small.scans > unlike * large.scans)
+    FROM unnest(p_large.sample_scans) large
+    LEFT JOIN unnest(p_small.sample_scans) small ON small.table_name IS NOT DISTINCT FROM large.table_name,
+         coalesce(small.scans, 0) small_scans, (VALUES (1.5, 3, 30)) constants (unlike, few, many)
+    WHERE p_small.sample_scans IS NOT NULL
+      AND (large.scans > greatest(unlike * small_scans, small_scans + few)
+           OR small_scans > greatest(unlike * large.scans, many)
+           OR _pgdyno.finds_thinned_groups(p_large.share, large, small))
     ORDER BY large.scans DESC LIMIT 1
 $$;
 
@@ -52,7 +66,7 @@ CREATE FUNCTION _pgdyno.why_reading_misleads(
     p_statement _pgdyno.statement, p_large _pgdyno.twin_figures, p_small _pgdyno.twin_figures)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    read_again  text := _pgdyno.table_read_again(p_large.sample_scans, p_small.sample_scans);
+    read_again  text := _pgdyno.table_read_again(p_large, p_small);
     hash_memory float8 := _pgdyno.memory_at(p_statement, 'work_mem') * coalesce(
         _pgdyno.server_setting(_pgdyno.real_server(p_statement.sweep_id), 'hash_mem_multiplier')::float8, 1);
 BEGIN

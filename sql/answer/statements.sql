@@ -80,7 +80,8 @@ BEGIN
     IF share < 1 THEN
         p_statement.index_bytes := p_statement.index_bytes + p_large.bucket_bytes / share;
     END IF;
-    p_statement.locked_rows := _pgdyno.at_all_rows(share, p_large.locked_rows, p_small.share, p_small.locked_rows);
+    p_statement.locked_rows := CASE WHEN share < 1 AND p_large.triggering_rows < _pgdyno.telling_rows() THEN NULL
+        ELSE _pgdyno.at_all_rows(share, p_large.locked_rows, p_small.share, p_small.locked_rows) END;
     p_statement.temp_bytes := CASE WHEN sorted_bytes > _pgdyno.most_sorted_in_memory(p_statement) THEN sorted_bytes
                                    ELSE 0 END;
     RETURN _pgdyno.statement_on_real_server(p_statement);

@@ -268,15 +268,15 @@ BEGIN
     PERFORM _pgdyno.add_locks_on_rows(step.sweep_id, p_observations) WHERE twin.rounds = 0;
     UPDATE _pgdyno.timing_twin SET rounds = rounds + 1 WHERE id = twin.id;
     FOR next IN
-        SELECT statement, CASE WHEN is_only_tried THEN seen ELSE _pgdyno.with_work_of(
-                   seen, _pgdyno.deferred_after(statement, p_observations, p_passes_tried => true)) END AS seen,
+        SELECT statement, CASE WHEN NOT _pgdyno.takes_deferred_work(statement) THEN seen ELSE _pgdyno.with_work_of(
+                   seen, _pgdyno.deferred_after(statement, p_observations, p_passes_unjudged => true)) END AS seen,
                (seen.error).code IS NULL AS is_error_deferred,
                coalesce((seen.error).code, (ending.error).code) AS code,
                CASE WHEN (seen.error).code IS NULL THEN ending.error ELSE seen.error END AS error,
                EXISTS (SELECT FROM unnest(p_observations) earlier
                        WHERE earlier.position < seen.position AND (earlier.error).code IS NOT NULL) AS follows_error
         FROM _pgdyno.statement JOIN unnest(p_observations) seen USING (position)
-        CROSS JOIN _pgdyno.deferred_after(statement, p_observations, p_passes_tried => false) ending
+        CROSS JOIN _pgdyno.deferred_after(statement, p_observations, p_passes_unjudged => false) ending
         WHERE sweep_id = step.sweep_id AND needs_timing ORDER BY seen.position
     LOOP
         why := _pgdyno.why_timing_misleads(twin, next.statement, next.seen);

@@ -21,14 +21,15 @@ RETURNS _pgdyno.sample_scans[] LANGUAGE sql STABLE AS $$
                OR transaction = p_statement.transaction AND position < p_statement.position)
         GROUP BY table_name HAVING bool_and(role = 'referenced')),
     measured AS (
-        SELECT table_name, scanned_rows / rows - build_scans AS scans
+        SELECT table_name, scanned_rows / rows - build_scans AS scans, lookups, found_rows
         FROM _pgdyno.samples_in(p_twin) JOIN unnest(p_seen.tables) ON table_name IN (origin, root_origin)
         WHERE table_name NOT IN (TABLE only_referenced)
         UNION ALL
-        SELECT NULL, scanned_rows / (SELECT max(rows) FROM _pgdyno.samples_in(p_twin)) - build_scans
+        SELECT NULL, scanned_rows / (SELECT max(rows) FROM _pgdyno.samples_in(p_twin)) - build_scans,
+               lookups, found_rows
         FROM unnest(p_seen.tables) WHERE origin IS NULL AND root_origin IS NULL)
-    SELECT ARRAY(SELECT ROW(table_name, sum(scans))::_pgdyno.sample_scans FROM measured WHERE scans > 0
-                 GROUP BY table_name ORDER BY table_name)
+    SELECT ARRAY(SELECT ROW(table_name, sum(greatest(0, scans)), sum(lookups), sum(found_rows))::_pgdyno.sample_scans
+                 FROM measured WHERE scans > 0 OR lookups > 0 GROUP BY table_name ORDER BY table_name)
 $$;
 
 -- The fewest rows of one sample that have set off its triggers and foreign keys, which may then write many more.

@@ -30,10 +30,20 @@ BEGIN
     RETURN summed;
 END $$;
 
+-- Whether what follows a statement in its transaction may count as its work, and not as an earlier one's.
+CREATE FUNCTION _pgdyno.takes_deferred_work(p_statement _pgdyno.statement) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT NOT p_statement.is_only_tried AND NOT (p_statement.is_ignored AND EXISTS (
+        SELECT FROM _pgdyno.statement
+        WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction
+          AND position < p_statement.position AND needs_timing AND NOT is_only_tried AND NOT is_ignored))
+$$;
+
 -- Deferred triggers and foreign keys work and fail at a commit, or at SET CONSTRAINTS. This sums those that follow a
--- statement, up to the next one to time. With p_passes_tried, one that is only tried does not count as that.
+-- statement, up to the next one to time. With p_passes_unjudged, one that is only tried does not count as that, nor
+-- does one that would take the work out of the gate's sight.
 CREATE FUNCTION _pgdyno.deferred_after(
-    p_statement _pgdyno.statement, p_observations _pgdyno.observed_statement[], p_passes_tried boolean)
+    p_statement _pgdyno.statement, p_observations _pgdyno.observed_statement[], p_passes_unjudged boolean)
 RETURNS _pgdyno.observed_statement LANGUAGE plpgsql STABLE AS $$
 DECLARE
     later    _pgdyno.statement;
@@ -46,7 +56,8 @@ BEGIN
         WHERE sweep_id = p_statement.sweep_id AND transaction = p_statement.transaction
           AND position > p_statement.position ORDER BY position
     LOOP
-        EXIT WHEN later.needs_timing AND NOT (later.is_only_tried AND p_passes_tried);
+        EXIT WHEN later.needs_timing
+              AND NOT (p_passes_unjudged AND (later.is_only_tried OR later.is_ignored AND NOT p_statement.is_ignored));
         CONTINUE WHEN (later.kind = 'commit' OR later.command IN ('COMMIT', 'SET CONSTRAINTS')) IS NOT TRUE;
         SELECT * INTO seen FROM unnest(p_observations) WHERE position = later.position;
         -- A foreign key that no timed statement needs has a stand-in, which cannot be deferred.

@@ -61,6 +61,8 @@ CREATE TYPE _pgdyno.table_use AS (
     scans         bigint,
     build_scans   bigint,
     scanned_rows  bigint,
+    lookups       bigint,
+    found_rows    bigint,
     is_planned    boolean,
     is_searched   boolean,
     is_changed    boolean,
