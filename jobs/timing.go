@@ -18,6 +18,8 @@ type completionOrder struct {
 	Links   []load.Link    `json:"links"`
 	Schema  twin.Order     `json:"schema"`
 	Source  target.Address `json:"source"`
+	// Compacts says to rewrite the members without their empty pages.
+	Compacts bool `json:"compacts"`
 	// Finishing are the statements that come last.
 	Finishing string `json:"finishing"`
 }
@@ -60,6 +62,9 @@ func (st *step) joinAndFreeze(ctx context.Context, session *target.Session, orde
 		}
 		err = load.Join(ctx, session, origin, order.Members, marks, order.Links)
 		origin.Close()
+	}
+	for i := 0; order.Compacts && i < len(marks) && err == nil; i++ {
+		_, err = session.Conn().Exec(ctx, "VACUUM FULL "+order.Members[i].Table.String())
 	}
 	for i := 0; i < len(marks) && err == nil; i++ {
 		var measures scratch.Measures

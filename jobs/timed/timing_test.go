@@ -76,6 +76,26 @@ func TestEveryKindOfHeavyStatementIsTimedOnSamplesThatJoin(t *testing.T) {
 	})
 }
 
+// The sample is too large for VACUUM to cut off the empty pages that its load may leave.
+func TestASmallBackfillGrowsASampleAsItDoesTheTable(t *testing.T) {
+	t.Parallel()
+	OnOldestAndNewest(t, func(t *testing.T, major int) {
+		s := newSource(t, major, `CREATE TABLE crate AS
+			SELECT n AS id, repeat('x', 190) AS label FROM generate_series(1, 130000) n; ANALYZE`)
+		s.setTimes("NEW.share")
+		const backfill = `UPDATE crate SET label = upper(label) WHERE id % 200 = 0`
+		var told []string
+		for _, sample := range []string{"1/2", "49%"} {
+			s.rehearse(backfill, `sample => '`+sample+`', `)
+			told = append(told, s.store.Text(`SELECT table_bytes FROM pgdyno.statements('s')`))
+		}
+		real, _ := strconv.ParseFloat(realBytes(s.source, backfill), 64)
+		for _, bytes := range told {
+			expectNear(t, "the table's bytes", bytes, real, 0.4*real)
+		}
+	})
+}
+
 func TestARewriteCopiesTheToastOfAColumnThatStaysOnTheSource(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `CREATE TABLE letter AS

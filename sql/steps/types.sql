@@ -96,6 +96,7 @@ CREATE TYPE _pgdyno.completion_order AS (
     links     _pgdyno.link_order[],
     schema    _pgdyno.twin_order,
     source    _pgdyno.address,
+    compacts  boolean,
     finishing text);
 
 -- With no measures, the twin must be loaded again.
