@@ -181,6 +181,7 @@ func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {
 	s.store.Expect("1"+tooFew+"\n2"+tooFew, verdicts)
 }
 
+// A quarter of the sample has well over the 1,000 rows below which the planner scans it for each batch.
 func TestALoopNeedsASampleThatFillsManyBatches(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, visits+`;
@@ -193,7 +194,7 @@ func TestALoopNeedsASampleThatFillsManyBatches(t *testing.T) {
 		DO $$ DECLARE last int := 0; BEGIN WHILE last IS NOT NULL LOOP
 			WITH batch AS (UPDATE cart SET page = 0 WHERE id = ANY (ARRAY(SELECT id FROM cart WHERE id > last ORDER BY id LIMIT 5)) RETURNING id)
 			SELECT max(id) INTO last FROM batch;
-		END LOOP; END $$;`, `sample => '1/4', seed => 1, `)
+		END LOOP; END $$;`, `sample => '1/3', seed => 1, `)
 	const tooFew = "|no_answer|a sample fills too few of its batches, to tell whether each reads the table again"
 	s.store.Expect("1"+tooFew+"\n2"+tooFew, verdicts)
 }

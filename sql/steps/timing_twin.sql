@@ -54,7 +54,8 @@ LANGUAGE sql STABLE AS $$
            _pgdyno.twin_order_for(sweep, _pgdyno.real_server(sweep.id), _pgdyno.target_server(sweep.id), contents),
            _pgdyno.address_of_rows(sweep),
            -- From version 16 on, COPY leaves up to 64 empty pages, in which a sample could grow unseen.
-           twin.share < 1 AND sweep.is_migration AND (_pgdyno.target_server(sweep.id)).version_num >= 160000,
+           twin.share < 1 AND (_pgdyno.target_server(sweep.id)).version_num >= 160000
+               AND EXISTS (SELECT FROM _pgdyno.timed_reach(sweep.id) WHERE role = 'written'),
            concat_ws('; ', format('SELECT set_config(''search_path'', %L, false)', 'pg_catalog, ' || sweep.search_path),
                (SELECT string_agg(format('%s; ANALYZE %s', _pgdyno.call_of(
                            '_pgdyno.advance_sequences', jsonb_build_object('table', table_name)), table_name), '; ')
