@@ -64,7 +64,7 @@ func (st *step) joinAndFreeze(ctx context.Context, session *target.Session, orde
 		origin.Close()
 	}
 	for i := 0; order.Compacts && i < len(marks) && err == nil; i++ {
-		_, err = session.Conn().Exec(ctx, "VACUUM FULL "+order.Members[i].Table.String())
+		err = order.Members[i].Table.Compact(ctx, session.Conn(), marks[i])
 	}
 	for i := 0; i < len(marks) && err == nil; i++ {
 		var measures scratch.Measures

@@ -56,6 +56,22 @@ LEFT JOIN LATERAL (
       AND abs(copy.correlation - original.correlation) > 0.1
     ORDER BY abs(copy.correlation - original.correlation) DESC LIMIT 1) reordered ON true`
 
+// Compact rewrites a loaded table without its empty pages, unless it is frozen already. It marks the table after each
+// leaf, so that one which is cut off need not be loaded again.
+func (t Table) Compact(ctx context.Context, conn *pgx.Conn, mark Mark) error {
+	if mark.Frozen {
+		return nil
+	}
+	for _, leaf := range t.Leaves {
+		for _, statement := range []string{"VACUUM FULL " + t.Member(leaf.Position), t.Marking(mark, "")} {
+			if _, err := conn.Exec(ctx, statement); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Freeze vacuums and analyses a loaded table, so that no trial pays for being the first to read it.
 func (t Table) Freeze(ctx context.Context, conn *pgx.Conn, mark Mark) (Measures, error) {
 	measures := Measures{Rows: mark.Rows}

@@ -88,8 +88,8 @@ LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
         WHERE sweep.id = p_sweep_id
         GROUP BY sweep.id, dataset.id
         UNION ALL
-        -- As if each statement rewrote all tables once.
-        SELECT sweep.unlogged, 1.5 * bytes * (1 + last_round * (
+        -- As if each statement rewrote all tables once, after they were loaded and compacted.
+        SELECT sweep.unlogged, 1.5 * bytes * (2 + last_round * (
                    SELECT count(*) FROM _pgdyno.statement WHERE sweep_id = p_sweep_id AND needs_timing))
         FROM _pgdyno.get_sweep(p_sweep_id) sweep, _pgdyno.timing_twins(p_sweep_id))
     SELECT sum(CASE WHEN unlogged THEN 0 ELSE bytes END)::bigint FROM per_dataset
