@@ -97,6 +97,16 @@ func TestDeferredWorkCountsForTheLastTimedStatement(t *testing.T) {
 			UPDATE hit SET peers = 1;`, `sample => '1/6', `)
 		s.store.Expect("2|no_answer|its reads of public.sale do not grow as the rows do, as when it reads that again for each row or batch\n4|ignored|", verdicts)
 
+		// The statement that gets that work need not read a sample itself.
+		s.source.Exec(`CREATE TABLE country AS SELECT generate_series(1, 5000) AS id; ANALYZE country`)
+		s.rehearse(`BEGIN;
+			UPDATE country SET id = id + 1;
+			-- pgdyno: ignore
+			DELETE FROM cart WHERE page < 10;
+			COMMIT;
+			UPDATE hit SET peers = 1;`, `sample => '1/6', `)
+		s.store.Expect("2|no_answer|its reads of public.sale do not grow as the rows do, as when it reads that again for each row or batch\n4|ignored|", verdicts)
+
 		// The twin needs no rows for the checks that light statements defer.
 		s.expectGrowingReads("1/6", `BEGIN; INSERT INTO cart VALUES (99999, 1); INSERT INTO sale VALUES (99999);
 			UPDATE visit SET peers = 1; COMMIT;`)
@@ -142,6 +152,19 @@ func TestLookupsOfGroupsThatASampleThinsHaveNoAnswer(t *testing.T) {
 	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_key(id)`)
 	// Only the smaller twin is scanned for each row, which makes it the slower.
 	s.expectGrowingReads("1/60", byTeam)
+}
+
+// The range's index finds one more row for each lookup.
+func TestLookupsOfThinnedGroupsAreSeenBesideARangeOfKeys(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `
+		CREATE TABLE player AS SELECT n AS id, n % 12000 AS team, 0 AS mates, repeat('x', 50) AS name FROM generate_series(1, 192000) n;
+		ALTER TABLE player ADD PRIMARY KEY (id); CREATE INDEX ON player (team);
+		CREATE FUNCTION by_key(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT team FROM player WHERE id = $1); END';
+		CREATE FUNCTION by_team(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(id) FROM player WHERE team = $1 AND mates >= 0); END';
+		ANALYZE`)
+	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_team(team) WHERE id <= 12000; -- rereads public.player`)
+	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_key(id) WHERE id <= 12000`)
 }
 
 // A sampled row brings its ancestors, so even a single root is there with its share of the tree.
@@ -210,12 +233,17 @@ func TestRowsThatLackAMatchOnlyInTheSampleHaveNoAnswer(t *testing.T) {
 			CREATE TABLE pin (post_id int REFERENCES post ON DELETE CASCADE); INSERT INTO pin VALUES (1), (2);
 			CREATE INDEX ON tagging (post_id); CREATE INDEX ON tagging (tag_id); ANALYZE`)
 		s.setTimes("NEW.share")
-		for _, lacksMatch := range []string{"NOT EXISTS (SELECT FROM tagging WHERE tag_id = id)", "id NOT IN (SELECT tag_id FROM tagging)"} {
+		for _, lacksMatch := range []string{
+			"NOT EXISTS (SELECT FROM tagging WHERE tag_id = id)",
+			"id NOT IN (SELECT tag_id FROM tagging)",
+			"(id IN (SELECT tag_id FROM tagging)) IS NOT TRUE",
+			"(SELECT count(*) FROM tagging WHERE tag_id = id) = 0",
+		} {
 			// Posts are drawn with their taggings, while all tags come.
 			s.rehearse(`DELETE FROM post WHERE NOT EXISTS (SELECT FROM tagging WHERE post_id = id);
 				UPDATE tag SET id = id + (SELECT 0 * count(*) FROM tagging WHERE tag_id = id) WHERE nullif(id, 1) IS NOT NULL;
 				DELETE FROM tag WHERE `+lacksMatch, `sample => '1/4', seed => 1, `)
-			s.store.Expect("3|no_answer|it looks for rows with no match in public.tagging, and a sample has too many such. --sample 100% times it", verdicts)
+			s.store.Expect("3|no_answer|it chooses rows by their matches in public.tagging, and a sample lacks too many of those. --sample 100% times it", verdicts)
 			expectNear(t, "the posts with no tag", s.store.Text(`SELECT locked_rows FROM pgdyno.statements('s') WHERE line = 1`), 4000, 600)
 		}
 	})

@@ -64,24 +64,28 @@ $$;
 
 -- The shares that a statement met of the real rows. They differ where a table got the rows that another points to.
 -- The main one is that of the largest table that it writes or else reads. One that reads no sample may read what an
--- earlier statement made of some.
-CREATE FUNCTION _pgdyno.shares_met(p_twin _pgdyno.timing_twin, p_position int,
+-- earlier statement made of some, or have the commit's work on one.
+CREATE FUNCTION _pgdyno.shares_met(p_twin _pgdyno.timing_twin, p_seen _pgdyno.observed_statement,
                                    OUT share float8, OUT least_share float8, OUT most_share float8)
 LANGUAGE sql STABLE AS $$
     WITH samples AS (
-        SELECT least(1, greatest(1, dataset.rows)::float8 / whole.rows) AS share, whole.rows, role
+        SELECT least(1, greatest(1, dataset.rows)::float8 / whole.rows) AS share, whole.rows,
+               nullif(role, 'referenced') AS role,
+               role IS NULL AND EXISTS (SELECT FROM unnest(p_seen.tables)
+                                        WHERE source.table_name IN (origin, root_origin) AND scans + written > 0)
+                   AS has_deferred_work
         FROM _pgdyno.dataset JOIN _pgdyno.source ON source.id = source_id
         CROSS JOIN _pgdyno.whole_dataset(source.id) whole
         LEFT JOIN _pgdyno.reach ON (reach.sweep_id, position, reach.table_name)
-                                 = (p_twin.sweep_id, p_position, source.table_name) AND role <> 'referenced'
+                                 = (p_twin.sweep_id, p_seen.position, source.table_name)
         WHERE dataset.timing_twin_id = p_twin.id AND drawing = 'sample' AND p_twin.share < 1)
     SELECT coalesce((array_agg(share ORDER BY role IN ('written', 'rewritten') DESC, rows DESC))[1], 1),
            coalesce(min(share), 1), coalesce(max(share), 1)
     FROM samples
-    WHERE role IS NOT NULL OR NOT EXISTS (SELECT FROM samples WHERE role IS NOT NULL) AND EXISTS (
+    WHERE role IS NOT NULL OR NOT EXISTS (SELECT FROM samples WHERE role IS NOT NULL) AND (has_deferred_work OR EXISTS (
         SELECT FROM _pgdyno.timing
-        WHERE timing_twin_id = p_twin.id AND position < p_position AND timing.share < 1
-          AND table_bytes + written_rows > 0)
+        WHERE timing_twin_id = p_twin.id AND position < p_seen.position AND timing.share < 1
+          AND table_bytes + written_rows > 0))
 $$;
 
 CREATE FUNCTION _pgdyno.add_timing(
@@ -100,7 +104,7 @@ RETURNS void LANGUAGE sql AS $$
            memory.subplan_bytes, written, locked, _pgdyno.times_safe_form_next(p_twin),
            _pgdyno.rescans_sample(p_twin.sweep_id, p_seen.plan), bucket_bytes,
            _pgdyno.scans_counted(p_twin, p_statement, p_seen), _pgdyno.triggering_rows(p_twin, p_seen)
-    FROM _pgdyno.shares_met(p_twin, p_seen.position) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
+    FROM _pgdyno.shares_met(p_twin, p_seen) met, _pgdyno.memory_of_plan(p_twin.sweep_id, p_seen.plan) memory, (
         SELECT coalesce(sum(table_bytes), 0) AS table_bytes, coalesce(sum(index_bytes), 0) AS index_bytes,
                coalesce(sum(written), 0) AS written,
                coalesce(sum(changed) FILTER (WHERE is_shared), 0) AS locked
@@ -120,8 +124,8 @@ RETURNS text LANGUAGE sql STABLE AS $$
          WHERE scans > 0 AND origin IS NOT NULL
            AND NOT ARRAY[origin, root_origin] && ARRAY(SELECT table_name FROM _pgdyno.timed_reach(p_twin.sweep_id))
          LIMIT 1),
-        (SELECT 'it looks for rows with no match in ' || _pgdyno.sample_with_false_gaps(p_twin, p_seen, written)
-                || ', and a sample has too many such. --sample 100% times it'
+        (SELECT 'it chooses rows by their matches in ' || _pgdyno.sample_with_false_gaps(p_twin, p_seen, written)
+                || ', and a sample lacks too many of those. --sample 100% times it'
          FROM (SELECT sum(written) AS written FROM unnest(p_seen.tables)) used
          WHERE p_twin.share < 1 AND written >= _pgdyno.telling_rows()))
 $$;

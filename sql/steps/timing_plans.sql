@@ -44,7 +44,8 @@ LANGUAGE sql STABLE AS $$
           AND reads_all AND scans < (SELECT count(*) FROM _pgdyno.scans_of_samples(p_sweep_id, node)))
 $$;
 
--- The tables of samples in which a plan looks for rows that are not there, as by NOT EXISTS or NOT IN.
+-- The tables of samples in which a plan may look for rows that are not there: by an anti join, or by a subquery in a
+-- filter, such as NOT IN or count(*) = 0.
 CREATE FUNCTION _pgdyno.negated_samples(p_sweep_id bigint, p_plan jsonb) RETURNS text[]
 LANGUAGE sql STABLE AS $$
     SELECT array_agg(scan->>'Relation Name')
@@ -53,8 +54,8 @@ LANGUAGE sql STABLE AS $$
     WHERE CASE part->>'Parent Relationship'
               WHEN 'Inner' THEN node->>'Join Type' = 'Anti'
               WHEN 'Outer' THEN node->>'Join Type' = 'Right Anti'
-              WHEN 'SubPlan' THEN node->>'Filter' ~ format('\(NOT ((?! AND | OR ).)*SubPlan %s\M',
-                                                           substring(part->>'Subplan Name' FROM '\w+$')) END
+              WHEN 'SubPlan' THEN concat(node->>'Filter', ' ', node->>'Join Filter')
+                                  ~ format('SubPlan %s\M', substring(part->>'Subplan Name' FROM '\w+$')) END
 $$;
 
 -- One of those that lacks children of the plan's other table, or NULL. It has them all if both were drawn by that key,
