@@ -88,24 +88,16 @@ func TestDeferredWorkCountsForTheLastTimedStatement(t *testing.T) {
 			CREATE INDEX ON sale (cart_id);
 			DELETE FROM cart WHERE page < 50;`)
 
-		// The gate would not see the commit's work in a statement that it leaves out.
-		s.rehearse(`BEGIN;
-			DELETE FROM cart WHERE page < 10;
-			-- pgdyno: ignore
-			UPDATE visit SET peers = 1;
-			COMMIT;
-			UPDATE hit SET peers = 1;`, `sample => '1/6', `)
-		s.store.Expect("2|no_answer|its reads of public.sale do not grow as the rows do, as when it reads that again for each row or batch\n4|ignored|", verdicts)
-
-		// The statement that gets that work need not read a sample itself.
+		// The gate would not see the commit's work in a statement that it leaves out. The one that gets that work need
+		// not read a sample itself.
 		s.source.Exec(`CREATE TABLE country AS SELECT generate_series(1, 5000) AS id; ANALYZE country`)
-		s.rehearse(`BEGIN;
-			UPDATE country SET id = id + 1;
-			-- pgdyno: ignore
-			DELETE FROM cart WHERE page < 10;
-			COMMIT;
-			UPDATE hit SET peers = 1;`, `sample => '1/6', `)
-		s.store.Expect("2|no_answer|its reads of public.sale do not grow as the rows do, as when it reads that again for each row or batch\n4|ignored|", verdicts)
+		for _, statements := range []string{
+			"DELETE FROM cart WHERE page < 10;\n-- pgdyno: ignore\nUPDATE visit SET peers = 1;",
+			"UPDATE country SET id = id + 1;\n-- pgdyno: ignore\nDELETE FROM cart WHERE page < 10;",
+		} {
+			s.rehearse("BEGIN;\n"+statements+"\nCOMMIT;\nUPDATE hit SET peers = 1;", `sample => '1/6', `)
+			s.store.Expect("2|no_answer|its reads of public.sale do not grow as the rows do, as when it reads that again for each row or batch\n4|ignored|", verdicts)
+		}
 
 		// The twin needs no rows for the checks that light statements defer.
 		s.expectGrowingReads("1/6", `BEGIN; INSERT INTO cart VALUES (99999, 1); INSERT INTO sale VALUES (99999);
@@ -138,15 +130,20 @@ func TestScansOfTinySamplesNeitherHideGrowingReadsNorFailAForeignKey(t *testing.
 		UPDATE visit SET peers = by_scan(page); -- rereads public.visit`)
 }
 
-// Each lookup finds 40 rows, and on these samples hardly more than the one that it starts from.
-func TestLookupsOfGroupsThatASampleThinsHaveNoAnswer(t *testing.T) {
-	t.Parallel()
-	s := newSource(t, pgtest.Default, `
-		CREATE TABLE player AS SELECT n AS id, n % 1500 AS team, 0 AS mates, repeat('x', 50) AS name FROM generate_series(1, 60000) n;
+func newPlayers(t *testing.T, players, teams int) shop {
+	t.Helper()
+	return newSource(t, pgtest.Default, fmt.Sprintf(`
+		CREATE TABLE player AS SELECT n AS id, n %% %d AS team, 0 AS mates, repeat('x', 50) AS name FROM generate_series(1, %d) n;
 		ALTER TABLE player ADD PRIMARY KEY (id); CREATE INDEX ON player (team);
 		CREATE FUNCTION by_key(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT team FROM player WHERE id = $1); END';
 		CREATE FUNCTION by_team(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(id) FROM player WHERE team = $1 AND mates >= 0); END';
-		ANALYZE`)
+		ANALYZE`, teams, players))
+}
+
+// Each lookup finds 40 rows, and on these samples hardly more than the one that it starts from.
+func TestLookupsOfGroupsThatASampleThinsHaveNoAnswer(t *testing.T) {
+	t.Parallel()
+	s := newPlayers(t, 60000, 1500)
 	const byTeam = `UPDATE player SET mates = by_team(team); -- rereads public.player`
 	s.expectGrowingReads("1/16", byTeam)
 	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_key(id)`)
@@ -157,12 +154,7 @@ func TestLookupsOfGroupsThatASampleThinsHaveNoAnswer(t *testing.T) {
 // The range's index finds one more row for each lookup.
 func TestLookupsOfThinnedGroupsAreSeenBesideARangeOfKeys(t *testing.T) {
 	t.Parallel()
-	s := newSource(t, pgtest.Default, `
-		CREATE TABLE player AS SELECT n AS id, n % 12000 AS team, 0 AS mates, repeat('x', 50) AS name FROM generate_series(1, 192000) n;
-		ALTER TABLE player ADD PRIMARY KEY (id); CREATE INDEX ON player (team);
-		CREATE FUNCTION by_key(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT team FROM player WHERE id = $1); END';
-		CREATE FUNCTION by_team(int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(id) FROM player WHERE team = $1 AND mates >= 0); END';
-		ANALYZE`)
+	s := newPlayers(t, 192000, 12000)
 	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_team(team) WHERE id <= 12000; -- rereads public.player`)
 	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_key(id) WHERE id <= 12000`)
 }
