@@ -151,12 +151,14 @@ func TestLookupsOfGroupsThatASampleThinsHaveNoAnswer(t *testing.T) {
 	s.expectGrowingReads("1/60", byTeam)
 }
 
-// The range's index finds one more row for each lookup.
+// Each read of the range by its index finds one more row for each lookup.
 func TestLookupsOfThinnedGroupsAreSeenBesideARangeOfKeys(t *testing.T) {
 	t.Parallel()
 	s := newPlayers(t, 192000, 12000)
 	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_team(team) WHERE id <= 12000; -- rereads public.player`)
 	s.expectGrowingReads("1/16", `UPDATE player SET mates = by_key(id) WHERE id <= 12000`)
+	s.expectGrowingReads("1/16", `DO $$ BEGIN FOR pass IN 1..3 LOOP PERFORM max(name) FROM player WHERE id <= 12000; END LOOP; `+
+		`UPDATE player SET mates = by_team(team) WHERE id <= 12000; END $$; -- rereads public.player`)
 }
 
 // A sampled row brings its ancestors, so even a single root is there with its share of the tree.

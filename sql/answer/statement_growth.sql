@@ -34,14 +34,14 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
 $$;
 
 -- Whether a lookup for each row will find many more on all rows. A sample has only its share of each group, beside the
--- row that a lookup may start from, which the statement may have found by an index too.
+-- rows that it has for every lookup: the one that it may start from, and those of other reads of an index.
 CREATE FUNCTION _pgdyno.finds_thinned_groups(p_share float8, p_large _pgdyno.sample_scans, p_small _pgdyno.sample_scans)
 RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
     SELECT p_large.lookups > 2 * p_small.lookups AND growth > abs(in_small - own_rows)
        AND growth * p_large.lookups >= _pgdyno.telling_rows() AND growth / p_share > few_rows
     FROM (SELECT p_large.found_rows / nullif(p_large.lookups, 0) AS in_large,
                  p_small.found_rows / nullif(p_small.lookups, 0) AS in_small) found_by_one,
-         LATERAL (SELECT in_large - in_small AS growth, least(2, round(in_small)) AS own_rows) compared,
+         LATERAL (SELECT in_large - in_small AS growth, round(in_small) AS own_rows) compared,
          (VALUES (3)) constants (few_rows)
 $$;
 
