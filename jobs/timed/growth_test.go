@@ -183,6 +183,19 @@ func TestLockedRowsAreNotCountedFromAFewOfASample(t *testing.T) {
 	s.store.Expect("rehearsed|\nrehearsed|4", `SELECT state, 4 * round(locked_rows / 4000.0) FROM pgdyno.statements('s')`)
 }
 
+// The join makes the sample go by the key, so that the seed fixes its rows.
+func TestAFewRowsOfASampleNeverUnderstateWhatManyWrite(t *testing.T) {
+	t.Parallel()
+	s := newSource(t, pgtest.Default, `CREATE TABLE crate AS SELECT n AS id, 0 AS weight FROM generate_series(1, 200000) n;
+		CREATE TABLE lid AS SELECT id FROM crate; ANALYZE`)
+	// Both samples write the same WAL, as when their few rows share a page.
+	s.setTimes("NEW.share; NEW.wal_bytes := 1000")
+	const weigh = "UPDATE crate SET weight = 1 FROM lid WHERE lid.id = crate.id AND crate.id <= "
+	s.rehearse(weigh+"3000;\n"+weigh+"18000;", `sample => '1/1000', seed => 1, `)
+	s.store.Expect("2|no_answer|a sample has too few of the rows that it changes, to tell how much it writes", verdicts)
+	expectNear(t, "the WAL, scaled by the rows", s.store.Text(`SELECT wal_bytes FROM pgdyno.statements('s') WHERE line = 1`), 500000, 50000)
+}
+
 func TestAFewRowsThatCascadeToManyHaveNoAnswer(t *testing.T) {
 	t.Parallel()
 	s := newSource(t, pgtest.Default, `

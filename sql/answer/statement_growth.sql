@@ -112,6 +112,9 @@ BEGIN
          AND EXISTS (SELECT FROM _pgdyno.reach
                      WHERE sweep_id = p_statement.sweep_id AND position = p_statement.position AND role = 'written')
             THEN 'a sample has too few of the rows that it changes, to tell what their triggers or foreign keys do'
+        WHEN p_large.written_rows < telling_rows
+         AND p_large.triggering_rows / p_large.share > _pgdyno.limit_on('small table')
+            THEN 'a sample has too few of the rows that it changes, to tell how much it writes'
         WHEN p_large.written_rows > 4 * telling_rows
          AND _pgdyno.growth_power(p_large.share, p_large.written_rows, p_small.share, greatest(1, p_small.written_rows))
              > _pgdyno.most_growth_power()

@@ -72,7 +72,10 @@ BEGIN
     END IF;
     p_statement.low_seconds := p_statement.low_seconds * share / p_large.most_share;
     p_statement.high_seconds := p_statement.high_seconds * share / p_large.least_share;
-    p_statement.wal_bytes := _pgdyno.at_all_rows(share, p_large.wal_bytes, p_small.share, p_small.wal_bytes);
+    -- A few rows fill the same pages in both samples, so the line through those may be flat.
+    p_statement.wal_bytes := CASE WHEN p_large.triggering_rows > 0 AND p_large.written_rows < _pgdyno.telling_rows()
+        THEN p_large.wal_bytes / share
+        ELSE _pgdyno.at_all_rows(share, p_large.wal_bytes, p_small.share, p_small.wal_bytes) END;
     p_statement.table_bytes := _pgdyno.at_all_rows(share, p_large.table_bytes, p_small.share, p_small.table_bytes);
     p_statement.index_bytes := _pgdyno.at_all_rows(share, p_large.index_bytes, p_small.share, p_small.index_bytes);
     -- Other indexes are densest on all rows. A hash index may then be twice as large for each row: a quarter more
